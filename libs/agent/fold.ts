@@ -1,0 +1,156 @@
+import { type EventData, NO_USAGE, type ToolCall, type Usage } from '#protocol';
+import type { LogEntry, Pinned } from './entries.js';
+import type { Message } from './types.js';
+
+const MAX_FILES_USED = 1000;
+
+/** A call of the latest reply that has no result yet. */
+export interface OpenCall {
+  call: ToolCall;
+  defect: string | undefined;
+  started: boolean;
+  action?: { id: string; outcome?: EventData<'action.resolved'>['outcome']; reason?: string };
+}
+
+export interface RunState {
+  /** Undefined until the job has started. */
+  start?: Pinned & { model: string };
+  /** What this job has added to the conversation after its prompt. */
+  messages: Message[];
+  step: number;
+  awaitingReply: boolean;
+  openCalls: OpenCall[];
+  answer?: string;
+  /** For each step that called tools: its calls and their results, as one text. */
+  trail: string[];
+  nudgedAtStep?: number;
+  usage: Usage;
+  filesUsed: Set<string>;
+  runningMs: number;
+  /** The time of the latest event that counts as running. */
+  clock: number;
+}
+
+type Entry<T extends LogEntry['type']> = Extract<LogEntry, { type: T }>;
+
+export function fold(entries: Iterable<LogEntry>): RunState {
+  const state: RunState = {
+    messages: [],
+    step: 0,
+    awaitingReply: false,
+    openCalls: [],
+    trail: [],
+    usage: NO_USAGE,
+    filesUsed: new Set(),
+    runningMs: 0,
+    clock: 0,
+  };
+  for (const entry of entries) apply(state, entry);
+  return state;
+}
+
+export function apply(state: RunState, entry: LogEntry): void {
+  advanceClock(state, entry);
+  switch (entry.type) {
+    case 'job.started':
+      state.start = { ...entry.private, model: entry.data.model };
+      break;
+    case 'step.started':
+      state.step = entry.data.step;
+      state.awaitingReply = true;
+      break;
+    case 'model.replied':
+      applyReply(state, entry);
+      break;
+    case 'tool.started':
+      openCall(state, entry.data.call_id).started = true;
+      break;
+    case 'tool.ended':
+      applyResult(state, entry);
+      break;
+    case 'action.required':
+      openCall(state, entry.data.call_id).action = { id: entry.data.id };
+      break;
+    case 'action.resolved':
+      applyResolution(state, entry);
+      break;
+    case 'context.changed':
+      applyNote(state, entry.private.note);
+      break;
+    default:
+  }
+}
+
+function advanceClock(state: RunState, { type, at }: LogEntry): void {
+  // Answers are written by other processes, at any time.
+  if (type === 'action.resolved') return;
+  const time = Date.parse(at);
+  if (state.start && type !== 'job.resumed') state.runningMs += Math.max(0, time - state.clock);
+  state.clock = time;
+}
+
+function openCall(state: RunState, id: string): OpenCall {
+  const open = state.openCalls.find(({ call }) => call.id === id);
+  if (!open) throw new Error(`The log names the call ${id}, which is not open.`);
+  return open;
+}
+
+function applyReply(state: RunState, { data, private: { defects } }: Entry<'model.replied'>): void {
+  state.awaitingReply = false;
+  state.usage = {
+    input_tokens: state.usage.input_tokens + data.usage.input_tokens,
+    cached_input_tokens: state.usage.cached_input_tokens + data.usage.cached_input_tokens,
+    output_tokens: state.usage.output_tokens + data.usage.output_tokens,
+    usd: null,
+  };
+  if (data.tool_calls.length === 0) {
+    state.answer = data.text;
+    state.messages.push({ role: 'assistant', content: data.text });
+    return;
+  }
+  state.openCalls = data.tool_calls.map((call) => ({
+    call,
+    defect: Object.hasOwn(defects, call.id) ? defects[call.id] : undefined,
+    started: false,
+  }));
+  state.trail.push('');
+  state.messages.push({
+    role: 'assistant',
+    content: data.text || null,
+    tool_calls: data.tool_calls.map(({ id, name, arguments: input }) => ({
+      id,
+      type: 'function',
+      function: { name, arguments: JSON.stringify(input) },
+    })),
+  });
+}
+
+function applyResult(state: RunState, { data, private: { file } }: Entry<'tool.ended'>): void {
+  const ended = openCall(state, data.call_id);
+  state.openCalls = state.openCalls.filter((open) => open !== ended);
+  state.messages.push({ role: 'tool', tool_call_id: data.call_id, content: data.output });
+  const trace = JSON.stringify([data.name, ended.call.arguments, data.output]);
+  state.trail.push((state.trail.pop() ?? '') + trace);
+  if (file !== undefined && state.filesUsed.size < MAX_FILES_USED) state.filesUsed.add(file);
+}
+
+function applyResolution(state: RunState, entry: Entry<'action.resolved'>): void {
+  const { id, outcome } = entry.data;
+  const open = state.openCalls.find(({ action }) => action?.id === id);
+  if (!open || !state.start) return;
+  open.action = { id, outcome, reason: entry.private.reason };
+  if (!entry.private.always) return;
+  const answer = outcome === 'allowed' ? 'allow' : 'deny';
+  state.start.standing = { ...state.start.standing, [open.call.name]: answer };
+}
+
+function applyNote(state: RunState, note: string): void {
+  const last = state.messages.at(-1);
+  if (last?.role === 'tool') last.content += `\n\n${note}`;
+  state.nudgedAtStep = state.step;
+}
+
+export function startOf(state: RunState): NonNullable<RunState['start']> {
+  if (!state.start) throw new Error('The log has no job.started event.');
+  return state.start;
+}

@@ -1,0 +1,117 @@
+import type { JsonObject, Limits, Outcome, ToolCall, ToolStatus, Usage } from '#protocol';
+import type { NewEntry, ToolSpec } from './entries.js';
+import type { RunState } from './fold.js';
+
+export interface MessageCall {
+  id: string;
+  type: 'function';
+  function: { name: string; arguments: string };
+}
+
+/** A message in the OpenAI chat form, which is also the form of the memory folder. */
+export type Message =
+  | { role: 'user'; content: string }
+  | { role: 'assistant'; content: string | null; tool_calls?: MessageCall[] }
+  | { role: 'tool'; tool_call_id: string; content: string };
+
+export interface ModelRequest {
+  model: string;
+  instructions: string;
+  messages: Message[];
+  tools: ToolSpec[];
+}
+
+export interface ReplyCall extends ToolCall {
+  /** Why the call cannot be run, written for the model. */
+  defect?: string;
+}
+
+export interface Reply {
+  text: string;
+  model: string;
+  calls: ReplyCall[];
+  usage: Usage;
+  /** The server stopped at its output limit. */
+  truncated: boolean;
+}
+
+export interface ReplyListener {
+  onText: (text: string) => void;
+  onReasoning: (text: string) => void;
+  /** The attempt failed and another follows. */
+  onRetry: (reason: string) => void;
+}
+
+export interface Model {
+  /** Rejects with a `ModelError`, or with anything once the signal is aborted. */
+  reply(request: ModelRequest, listener: ReplyListener, signal: AbortSignal): Promise<Reply>;
+}
+
+export class ModelError extends Error {
+  constructor(
+    message: string,
+    readonly retryable: boolean,
+    readonly retryAfterMs?: number,
+  ) {
+    super(message);
+  }
+}
+
+export interface ToolContext {
+  signal: AbortSignal;
+  onOutput: (text: string) => void;
+}
+
+export interface ToolResult {
+  status: ToolStatus;
+  output: string;
+  /** The workspace file that the call read or wrote. */
+  file?: string;
+}
+
+export interface Tool extends ToolSpec {
+  /** Has no side effect, so it may run again after a crash. */
+  readOnly: boolean;
+  run(input: JsonObject, context: ToolContext): Promise<ToolResult>;
+}
+
+export interface Log {
+  /** The fold of every entry so far. */
+  readonly state: RunState;
+  append(entry: NewEntry): void;
+  /** Resolves once all entries are stored. A run that must stop has its signal aborted by then. */
+  sync(): Promise<void>;
+}
+
+/** Why the loop returned. After `waiting` and `paused` it can be run again on the same log. */
+export type Halt =
+  Outcome | { status: 'waiting'; actions: string[]; blockedOn: string } | { status: 'paused' };
+
+/** The reason to abort a run's signal with. */
+export class Stop extends Error {
+  constructor(readonly halt: Halt) {
+    super(`The run was stopped: ${halt.status}.`);
+  }
+}
+
+/** What the loop returns for an aborted signal. Any reason but a `Stop` is a cancel. */
+export function haltOf(signal: AbortSignal): Halt {
+  return signal.reason instanceof Stop ? signal.reason.halt : { status: 'cancelled' };
+}
+
+export interface Run {
+  log: Log;
+  model: Model;
+  tools: Tool[];
+  /** The conversation up to and including this job's prompt. */
+  history: Message[];
+  limits: Limits;
+  /** Stops the call in flight. */
+  signal: AbortSignal;
+  /** Lets the call in flight finish, then pauses. */
+  drain?: AbortSignal;
+}
+
+/** The result of a call that began and was never seen to end. */
+export const OUTCOME_UNKNOWN =
+  'This call was interrupted, and its outcome is unknown. Check what it did before you repeat it.';

@@ -1,0 +1,78 @@
+import { z } from 'zod';
+import { Action } from './actions.js';
+import { Job, Usage } from './job.js';
+import { JsonObject, Timestamp } from './names.js';
+
+export const ToolCall = z.object({ id: z.string(), name: z.string(), arguments: JsonObject });
+export type ToolCall = z.infer<typeof ToolCall>;
+
+export const ToolStatus = z.enum(['ok', 'error', 'denied', 'interrupted']);
+export type ToolStatus = z.infer<typeof ToolStatus>;
+
+export const ResumeReason = z.enum(['action', 'handover', 'worker_lost']);
+export type ResumeReason = z.infer<typeof ResumeReason>;
+
+const Delta = z.object({ step: z.int(), text: z.string() });
+
+/** Every event type, with the schema of its `data`. */
+export const EVENT_DATA = {
+  'job.queued': z.object({}),
+  'job.started': z.object({ worker: z.string(), model: z.string() }),
+  'job.waiting': z.object({ actions: z.array(z.string()) }),
+  'job.resumed': z.object({ worker: z.string(), reason: ResumeReason }),
+  'step.started': z.object({ step: z.int(), max: z.int() }),
+  'text.delta': Delta,
+  'reasoning.delta': Delta,
+  'step.reset': z.object({ step: z.int(), reason: z.string() }),
+  'model.replied': z.object({
+    step: z.int(),
+    text: z.string(),
+    model: z.string(),
+    tool_calls: z.array(ToolCall),
+    usage: Usage,
+  }),
+  'tool.started': z.object({ call_id: z.string(), name: z.string(), arguments: JsonObject }),
+  'tool.output': z.object({ call_id: z.string(), text: z.string() }),
+  'tool.ended': z.object({
+    call_id: z.string(),
+    name: z.string(),
+    status: ToolStatus,
+    output: z.string(),
+    duration_ms: z.int(),
+  }),
+  'action.required': Action,
+  'action.resolved': z.object({
+    id: z.string(),
+    outcome: z.enum(['allowed', 'rejected', 'expired']),
+  }),
+  'context.changed': z.object({ reason: z.string() }),
+  warning: z.object({ code: z.string(), message: z.string() }),
+  'job.completed': Job,
+  'job.failed': Job,
+  'job.cancelled': Job,
+} as const;
+
+export type EventType = keyof typeof EVENT_DATA;
+export type EventData<T extends EventType> = z.infer<(typeof EVENT_DATA)[T]>;
+
+export type JobEvent = {
+  [T in EventType]: { id: number; type: T; job: string; at: string; data: EventData<T> };
+}[EventType];
+
+export const JobEvent = taggedUnion<JobEvent>(
+  Object.entries(EVENT_DATA).map(([type, data]) =>
+    z.object({ id: z.int(), type: z.literal(type), job: z.string(), at: Timestamp, data }),
+  ),
+).meta({ id: 'Event' });
+
+/** A union on `type`, from variants that were built out of the same table as `T`. */
+export function taggedUnion<T>(variants: z.ZodObject[]): z.ZodType<T> {
+  const [first, ...rest] = variants;
+  if (!first) throw new Error('A union needs at least one variant.');
+  // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- Object.entries forgets which schema goes with which tag
+  return z.discriminatedUnion('type', [first, ...rest]) as unknown as z.ZodType<T>;
+}
+
+export function isFinalEvent(type: string): boolean {
+  return type === 'job.completed' || type === 'job.failed' || type === 'job.cancelled';
+}

@@ -1,0 +1,46 @@
+import { z } from 'zod';
+
+const NAME_RULE = 'letters, digits, ".", "_" and "-", starting with a letter or digit';
+
+export const SessionName = z
+  .string()
+  .regex(/^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$/, `must be 1 to 100 ${NAME_RULE}`);
+
+export const KeyName = z
+  .string()
+  .regex(/^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$/, `must be 1 to 64 ${NAME_RULE}`);
+
+export const JobId = z.string().regex(/^job_[0-9a-z]{1,40}$/, 'must be a job id');
+
+export const Timestamp = z.iso.datetime();
+
+export const JsonObject = z.record(z.string(), z.unknown());
+export type JsonObject = z.infer<typeof JsonObject>;
+
+export const MAX_PATH_DEPTH = 64;
+const MAX_NAME_BYTES = 255;
+
+export const WorkspacePath = z
+  .string()
+  .max(1024)
+  .superRefine((path, context) => {
+    const message = pathProblem(path);
+    if (message) context.addIssue({ code: 'custom', message });
+  });
+
+export function pathSegments(path: string): string[] {
+  return path.split('/').filter((name) => name !== '' && name !== '.');
+}
+
+function pathProblem(path: string): string | undefined {
+  const names = pathSegments(path);
+  if (path.startsWith('/')) return 'must be relative to the workspace';
+  if (names.length === 0 || path.endsWith('/')) return 'must name a file';
+  if (names.includes('..')) return 'must not contain ".."';
+  if (path.includes('\0') || !path.isWellFormed()) return 'must be valid text without NUL';
+  if (names.length > MAX_PATH_DEPTH) return `must be at most ${MAX_PATH_DEPTH} levels deep`;
+  if (names.some((name) => new TextEncoder().encode(name).length > MAX_NAME_BYTES)) {
+    return `must have no name longer than ${MAX_NAME_BYTES} bytes`;
+  }
+  return undefined;
+}
