@@ -1,0 +1,56 @@
+import OpenAI from 'openai';
+import { Agent, fetch, type RequestInit as UndiciInit } from 'undici';
+
+const MAX_ERROR_BODY_CHARS = 64 * 1024;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+export interface Client {
+  openai: OpenAI;
+  close(): Promise<void>;
+}
+
+/** A client with no timers and no retries of its own, and nothing taken from `OPENAI_*` variables. */
+export function createClient(url: string, key: string | undefined): Client {
+  // Node's own fetch gives up after 300 s, which a slow local model can need for its first token.
+  const dispatcher = new Agent({ headersTimeout: 0, bodyTimeout: 0 });
+
+  async function send(input: string | URL | Request, init?: RequestInit): Promise<Response> {
+    const target = input instanceof Request ? input.url : input;
+    /* oxlint-disable typescript/no-unsafe-type-assertion -- Node and undici each have a copy of these types */
+    const options = { ...(init as UndiciInit), dispatcher };
+    const response = (await fetch(target, options)) as unknown as Response;
+    /* oxlint-enable typescript/no-unsafe-type-assertion */
+    if (response.ok) return response;
+    // The SDK keeps only a body's `error` field, and many servers have none.
+    const { status, headers } = response;
+    return Response.json({ error: await readSome(response) }, { status, headers });
+  }
+
+  const openai = new OpenAI({
+    baseURL: url,
+    apiKey: key ?? 'none',
+    organization: null,
+    project: null,
+    defaultHeaders: key === undefined ? { Authorization: null } : {},
+    maxRetries: 0,
+    timeout: LONGEST_TIMER_MS,
+    logLevel: 'off',
+    fetch: send,
+  });
+  return { openai, close: () => dispatcher.destroy() };
+}
+
+export async function* textOf(response: Response): AsyncGenerator<string> {
+  const decoder = new TextDecoder();
+  const body: AsyncIterable<Uint8Array> | null = response.body;
+  for await (const bytes of body ?? []) yield decoder.decode(bytes, { stream: true });
+}
+
+async function readSome(response: Response): Promise<string> {
+  let body = '';
+  for await (const text of textOf(response)) {
+    body += text;
+    if (body.length > MAX_ERROR_BODY_CHARS) break;
+  }
+  return body;
+}

@@ -1,0 +1,6 @@
+export {
+  type AttemptReport,
+  connectProvider,
+  type Provider,
+  type ProviderOptions,
+} from './provider.js';
