@@ -1,0 +1,4 @@
+export { replaceFiles } from './durable.js';
+export { hasRoom } from './free-space.js';
+export { unlessMissing } from './missing.js';
+export { removeTree } from './remove.js';

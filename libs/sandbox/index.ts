@@ -1,0 +1,14 @@
+export { findProgram } from './find-program.js';
+export {
+  type Command,
+  openSandbox,
+  type Sandbox,
+  SandboxError,
+  type SandboxOptions,
+} from './sandbox.js';
+export type { CommandResult } from './spawner/messages.js';
+export { jobOwner, type Owner } from './owner.js';
+export { PathError } from './workspace/errors.js';
+export { deleteFile, readFile, writeFile } from './workspace/files.js';
+export { prepareWorkspace, type Workspace } from './workspace/root.js';
+export { type TreeEntry, walkTree } from './workspace/tree.js';

@@ -1,0 +1,75 @@
+import { existsSync, lstatSync, readlinkSync, realpathSync, statSync } from 'node:fs';
+import { dirname, join, sep } from 'node:path';
+import type { Owner } from './owner.js';
+
+const SYSTEM_FOLDERS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32'];
+
+/** What programs need from /etc. The rest of it can hold secrets. */
+const SYSTEM_SETTINGS = [
+  '/etc/alternatives',
+  '/etc/ld.so.cache',
+  '/etc/ssl/certs',
+  '/etc/pki/ca-trust',
+  '/etc/pki/tls/certs',
+];
+
+/** What of the host a command sees, read-only. */
+export interface HostView {
+  /** Visible to every user of the host. */
+  system: string[];
+  links: { path: string; target: string }[];
+  /** The running Node and the operator's paths, which may lie in a closed home folder. */
+  extra: string[];
+  programFolders: string[];
+}
+
+export function hostView(readOnly: string[]): HostView {
+  const present = SYSTEM_FOLDERS.filter((path) => existsSync(path));
+  const links = present.filter((path) => lstatSync(path).isSymbolicLink());
+  const nodeBin = dirname(process.execPath);
+  // Not the whole prefix: for ~/bin/node that would be the home folder.
+  const node = SYSTEM_FOLDERS.some((folder) => isWithin(nodeBin, folder))
+    ? []
+    : [nodeBin, join(nodeBin, '../lib')].filter((path) => existsSync(path));
+  return {
+    system: [
+      ...present.filter((path) => !links.includes(path)),
+      ...SYSTEM_SETTINGS.filter((path) => existsSync(path)),
+    ],
+    links: links.map((path) => ({ path, target: readlinkSync(path) })),
+    extra: [...node, ...readOnly],
+    programFolders: [...new Set([nodeBin, '/usr/local/bin', '/usr/bin', '/bin'])],
+  };
+}
+
+export function isWithin(path: string, folder: string): boolean {
+  return path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
+}
+
+/** Arguments for bwrap that cover each of errand's own paths that a mount would show. */
+export function masks(view: HostView, hidden: string[], owner: Owner | undefined): string[] {
+  const secrets = hidden.filter((path) => existsSync(path)).map((path) => realpathSync(path));
+  const outermost = [...new Set(secrets)].filter(
+    (path) => !secrets.some((other) => other !== path && isWithin(path, other)),
+  );
+  return [...view.system, ...view.extra].flatMap((mount) => {
+    const source = realpathSync(mount);
+    return outermost
+      .filter((path) => isWithin(path, source) && canReach(owner, path, source))
+      .flatMap((path) => {
+        const inside = join(mount, path.slice(source.length));
+        return statSync(path).isDirectory()
+          ? ['--tmpfs', inside, '--remount-ro', inside]
+          : ['--ro-bind', '/dev/null', inside];
+      });
+  });
+}
+
+/** What lies behind a folder that the owner cannot enter is hidden already, and cannot be covered. */
+function canReach(owner: Owner | undefined, path: string, top: string): boolean {
+  if (!owner || path === top) return true;
+  const { mode, uid, gid } = statSync(dirname(path));
+  const open =
+    (mode & 0o001) !== 0 || uid === owner.uid || (gid === owner.gid && (mode & 0o010) !== 0);
+  return open && canReach(owner, dirname(path), top);
+}

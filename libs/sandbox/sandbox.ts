@@ -1,0 +1,93 @@
+import { mkdir, mkdtemp, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { messageOf } from '#protocol';
+import { findProgram } from './find-program.js';
+import { bwrapLauncher, type Confinement, type Launcher, plainLauncher } from './launch.js';
+import { jobOwner, type Owner } from './owner.js';
+import { type CommandControl, Spawner } from './spawner/client.js';
+import type { CommandResult } from './spawner/messages.js';
+import { prepareWorkspace } from './workspace/root.js';
+
+const PROBE_SECONDS = 20;
+const WITHOUT = 'ERRAND_SANDBOX=none runs commands unconfined, with all of your rights.';
+
+export interface SandboxOptions extends Confinement {
+  mode: 'bwrap' | 'none';
+  /** Commands are killed once this process has been frozen for so long. */
+  lapseMs: number;
+}
+
+export interface Command extends CommandControl {
+  command: string;
+  workspace: string;
+}
+
+export interface Sandbox {
+  readonly confined: boolean;
+  readonly owner: Owner | undefined;
+  run(command: Command): Promise<CommandResult>;
+  close(): Promise<void>;
+}
+
+/** There is no working sandbox. The message says what to do about it. */
+export class SandboxError extends Error {}
+
+/** Resolves only after a real command has run. */
+export async function openSandbox(options: SandboxOptions): Promise<Sandbox> {
+  const owner = jobOwner(options.mode);
+  await mkdir(options.workspaces, { recursive: true });
+  const launcher = chooseLauncher(options, owner);
+  const spawner = new Spawner(launcher.spawnerPrefix, options.lapseMs);
+  const sandbox: Sandbox = {
+    confined: options.mode === 'bwrap',
+    owner,
+    run: ({ command, workspace, ...control }) =>
+      spawner.run(launcher.launch(command, workspace), control),
+    close: () => spawner.close(),
+  };
+  const problem = await probe(sandbox, options.workspaces).catch(messageOf);
+  if (problem === undefined) return sandbox;
+  await sandbox.close();
+  throw new SandboxError(
+    `The sandbox cannot run a command: ${problem}\n${remedyFor(problem)}\n${WITHOUT}`,
+  );
+}
+
+function chooseLauncher(options: SandboxOptions, owner: Owner | undefined): Launcher {
+  if (options.mode === 'none') return plainLauncher();
+  if (process.platform !== 'linux') {
+    throw new SandboxError(
+      `The sandbox needs Linux, and this is ${process.platform}. Run errand in a Linux virtual machine (Lima, WSL 2) or on a Linux host.\n${WITHOUT}`,
+    );
+  }
+  const bwrap = findProgram('bwrap');
+  if (!bwrap)
+    throw new SandboxError(`bwrap is not on PATH. Install the package bubblewrap.\n${WITHOUT}`);
+  return bwrapLauncher(bwrap, options, owner);
+}
+
+async function probe(sandbox: Sandbox, workspaces: string): Promise<string | undefined> {
+  const root = await mkdtemp(join(workspaces, '.probe-'));
+  try {
+    await prepareWorkspace({ root, staging: root, owner: sandbox.owner });
+    const { exitCode, output } = await sandbox.run({
+      command: 'echo ready > probe && cat probe',
+      workspace: root,
+      seconds: PROBE_SECONDS,
+    });
+    return exitCode === 0 && output === 'ready\n'
+      ? undefined
+      : output.trim() || `exit code ${exitCode}`;
+  } finally {
+    await rm(root, { recursive: true, force: true });
+  }
+}
+
+function remedyFor(problem: string): string {
+  if (/unknown option/i.test(problem)) return 'errand needs bubblewrap 0.8 or later.';
+  if (/prlimit/.test(problem)) return 'Install the package util-linux, and allow 4096 open files.';
+  if (/uid map|RTM_NEWADDR/.test(problem)) {
+    return 'AppArmor restricts user namespaces, as on Ubuntu 24.04. Give bwrap a profile with "userns", or run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0';
+  }
+  return 'bwrap needs user namespaces. In a container, run errand as an ordinary user with the options in docs/sandbox.md.';
+}

@@ -1,0 +1,45 @@
+// The spawner process. It imports nothing heavy, because its size is the cost of every fork.
+import { type RunningCommand, startCommand } from './command.js';
+import type { FromSpawner, StopCause, ToSpawner } from './messages.js';
+
+const lapseMs = Number(process.argv[2]);
+const running = new Map<number, RunningCommand>();
+let lastBeat = performance.now();
+const watchdog = setTimeout(() => stopAll('lost'), lapseMs).unref();
+
+function send(message: FromSpawner): void {
+  if (process.connected) process.send?.(message, undefined, undefined, () => undefined);
+}
+
+function stopAll(cause: StopCause): void {
+  for (const command of running.values()) command.stop(cause);
+}
+
+async function run({ id, launch, seconds }: Extract<ToSpawner, { type: 'start' }>): Promise<void> {
+  // A worker that wakes from a freeze may first send what it was about to send.
+  if (performance.now() - lastBeat > lapseMs) {
+    send({ type: 'ended', id, result: { exitCode: 1, output: '', stopped: 'lost' } });
+    return;
+  }
+  try {
+    const command = startCommand(launch, seconds, (text) => send({ type: 'output', id, text }));
+    running.set(id, command);
+    send({ type: 'ended', id, result: await command.result });
+  } catch (error) {
+    send({ type: 'failed', id, message: error instanceof Error ? error.message : String(error) });
+  } finally {
+    running.delete(id);
+  }
+}
+
+process.on('message', (message: ToSpawner) => {
+  if (message.type === 'start') void run(message);
+  else if (message.type === 'stop') running.get(message.id)?.stop('aborted');
+  else {
+    lastBeat = performance.now();
+    watchdog.refresh();
+  }
+});
+process.on('disconnect', () => stopAll('lost'));
+// A service manager signals every process at once; the worker decides when commands end.
+process.on('SIGTERM', () => undefined);

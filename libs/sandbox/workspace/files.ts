@@ -1,0 +1,77 @@
+import { randomUUID } from 'node:crypto';
+import type { Stats } from 'node:fs';
+import * as fs from 'node:fs/promises';
+import { join } from 'node:path';
+import { unlessMissing } from '#disk';
+import { PathError, toPathError } from './errors.js';
+import { withPlace } from './resolve.js';
+import type { Workspace } from './root.js';
+
+const { O_RDONLY, O_NOFOLLOW, O_NONBLOCK } = fs.constants;
+
+export interface FileFacts {
+  /** From the workspace root, with links resolved. */
+  path: string;
+  stats: Stats;
+}
+
+/** Lends `use` an open regular file of the workspace. */
+export function readFile<T>(
+  workspace: Workspace,
+  path: string,
+  use: (file: fs.FileHandle, facts: FileFacts) => Promise<T>,
+): Promise<T> {
+  return withPlace(workspace, path, {}, async (place) => {
+    // A blocking open of a FIFO would take one of Node's few file threads for ever.
+    const file = await fs.open(place.at, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+    try {
+      const stats = await file.stat();
+      requireRegular(stats, path);
+      return await use(file, { path: place.path, stats });
+    } finally {
+      await file.close();
+    }
+  });
+}
+
+/** Writes the whole file or nothing. A file that it replaces passes on its permissions. */
+export async function writeFile(
+  workspace: Workspace,
+  path: string,
+  content: Uint8Array | AsyncIterable<Uint8Array>,
+  signal?: AbortSignal,
+): Promise<FileFacts> {
+  if (path.endsWith('/')) throw new PathError('unusable', path, 'names a folder');
+  const draft = join(workspace.staging, randomUUID());
+  const file = await fs.open(draft, 'wx', 0o644);
+  try {
+    await fs.writeFile(file, content, { signal });
+    if (workspace.owner) await file.chown(workspace.owner.uid, workspace.owner.gid);
+    return await withPlace(workspace, path, { makeFolders: true }, async (place) => {
+      const old = await unlessMissing(fs.lstat(place.at));
+      if (old) {
+        requireRegular(old, path);
+        await file.chmod(old.mode & 0o777);
+      }
+      const stats = await file.stat();
+      signal?.throwIfAborted();
+      await fs.rename(draft, place.at);
+      return { path: place.path, stats };
+    });
+  } catch (error) {
+    await fs.rm(draft, { force: true });
+    throw toPathError(error, path);
+  } finally {
+    await file.close();
+  }
+}
+
+/** Removes a file, or a link itself. */
+export function deleteFile(workspace: Workspace, path: string): Promise<void> {
+  return withPlace(workspace, path, { keepLink: true }, ({ at }) => fs.unlink(at));
+}
+
+function requireRegular(stats: Stats, path: string): void {
+  if (stats.isDirectory()) throw new PathError('unusable', path, 'is a folder');
+  if (!stats.isFile()) throw new PathError('unusable', path, 'is not a regular file');
+}

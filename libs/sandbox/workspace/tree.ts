@@ -1,0 +1,62 @@
+import type { Stats } from 'node:fs';
+import { lstat, readdir } from 'node:fs/promises';
+import { MAX_PATH_DEPTH } from '#protocol';
+import { openFolder } from './folder.js';
+import { withPlace } from './resolve.js';
+import type { Workspace } from './root.js';
+
+export interface TreeEntry {
+  /** From the workspace root. */
+  path: string;
+  name: string;
+  stats: Stats;
+}
+
+export interface Visitor {
+  /** Leaves out an entry and all below it, before it costs a system call. */
+  skip?(path: string, name: string): boolean;
+  visit(entry: TreeEntry): Promise<Verdict> | Verdict;
+}
+
+/** `enter` goes into a folder, and is the same as `next` for anything else. */
+type Verdict = 'enter' | 'next' | 'stop';
+
+/**
+ * Visits what is in a folder, depth first and by name, or the one file that `path` names.
+ * Links below `path` are reported and never followed.
+ */
+export function walkTree(workspace: Workspace, path: string, visitor: Visitor): Promise<void> {
+  return withPlace(workspace, path, {}, async (place) => {
+    const stats = await lstat(place.at);
+    if (stats.isDirectory()) await walkFolder(place.at, place.path, visitor, 1);
+    else await visitor.visit({ path: place.path, name: place.path.split('/').at(-1) ?? '', stats });
+  });
+}
+
+async function walkFolder(
+  at: string,
+  path: string,
+  visitor: Visitor,
+  depth: number,
+): Promise<Verdict> {
+  // Commands run meanwhile, so what is below the top may be gone or closed by now.
+  const folder = depth === 1 ? await openFolder(at) : await openFolder(at).catch(() => undefined);
+  if (!folder) return 'next';
+  try {
+    const names: string[] = await readdir(folder.pathOf('.')).catch(() => []);
+    for (const name of names.toSorted()) {
+      const below = path ? `${path}/${name}` : name;
+      if (visitor.skip?.(below, name)) continue;
+      const stats = await lstat(folder.pathOf(name)).catch(() => undefined);
+      if (!stats) continue;
+      let verdict = await visitor.visit({ path: below, name, stats });
+      if (verdict === 'enter' && stats.isDirectory() && depth < MAX_PATH_DEPTH) {
+        verdict = await walkFolder(folder.pathOf(name), below, visitor, depth + 1);
+      }
+      if (verdict === 'stop') return 'stop';
+    }
+    return 'next';
+  } finally {
+    await folder.handle.close();
+  }
+}

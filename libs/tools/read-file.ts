@@ -1,0 +1,58 @@
+import { z } from 'zod';
+import type { Tool } from '#agent';
+import { readFile, type Workspace } from '#sandbox';
+import { defineTool, MAX_RESULT_CHARS } from './define.js';
+import { BinaryFileError, readLines } from './lines.js';
+import { clip } from './text.js';
+
+const MAX_LINES = 2000;
+
+const Input = z.object({
+  path: z.string(),
+  offset: z.int().min(0).optional().describe('First line, from 1'),
+  limit: z.int().min(1).optional().describe('Number of lines'),
+});
+
+export function readFileTool(workspace: Workspace): Tool {
+  return defineTool({
+    name: 'read_file',
+    description: 'Read a text file.',
+    input: Input,
+    readOnly: true,
+    run: ({ path, offset = 1, limit = MAX_LINES }, { signal }) =>
+      readFile(workspace, path, async (file, facts) => {
+        try {
+          const lines = readLines(file, MAX_RESULT_CHARS, signal);
+          const output = await excerpt(lines, Math.max(offset, 1), Math.min(limit, MAX_LINES));
+          return { status: 'ok', output, file: facts.path };
+        } catch (error) {
+          if (!(error instanceof BinaryFileError)) throw error;
+          const output = `Error: ${JSON.stringify(path)} is a binary file of ${facts.stats.size} bytes. Use sh to inspect it.`;
+          return { status: 'error', output };
+        }
+      }),
+  });
+}
+
+async function excerpt(
+  batches: AsyncIterable<string[]>,
+  first: number,
+  limit: number,
+): Promise<string> {
+  let text = '';
+  let number = 0;
+  for await (const lines of batches) {
+    for (const line of lines) {
+      if (++number < first) continue;
+      if (number === first && line.length > MAX_RESULT_CHARS) {
+        return `${clip(line, MAX_RESULT_CHARS)}\n[Line ${number} is cut here; use sh for the rest of it. Read on with offset ${number + 1}.]`;
+      }
+      if (number === first + limit || text.length + line.length > MAX_RESULT_CHARS) {
+        return `${text}[More follows. Read on with offset ${number}.]`;
+      }
+      text += line;
+    }
+  }
+  if (number === 0) return '(empty file)';
+  return number < first ? `(the file has only ${number} lines)` : text;
+}
