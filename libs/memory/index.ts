@@ -1,0 +1,1 @@
+export { commitTurn, loadConversation } from './folder.js';

@@ -1,0 +1,2 @@
+export { rememberRun } from './remember.js';
+export { runJob, type RunOptions, type Services } from './run.js';
