@@ -1,0 +1,3 @@
+export { ConfigError } from './error.js';
+export { type ApiKey, digestOf, generatedKey, mergeKeys, newSecret } from './keys.js';
+export { loadSettings, type Settings } from './load.js';

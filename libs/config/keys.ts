@@ -1,0 +1,114 @@
+import { createHash, randomBytes, randomUUID } from 'node:crypto';
+import { linkSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { codeOf, KeyName } from '#protocol';
+import { ConfigError } from './error.js';
+import { numberFrom } from './scalars.js';
+import { readTextFile } from './text-file.js';
+
+const DIGEST_PREFIX = 'sha256:';
+
+export interface ApiKey {
+  name: string;
+  /** Several while one secret replaces another. */
+  digests: string[];
+  admin: boolean;
+  maxRunning: number | undefined;
+  maxQueued: number;
+}
+
+const Secret = z
+  .string()
+  .regex(/^[!-~]+$/, 'a secret must be printable ASCII without spaces')
+  .refine(
+    (secret) => !secret.startsWith(DIGEST_PREFIX) || /^sha256:[\da-f]{64}$/i.test(secret),
+    'sha256: must be followed by 64 hex digits',
+  );
+
+const KeyEntry = z.strictObject({
+  secrets: z.array(Secret).default([]),
+  admin: z.boolean().optional(),
+  max_running: numberFrom(1, 1e6).optional(),
+  max_queued: numberFrom(1, 1e9).default(100_000),
+});
+
+export const KeyEntries = z.record(KeyName, KeyEntry);
+export type KeyEntries = z.infer<typeof KeyEntries>;
+
+export interface NamedSecret {
+  name: string;
+  secret: string;
+}
+
+export function digestOf(secret: string): string {
+  return DIGEST_PREFIX + createHash('sha256').update(secret).digest('hex');
+}
+
+export function newSecret(): string {
+  return `errand_${randomBytes(24).toString('hex')}`;
+}
+
+/** `name:secret`, separated by commas or line breaks. A bare secret is named `default`. */
+export function parseKeyList(list: string): NamedSecret[] {
+  const entries = list.split(/[,\n]/).map((entry) => entry.trim());
+  return entries.filter(Boolean).map((entry, index) => {
+    const colon = entry.startsWith(DIGEST_PREFIX) ? -1 : entry.indexOf(':');
+    const name = colon < 0 ? 'default' : entry.slice(0, colon).trim();
+    const secret = entry.slice(colon + 1).trim();
+    const [badName] = KeyName.safeParse(name).error?.issues ?? [];
+    const problem = badName
+      ? `the name ${badName.message}`
+      : Secret.safeParse(secret).error?.issues[0]?.message;
+    if (problem) throw new ConfigError(`ERRAND_API_KEYS, entry ${index + 1}: ${problem}.`);
+    return { name, secret };
+  });
+}
+
+/** A key may have its secret in a variable and its limits in the file. */
+export function mergeKeys(fromFile: KeyEntries, fromVariables: NamedSecret[]): ApiKey[] {
+  const entries = new Map(Object.entries(fromFile));
+  for (const { name, secret } of fromVariables) {
+    const entry = entries.get(name) ?? KeyEntry.parse({});
+    entries.set(name, { ...entry, secrets: [...entry.secrets, secret] });
+  }
+  const keys = [...entries].map(([name, entry]): ApiKey => ({
+    name,
+    digests: entry.secrets.map((secret) =>
+      secret.startsWith(DIGEST_PREFIX) ? secret.toLowerCase() : digestOf(secret),
+    ),
+    admin: entry.admin ?? name === 'admin',
+    maxRunning: entry.max_running,
+    maxQueued: entry.max_queued,
+  }));
+  const holders = new Map<string, string>();
+  for (const { name, digests } of keys) {
+    if (digests.length === 0) throw new ConfigError(`keys.${name} has no secret.`);
+    for (const digest of digests) {
+      const other = holders.get(digest) ?? name;
+      if (other !== name)
+        throw new ConfigError(`The keys ${other} and ${name} have the same secret.`);
+      holders.set(digest, name);
+    }
+  }
+  return keys;
+}
+
+/** The `admin` key that is made once for a data folder when no key is configured. */
+export function generatedKey(dataFolder: string): { keys: ApiKey[]; secret: string; file: string } {
+  const file = join(dataFolder, 'admin.key');
+  const draft = `${file}.${randomUUID()}`;
+  try {
+    writeFileSync(draft, `${newSecret()}\n`, { mode: 0o600, flush: true });
+    // A link never replaces, so processes that start together agree on one whole file.
+    linkSync(draft, file);
+  } catch (error) {
+    if (codeOf(error) !== 'EEXIST' && codeOf(error) !== 'ENOSPC') throw error;
+  } finally {
+    rmSync(draft, { force: true });
+  }
+  const secret = readTextFile(file).trim();
+  if (!Secret.safeParse(secret).success)
+    throw new ConfigError(`${file} holds no usable secret. Delete it to get a new one.`);
+  return { keys: mergeKeys({}, [{ name: 'admin', secret }]), secret, file };
+}

@@ -1,0 +1,80 @@
+import { z } from 'zod';
+
+const UNIT_SECONDS: Partial<Record<string, number>> = { '': 1, s: 1, m: 60, h: 3600, d: 86_400 };
+const TEN_YEARS = 3650 * 86_400;
+
+/** Variables and `${NAME}` give every value as text. */
+export function numberFrom(
+  min: number,
+  max: number,
+  kind: 'whole number' | 'number' = 'whole number',
+): z.ZodType<number> {
+  const error = `must be a ${kind} from ${min} to ${max}`;
+  return z.preprocess(
+    (value) => (typeof value === 'string' && value.trim() !== '' ? Number(value) : value),
+    z
+      .number({ error })
+      .refine((n) => n >= min && n <= max && (kind === 'number' || Number.isInteger(n)), error),
+  );
+}
+
+function oneOf<const T extends string>(...words: [T, ...T[]]): z.ZodType<T> {
+  return z.preprocess(
+    (value) => (typeof value === 'string' ? value.toLowerCase() : value),
+    z.enum(words, { error: `must be one of ${words.join(', ')}` }),
+  );
+}
+
+const Duration = z.coerce
+  .string()
+  .transform((text) => {
+    const [, amount, unit = ''] = /^(\d+) ?([smhd]?)$/.exec(text.toLowerCase()) ?? [];
+    return Number(amount) * (UNIT_SECONDS[unit] ?? 0) || 0;
+  })
+  .refine(
+    (seconds) => seconds >= 1 && seconds <= TEN_YEARS,
+    'must be a time such as 90s, 30m, 12h or 7d',
+  );
+
+export const SandboxMode = oneOf('bwrap', 'none');
+
+/** Every single-valued setting. `some_name` is also `ERRAND_SOME_NAME`. */
+export const Scalars = z.object({
+  host: z.string().default('127.0.0.1'),
+  port: numberFrom(0, 65_535).default(5050),
+  data: z.string().default('.errand'),
+  redis_url: z
+    .string()
+    .refine(
+      (url) =>
+        /^rediss?:\/\//.test(url) ? URL.canParse(url) : url.includes('/') && !url.includes('://'),
+      'must be a redis:// or rediss:// URL, or the path of a socket',
+    )
+    .optional(),
+  model_url: z
+    .url({
+      protocol: /^https?$/,
+      error: 'must be an http(s) URL, such as http://localhost:11434/v1',
+    })
+    .refine((url) => !/^\w+:\/\/[^/]*@/.test(url), 'must not hold a password; use ERRAND_MODEL_KEY')
+    .transform((url) => url.replace(/(\/chat\/completions)?\/*$/, ''))
+    .optional(),
+  model_key: z
+    .string()
+    .regex(/^[ -~]+$/, 'must be printable ASCII on one line')
+    .optional(),
+  model: z.string().optional(),
+  model_first_token_seconds: numberFrom(0.1, 86_400, 'number').default(900),
+  model_idle_seconds: numberFrom(0.1, 86_400, 'number').default(300),
+  local_model: z.string().optional(),
+  concurrency: numberFrom(1, 10_000).default(64),
+  drain_seconds: numberFrom(0, 86_400, 'number').default(25),
+  lease_seconds: numberFrom(1, 600, 'number').default(10),
+  sandbox: SandboxMode.default('bwrap'),
+  metrics_port: numberFrom(0, 65_535).optional(),
+  log_level: oneOf('debug', 'info', 'warn', 'error', 'silent').default('info'),
+  retention: Duration.default(7 * 86_400),
+  min_free_mb: numberFrom(0, 1e9).default(512),
+  max_log_mb: numberFrom(1, 512).default(128),
+});
+export type Scalars = z.infer<typeof Scalars>;

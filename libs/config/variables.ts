@@ -1,0 +1,94 @@
+import { statSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { parse } from 'dotenv';
+import { ConfigError } from './error.js';
+import { Scalars } from './scalars.js';
+import { readTextFile } from './text-file.js';
+
+export type Environment = Record<string, string | undefined>;
+
+export interface Given {
+  value: unknown;
+  /** Where it was set, for error messages. */
+  origin: string;
+}
+
+const SECRETS = new Set([
+  'ERRAND_API_KEYS',
+  'ERRAND_MODEL_KEY',
+  'ERRAND_REDIS_URL',
+  'ALBERT_API_KEY',
+  'CSAGENT_API_KEY',
+]);
+
+const ALIASES: Partial<Record<string, string>> = {
+  ERRAND_MODEL_URL: 'CSAGENT_ENDPOINT',
+  ERRAND_MODEL_KEY: 'ALBERT_API_KEY',
+  ERRAND_MODEL: 'CSAGENT_MODEL_CODE',
+};
+
+/** Names that are set aside. Whoever sets one counts on something that would not happen. */
+const RESERVED = [
+  'ERRAND_CONTEXT_TOKENS',
+  'ERRAND_SECRET_PASSWORD',
+  'ERRAND_SEARCH_URL',
+  'ERRAND_ALLOW_HOSTS',
+  'ERRAND_WEBHOOK_SECRET',
+  'ERRAND_CORS_ORIGINS',
+];
+
+const variableOf = (setting: string): string => `ERRAND_${setting.toUpperCase()}`;
+
+/** The process's variables over those of `.env`. An empty one counts as not set. */
+export class Variables {
+  readonly values: Environment;
+  /** The files that can hold secrets. */
+  readonly files: string[];
+
+  constructor(
+    env: Environment,
+    private readonly cwd: string,
+  ) {
+    const dotenv = join(cwd, '.env');
+    // A folder of that name is usually a Python environment.
+    const saved = statSync(dotenv, { throwIfNoEntry: false })?.isFile()
+      ? parse(readTextFile(dotenv))
+      : {};
+    const all = [...Object.entries(saved), ...Object.entries(env)];
+    this.values = Object.fromEntries(all.filter(([, value]) => value?.trim()));
+    this.files = [dotenv];
+    const reserved = RESERVED.find((name) => this.values[name] ?? this.values[`${name}_FILE`]);
+    if (reserved) throw new ConfigError(`${reserved} is not supported by this version of errand.`);
+  }
+
+  get(name: string): string | undefined {
+    const value = this.values[name]?.trim();
+    const file = SECRETS.has(name) ? this.values[`${name}_FILE`] : undefined;
+    if (file === undefined) return value;
+    if (value !== undefined) throw new ConfigError(`Set ${name} or ${name}_FILE, not both.`);
+    const path = resolve(this.cwd, file);
+    this.files.push(path);
+    const content = readTextFile(path).trim();
+    if (content === '') throw new ConfigError(`${name}_FILE: ${path} is empty.`);
+    return content;
+  }
+
+  setting(setting: string): Given | undefined {
+    const name = variableOf(setting);
+    for (const origin of [name, ALIASES[name] ?? []].flat()) {
+      const value = this.get(origin);
+      if (value !== undefined) return { value, origin };
+    }
+    return undefined;
+  }
+
+  /** Only worth a warning, because Kubernetes and people's own scripts use the prefix too. */
+  unknown(): string[] {
+    const settings = [...Object.keys(Scalars.shape), 'config', 'api_keys', 'api_key', 'url'];
+    const known = new Set([
+      ...settings.map(variableOf),
+      ...[...SECRETS].map((name) => `${name}_FILE`),
+    ]);
+    return Object.keys(this.values).filter((name) => /^ERRAND_/i.test(name) && !known.has(name));
+  }
+}

@@ -1,0 +1,86 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { z } from 'zod';
+import { isFinalEvent, Refusal } from '#protocol';
+import { readArchive } from './archive.js';
+import { Inbox } from './inbox.js';
+import { Strings } from './scripts.js';
+import type { Store } from './store.js';
+
+const RETRY_MS = 500;
+
+/** Passes on event types that only a newer worker knows, and drops the private part. */
+const PublicPart = z.object({ type: z.string(), at: z.string(), data: z.unknown() });
+
+type Next = string[] | 'behind' | 'archived' | 'missing';
+
+export interface EventFrame {
+  id: number;
+  type: string;
+  /** The whole event, on one line. */
+  json: string;
+}
+
+/**
+ * A job's events after an id, with no gap or repeat, up to the final one. The reader sets the pace.
+ * It lasts through an outage of Redis, and ends early only on the signal or if the job is deleted.
+ */
+export async function* followEvents(
+  store: Store,
+  job: string,
+  after: number,
+  signal: AbortSignal,
+): AsyncGenerator<EventFrame[]> {
+  let id = after;
+  for await (const entries of followEntries(store, job, after, signal)) {
+    const frames: EventFrame[] = [];
+    for (const entry of entries) {
+      const { type, at, data } = PublicPart.parse(JSON.parse(entry));
+      id++;
+      frames.push({ id, type, json: JSON.stringify({ id, type, job, at, data }) });
+    }
+    if (frames.length > 0) yield frames;
+    if (signal.aborted || frames.some(({ type }) => isFinalEvent(type))) return;
+  }
+}
+
+async function* followEntries(
+  store: Store,
+  job: string,
+  after: number,
+  signal: AbortSignal,
+): AsyncGenerator<string[]> {
+  const inbox = new Inbox();
+  const stopListening = store.feed.listen(`errand:events:${job}`, (message) =>
+    inbox.receive(message),
+  );
+  let cursor = after;
+  let behind = false;
+  try {
+    while (!signal.aborted) {
+      const next: Next = behind
+        ? await readLog(store, job, cursor)
+        : await inbox.take(cursor, signal);
+      if (next === 'missing') return;
+      if (next === 'archived') return yield* readArchive(store, job, cursor);
+      if (next === 'behind' || next.length === 0) {
+        behind = next === 'behind';
+        continue;
+      }
+      cursor += next.length;
+      yield next;
+    }
+  } finally {
+    stopListening();
+  }
+}
+
+async function readLog(store: Store, job: string, after: number): Promise<Next> {
+  try {
+    const { verdict, values } = await store.call('read-log', { job, after });
+    return verdict === 'archived' || verdict === 'missing' ? verdict : Strings.parse(values[0]);
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    await sleep(RETRY_MS);
+    return 'behind';
+  }
+}

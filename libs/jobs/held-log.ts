@@ -1,0 +1,156 @@
+import { apply, fold, type Log, LogEntry, type NewEntry, type RunState, stamp, Stop } from '#agent';
+import { failure, Outcome } from '#protocol';
+import { progressOf } from './record.js';
+import type { Store } from './store.js';
+
+/** After the first, pieces of streamed text wait this long for more. */
+const GATHER_MS = 20;
+const MAX_GATHERED_CHARS = 16 * 1024;
+
+export interface Claim {
+  job: string;
+  /** Fresh for each claim. Redis refuses the appends of any other. */
+  owner: string;
+  /** Aborted when the job is cancelled, is no longer ours, or has filled its log. */
+  stop: AbortController;
+  /** Called before anything is recorded or acted on, to notice a freeze that has just ended. */
+  checkLease?: () => void;
+  onEntry?: (entry: LogEntry, state: RunState) => void;
+}
+
+type Piece = Extract<LogEntry, { type: 'text.delta' | 'reasoning.delta' | 'tool.output' }>;
+
+function isPiece(entry: LogEntry): entry is Piece {
+  return (
+    entry.type === 'text.delta' || entry.type === 'reasoning.delta' || entry.type === 'tool.output'
+  );
+}
+
+/** A job's log in Redis, written under one claim. Batches are sent without waiting for each other. */
+export class HeldLog implements Log {
+  state: RunState = fold([]);
+  /** The claim is over, or a batch failed. Nothing more is stored. */
+  lost = false;
+  private pending: LogEntry[] = [];
+  private outcome: Outcome | undefined;
+  private batches = 0;
+  private lastBatch: Promise<void> = Promise.resolve();
+  private lastType: LogEntry['type'] | undefined;
+  private gathering: NodeJS.Timeout | undefined;
+  private sendIsDue = false;
+  private bytes = 0;
+
+  constructor(
+    private readonly store: Store,
+    private readonly claim: Claim,
+  ) {}
+
+  load(lines: string[]): void {
+    this.state = fold(lines.map((line) => LogEntry.parse(JSON.parse(line))));
+    this.bytes = lines.reduce((sum, line) => sum + Buffer.byteLength(line), 0);
+  }
+
+  append(newEntry: NewEntry): void {
+    this.claim.checkLease?.();
+    const entry = stamp(newEntry);
+    apply(this.state, entry);
+    if (this.lost) return;
+    this.claim.onEntry?.(entry, this.state);
+    const continues = isPiece(entry) && entry.type === this.lastType;
+    this.lastType = entry.type;
+    const last = this.pending.at(-1);
+    if (continues && last && isPiece(last) && last.data.text.length < MAX_GATHERED_CHARS) {
+      last.data.text += entry.data.text;
+      return;
+    }
+    this.pending.push(entry);
+    if (continues && !last) this.gathering = setTimeout(() => this.sendPending(), GATHER_MS);
+    else if (!this.sendIsDue) {
+      this.sendIsDue = true;
+      process.nextTick(() => this.sendPending());
+    }
+  }
+
+  async sync(): Promise<void> {
+    await this.send();
+    this.claim.checkLease?.();
+  }
+
+  /** Like `sync`, but asks Redis nothing if there is nothing to store. */
+  async flush(): Promise<void> {
+    this.sendPending();
+    await this.lastBatch;
+  }
+
+  /** Fixes the job's outcome, unless it is fixed already. Undefined if the job is no longer ours. */
+  async decide(proposed: Outcome): Promise<Outcome | undefined> {
+    await this.send(proposed);
+    return this.lost ? undefined : this.outcome;
+  }
+
+  private sendPending(): void {
+    this.sendIsDue = false;
+    if (this.pending.length > 0) void this.send();
+  }
+
+  private send(outcome?: Outcome): Promise<void> {
+    clearTimeout(this.gathering);
+    const entries = this.pending;
+    this.pending = [];
+    if (!this.lost)
+      this.lastBatch = this.sendBatch(entries, outcome).catch((error: unknown) => this.lose(error));
+    return this.lastBatch;
+  }
+
+  private async sendBatch(entries: LogEntry[], outcome: Outcome | undefined): Promise<void> {
+    const { job, owner, stop } = this.claim;
+    const actions = entries.flatMap((entry) =>
+      entry.type === 'action.required' ? [entry.data] : [],
+    );
+    const lines = entries.map((entry) => JSON.stringify(entry));
+    this.countBytes(lines);
+    const { verdict, values } = await this.store.call(
+      'append',
+      {
+        job,
+        owner,
+        number: ++this.batches,
+        advanced: entries.some(isAdvance),
+        actions: actions.map(({ id, expires_at }) => ({
+          id,
+          wait_ms: Date.parse(expires_at) - Date.now(),
+        })),
+      },
+      entries.every(isPiece) ? '' : JSON.stringify(progressOf(this.state)),
+      outcome ? JSON.stringify(outcome) : '',
+      ...actions.map((action) => JSON.stringify(action)),
+      ...lines,
+    );
+    if (verdict === 'fenced') return this.lose();
+    const [cancel, decided] = values;
+    if (cancel) stop.abort(new Stop({ status: 'cancelled' }));
+    if (typeof decided === 'string') this.outcome = Outcome.parse(JSON.parse(decided));
+  }
+
+  private countBytes(lines: string[]): void {
+    const { maxLogMb } = this.store;
+    for (const line of lines) this.bytes += Buffer.byteLength(line);
+    if (this.bytes <= maxLogMb * 1024 * 1024) return;
+    const message = `The job's log grew past ${maxLogMb} MB (ERRAND_MAX_LOG_MB).`;
+    this.claim.stop.abort(new Stop(failure('log_limit', message)));
+  }
+
+  private lose(error?: unknown): void {
+    if (this.lost) return;
+    this.lost = true;
+    this.store.logger.warn({ job: this.claim.job, err: error }, 'lost the claim on a job');
+    this.claim.stop.abort(new Stop({ status: 'paused' }));
+  }
+}
+
+function isAdvance(entry: LogEntry): boolean {
+  return (
+    entry.type === 'model.replied' ||
+    (entry.type === 'tool.ended' && entry.data.status !== 'interrupted')
+  );
+}

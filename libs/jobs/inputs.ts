@@ -1,0 +1,56 @@
+import { mkdir, readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { replaceFiles } from '#disk';
+import { InputFile, JobInput } from '#protocol';
+import { asUnavailable } from './connection.js';
+import { jobFolder } from './layout.js';
+import type { Store } from './store.js';
+
+const MAX_INLINE_CHARS = 16 * 1024;
+const ORPHAN_MS = 3_600_000;
+
+/** Stands in Redis for a text that is in the job's folder. */
+const ON_DISK = '@';
+
+export const FILES_FILE = 'files.json';
+const INPUT_FILE = 'input.json';
+
+/** The texts to give to Redis for a job's input and files. Large ones go to disk first. */
+export async function stashInputs(
+  store: Store,
+  job: string,
+  input: JobInput,
+  files: InputFile[],
+): Promise<string[]> {
+  const folder = jobFolder(store.dataFolder, job);
+  const parts = [
+    { path: join(folder, INPUT_FILE), content: JSON.stringify(input) },
+    { path: join(folder, FILES_FILE), content: JSON.stringify(files) },
+  ];
+  const large = parts.filter(({ content }) => content.length > MAX_INLINE_CHARS);
+  if (large.length > 0) {
+    // Cleans up after a submission that never completes. One that does takes this back.
+    await store.redis
+      .zadd('errand:due', Date.now() + ORPHAN_MS, `forget:${job}`)
+      .catch((error: unknown) => {
+        throw asUnavailable(error);
+      });
+    await mkdir(folder, { recursive: true, mode: 0o700 });
+    await replaceFiles(large, folder);
+  }
+  return parts.map((part) => (large.includes(part) ? ON_DISK : part.content));
+}
+
+async function unstash(store: Store, job: string, name: string, stashed: string): Promise<unknown> {
+  const path = join(jobFolder(store.dataFolder, job), name);
+  return JSON.parse(stashed === ON_DISK ? await readFile(path, 'utf8') : stashed);
+}
+
+export async function loadInput(store: Store, job: string, stashed: string): Promise<JobInput> {
+  return JobInput.parse(await unstash(store, job, INPUT_FILE, stashed));
+}
+
+export async function loadFiles(store: Store, job: string, stashed: string): Promise<InputFile[]> {
+  return z.array(InputFile).parse(await unstash(store, job, FILES_FILE, stashed));
+}

@@ -1,0 +1,67 @@
+--[[
+  The one place where a job gets into BullMQ. The first job of each session's line is `ready`. A key
+  has at most one job `offered` in BullMQ's waiting list, so keys take turns however much they queue.
+]]
+local function worker_slots()
+  local total = 0
+  for _, worker in ipairs(redis.call('ZRANGEBYSCORE', 'errand:workers', now, '+inf')) do
+    total = total + tonumber(string.match(worker, '^(%d+):'))
+  end
+  return total
+end
+
+local function has_room(key)
+  local cap = redis.call('HGET', 'errand:caps', key)
+  if cap == 'all' then return true end
+  if cap == 'share' then cap = math.max(1, math.floor(worker_slots() * 3 / 4)) end
+  return redis.call('SCARD', api_key(key, 'slots')) < tonumber(cap)
+end
+
+-- A key with nothing running may pass the others, as long as each of them has something running.
+local function goes_first(key)
+  if redis.call('SCARD', api_key(key, 'slots')) > 0 then return false end
+  for _, other in ipairs(redis.call('HKEYS', 'errand:offered')) do
+    if redis.call('SCARD', api_key(other, 'slots')) < 2 then return false end
+  end
+  return true
+end
+
+-- Starts a new run of the job. BullMQ's deliveries of earlier runs are refused from here on.
+local function next_run(job)
+  unschedule('enqueue:' .. job.id .. ':' .. job.run .. ':front')
+  unschedule('enqueue:' .. job.id .. ':' .. job.run .. ':back')
+  job.run = redis.call('HINCRBY', job_key(job.id), 'run', 1)
+  redis.call('HSET', job_key(job.id), 'attempt', 0)
+  redis.call('HDEL', job_key(job.id), 'owner', 'worker')
+  job.owner = nil
+end
+
+local function enqueue_task(job, place) return 'enqueue:' .. job.id .. ':' .. job.run .. ':' .. place end
+
+local function admit(key)
+  if redis.call('HEXISTS', 'errand:offered', key) == 1 then return end
+  local id = redis.call('ZRANGE', api_key(key, 'ready'), 0, 0)[1]
+  if not id or not has_room(key) then return end
+  make_due(enqueue_task(read_job(id), goes_first(key) and 'front' or 'back'))
+  redis.call('ZREM', api_key(key, 'ready'), id)
+  redis.call('SADD', api_key(key, 'slots'), id)
+  redis.call('HSET', 'errand:offered', key, id)
+end
+
+local function make_ready(job)
+  redis.call('ZADD', api_key(job.key, 'ready'), 0, job.id)
+  admit(job.key)
+end
+
+local function end_offer(job)
+  if redis.call('HGET', 'errand:offered', job.key) == job.id then
+    redis.call('HDEL', 'errand:offered', job.key)
+  end
+end
+
+-- Takes the job out of admission, wherever it is. The caller admits the next one.
+local function withdraw(job)
+  redis.call('ZREM', api_key(job.key, 'ready'), job.id)
+  redis.call('SREM', api_key(job.key, 'slots'), job.id)
+  end_offer(job)
+end

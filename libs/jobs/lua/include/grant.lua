@@ -1,0 +1,12 @@
+--- @include view
+
+-- Makes args.owner the holder. A session's claims are numbered, so that staging folders have an order.
+local function take(job)
+  redis.call('HSET', job_key(job.id), 'owner', args.owner, 'appended', 0,
+    'claim', redis.call('HINCRBY', session_key(job.session), 'claims', 1))
+end
+
+local function granted(job)
+  return reply('granted', job_view(job.id), redis.call('HGETALL', session_key(job.session)),
+    redis.call('LRANGE', log_key(job.id), 0, -1))
+end

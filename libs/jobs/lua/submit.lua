@@ -1,0 +1,47 @@
+--[[
+  Accepts a job, or finds the one that the same Idempotency-Key made.
+  args     job, key, session { id, name, distill, ttl? }, if_busy, cap, max_queued, queue_ms,
+           created_at, idempotency? { digest, fingerprint }
+  ARGV     2: the input, 3: the files, 4: the job.queued entry
+  answers  accepted view | repeated view | repeated_deleted | mismatch | busy | full
+]]
+--- @include session
+--- @include status
+--- @include stop
+--- @include view
+local IDEMPOTENCY_SECONDS = 86400
+
+local idempotency_key = args.idempotency and api_key(args.key, 'once:' .. args.idempotency.digest)
+local earlier = idempotency_key and redis.call('GET', idempotency_key)
+if earlier then
+  local id, fingerprint = string.match(earlier, '^(%S+) (%S+)$')
+  if fingerprint ~= args.idempotency.fingerprint then return reply('mismatch') end
+  if not read_job(id) then return reply('repeated_deleted') end
+  return reply('repeated', job_view(id))
+end
+if read_job(args.job) then return reply('accepted', job_view(args.job)) end
+
+local session = find_session(args.key, args.session.name)
+local busy = session and redis.call('LLEN', session_key(session, 'line')) > 0
+if busy and args.if_busy == 'reject' then return reply('busy') end
+if redis.call('ZCARD', api_key(args.key, 'queued')) >= args.max_queued then return reply('full') end
+
+redis.call('HSET', 'errand:caps', args.key, args.cap)
+if busy and args.if_busy == 'interrupt' then cancel_line(session, args.key) end
+session = session or create_session(args.key, args.session)
+touch_session(session)
+
+local job = { id = args.job, key = args.key }
+redis.call('HSET', job_key(job.id), 'key', job.key, 'session', session, 'session_name', args.session.name,
+  'created_at', args.created_at, 'input', ARGV[2], 'files', ARGV[3], 'run', 1, 'attempt', 0)
+set_status(job, 'queued')
+redis.call('ZADD', api_key(job.key, 'jobs'), 0, job.id)
+redis.call('ZADD', session_key(session, 'jobs'), 0, job.id)
+append_entries(job.id, { ARGV[4] })
+if idempotency_key then
+  redis.call('SET', idempotency_key, job.id .. ' ' .. args.idempotency.fingerprint, 'EX', IDEMPOTENCY_SECONDS)
+end
+unschedule('forget:' .. job.id)
+schedule('overdue:' .. job.id, now + args.queue_ms)
+if redis.call('RPUSH', session_key(session, 'line'), job.id) == 1 then make_ready(job) end
+return reply('accepted', job_view(job.id))

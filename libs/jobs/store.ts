@@ -1,0 +1,38 @@
+import type { Queue } from 'bullmq';
+import type { Redis } from 'ioredis';
+import type { Logger, Metrics } from '#telemetry';
+import type { Feed } from './feed.js';
+import type { ScriptName, ScriptReply } from './scripts.js';
+
+export const QUEUE = { name: 'jobs', prefix: 'errand:bull' } as const;
+
+export interface StoreOptions {
+  redisUrl: string;
+  dataFolder: string;
+  retentionSeconds: number;
+  maxLogMb: number;
+  /** While Redis is away, a patient store waits for it and any other refuses at once. */
+  patient: boolean;
+  /** Whether to take up the tasks that other processes have left. */
+  sweeps: boolean;
+  logger: Logger;
+  metrics: Metrics;
+}
+
+/** One process's way to the jobs: Redis and the data folder. */
+export interface Store extends StoreOptions {
+  redis: Redis;
+  queue: Queue;
+  feed: Feed;
+  /** Runs a script and starts on what it made due. `acted` resolves when that has been tried. */
+  call(
+    script: ScriptName,
+    args: object,
+    ...texts: string[]
+  ): Promise<ScriptReply & { acted: Promise<unknown> }>;
+  /** Rejects if Redis is away, or holds data of a newer format. */
+  checkReady(): Promise<void>;
+  /** Resolves at the first connection to Redis, or after `ms`. */
+  connected(ms: number): Promise<boolean>;
+  close(): Promise<void>;
+}

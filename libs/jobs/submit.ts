@@ -1,0 +1,93 @@
+import { createHash } from 'node:crypto';
+import { stamp } from '#agent';
+import type { ApiKey } from '#config';
+import { JsonObject, type JobRequest, Refusal } from '#protocol';
+import { newId } from './ids.js';
+import { stashInputs } from './inputs.js';
+import { type JobSnapshot, snapshotOf } from './queries.js';
+import { View } from './record.js';
+import { sessionDraft } from './sessions.js';
+import type { Store } from './store.js';
+
+export interface Submission {
+  key: ApiKey;
+  /** Other keys exist, so by default this one may not take every slot. */
+  sharesSlots: boolean;
+  request: JobRequest;
+  idempotencyKey: string | undefined;
+}
+
+export interface Submitted extends JobSnapshot {
+  /** An earlier request with the same Idempotency-Key made the job. */
+  repeated: boolean;
+}
+
+export async function submitJob(store: Store, submission: Submission): Promise<Submitted> {
+  const { key, request, idempotencyKey } = submission;
+  const { session, if_busy, files, ...input } = request;
+  const job = newId('job');
+  const queued = stamp({ type: 'job.queued', data: {} });
+  const { verdict, values } = await store.call(
+    'submit',
+    {
+      job,
+      key: key.name,
+      session: sessionDraft(store, { name: session }),
+      if_busy,
+      cap: key.maxRunning ?? (submission.sharesSlots ? 'share' : 'all'),
+      max_queued: key.maxQueued,
+      queue_ms: input.limits.queue_seconds * 1000,
+      created_at: queued.at,
+      idempotency: idempotencyKey && {
+        digest: digest(idempotencyKey),
+        fingerprint: digest(canonical(request)),
+      },
+    },
+    ...(await stashInputs(store, job, input, files)),
+    JSON.stringify(queued),
+  );
+  switch (verdict) {
+    case 'mismatch':
+      throw new Refusal(
+        'conflict',
+        'This Idempotency-Key was used with another body.',
+        'Idempotency-Key',
+      );
+    case 'repeated_deleted':
+      throw new Refusal(
+        'conflict',
+        'The job of this Idempotency-Key has been deleted.',
+        'Idempotency-Key',
+      );
+    case 'busy':
+      throw new Refusal(
+        'conflict',
+        `The session ${session} has a job that has not ended.`,
+        'session',
+      );
+    case 'full':
+      throw new Refusal(
+        'quota_exceeded',
+        `This key has ${key.maxQueued} jobs queued (max_queued).`,
+      );
+    default:
+      return {
+        ...(await snapshotOf(store, View.parse(values[0]))),
+        repeated: verdict === 'repeated',
+      };
+  }
+}
+
+function digest(text: string): string {
+  return createHash('sha256').update(text).digest('base64url').slice(0, 22);
+}
+
+/** The order of an object's fields does not make another body. */
+function canonical(request: JobRequest): string {
+  return JSON.stringify(request, (_, value: unknown) => {
+    const object = JsonObject.safeParse(value).data;
+    return object
+      ? Object.fromEntries(Object.entries(object).toSorted(([a], [b]) => (a < b ? -1 : 1)))
+      : value;
+  });
+}

@@ -1,0 +1,77 @@
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+
+const SHORT = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300];
+const LONG = [0.05, 0.25, 1, 5, 15, 30, 60, 120, 300, 600, 1800, 3600];
+
+export interface Metrics {
+  registry: Registry;
+  jobs: Counter;
+  jobDuration: Histogram;
+  queueWait: Histogram;
+  takeovers: Counter;
+  modelRequests: Counter;
+  modelFirstToken: Histogram;
+  tokens: Counter;
+  toolCalls: Counter;
+  toolDuration: Histogram;
+  sseClients: Gauge;
+  httpDuration: Histogram;
+  /** Adds the gauges that count the whole service's jobs. Call it once. */
+  watchJobs(count: (status: 'queued' | 'running' | 'waiting') => Promise<number>): void;
+}
+
+/** No label may take its values from callers or models, or the series grow with the traffic. */
+export function createMetrics(): Metrics {
+  const registry = new Registry();
+  const registers = [registry];
+  collectDefaultMetrics({ register: registry });
+  const counter = (name: string, help: string, ...labelNames: string[]): Counter =>
+    new Counter({ name: `errand_${name}`, help, labelNames, registers });
+  const histogram = (
+    name: string,
+    help: string,
+    buckets: number[],
+    ...labelNames: string[]
+  ): Histogram => new Histogram({ name: `errand_${name}`, help, buckets, labelNames, registers });
+
+  return {
+    registry,
+    jobs: counter('jobs_total', 'Jobs that this process ended', 'status'),
+    jobDuration: histogram('job_duration_seconds', 'From start to end of a job', LONG),
+    queueWait: histogram('queue_wait_seconds', 'From submission to first start', SHORT),
+    takeovers: counter('takeovers_total', 'Jobs taken over from a lost worker'),
+    modelRequests: counter(
+      'model_requests_total',
+      'Requests to the model server',
+      'model',
+      'outcome',
+    ),
+    modelFirstToken: histogram('model_first_token_seconds', 'From request to first token', SHORT),
+    tokens: counter('tokens_total', 'Tokens that the model server counted', 'model', 'direction'),
+    toolCalls: counter('tool_calls_total', 'Tool calls that ended', 'tool', 'status'),
+    toolDuration: histogram('tool_duration_seconds', 'Running time of a tool call', SHORT),
+    sseClients: new Gauge({ name: 'errand_sse_clients', help: 'Open event streams', registers }),
+    httpDuration: histogram(
+      'http_request_duration_seconds',
+      'From request to end of response',
+      SHORT,
+      'route',
+      'method',
+      'status',
+    ),
+    watchJobs(count) {
+      for (const status of ['queued', 'running', 'waiting'] as const) {
+        registry.registerMetric(
+          new Gauge({
+            name: `errand_jobs_${status}`,
+            help: `Jobs ${status} in the whole service; NaN while Redis is away`,
+            registers: [],
+            async collect() {
+              this.set(await count(status).catch(() => Number.NaN));
+            },
+          }),
+        );
+      }
+    },
+  };
+}
