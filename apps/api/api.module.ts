@@ -1,0 +1,38 @@
+import type { DynamicModule } from '@nestjs/common';
+import { APP_FILTER, APP_GUARD, APP_PIPE } from '@nestjs/core';
+import { PassportModule } from '@nestjs/passport';
+import { KeyGuard } from './auth/key.guard.js';
+import { KeyStrategy } from './auth/key.strategy.js';
+import { type ApiContext, DISK, KEYS, STORE } from './context.js';
+import { FilesController } from './files/files.controller.js';
+import { FilesService } from './files/files.service.js';
+import { HealthController } from './health.controller.js';
+import { ErrorFilter } from './http/error.filter.js';
+import { OpenRequests } from './http/open-requests.js';
+import { SchemaPipe } from './http/schema.pipe.js';
+import { JobsController } from './jobs/jobs.controller.js';
+import { JobsService } from './jobs/jobs.service.js';
+import { SessionsController } from './sessions.controller.js';
+
+// oxlint-disable-next-line typescript/no-extraneous-class -- Nest knows a module by its class
+class ApiModule {}
+
+export function apiModule({ store, keys, disk }: ApiContext): DynamicModule {
+  return {
+    module: ApiModule,
+    imports: [PassportModule.register({ session: false })],
+    controllers: [JobsController, SessionsController, FilesController, HealthController],
+    providers: [
+      { provide: STORE, useValue: store },
+      { provide: KEYS, useValue: keys },
+      { provide: DISK, useValue: disk },
+      { provide: APP_GUARD, useClass: KeyGuard },
+      { provide: APP_PIPE, useClass: SchemaPipe },
+      { provide: APP_FILTER, useClass: ErrorFilter },
+      KeyStrategy,
+      OpenRequests,
+      JobsService,
+      FilesService,
+    ],
+  };
+}

@@ -1,0 +1,48 @@
+import { Controller, Get, Inject, Res } from '@nestjs/common';
+import { ApiResponse } from '@nestjs/swagger';
+import type { Response } from 'express';
+import { z } from 'zod';
+import type { ApiKey } from '#config';
+import type { Store } from '#jobs';
+import { Refusal } from '#protocol';
+import { Caller } from './auth/caller.js';
+import { Open } from './auth/key.guard.js';
+import { STORE } from './context.js';
+import { Answers, NeedsKey } from './http/openapi.js';
+
+const Health = z.object({ status: z.literal('ok') });
+type Health = z.infer<typeof Health>;
+
+@Controller()
+export class HealthController {
+  constructor(@Inject(STORE) private readonly store: Store) {}
+
+  @Get('healthz')
+  @Open()
+  @Answers('The process is alive', { 200: Health })
+  alive(): Health {
+    return { status: 'ok' };
+  }
+
+  @Get('readyz')
+  @Open()
+  @Answers('Redis answers', { 200: Health })
+  async ready(): Promise<Health> {
+    await this.store.checkReady();
+    return { status: 'ok' };
+  }
+
+  @Get('metrics')
+  @NeedsKey()
+  @Answers("This process's Prometheus metrics, for admin keys")
+  @ApiResponse({
+    status: 200,
+    description: 'The metrics',
+    content: { 'text/plain': { schema: { type: 'string' } } },
+  })
+  async metrics(@Caller() caller: ApiKey, @Res() response: Response): Promise<void> {
+    if (!caller.admin) throw new Refusal('forbidden', 'Only an admin key can read the metrics.');
+    const { registry } = this.store.metrics;
+    response.type(registry.contentType).send(await registry.metrics());
+  }
+}

@@ -1,0 +1,66 @@
+import {
+  type ArgumentsHost,
+  Catch,
+  type ExceptionFilter,
+  HttpException,
+  Inject,
+} from '@nestjs/common';
+import type { Request, Response } from 'express';
+import type { Store } from '#jobs';
+import { codeOf, ERROR_STATUS, type ErrorBody, NewerFormatError, Refusal } from '#protocol';
+import { PathError } from '#sandbox';
+import { STORE } from '../context.js';
+
+const RETRY_AFTER_SECONDS = '2';
+
+export function lowOnDisk(): Refusal {
+  return new Refusal(
+    'unavailable',
+    'The server is low on disk space. Deleting files or sessions frees some.',
+  );
+}
+
+@Catch()
+export class ErrorFilter implements ExceptionFilter {
+  constructor(@Inject(STORE) private readonly store: Store) {}
+
+  catch(error: unknown, host: ArgumentsHost): void {
+    const request = host.switchToHttp().getRequest<Request>();
+    const response = host.switchToHttp().getResponse<Response>();
+    if (request.socket.destroyed) return;
+    const known = refusalFor(error);
+    if (!known) this.store.logger.error({ err: error, path: request.path }, 'a request failed');
+    if (response.headersSent) {
+      response.destroy();
+      return;
+    }
+    const { code, message, param } =
+      known ?? new Refusal('internal', "errand failed. The server's log has the cause.");
+    const status = ERROR_STATUS[code];
+    if (status === 401) response.set('WWW-Authenticate', 'Bearer');
+    if (status === 429 || status === 503) response.set('Retry-After', RETRY_AFTER_SECONDS);
+    // A client that is still sending would otherwise never read the answer.
+    request.resume();
+    response.status(status).json({ error: { code, message, param } } satisfies ErrorBody);
+  }
+}
+
+function refusalFor(error: unknown): Refusal | undefined {
+  if (error instanceof Refusal) return error;
+  if (error instanceof NewerFormatError) return new Refusal('unavailable', error.message);
+  if (codeOf(error) === 'ENOSPC') return lowOnDisk();
+  if (error instanceof PathError) {
+    if (error.fault === 'no_space') return lowOnDisk();
+    return new Refusal(
+      error.fault === 'missing' ? 'not_found' : 'invalid_request',
+      error.message,
+      'path',
+    );
+  }
+  if (error instanceof HttpException && error.getStatus() < 500) {
+    return error.getStatus() === 404
+      ? new Refusal('not_found', 'There is no such route. /docs lists them.')
+      : new Refusal('invalid_request', error.message);
+  }
+  return undefined;
+}

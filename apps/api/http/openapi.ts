@@ -1,0 +1,53 @@
+import { createRequire } from 'node:module';
+import { applyDecorators, type INestApplication } from '@nestjs/common';
+import {
+  ApiOperation,
+  ApiResponse,
+  ApiSecurity,
+  DocumentBuilder,
+  type OpenAPIObject,
+  SwaggerModule,
+} from '@nestjs/swagger';
+import { z } from 'zod';
+import { ErrorBody } from '#protocol';
+
+export function serveDocs(app: INestApplication): void {
+  SwaggerModule.setup('docs', app, () => describe(app), {
+    raw: ['json'],
+    jsonDocumentUrl: 'openapi.json',
+    customSiteTitle: 'errand',
+    // The page would otherwise send the document's address to a public validator.
+    swaggerOptions: { validatorUrl: null },
+  });
+}
+
+function describe(app: INestApplication): OpenAPIObject {
+  const manifest = z.object({ version: z.string(), description: z.string() });
+  const { version, description } = manifest.parse(createRequire(import.meta.url)('#package.json'));
+  const base = new DocumentBuilder()
+    .setTitle('errand')
+    .setDescription(`${description}. Expect new fields, codes and event types.`)
+    .setVersion(version)
+    .addBearerAuth({ type: 'http', scheme: 'bearer', bearerFormat: 'key' })
+    .addApiKey({ type: 'apiKey', in: 'header', name: 'X-API-Key' }, 'header')
+    .build();
+  return SwaggerModule.createDocument(app, base, {
+    operationIdFactory: (controller, method) =>
+      `${controller.replace('Controller', '').toLowerCase()}_${method}`,
+  });
+}
+
+/** Documents a route: what it does and the JSON that it answers with, by status. */
+export function Answers(summary: string, schemas: Record<number, z.ZodType> = {}): MethodDecorator {
+  return applyDecorators(
+    ApiOperation({ summary }),
+    ...Object.entries(schemas).map(([status, standardSchema]) =>
+      ApiResponse({ status: Number(status), description: summary, standardSchema }),
+    ),
+    ApiResponse({ status: 'default', description: 'An error', standardSchema: ErrorBody }),
+  );
+}
+
+export function NeedsKey(): ClassDecorator & MethodDecorator {
+  return applyDecorators(ApiSecurity('header'), ApiSecurity('bearer'));
+}

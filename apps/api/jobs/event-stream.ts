@@ -1,0 +1,52 @@
+import { once } from 'node:events';
+import type { Response } from 'express';
+import type { EventFrame } from '#jobs';
+
+const HEARTBEAT_MS = 10_000;
+/** A reader that takes nothing for this long is dropped. It can come back with Last-Event-ID. */
+const STALL_MS = 30_000;
+const SLICE_BYTES = 64 * 1024;
+
+/** Writes server-sent events at the reader's pace, and ends the response after the last. */
+export async function streamEvents(
+  response: Response,
+  events: AsyncIterable<EventFrame[]>,
+  signal: AbortSignal,
+): Promise<void> {
+  response.writeHead(200, {
+    'Content-Type': 'text/event-stream; charset=utf-8',
+    'Cache-Control': 'no-cache, no-transform',
+    'X-Accel-Buffering': 'no',
+  });
+  response.flushHeaders();
+  let isInsideEvent = false;
+  const heartbeat = setInterval(() => isInsideEvent || response.write(':\n\n'), HEARTBEAT_MS);
+  try {
+    for await (const frames of events) {
+      const text = frames
+        .map(({ id, type, json }) => `id: ${id}\nevent: ${type}\ndata: ${json}\n\n`)
+        .join('');
+      isInsideEvent = true;
+      if (!(await write(response, Buffer.from(text), signal))) {
+        response.destroy();
+        return;
+      }
+      isInsideEvent = false;
+    }
+    response.end();
+  } finally {
+    clearInterval(heartbeat);
+  }
+}
+
+/** In slices, so that a slow reader of one large event is not taken for a stalled one. */
+async function write(response: Response, bytes: Buffer, signal: AbortSignal): Promise<boolean> {
+  for (let at = 0; at < bytes.length; at += SLICE_BYTES) {
+    if (response.write(bytes.subarray(at, at + SLICE_BYTES))) continue;
+    const stall = setTimeout(() => response.destroy(), STALL_MS);
+    const drained = await once(response, 'drain', { signal }).catch(() => undefined);
+    clearTimeout(stall);
+    if (!drained) return false;
+  }
+  return true;
+}

@@ -1,0 +1,32 @@
+import { z } from 'zod';
+import { JobId, JobStatus, SessionName } from '#protocol';
+import { ReadQuery } from '../auth/caller.js';
+import { numeric, pageLimit } from '../http/queries.js';
+
+export const WaitQuery = z.strictObject({
+  wait: numeric(z.number().min(0).max(300))
+    .optional()
+    .describe('Seconds to wait until the job has ended or needs you'),
+  until: z.literal('ended').optional().describe('Go on waiting while the job needs you'),
+});
+export type WaitQuery = z.infer<typeof WaitQuery>;
+
+export const JobQuery = ReadQuery.extend(WaitQuery.shape);
+export type JobQuery = z.infer<typeof JobQuery>;
+
+export const JobsQuery = ReadQuery.extend({
+  limit: pageLimit(20, 1000),
+  after: JobId.optional().describe('The last_id of the page before'),
+  status: JobStatus.optional(),
+  session: SessionName.optional(),
+});
+export type JobsQuery = z.infer<typeof JobsQuery>;
+
+export const EventId = numeric(z.int().min(0)).optional();
+
+export const EventsQuery = ReadQuery.extend({
+  after: EventId.describe('An event id. Last-Event-ID wins over it'),
+});
+export type EventsQuery = z.infer<typeof EventsQuery>;
+
+export const IdempotencyKey = z.string().min(1).max(255).optional();

@@ -1,0 +1,53 @@
+import 'reflect-metadata';
+import { once } from 'node:events';
+import type { Server } from 'node:http';
+import { NestFactory } from '@nestjs/core';
+import type { NestExpressApplication } from '@nestjs/platform-express';
+import { apiModule } from './api.module.js';
+import type { ApiContext } from './context.js';
+import { observeRequests } from './http/observe.js';
+import { OpenRequests } from './http/open-requests.js';
+import { serveDocs } from './http/openapi.js';
+
+/** Enough for the largest upload on a slow line. */
+const REQUEST_TIMEOUT_MS = 3_600_000;
+/** Longer than a load balancer's, so that it never sends on a connection that is being closed. */
+const KEEP_ALIVE_MS = 75_000;
+const CLOSE_GRACE_MS = 3000;
+const CLOSE_POLL_MS = 25;
+
+export interface Api {
+  server: Server;
+  /** Ends streams and waits, so that clients come back to another process, and lets the rest finish. */
+  close(): Promise<void>;
+}
+
+export async function startApi(context: ApiContext, host: string, port: number): Promise<Api> {
+  const app = await NestFactory.create<NestExpressApplication>(apiModule(context), {
+    logger: false,
+    abortOnError: false,
+    // Bodies are read after the key has been checked.
+    bodyParser: false,
+  });
+  app.disable('x-powered-by').disable('etag');
+  app.use(observeRequests(context.store));
+  serveDocs(app);
+  await app.init();
+
+  const server = app.getHttpServer();
+  server.requestTimeout = REQUEST_TIMEOUT_MS;
+  server.keepAliveTimeout = KEEP_ALIVE_MS;
+  await once(server.listen(port, host), 'listening');
+  return {
+    server,
+    async close() {
+      const closed = once(server.close(), 'close');
+      app.get(OpenRequests).endAll();
+      const idle = setInterval(() => server.closeIdleConnections(), CLOSE_POLL_MS);
+      const deadline = setTimeout(() => server.closeAllConnections(), CLOSE_GRACE_MS);
+      await closed;
+      clearInterval(idle);
+      clearTimeout(deadline);
+    },
+  };
+}

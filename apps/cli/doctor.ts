@@ -1,0 +1,162 @@
+import { existsSync } from 'node:fs';
+import { mkdtemp } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { ModelRequest } from '#agent';
+import type { Settings } from '#config';
+import { hasRoom, removeTree } from '#disk';
+import { durabilityWarnings, openStore } from '#jobs';
+import { connectProvider } from '#models';
+import { messageOf } from '#protocol';
+import { createLogger, createMetrics, type Logger } from '#telemetry';
+import { openWorkerSandbox } from '#worker';
+import { type Defer, withCleanup } from './cleanup.js';
+import { findLlama, locateModel } from './local/llama.js';
+import { installAdvice, type Package, programsFor } from './local/packages.js';
+import { startLocalRedis } from './local/redis.js';
+import { MODEL_REMEDY, modelFor } from './model.js';
+import { NO_SANDBOX } from './sandbox.js';
+import { type Flags, prepareDataFolder, readSettings } from './settings.js';
+import { print } from './terminal.js';
+
+const REDIS_MS = 3000;
+const MODEL_SECONDS = 180;
+
+interface Finding {
+  found: string;
+  warnings?: string[];
+}
+
+/** Throws what is wrong, with the remedy. */
+type Check = (settings: Settings, logger: Logger, defer: Defer) => Promise<Finding>;
+
+/** Tries each part for real. It installs and downloads nothing. */
+export async function doctor(flags: Flags): Promise<number> {
+  let settings: Settings;
+  try {
+    settings = readSettings(flags);
+  } catch (error) {
+    report('FAIL', 'config', messageOf(error));
+    return 2;
+  }
+  const logger = await createLogger('silent');
+  const checks: Record<string, Check> = {
+    config: checkConfig,
+    data: checkData,
+    redis: checkRedis,
+    sandbox: checkSandbox,
+    model: checkModel,
+  };
+  let exitCode = 0;
+  for (const [name, check] of Object.entries(checks)) {
+    try {
+      const { found, warnings = [] } = await withCleanup((defer) => check(settings, logger, defer));
+      report('ok', name, found);
+      for (const warning of warnings) report('warn', name, warning);
+    } catch (error) {
+      report('FAIL', name, messageOf(error));
+      exitCode = 1;
+    }
+  }
+  return exitCode;
+}
+
+function report(verdict: string, name: string, text: string): void {
+  print(`${verdict.padEnd(5)}${name.padEnd(9)}${text.replaceAll('\n', `\n${' '.repeat(14)}`)}`);
+}
+
+function requirePackage(settings: Settings, name: Package): void {
+  if (programsFor(settings).includes(name)) throw new Error(installAdvice([name]));
+}
+
+const checkConfig: Check = ({ keys, warnings }) => {
+  const names = keys.map(({ name }) => name).join(', ');
+  return Promise.resolve({ found: `keys: ${names || 'admin, kept in the data folder'}`, warnings });
+};
+
+const checkData: Check = async ({ data, min_free_mb }) => {
+  prepareDataFolder(data);
+  if (await hasRoom(data, min_free_mb)) return { found: data };
+  throw new Error(
+    `${data} has under ${min_free_mb} MB free. Free some space, or lower ERRAND_MIN_FREE_MB.`,
+  );
+};
+
+const checkRedis: Check = async (settings, logger, defer) => {
+  requirePackage(settings, 'redis');
+  const scratch = await mkdtemp(join(tmpdir(), 'errand-doctor-'));
+  defer(() => removeTree(scratch));
+  const store = openStore({
+    redisUrl: settings.redis_url ?? (await startLocalRedis(scratch, logger, defer)),
+    dataFolder: settings.data,
+    retentionSeconds: settings.retention,
+    maxLogMb: settings.max_log_mb,
+    patient: false,
+    sweeps: false,
+    logger,
+    metrics: createMetrics(),
+  });
+  defer(() => store.close());
+  await store.connected(REDIS_MS);
+  await store.checkReady().catch((error: unknown) => {
+    throw new Error(
+      `${messageOf(error)}\nCheck ERRAND_REDIS_URL, or leave it out for errand serve to start its own.`,
+    );
+  });
+  return {
+    found: settings.redis_url ? 'answers' : "errand's own starts",
+    warnings: await durabilityWarnings(store),
+  };
+};
+
+const checkSandbox: Check = async (settings, _, defer) => {
+  requirePackage(settings, 'bubblewrap');
+  const sandbox = await openWorkerSandbox(settings);
+  defer(() => sandbox.close());
+  return { found: 'ran a command', warnings: sandbox.confined ? [] : [NO_SANDBOX] };
+};
+
+const PROBE: Omit<ModelRequest, 'model'> = {
+  instructions: 'Use the tools that you are given.',
+  messages: [{ role: 'user', content: 'Run the command `echo ok` with the tool sh.' }],
+  tools: [
+    {
+      name: 'sh',
+      description: 'Run a shell command.',
+      parameters: { type: 'object', properties: { cmd: { type: 'string' } }, required: ['cmd'] },
+    },
+  ],
+};
+
+const checkModel: Check = async (settings, logger, defer) => {
+  if (!settings.model_url && !(findLlama() && existsSync(locateModel(settings.local_model).file))) {
+    throw new Error(
+      `No model is set up. errand serve will try to fetch a local one.\n${MODEL_REMEDY}`,
+    );
+  }
+  const provider = connectProvider(await modelFor(settings, logger, defer));
+  defer(() => provider.close());
+  const signal = AbortSignal.timeout(MODEL_SECONDS * 1000);
+  const ignore = (): void => undefined;
+  const ask = async (): Promise<[string, number]> => {
+    const model = await provider.defaultModel(signal);
+    const reply = await provider.reply(
+      { ...PROBE, model },
+      { onText: ignore, onReasoning: ignore, onRetry: ignore },
+      signal,
+    );
+    return [model, reply.calls.length];
+  };
+  const [model, calls] = await ask().catch((error: unknown) => {
+    const why = signal.aborted
+      ? `The model gave no reply in ${MODEL_SECONDS} s.`
+      : messageOf(error);
+    throw new Error(
+      `${why}\nCheck ERRAND_MODEL_URL (it ends in /v1), ERRAND_MODEL and ERRAND_MODEL_KEY.`,
+    );
+  });
+  if (calls > 0) return { found: `${model} made a tool call` };
+  throw new Error(
+    `${model} answered, but made no tool call.\nChoose a model that is trained for tools, and turn them on in its server (llama.cpp: --jinja; vLLM: --enable-auto-tool-choice).`,
+  );
+};

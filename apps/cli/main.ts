@@ -1,0 +1,98 @@
+import { createRequire } from 'node:module';
+import { Command, CommanderError } from 'commander';
+
+type Flags = Record<string, string | undefined>;
+type Action = (flags: Flags, argument: string | undefined) => Promise<number>;
+
+/** Secrets have no flags, because a command line is visible to every user of the machine. */
+const FLAGS = {
+  '--config <file>': 'the config file (errand.yaml, if there)',
+  '--data <folder>': 'the data folder (.errand)',
+  '--host <address>': 'the address to listen on (127.0.0.1)',
+  '--port <number>': 'the port of the API (5050)',
+  '--redis-url <url>': 'redis://, rediss:// or the path of a socket',
+  '--model-url <url>': 'an OpenAI-compatible server; ends in /v1',
+  '--model <name>': "the default model (the server's only one)",
+  '--concurrency <number>': 'jobs at once in a worker (64)',
+  '--sandbox <mode>': 'bwrap or none (bwrap)',
+  '--metrics-port <number>': 'serve /metrics, /healthz and /readyz here, with no key',
+  '--log-level <level>': 'debug, info, warn, error or silent (info)',
+};
+
+const runRoles =
+  (command: 'serve' | 'api' | 'worker'): Action =>
+  async (flags) =>
+    (await import('./serve.js')).serve(command, flags);
+
+/** Each command loads what it needs and no more, so that the quick ones start quickly. */
+const COMMANDS: [usage: string, description: string, action: Action][] = [
+  [
+    'serve',
+    'run the API and a worker, with a Redis and a model of its own unless given them',
+    runRoles('serve'),
+  ],
+  ['api', 'run the API alone', runRoles('api')],
+  ['worker', 'run a worker alone', runRoles('worker')],
+  [
+    'demo [prompt]',
+    'run one job and show it live',
+    async (flags, prompt) => (await import('./demo/demo.js')).demo(flags, prompt),
+  ],
+  [
+    'doctor',
+    'try the config, Redis, sandbox and model',
+    async (flags) => (await import('./doctor.js')).doctor(flags),
+  ],
+];
+
+/** The exit code: 0, 1 for a failure, 2 for wrong usage or configuration. */
+export async function main(argv: string[]): Promise<number> {
+  let exitCode = 0;
+  const program = new Command('errand')
+    .description('A self-hosted job service for LLM agents.')
+    .version(version())
+    .exitOverride();
+  const finish = async (action: Promise<number>): Promise<void> => {
+    exitCode = await action;
+  };
+
+  for (const [usage, description, action] of COMMANDS) {
+    const command = program.command(usage).description(description);
+    for (const [flag, help] of Object.entries(FLAGS)) command.option(flag, help);
+    command.action(() => finish(action(settingFlags(command), command.args[0])));
+  }
+  program
+    .command('key')
+    .description('manage API keys')
+    .command('create <name>')
+    .description('make a secret, and print its lines for the config file')
+    .action((name: string) => finish(import('./key.js').then(({ createKey }) => createKey(name))));
+
+  try {
+    await program.parseAsync(argv);
+  } catch (error) {
+    if (error instanceof CommanderError) exitCode = error.exitCode === 0 ? 0 : 2;
+    else exitCode = (await import('./failure.js')).reportFailure(error);
+  }
+  await Promise.all(
+    [process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))),
+  );
+  return exitCode;
+}
+
+function settingFlags(command: Command): Flags {
+  const given = command.opts<Flags>();
+  return Object.fromEntries(
+    command.options.map((option) => [
+      option.name().replaceAll('-', '_'),
+      given[option.attributeName()],
+    ]),
+  );
+}
+
+function version(): string {
+  const manifest: unknown = createRequire(import.meta.url)('#package.json');
+  return typeof manifest === 'object' && manifest && 'version' in manifest
+    ? String(manifest.version)
+    : 'unknown';
+}

@@ -1,0 +1,24 @@
+import type { Settings } from '#config';
+import type { Sandbox } from '#sandbox';
+import type { Logger } from '#telemetry';
+import { openWorkerSandbox } from '#worker';
+import type { Defer } from './cleanup.js';
+import { note } from './terminal.js';
+
+export const NO_SANDBOX =
+  "NO SANDBOX (ERRAND_SANDBOX=none): the model's commands run with all of this user's rights, and can reach the network, the keys and every session.";
+
+export async function sandboxFor(
+  settings: Settings,
+  logger: Logger,
+  defer: Defer,
+): Promise<Sandbox> {
+  const sandbox = await openWorkerSandbox(settings);
+  defer(() => sandbox.close());
+  if (!sandbox.confined) {
+    // No log level may hide this.
+    if (logger.isLevelEnabled('warn')) logger.warn(NO_SANDBOX);
+    else note(NO_SANDBOX);
+  }
+  return sandbox;
+}

@@ -1,0 +1,118 @@
+import type { Server } from 'node:net';
+import type { ApiKey, Settings } from '#config';
+import { hasRoom } from '#disk';
+import { countJobs, durabilityWarnings, openStore, type Store } from '#jobs';
+import type { ProviderOptions } from '#models';
+import { codeOf, NewerFormatError } from '#protocol';
+import { jobOwner, type Sandbox } from '#sandbox';
+import { createMetrics, type Logger, serveProbes } from '#telemetry';
+import { startWorker } from '#worker';
+import type { Defer } from './cleanup.js';
+import { startLocalRedis } from './local/redis.js';
+
+/** After this, a process starts without Redis and is not ready until it comes. */
+const FIRST_CONNECTION_MS = 1500;
+
+export interface Roles {
+  api?: { keys: ApiKey[] };
+  worker?: { sandbox: Sandbox; model: ProviderOptions };
+}
+
+/** Starts the roles, with a Redis of their own if none is configured. Gives the URL of the API. */
+export async function startService(
+  settings: Settings,
+  roles: Roles,
+  logger: Logger,
+  defer: Defer,
+): Promise<string | undefined> {
+  const metrics = createMetrics();
+  const [redisUrl, api] = await Promise.all([
+    settings.redis_url ?? startLocalRedis(settings.data, logger, defer),
+    roles.api && import('#api'),
+  ]);
+  const open = async (patient: boolean): Promise<Store> => {
+    const store = openStore({
+      redisUrl,
+      dataFolder: settings.data,
+      retentionSeconds: settings.retention,
+      maxLogMb: settings.max_log_mb,
+      patient,
+      // One sweeper is enough for a process.
+      sweeps: patient || !roles.worker,
+      logger,
+      metrics,
+    });
+    defer(() => store.close());
+    await store.connected(FIRST_CONNECTION_MS);
+    return store;
+  };
+
+  const store = await open(!roles.api);
+  await vetRedis(store);
+  metrics.watchJobs((status) => countJobs(store, status));
+
+  // The ports come first: a process that cannot have them must not have taken jobs.
+  let url: string | undefined;
+  const closers: (() => Promise<void>)[] = [];
+  const workerStore = roles.api && roles.worker ? await open(true) : store;
+  defer(() => Promise.all(closers.map((close) => close())));
+  if (api && roles.api) {
+    const disk = {
+      owner: jobOwner(settings.sandbox),
+      hasRoom: () => hasRoom(settings.data, settings.min_free_mb),
+    };
+    const context = { store, keys: roles.api.keys, disk };
+    const started = await listening(
+      'ERRAND_PORT',
+      api.startApi(context, settings.host, settings.port),
+    );
+    closers.push(() => started.close());
+    url = urlOf(started.server);
+    logger.info({ url }, 'API listening');
+  }
+  if (settings.metrics_port !== undefined) {
+    const probes = { metrics, checkReady: () => store.checkReady() };
+    const server = await listening(
+      'ERRAND_METRICS_PORT',
+      serveProbes(settings.host, settings.metrics_port, probes),
+    );
+    logger.info({ url: urlOf(server) }, 'metrics listening');
+  }
+  if (roles.worker) {
+    const worker = startWorker(settings, workerStore, roles.worker.sandbox, roles.worker.model);
+    closers.push(() => worker.close());
+  }
+  return url;
+}
+
+/** Refuses data of a newer format, and warns of settings that break a promise once Redis is there. */
+async function vetRedis(store: Store): Promise<void> {
+  const warn = async (): Promise<void> => {
+    for (const warning of await durabilityWarnings(store)) store.logger.warn(warning);
+  };
+  try {
+    await store.checkReady();
+    await warn();
+  } catch (error) {
+    if (error instanceof NewerFormatError) throw error;
+    store.redis.once('ready', () => void warn());
+  }
+}
+
+async function listening<T>(variable: string, started: Promise<T>): Promise<T> {
+  try {
+    return await started;
+  } catch (error) {
+    if (!(error instanceof Error) || codeOf(error) === undefined) throw error;
+    throw new Error(`${error.message}. Choose another ${variable} or ERRAND_HOST.`, {
+      cause: error,
+    });
+  }
+}
+
+function urlOf(server: Server): string {
+  const address = server.address();
+  if (typeof address !== 'object' || !address) throw new Error('The server has no port.');
+  const host = ['0.0.0.0', '::'].includes(address.address) ? '127.0.0.1' : address.address;
+  return `http://${host.includes(':') ? `[${host}]` : host}:${address.port}`;
+}

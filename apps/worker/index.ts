@@ -1,0 +1,1 @@
+export { openWorkerSandbox, startWorker, type Worker } from './start.js';
