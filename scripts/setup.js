@@ -1,6 +1,6 @@
 // Makes a fresh clone ready to run. It has to work before anything is installed or built.
 import { spawnSync } from 'node:child_process';
-import { readdirSync, rmSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 
 const [major, minor] = process.versions.node.split('.').map(Number);
@@ -21,7 +21,8 @@ if (changedAt('node_modules/.package-lock.json') < changedAt('package-lock.json'
   npm('ci', '--include=dev', '--ignore-scripts', '--loglevel=error');
 }
 
-const sources = ['apps', 'libs', 'bench', 'test/support']
+const sources = ['apps', 'libs', 'bench', 'test']
+  .filter((folder) => existsSync(folder))
   .flatMap((folder) => readdirSync(folder, { recursive: true }).map((name) => join(folder, name)))
   .filter((path) => path.endsWith('.ts') && !path.endsWith('.test.ts'));
 const builtAt = changedAt('dist/apps/cli/main.js');

@@ -51,8 +51,12 @@ export function newSecret(): string {
 
 /** `name:secret`, separated by commas or line breaks. A bare secret is named `default`. */
 export function parseKeyList(list: string): NamedSecret[] {
-  const entries = list.split(/[,\n]/).map((entry) => entry.trim());
-  return entries.filter(Boolean).map((entry, index) => {
+  const entries = list
+    .split(/[,\n]/)
+    .map((entry) => entry.trim())
+    .filter(Boolean);
+  if (entries.length === 0) throw new ConfigError('ERRAND_API_KEYS holds no key.');
+  return entries.map((entry, index) => {
     const colon = entry.startsWith(DIGEST_PREFIX) ? -1 : entry.indexOf(':');
     const name = colon < 0 ? 'default' : entry.slice(0, colon).trim();
     const secret = entry.slice(colon + 1).trim();

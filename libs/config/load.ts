@@ -72,7 +72,7 @@ export function loadSettings({ flags, env, cwd }: Sources): Settings {
   const list = variables.get('ERRAND_API_KEYS') ?? (csagentSecret && `default:${csagentSecret}`);
   return {
     ...parseScalars(given, cwd),
-    keys: mergeKeys(keys, parseKeyList(list ?? '')),
+    keys: mergeKeys(keys, list ? parseKeyList(list) : []),
     confinement: {
       memoryMb: sandbox.memory_mb,
       processes: sandbox.processes,

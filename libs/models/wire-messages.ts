@@ -1,6 +1,7 @@
 import { type Message, OUTCOME_UNKNOWN } from '#agent';
 
-/** Mistral's templates refuse a user message straight after a tool result. */
+/** Mistral's templates want roles to alternate, and refuse a user message after a tool result. */
+const NUDGE: Message = { role: 'user', content: 'Go on.' };
 const BRIDGE: Message = { role: 'assistant', content: '(stopped)' };
 
 /**
@@ -16,9 +17,10 @@ export function toWireMessages(messages: readonly Message[]): Message[] {
       if (last?.role === 'tool') wire.push(BRIDGE);
       if (last?.role === 'user') last.content += `\n\n${content}`;
       else wire.push({ role: 'user', content });
-    } else if (message.role === 'assistant') {
+    } else if (message.role === 'assistant' && last) {
       const content = message.content?.toWellFormed() || null;
       const calls = message.tool_calls ?? [];
+      if (last.role === 'assistant' && (content || calls.length > 0)) wire.push(NUDGE);
       if (calls.length > 0) {
         wire.push({ role: 'assistant', content, tool_calls: calls });
         const results = resultsAfter(messages, index);
@@ -40,6 +42,6 @@ function resultsAfter(messages: readonly Message[], index: number): Map<string, 
   for (let at = index + 1; ; at++) {
     const message = messages[at];
     if (message?.role !== 'tool') return results;
-    results.set(message.tool_call_id, message.content.toWellFormed());
+    results.set(message.tool_call_id, message.content.toWellFormed() || '(no output)');
   }
 }

@@ -1,3 +1,3 @@
-export type { ChatRequest } from './request.js';
+export { ChatRequest } from './request.js';
 export { inOrder, type Script, type ScriptedModel, startScriptedModel, stepOf } from './server.js';
 export { ReplyStream, type Turn } from './stream.js';

@@ -1,0 +1,35 @@
+const shared = {
+  testEnvironment: 'node',
+  extensionsToTreatAsEsm: ['.ts'],
+  transform: {
+    '\\.ts$': [
+      '@swc/jest',
+      {
+        jsc: {
+          target: 'es2023',
+          parser: { syntax: 'typescript', decorators: true },
+          transform: { legacyDecorator: true, decoratorMetadata: true },
+        },
+      },
+    ],
+  },
+  moduleNameMapper: {
+    '^#(api|worker)$': '<rootDir>/apps/$1/index.ts',
+    '^#([a-z-]+)$': '<rootDir>/libs/$1/index.ts',
+    '^(\\.{1,2}/.*)\\.js$': '$1',
+  },
+  roots: ['<rootDir>/apps', '<rootDir>/libs', '<rootDir>/test'],
+  globalSetup: '<rootDir>/test/install-programs.js',
+};
+
+export default {
+  testTimeout: 90_000,
+  // The tests of whole processes mostly wait.
+  maxWorkers: 2,
+  projects: [
+    { ...shared, displayName: 'unit', testMatch: ['<rootDir>/(apps|libs)/**/*.test.ts'] },
+    { ...shared, displayName: 'process', testMatch: ['<rootDir>/test/*.test.ts'] },
+    { ...shared, displayName: 'chaos', testMatch: ['<rootDir>/test/chaos/*.test.ts'] },
+    { ...shared, displayName: 'real', testMatch: ['<rootDir>/test/real/*.test.ts'] },
+  ],
+};

@@ -1,0 +1,274 @@
+import { describe, expect, test } from '@jest/globals';
+import { Limits, NO_USAGE } from '#protocol';
+import { ruleFor } from './approvals.js';
+import {
+  apply,
+  closeOpenCalls,
+  fold,
+  LogEntry,
+  ModelError,
+  runLoop,
+  stamp,
+  Stop,
+} from './index.js';
+import { repeatsAtEnd } from './repetition.js';
+
+const call = (name, input = {}, id = '') => ({ id, name, arguments: input });
+
+/** A run on a log in a list. Each turn is the calls of a reply, or its final text. */
+function setUp(turns, { past, approvals = {}, limits = {}, onRun } = {}) {
+  const entries = [];
+  const log = {
+    state: fold([]),
+    synced: 0,
+    append(entry) {
+      // Through JSON, as any stored log goes.
+      entries.push(LogEntry.parse(JSON.parse(JSON.stringify(entry.at ? entry : stamp(entry)))));
+      apply(log.state, entries.at(-1));
+    },
+    async sync() {
+      log.synced = entries.length;
+    },
+  };
+  const pinned = { instructions: 'Be brief.', tools: [], approvals, standing: {} };
+  const started = { type: 'job.started', data: { worker: 'w', model: 'm' }, private: pinned };
+  for (const entry of past ?? [started]) log.append(entry);
+
+  const ran = [];
+  const tool = (name, readOnly) => ({
+    name,
+    readOnly,
+    async run(input, context) {
+      ran.push({ name, input, stored: entries.slice(0, log.synced).at(-1) });
+      return (await onRun?.(input, context)) ?? { status: 'ok', output: `${name} ran` };
+    },
+  });
+  const requests = [];
+  const model = {
+    async reply(request, listener) {
+      requests.push(structuredClone(request));
+      const step = request.messages.filter(({ role }) => role === 'assistant').length;
+      const turn = turns[Math.min(step, turns.length - 1)];
+      if (turn instanceof Error) throw turn;
+      const text = typeof turn === 'string' ? turn : '';
+      listener.onText(text || 'hm');
+      return { text, model: 'm', calls: text ? [] : turn, usage: NO_USAGE, truncated: false };
+    },
+  };
+  const stop = new AbortController();
+  const drain = new AbortController();
+  const run = {
+    log,
+    model,
+    tools: [tool('write', false), tool('read', true)],
+    history: [{ role: 'user', content: 'Go.' }],
+    limits: Limits.parse(limits),
+    signal: stop.signal,
+    drain: drain.signal,
+  };
+  const data = (type) => entries.filter((entry) => entry.type === type).map((entry) => entry.data);
+  const resolve = (index, outcome, hidden = {}) =>
+    log.append({
+      type: 'action.resolved',
+      data: { id: data('action.required')[index].id, outcome },
+      private: { always: false, ...hidden },
+    });
+  return { go: () => runLoop(run), log, entries, ran, requests, stop, drain, data, resolve };
+}
+
+test('a call with a side effect runs only once its start is stored', async () => {
+  const { go, ran } = setUp([[call('write', {}, 'a')], 'Done.']);
+  expect(await go()).toEqual({ status: 'completed' });
+  expect(ran).toMatchObject([{ stored: { type: 'tool.started', data: { call_id: 'a' } } }]);
+});
+
+test('resumed after any entry, a job repeats no finished reply and no write', async () => {
+  const turns = [
+    [call('write', { n: 1 }), call('read'), call('write', { n: 2 })],
+    [call('write', { n: 3 })],
+    'Done.',
+  ];
+  const whole = setUp(turns);
+  await whole.go();
+  for (let cut = 1; cut <= whole.entries.length; cut++) {
+    const past = whole.entries.slice(0, cut);
+    const count = (type, name?) =>
+      past.filter((entry) => entry.type === type && (!name || entry.data.name === name)).length;
+    const resumed = setUp(turns, { past });
+    expect(await resumed.go()).toEqual({ status: 'completed' });
+
+    expect(resumed.requests).toHaveLength(3 - count('model.replied'));
+    const writes = resumed.ran.filter(({ name }) => name === 'write').map(({ input }) => input.n);
+    expect(writes).toEqual([1, 2, 3].slice(count('tool.started', 'write')));
+    const statuses = resumed.data('tool.ended').map(({ status }) => status);
+    const interrupted = count('tool.started', 'write') - count('tool.ended', 'write');
+    expect(statuses.filter((status) => status === 'interrupted')).toHaveLength(interrupted);
+    expect(statuses).toHaveLength(4);
+    expect(resumed.data('tool.started')).toHaveLength(4);
+    expect(resumed.data('step.reset')).toHaveLength(count('step.started') - count('model.replied'));
+    expect(resumed.data('step.started').map(({ step }) => step)).toEqual([1, 2, 3]);
+  }
+});
+
+test('an unknown tool, a defective call and a thrown error are results, and the job goes on', async () => {
+  const calls = [call('nope'), { ...call('write'), defect: 'cut off' }, call('write')];
+  const { go, data, ran } = setUp([calls, 'Done.'], {
+    onRun: () => Promise.reject(new Error('boom')),
+  });
+  expect(await go()).toEqual({ status: 'completed' });
+  expect(data('tool.ended').map(({ status, output }) => [status, output])).toEqual([
+    ['error', expect.stringContaining('The tools are: write, read')],
+    ['error', 'cut off'],
+    ['error', 'Error: boom'],
+  ]);
+  expect(ran).toHaveLength(1);
+});
+
+test('missing and repeated call ids are replaced, and good ones kept', async () => {
+  const { go, data } = setUp([
+    [call('read', {}, 'x'), call('read', {}, 'x')],
+    [call('read', {}, 'x'), call('read')],
+    'Done.',
+  ]);
+  await go();
+  const ids = data('tool.ended').map(({ call_id }) => call_id);
+  expect(new Set(ids).size).toBe(4);
+  expect(ids).toEqual(['x', ...Array(3).fill(expect.stringMatching(/^[a-z0-9]{9}$/))]);
+});
+
+describe('endings', () => {
+  test('the step limit', async () => {
+    const { go, requests } = setUp([[call('read')]], { limits: { steps: 2 } });
+    expect(await go()).toMatchObject({ error: { code: 'step_limit' } });
+    expect(requests).toHaveLength(2);
+  });
+
+  test('a repeating model is warned, then stopped', async () => {
+    const { go, requests } = setUp([[call('read')]]);
+    expect(await go()).toMatchObject({ error: { code: 'loop_detected' } });
+    const warned = requests.map(({ messages }) =>
+      messages.at(-1).content.includes('You have repeated'),
+    );
+    expect(warned).toEqual([false, false, false, true, true, true]);
+    // What was sent once never changes, so the server's prefix cache holds.
+    expect(requests[5].messages.slice(0, requests[4].messages.length)).toEqual(
+      requests[4].messages,
+    );
+  });
+
+  test('polling that gets new results is no loop', async () => {
+    let n = 0;
+    const { go } = setUp([[call('read')]], {
+      limits: { steps: 9 },
+      onRun: () => ({ status: 'ok', output: `${n++}` }),
+    });
+    expect(await go()).toMatchObject({ error: { code: 'step_limit' } });
+  });
+
+  test("a model's failure", async () => {
+    const { go } = setUp([new ModelError('no', true)]);
+    expect(await go()).toEqual({
+      status: 'failed',
+      error: { code: 'model_error', message: 'no', retryable: true },
+    });
+  });
+
+  test('a cancel leaves every call with a result, and runs no further one', async () => {
+    const run = setUp([[call('write'), call('write')]], { onRun: () => run.stop.abort() });
+    expect(await run.go()).toEqual({ status: 'cancelled' });
+    closeOpenCalls(run.log);
+    expect(run.data('tool.ended').map(({ status }) => status)).toEqual(['ok', 'interrupted']);
+    expect(run.ran).toHaveLength(1);
+  });
+
+  test('a run that learns at the sync that it is fenced starts nothing', async () => {
+    const run = setUp([[call('write')]]);
+    run.log.sync = async () => run.stop.abort(new Stop({ status: 'paused' }));
+    expect(await run.go()).toEqual({ status: 'paused' });
+    expect(run.ran).toEqual([]);
+  });
+
+  test('a drain lets the call in flight finish', async () => {
+    const run = setUp([[call('write'), call('write')]], { onRun: () => run.drain.abort() });
+    expect(await run.go()).toEqual({ status: 'paused' });
+    expect(run.data('tool.ended')).toMatchObject([{ status: 'ok' }]);
+  });
+});
+
+test('running time leaves out the time between runs', () => {
+  const at = (seconds) => new Date(seconds * 1000).toISOString();
+  const state = fold([
+    { type: 'job.queued', at: at(0), data: {} },
+    { type: 'job.started', at: at(100), data: {}, private: {} },
+    { type: 'job.waiting', at: at(103), data: {} },
+    { type: 'action.resolved', at: at(500), data: {} },
+    { type: 'job.resumed', at: at(900), data: {} },
+    { type: 'step.started', at: at(902), data: { step: 1 } },
+  ]);
+  expect(state.runningMs).toBe(5000);
+});
+
+describe('approvals', () => {
+  const turns = [
+    [call('read'), call('write', { n: 1 }), call('read'), call('write', { n: 2 })],
+    [call('write', { n: 3 })],
+    'Done.',
+  ];
+
+  test('the calls of a reply wait together, and none runs past an unsettled one', async () => {
+    const { go, ran, data, resolve } = setUp(turns, { approvals: { write: 'ask' } });
+    const halt = await go();
+    const [first, second] = data('action.required').map(({ id }) => id);
+    expect(halt).toEqual({ status: 'waiting', actions: [first, second], blockedOn: first });
+    resolve(1, 'allowed');
+    expect(await go()).toMatchObject({ actions: [first] });
+    expect(ran).toHaveLength(1);
+    resolve(0, 'rejected', { reason: 'not that one' });
+    await go();
+    expect(ran.map(({ input }) => input.n)).toEqual([undefined, undefined, 2]);
+    expect(data('tool.ended')[1]).toMatchObject({
+      status: 'denied',
+      output: expect.stringContaining('not that one'),
+    });
+  });
+
+  test.each([
+    ['allowed', 'ok'],
+    ['rejected', 'denied'],
+  ])('an answer of %s can last', async (outcome, status) => {
+    const { go, data, resolve } = setUp(turns, { approvals: { write: 'ask' } });
+    await go();
+    resolve(0, outcome, { always: true });
+    resolve(1, 'expired');
+    expect(await go()).toEqual({ status: 'completed' });
+    expect(data('tool.ended').map((ended) => ended.status)).toEqual([
+      'ok',
+      status,
+      'ok',
+      'denied',
+      status,
+    ]);
+  });
+
+  test.each([
+    [{}, 'allow'],
+    [{ '*': 'deny', 'mcp_*': 'ask' }, 'ask'],
+    [{ 'mcp_docs_find*': 'deny', mcp_docs_find: 'allow' }, 'allow'],
+    [{ 'mcp_*': 'allow', '*find': 'deny' }, 'deny'],
+    [{ 'mcp_web_*': 'deny' }, 'allow'],
+    [{ [`${'*m'.repeat(30)}x`]: 'deny' }, 'allow'],
+  ])('%j gives mcp_docs_find %s', (rules, expected) => {
+    expect(ruleFor(rules, 'mcp_docs_find')).toBe(expected);
+  });
+});
+
+test.each([
+  ['', 0],
+  ['abc', 1],
+  ['baaa', 3],
+  ['ababab', 3],
+  ['xabcabc', 2],
+  ['tatbtct', 1],
+])('the trail %j ends in %i repeats', (trail, repeats) => {
+  expect(repeatsAtEnd(trail.split(''))).toBe(repeats);
+});

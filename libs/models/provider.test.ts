@@ -1,0 +1,187 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { afterEach, expect, test } from '@jest/globals';
+import { Agent, getGlobalDispatcher, setGlobalDispatcher } from 'undici';
+import { startScriptedModel } from '#scripted-model';
+import {
+  cleanUp,
+  freePort,
+  listenOnLoopback,
+  onCleanup,
+  sleep,
+} from '../../test/support/basics.js';
+import { connectProvider } from './index.js';
+
+afterEach(cleanUp);
+
+const TOOLS = [
+  { name: 'sh', description: 'Runs.', parameters: { type: 'object', properties: {} } },
+];
+const REQUEST = {
+  model: 'm',
+  instructions: 'Hi.',
+  messages: [{ role: 'user', content: 'Go.' }],
+  tools: TOOLS,
+};
+
+function providerAt(url, options = {}) {
+  const provider = connectProvider({ url, firstTokenSeconds: 30, idleSeconds: 30, ...options });
+  onCleanup(() => provider.close());
+  return provider;
+}
+
+/** Each attempt gets the next handler. */
+async function ask(
+  attempts,
+  { signal = new AbortController().signal, onText = () => {}, ...options } = {},
+) {
+  const streams = [];
+  const server = await startScriptedModel((_, stream) => {
+    streams.push(stream);
+    return attempts[Math.min(streams.length, attempts.length) - 1](stream) && undefined;
+  });
+  onCleanup(() => server.close());
+  const heard = [];
+  const listener = {
+    onText: (text) => (heard.push(text), onText()),
+    onReasoning: (text) => heard.push(`(${text})`),
+    onRetry: () => heard.push('RESET'),
+  };
+  const reply = await providerAt(server.url, options)
+    .reply(REQUEST, listener, signal)
+    .catch((error) => error);
+  return { reply, heard, streams };
+}
+
+const good = (stream) => stream.finish({ text: 'ok' });
+const refuse =
+  (status, body, headers = {}) =>
+  (stream) =>
+    stream.response.writeHead(status, headers).end(body);
+const halfCall = {
+  tool_calls: [{ index: 0, id: 'a', function: { name: 'sh', arguments: '{"cmd":"rm' } }],
+};
+
+test('text, reasoning, calls and usage are assembled', async () => {
+  const calls = [
+    { id: 'a', name: 'sh', arguments: { cmd: 'é😀' } },
+    { id: 'b', name: 'sh', arguments: {} },
+  ];
+  const { reply, heard } = await ask([
+    (s) => s.delta({ reasoning_content: 'hm' }).finish({ text: 'a b', calls }),
+  ]);
+  expect(heard).toEqual(['(hm)', 'a ', 'b']);
+  expect(reply).toMatchObject({
+    text: 'a b',
+    calls,
+    usage: { input_tokens: 100, output_tokens: 10 },
+  });
+});
+
+test.each([
+  ['ends early', (s) => s.delta({ content: 'x' }).delta(halfCall).response.end()],
+  [
+    'breaks',
+    (s) =>
+      s
+        .delta({ content: 'x' })
+        .delta(halfCall)
+        .response.write('', () => s.response.destroy()),
+  ],
+  [
+    'reports an error',
+    (s) =>
+      s
+        .delta({ content: 'x' })
+        .chunk({ error: { message: 'no' } })
+        .finish({}),
+  ],
+  ['goes silent', (s) => s.delta({ content: 'x' })],
+  [
+    'sends only comments and empty chunks',
+    (s) => {
+      s.delta({ content: 'x' });
+      const timer = setInterval(() => s.raw(': keep-alive\n\n').delta({}), 50);
+      s.response.on('close', () => clearInterval(timer));
+    },
+  ],
+])('a stream that %s is reset and asked again, with nothing kept', async (_, broken) => {
+  const { reply, heard } = await ask([broken, good], { idleSeconds: 1 });
+  expect(heard.slice(heard.indexOf('RESET'))).toEqual(['RESET', 'ok']);
+  expect(reply).toMatchObject({ text: 'ok', calls: [] });
+});
+
+test('[DONE] ends the reply although the socket stays open, and the socket is then closed', async () => {
+  const { reply, streams } = await ask([(s) => s.delta({ content: 'ok' }).raw('data: [DONE]\n\n')]);
+  expect(reply.text).toBe('ok');
+  await once(streams[0].response, 'close');
+});
+
+test("the first token may take longer than a gap, and than fetch's own limit", async () => {
+  const usual = getGlobalDispatcher();
+  setGlobalDispatcher(new Agent({ headersTimeout: 100, bodyTimeout: 100 }));
+  onCleanup(() => setGlobalDispatcher(usual));
+  const { reply, heard } = await ask([(s) => setTimeout(() => good(s), 2000)], { idleSeconds: 1 });
+  expect([reply.text, heard]).toEqual(['ok', ['ok']]);
+});
+
+test('a server that never answers runs into the first-token limit', async () => {
+  const { reply, heard } = await ask([() => {}, good], { firstTokenSeconds: 1 });
+  expect([reply.text, heard]).toEqual(['ok', ['RESET', 'ok']]);
+});
+
+test('an abort in mid stream closes the socket, and nothing is retried or heard after it', async () => {
+  const stop = new AbortController();
+  const flowing = (s) => s.delta({ content: 'a' }).delta({ content: 'b' }).delta({ content: 'c' });
+  const { reply, heard, streams } = await ask([flowing], {
+    signal: stop.signal,
+    onText: () => stop.abort('why'),
+  });
+  expect(reply).toBe('why');
+  if (!streams[0].response.closed) await once(streams[0].response, 'close');
+  await sleep(100);
+  expect([heard, streams.length]).toEqual([['a'], 1]);
+});
+
+test.each([
+  ['length', 'cut off'],
+  ['tool_calls', 'not a valid JSON object'],
+])('arguments that stop short (%s) are never completed', async (reason, words) => {
+  const { reply } = await ask([(s) => s.delta(halfCall, reason).response.end()]);
+  expect(reply.calls).toEqual([
+    { id: 'a', name: 'sh', arguments: {}, defect: expect.stringContaining(words) },
+  ]);
+});
+
+test.each([
+  [400, '{"detail":"too long"}', {}, 1, /400: .*too long/, false],
+  [401, '{"error":{"message":"bad key sk-1"}}', {}, 1, /401: bad key \[model key\]$/, false],
+  [429, '{"error":"later"}', { 'Retry-After': '200000' }, 1, /429: later/, true],
+  [504, '<h1>Gateway</h1>', { 'Retry-After': '0' }, 4, /504: <h1>Gateway/, true],
+  [200, '<h1>Welcome</h1>', { 'Content-Type': 'text/html' }, 1, /not with a stream/, false],
+])(
+  "%i %s fails with the server's words",
+  async (status, body, headers, attempts, message, retryable) => {
+    const { reply, streams } = await ask([refuse(status, body, headers)], { key: 'sk-1' });
+    expect(reply).toMatchObject({ message: expect.stringMatching(message), retryable });
+    expect(streams).toHaveLength(attempts);
+  },
+);
+
+test('no key is sent unless one is configured', async () => {
+  const sent = async (key) =>
+    (await ask([good], { key })).streams[0].response.req.headers.authorization;
+  expect([await sent(undefined), await sent('k')]).toEqual([undefined, 'Bearer k']);
+});
+
+test('a server with several models, or none at all, is named as the cause', async () => {
+  const server = createServer((_, response) => {
+    response.setHeader('Content-Type', 'application/json').end('{"data":[{"id":"a"},{"id":"b"}]}');
+  });
+  onCleanup(() => server.close());
+  const several = providerAt(`http://127.0.0.1:${await listenOnLoopback(server)}/v1`);
+  await expect(several.defaultModel()).rejects.toThrow(/several models \(a, b\). Set ERRAND_MODEL/);
+  await expect(
+    providerAt(`http://127.0.0.1:${await freePort()}/v1`).defaultModel(),
+  ).rejects.toThrow(/ECONNREFUSED/);
+});

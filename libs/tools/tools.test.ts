@@ -1,0 +1,234 @@
+import { readFileSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
+import * as fc from 'fast-check';
+import { cleanUp, processesWith, uniqueSleep, until } from '../../test/support/basics.js';
+import { startSandbox } from '../../test/support/workspace.js';
+import { applyEdits } from './edits.js';
+import { coreTools } from './index.js';
+
+let bench;
+let workspace;
+beforeAll(async () => (bench = await startSandbox()));
+beforeEach(async () => (workspace = await bench.newWorkspace()));
+afterAll(cleanUp);
+
+function use(
+  name,
+  input,
+  { seconds = 60, signal = new AbortController().signal, onOutput = () => {} } = {},
+) {
+  const tool = coreTools(workspace, bench.sandbox, seconds).find(
+    (candidate) => candidate.name === name,
+  );
+  return tool
+    .run(input, { signal, onOutput })
+    .catch((error) => ({ status: 'error', output: error.message }));
+}
+const output = async (name, input) => (await use(name, input)).output;
+const sh = (cmd, options?) => use('sh', { cmd }, options);
+const put = (name, content) => writeFileSync(join(workspace.root, name), content);
+const bytes = (name) => readFileSync(join(workspace.root, name));
+const edit = (...pairs) =>
+  use('edit_file', {
+    path: 'f',
+    edits: pairs.map(([old_string, new_string]) => ({ old_string, new_string })),
+  });
+
+describe('edit_file', () => {
+  test.each([
+    ['CRLF', 'a\r\nb\r\n', 'a\nb', 'a\nc', 'a\r\nc\r\n'],
+    ['mixed endings', 'x\na\r\nb\r\ny\n', 'a\nb', 'a\nc\nd', 'x\na\r\nc\r\nd\r\ny\n'],
+    ['a new line at the end of a CRLF file', 'a\r\nb', 'b', 'b\nc', 'a\r\nb\r\nc'],
+    ['CRLF from the model in an LF file', 'a\nb\n', 'a\r\nb', 'c\r\nd', 'c\nd\n'],
+    ['Latin-1', 'x=1\n\xE9\n', 'x=1', 'x=2', 'x=2\n\xE9\n'],
+    ['a byte order mark', '\xEF\xBB\xBFx=1', 'x=1', 'é', '\xEF\xBB\xBF\xC3\xA9'],
+    ['dollar signs', 'a', 'a', "$& $1 $'", "$& $1 $'"],
+  ])('keeps %s', async (_, before, old, replacement, expected) => {
+    put('f', Buffer.from(before, 'latin1'));
+    expect(await edit([old, replacement])).toMatchObject({ status: 'ok', file: 'f' });
+    expect(bytes('f').toString('latin1')).toBe(expected);
+  });
+
+  test('never changes a byte outside the edit', () => {
+    const around = fc.uint8Array({ max: 255 }).map((array) => Buffer.from(array));
+    fc.assert(
+      fc.property(around, around, (head, tail) => {
+        const file = (middle) => Buffer.concat([head, Buffer.from(middle), tail]);
+        expect(applyEdits(file('<<old>>'), [{ old_string: '<<old>>', new_string: 'new' }])).toEqual(
+          file('new'),
+        );
+      }),
+      { seed: 1 },
+    );
+  });
+
+  test.each([
+    [
+      [
+        ['a', 'x'],
+        ['missing', 'y'],
+      ],
+      /edit 2: old_string was not found/,
+    ],
+    [[['bb', 'x']], /more than once/],
+    [[['', 'x']], /is empty/],
+    [[], /1 to 100 edits/],
+  ])('changes nothing for %j', async (pairs, message) => {
+    put('f', 'a bbb');
+    expect((await edit(...pairs)).output).toMatch(message);
+    expect(bytes('f').toString()).toBe('a bbb');
+  });
+
+  test('refuses UTF-16, which it would ruin', async () => {
+    put('f', Buffer.from('\uFEFFa', 'utf16le'));
+    expect((await edit(['a', 'b'])).output).toMatch(/utf-16le/);
+  });
+
+  test("file tools and commands can change each other's files, and a script stays executable", async () => {
+    await sh('echo "echo one" > f; chmod 750 f');
+    await edit(['one', 'two']);
+    await use('write_file', { path: 'new/deep/g', content: 'a' });
+    expect(await sh('./f && echo b >> new/deep/g && touch new/h && cat new/deep/g')).toEqual({
+      status: 'ok',
+      output: 'two\nab\n',
+    });
+    expect(statSync(join(workspace.root, 'f')).mode & 0o777).toBe(0o750);
+  });
+});
+
+describe('read_file', () => {
+  test.each([
+    ['head -c 100 /dev/zero > f', /binary file of 100 bytes/],
+    ['mkfifo f', /not a regular file/],
+    [': > f', /^\(empty file\)$/],
+    ['mkdir f', /is a folder/],
+    ['true', /^"f" does not exist\.$/],
+    ["printf '\\377\\376h\\0i\\0' > f", /^hi$/],
+  ])('after %s', async (setUp, expected) => {
+    await sh(setUp);
+    expect(await output('read_file', { path: 'f' })).toMatch(expected);
+  });
+
+  test('cuts a 5 MB line, and can go on after it', async () => {
+    put('f', `${'x'.repeat(5e6)}\nnext\n`);
+    const text = await output('read_file', { path: 'f' });
+    expect(text.length).toBeLessThan(33_000);
+    expect(text).toContain('offset 2');
+    expect(await output('read_file', { path: 'f', offset: 2 })).toBe('next\n');
+  });
+
+  test('gives all of a long file, page by page', async () => {
+    const content = Array.from(
+      { length: 9000 },
+      (_, n) => `line ${n} é😀 ${'x'.repeat(n % 40)}\n`,
+    ).join('');
+    put('f', content);
+    let read = '';
+    for (let offset = 1, pages = 0; offset && pages < 50; pages++) {
+      const [text, next] = (await output('read_file', { path: 'f', offset, limit: null })).split(
+        '[More follows. Read on with offset ',
+      );
+      read += text;
+      offset = Number.parseInt(next);
+    }
+    expect(read).toBe(content);
+    expect(await output('read_file', { path: '/workspace/f', offset: 2, limit: 1 })).toMatch(
+      /^line 1 é😀 x\n\[More/,
+    );
+  });
+});
+
+test('list_dir and search_files show the tree, and stay out of .git, links and binaries', async () => {
+  await sh(
+    "mkdir -p src/a .git; echo 'One Needle' > src/a/x.ts; echo needle > y.md; echo needle > .git/z; printf 'needle\\0' > bin; ln -s /usr out; mkfifo pipe",
+  );
+  expect(await output('list_dir', { recursive: true })).toBe(
+    '.git/\nbin (7 bytes)\nout (link)\npipe (special file)\nsrc/\nsrc/a/\nsrc/a/x.ts (11 bytes)\ny.md (7 bytes)',
+  );
+  expect(await output('list_dir', { path: 'src' })).toBe('src/a/');
+  expect(await output('search_files', { pattern: 'NEEDLE' })).toBe(
+    'src/a/x.ts:1: One Needle\ny.md:1: needle',
+  );
+  for (const glob of ['*.ts', '**/*.{js,ts}', 'src/**/*.ts']) {
+    expect(await output('search_files', { pattern: 'needle', glob })).toBe(
+      'src/a/x.ts:1: One Needle',
+    );
+  }
+  expect(await output('search_files', { pattern: '.*' })).toBe('(no matches)');
+});
+
+test('long listings are cut, and say so', async () => {
+  await sh('seq 600 | xargs touch; yes hit | head -300 > 1');
+  for (const [name, lines] of [
+    ['list_dir', 501],
+    ['search_files', 201],
+  ]) {
+    const text = await output(name, { pattern: 'hit' });
+    expect([text.split('\n').length, text.includes('There is more')]).toEqual([lines, true]);
+  }
+});
+
+test('bad arguments are named', async () => {
+  expect(await output('write_file', { path: 'f' })).toBe('bad arguments. content: is required');
+  expect((await sh('x'.repeat(200_000))).output).toMatch(/cmd: must be at most/);
+});
+
+describe('sh', () => {
+  test('gives both streams in order, and a failure with its exit code', async () => {
+    expect(await sh('echo a > /dev/stdout; echo b > /dev/stderr; echo c; exit 3')).toEqual({
+      status: 'error',
+      output: 'a\nb\nc\n[exit code 3]',
+    });
+  });
+
+  test('keeps the head and tail of 2 GB of output', async () => {
+    let streamed = 0;
+    const result = await sh('echo first; head -c 2G /dev/zero; echo last', {
+      onOutput: (text) => (streamed += text.length),
+    });
+    expect(result.output).toMatch(/^first\n\0+\n\[… 2147467275 bytes dropped …\]\n\0+last\n$/);
+    expect(streamed).toBe(65_536);
+  });
+
+  test.each(['', 'setsid ', 'nohup '])(
+    'returns when the shell exits, and leaves no %ssleep behind',
+    async (prefix) => {
+      const sleep = uniqueSleep();
+      expect(await sh(`${prefix}${sleep} & echo ok`)).toEqual({ status: 'ok', output: 'ok\n' });
+      await until(() => processesWith(sleep).length === 0);
+    },
+  );
+
+  test('has no input, terminal or editor to wait for', async () => {
+    expect(
+      (
+        await sh(
+          'cat; test -t 1 || echo no terminal; (: < /dev/tty) 2>/dev/null || echo none; $GIT_EDITOR',
+        )
+      ).output,
+    ).toBe('no terminal\nnone\n[exit code 1]');
+  });
+
+  test('a timeout kills a tree that ignores TERM, and keeps the output so far', async () => {
+    const sleep = uniqueSleep();
+    const result = await sh(`trap '' TERM; echo so far; setsid ${sleep} & ${sleep}`, {
+      seconds: 2,
+    });
+    expect(result).toEqual({
+      status: 'error',
+      output: 'so far\n[The command timed out after 2 s and was killed.]',
+    });
+    await until(() => processesWith(sleep).length === 0);
+  });
+
+  test('an abort at any moment of the start leaves no process', async () => {
+    const sleep = uniqueSleep();
+    for (let ms = 0; ms < 20; ms++) {
+      const stop = new AbortController();
+      setTimeout(() => stop.abort(), ms);
+      expect((await sh(sleep, { signal: stop.signal })).status).toBe('interrupted');
+    }
+    await until(() => processesWith(sleep).length === 0);
+  });
+});

@@ -1,0 +1,79 @@
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { scratchFolder } from './basics.js';
+import { Client } from './client.js';
+import { startTestModel, type TestModel } from './model.js';
+import { type Env, errand, type Process } from './process.js';
+import { startRedis } from './redis.js';
+
+export const SECRET = 'secret-of-admin';
+
+export interface StackOptions {
+  env?: Env;
+  /** The content of errand.yaml. JSON is YAML. */
+  config?: object;
+  redisUrl?: string;
+}
+
+const Conversation = z.array(z.looseObject({ role: z.string(), content: z.string().nullable() }));
+
+/** A folder, a Redis and a scripted model, on which a test starts real errand processes. */
+export class Stack {
+  readonly data: string;
+
+  private constructor(
+    readonly folder: string,
+    readonly model: TestModel,
+    readonly redisUrl: string,
+    private readonly env: Env,
+  ) {
+    this.data = join(folder, '.errand');
+  }
+
+  static async open({ env = {}, config, redisUrl }: StackOptions = {}): Promise<Stack> {
+    const folder = scratchFolder();
+    if (config) writeFileSync(join(folder, 'errand.yaml'), JSON.stringify(config));
+    return new Stack(folder, await startTestModel(), redisUrl ?? (await startRedis()), env);
+  }
+
+  start(command: string, env: Env = {}): Process {
+    return errand([command], this.folder, {
+      ERRAND_PORT: '0',
+      ERRAND_API_KEYS: `admin:${SECRET}`,
+      ERRAND_REDIS_URL: this.redisUrl,
+      ERRAND_MODEL_URL: this.model.url,
+      ...this.env,
+      ...env,
+    });
+  }
+
+  async api(env?: Env, command = 'api'): Promise<{ process: Process; client: Client }> {
+    const process = this.start(command, env);
+    return {
+      process,
+      client: new Client(await process.prints(/listening on (http:[^,]+),/), SECRET),
+    };
+  }
+
+  serve(env?: Env): Promise<{ process: Process; client: Client }> {
+    return this.api(env, 'serve');
+  }
+
+  async worker(env?: Env): Promise<Process> {
+    const process = this.start('worker', env);
+    await process.prints(/worker started/);
+    return process;
+  }
+
+  sessionFolder(name: string, key = 'admin'): string | undefined {
+    const parent = join(this.data, 'sessions', key);
+    const found = readdirSync(parent).find((entry) => entry.startsWith(`${name}.ses_`));
+    return found && join(parent, found);
+  }
+
+  conversation(session: string, key?: string): z.infer<typeof Conversation> {
+    const file = readFileSync(`${this.sessionFolder(session, key)}/memory/conversation.json`);
+    return Conversation.parse(JSON.parse(new TextDecoder().decode(file)));
+  }
+}
