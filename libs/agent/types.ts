@@ -6,24 +6,36 @@ export interface MessageCall {
   id: string;
   type: 'function';
   function: { name: string; arguments: string };
+  /** What the server attached to the call, and wants back unchanged. */
+  extra_content?: JsonObject;
 }
 
-/** A message in the OpenAI chat form, which is also the form of the memory folder. */
+/** A reply's reasoning, kept because some servers refuse a history without it. */
+export interface Reasoning {
+  reasoning_content?: string;
+  reasoning_details?: JsonObject[];
+}
+
+/** A message in the OpenAI chat form, as in the memory folder. `images` are data URLs. */
 export type Message =
-  | { role: 'user'; content: string }
-  | { role: 'assistant'; content: string | null; tool_calls?: MessageCall[] }
-  | { role: 'tool'; tool_call_id: string; content: string };
+  | { role: 'user'; content: string; images?: string[] }
+  | ({ role: 'assistant'; content: string | null; tool_calls?: MessageCall[] } & Reasoning)
+  | { role: 'tool'; tool_call_id: string; content: string; images?: string[] };
 
 export interface ModelRequest {
   model: string;
   instructions: string;
   messages: Message[];
+  /** None for a request that only wants text. */
   tools: ToolSpec[];
+  /** Extra fields for the request, over the model's own. */
+  options?: JsonObject;
 }
 
 export interface ReplyCall extends ToolCall {
   /** Why the call cannot be run, written for the model. */
   defect?: string;
+  extra_content?: JsonObject;
 }
 
 export interface Reply {
@@ -33,6 +45,7 @@ export interface Reply {
   usage: Usage;
   /** The server stopped at its output limit. */
   truncated: boolean;
+  reasoning?: Reasoning;
 }
 
 export interface ReplyListener {
@@ -40,6 +53,7 @@ export interface ReplyListener {
   onReasoning: (text: string) => void;
   /** The attempt failed and another follows. */
   onRetry: (reason: string) => void;
+  onWarning?: (code: string, message: string) => void;
 }
 
 export interface Model {
@@ -54,6 +68,16 @@ export class ModelError extends Error {
     readonly retryAfterMs?: number,
   ) {
     super(message);
+  }
+}
+
+/** The request does not fit the model's window. The counts are the server's, if it gave them. */
+export class OverflowError extends ModelError {
+  constructor(
+    message: string,
+    readonly counts: { windowTokens?: number; promptTokens?: number } = {},
+  ) {
+    super(message, false);
   }
 }
 
