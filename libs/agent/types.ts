@@ -91,6 +91,8 @@ export interface ToolResult {
   output: string;
   /** The workspace file that the call read or wrote. */
   file?: string;
+  /** A data URL, for a model that can see. */
+  image?: string;
 }
 
 export interface Tool extends ToolSpec {
