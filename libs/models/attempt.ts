@@ -2,9 +2,11 @@ import { createParser } from 'eventsource-parser';
 import type OpenAI from 'openai';
 import { ModelError, type ModelRequest, type Reply, type ReplyListener } from '#agent';
 import { addChunk, emptyDraft, finishDraft, MAX_REPLY_CHARS } from './assemble.js';
-import { parseChunk } from './chunk.js';
-import { textOf } from './client.js';
-import { toWireMessages } from './wire-messages.js';
+import { parseChunk, throwIfFailure } from './chunk.js';
+import { readSome, textOf } from './client.js';
+import { EmptyReply } from './failures.js';
+import type { Quirks } from './quirks.js';
+import { requestBody } from './request-body.js';
 
 /** How long a server gets to close its response after the reply is whole. */
 const LINGER_MS = 1000;
@@ -21,7 +23,7 @@ export interface AttemptListener extends ReplyListener {
 /** One streamed request, read to a whole reply. */
 export async function attemptReply(
   openai: OpenAI,
-  request: ModelRequest,
+  { request, quirks }: { request: ModelRequest; quirks: Quirks },
   listener: AttemptListener,
   patience: Patience,
   signal: AbortSignal,
@@ -37,8 +39,8 @@ export async function attemptReply(
   let timer = silence(patience.firstTokenSeconds);
   signal.addEventListener('abort', hangUp);
   try {
-    const response = await openai.chat.completions
-      .create(requestBody(request), { signal: connection.signal })
+    const response = await openai
+      .post('/chat/completions', { body: requestBody(request, quirks), signal: connection.signal })
       .asResponse();
     const events = eventData(response);
     let next = await events.next();
@@ -56,6 +58,7 @@ export async function attemptReply(
     }
     signal.throwIfAborted();
     if (next.done && !draft.finishReason) {
+      if (draft.size === 0) throw new EmptyReply(true);
       throw new ModelError('The model server ended its stream in mid reply.', true);
     }
     void linger(events, hangUp);
@@ -69,23 +72,11 @@ export async function attemptReply(
   return finishDraft(draft);
 }
 
-function requestBody(request: ModelRequest): OpenAI.ChatCompletionCreateParamsStreaming {
-  return {
-    model: request.model,
-    messages: [
-      { role: 'system', content: request.instructions.toWellFormed() },
-      ...toWireMessages(request.messages),
-    ],
-    tools: request.tools.map((tool) => ({ type: 'function', function: tool })),
-    stream: true,
-    stream_options: { include_usage: true },
-  };
-}
-
 /** The SDK's own reader hides `[DONE]`, and waits for a socket that some servers never close. */
 async function* eventData(response: Response): AsyncGenerator<string, void> {
   const type = response.headers.get('content-type') ?? '';
   if (/^(text\/html|application\/json)/.test(type)) {
+    throwIfFailure(await readSome(response));
     throw new ModelError(`The model server answered with ${type}, not with a stream.`, false);
   }
   const ready: string[] = [];

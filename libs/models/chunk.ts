@@ -1,7 +1,8 @@
 import { z } from 'zod';
-import { ModelError } from '#agent';
-import { JsonObject, parseJson } from '#protocol';
-import { describeErrorBody } from './failures.js';
+import { JsonObject, nestsDeeperThan, parseJson } from '#protocol';
+import { failureOf } from './failures.js';
+
+const MAX_CHUNK_DEPTH = 128;
 
 const text = z.string().nullish();
 const count = z.int().nonnegative().catch(0);
@@ -15,7 +16,6 @@ export type CallDelta = z.infer<typeof CallDelta>;
 
 const Chunk = z.object({
   model: text,
-  error: z.unknown().optional(),
   choices: z
     .array(
       z.object({
@@ -41,13 +41,32 @@ const Chunk = z.object({
 });
 export type Chunk = z.infer<typeof Chunk>;
 
+/** Servers report a failure under status 200 too, some with the status that it should have had. */
+const Failure = z.object({
+  object: z.unknown().optional(),
+  error: z.unknown().optional(),
+  choices: z
+    .array(
+      z.object({ finish_reason: text, native_finish_reason: text, error: z.unknown().optional() }),
+    )
+    .nullish(),
+});
+const Status = z.object({ code: z.coerce.number().min(400).max(599) });
+
+export function throwIfFailure(data: string, json: unknown = parseJson(data)): void {
+  const body = Failure.safeParse(json).data;
+  const choice = body?.choices?.[0];
+  const error = body?.object === 'error' ? json : (body?.error ?? choice?.error);
+  const reasons = [choice?.finish_reason, choice?.native_finish_reason];
+  if (!error && !reasons.some((reason) => reason?.endsWith('error'))) return;
+  const status = Status.safeParse(error).data?.code ?? 500;
+  throw failureOf('The model server failed in mid reply', status, data);
+}
+
 export function parseChunk(data: string): Chunk {
-  const chunk = Chunk.safeParse(parseJson(data)).data;
-  if (!chunk) {
-    throw new ModelError(`The model server sent an unreadable chunk: ${data.slice(0, 200)}`, true);
-  }
-  if (chunk.error || chunk.choices?.[0]?.finish_reason === 'error') {
-    throw new ModelError(`The model server failed in mid reply: ${describeErrorBody(data)}`, true);
-  }
-  return chunk;
+  const json = nestsDeeperThan(data, MAX_CHUNK_DEPTH) ? null : parseJson(data);
+  throwIfFailure(data, json ?? null);
+  const chunk = Chunk.safeParse(json).data;
+  if (chunk) return chunk;
+  throw failureOf('The model server sent an unreadable chunk', 500, data);
 }

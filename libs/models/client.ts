@@ -1,11 +1,15 @@
 import OpenAI from 'openai';
 import { Agent, fetch, type RequestInit as UndiciInit } from 'undici';
+import { parseJson } from '#protocol';
 
 const MAX_ERROR_BODY_CHARS = 64 * 1024;
+const MAX_JSON_CHARS = 16 * 1024 * 1024;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export interface Client {
   openai: OpenAI;
+  /** `path` is relative to the URL. The time limit covers the body too. */
+  getJson(path: string, limitMs: number, signal?: AbortSignal): Promise<unknown>;
   close(): Promise<void>;
 }
 
@@ -23,7 +27,12 @@ export function createClient(url: string, key: string | undefined): Client {
     if (response.ok) return response;
     // The SDK keeps only a body's `error` field, and many servers have none.
     const { status, headers } = response;
-    return Response.json({ error: await readSome(response) }, { status, headers });
+    // The key goes before the body is cut short, which could leave half of it.
+    const body = await readSome(response);
+    return Response.json(
+      { error: key ? body.replaceAll(key, '[model key]') : body },
+      { status, headers },
+    );
   }
 
   const openai = new OpenAI({
@@ -37,7 +46,25 @@ export function createClient(url: string, key: string | undefined): Client {
     logLevel: 'off',
     fetch: send,
   });
-  return { openai, close: () => dispatcher.destroy() };
+
+  async function getJson(path: string, limitMs: number, signal?: AbortSignal): Promise<unknown> {
+    const late = new AbortController();
+    const timer = setTimeout(() => late.abort(), limitMs);
+    try {
+      const response = await openai
+        .get(new URL(path, url.replace(/\/*$/, '/')).href, {
+          signal: AbortSignal.any([late.signal, ...(signal ? [signal] : [])]),
+        })
+        .asResponse();
+      return parseJson(await readSome(response, MAX_JSON_CHARS));
+    } catch (error) {
+      throw late.signal.aborted ? new Error(`no answer in ${limitMs / 1000} s`) : error;
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  return { openai, getJson, close: () => dispatcher.destroy() };
 }
 
 export async function* textOf(response: Response): AsyncGenerator<string> {
@@ -46,11 +73,14 @@ export async function* textOf(response: Response): AsyncGenerator<string> {
   for await (const bytes of body ?? []) yield decoder.decode(bytes, { stream: true });
 }
 
-async function readSome(response: Response): Promise<string> {
+export async function readSome(
+  response: Response,
+  maxChars = MAX_ERROR_BODY_CHARS,
+): Promise<string> {
   let body = '';
   for await (const text of textOf(response)) {
     body += text;
-    if (body.length > MAX_ERROR_BODY_CHARS) break;
+    if (body.length > maxChars) break;
   }
   return body;
 }

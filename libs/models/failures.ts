@@ -1,34 +1,73 @@
 import { APIError } from 'openai';
-import { z } from 'zod';
-import { ModelError } from '#agent';
-import { messageOf, parseJson } from '#protocol';
+import { ModelError, OverflowError } from '#agent';
+import { JsonObject, messageOf, nestsDeeperThan, parseJson } from '#protocol';
+import { readOverflow } from './overflow.js';
 
 const MAX_DETAIL_CHARS = 1000;
+const MAX_BODY_DEPTH = 64;
 
-const ErrorMessage = z.union([
-  z.object({ error: z.object({ message: z.string() }) }).transform((body) => body.error.message),
-  z.object({ error: z.string() }).transform((body) => body.error),
-]);
+const OUT_OF_CREDIT = /insufficient_quota/;
+const NO_TOOL_PARSER = /--enable-auto-tool-choice|requires --jinja|does not support tools/;
+
+/** A failure that the server put in words. */
+export class Refusal extends ModelError {
+  constructor(
+    message: string,
+    retryable: boolean,
+    readonly body: string,
+    waitMs?: number,
+  ) {
+    super(message, retryable, waitMs);
+  }
+}
+
+export class EmptyReply extends ModelError {
+  /** `unread`: nothing shows that the model saw the prompt. */
+  constructor(readonly unread: boolean) {
+    super('The model gave an empty reply.', true);
+  }
+}
 
 /** The server's own words, on one line. */
-export function describeErrorBody(body: string): string {
-  const words = ErrorMessage.safeParse(parseJson(body)).data ?? body;
-  return words.replace(/\s+/g, ' ').trim().slice(0, MAX_DETAIL_CHARS) || '(no details)';
+function describeErrorBody(body: string): string {
+  const words = nestsDeeperThan(body, MAX_BODY_DEPTH) ? undefined : wordsIn(parseJson(body));
+  return (words ?? body).replace(/\s+/g, ' ').trim().slice(0, MAX_DETAIL_CHARS) || '(no details)';
+}
+
+function wordsIn(value: unknown): string | undefined {
+  if (typeof value === 'string') return value;
+  const fields = JsonObject.safeParse(Array.isArray(value) ? value[0] : value).data;
+  if (!fields) return undefined;
+  // OpenRouter keeps the words of the provider behind it in `metadata.raw`.
+  const parts = [fields.error, fields.message, fields.detail, fields.metadata, fields.raw];
+  return parts.map(wordsIn).filter(Boolean).join(': ') || undefined;
+}
+
+/** What an error body means. `lead` opens the message. */
+export function failureOf(lead: string, status: number, body: string, waitMs?: number): ModelError {
+  const message = `${lead}: ${describeErrorBody(body)}`;
+  const overflow = status === 429 ? undefined : readOverflow(body);
+  if (overflow) return new OverflowError(message, overflow);
+  if (NO_TOOL_PARSER.test(body)) {
+    const remedy = 'Turn on tool calling in the server, or give this model `tool_protocol: text`.';
+    return new ModelError(`${message} (${remedy})`, false);
+  }
+  const passing = status === 408 || status === 429 || status >= 500;
+  return new Refusal(message, passing && !OUT_OF_CREDIT.test(body), body, waitMs);
 }
 
 export function toModelError(error: unknown): ModelError {
   if (error instanceof ModelError) return error;
-  if (isRefusal(error)) {
+  if (hasStatus(error)) {
     const { status, headers } = error;
-    const detail = describeErrorBody(typeof error.error === 'string' ? error.error : '');
-    const retryable = status === 408 || status === 429 || status >= 500;
+    const body = typeof error.error === 'string' ? error.error : '';
     const wait = retryAfterMs(headers.get('retry-after'));
-    return new ModelError(`The model server answered ${status}: ${detail}`, retryable, wait);
+    return failureOf(`The model server answered ${status}`, status, body, wait);
   }
   return new ModelError(`The connection to the model server failed: ${rootCause(error)}`, true);
 }
 
-function isRefusal(error: unknown): error is APIError<number, Headers> {
+function hasStatus(error: unknown): error is APIError<number, Headers> {
   return error instanceof APIError && error.status !== undefined;
 }
 

@@ -1,3 +1,10 @@
 export { ChatRequest } from './request.js';
-export { inOrder, type Script, type ScriptedModel, startScriptedModel, stepOf } from './server.js';
+export {
+  inOrder,
+  type Script,
+  type ScriptedModel,
+  type ScriptedOptions,
+  startScriptedModel,
+  stepOf,
+} from './server.js';
 export { ReplyStream, type Turn } from './stream.js';

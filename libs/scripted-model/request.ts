@@ -9,6 +9,7 @@ const Text = z
 const Call = z.strictObject({
   id: Text,
   type: z.literal('function'),
+  extra_content: JsonObject.optional(),
   function: z.strictObject({
     name: Text,
     arguments: z
@@ -17,12 +18,35 @@ const Call = z.strictObject({
   }),
 });
 
+const Part = z.discriminatedUnion('type', [
+  z.strictObject({ type: z.literal('text'), text: Text }),
+  z.strictObject({
+    type: z.literal('image_url'),
+    image_url: z.strictObject({ url: z.string().regex(/^(data:image\/\w+;base64,|https?:)/) }),
+  }),
+]);
+
+/** Scripts get a user's parts as `content` and `images`. */
+const UserMessage = z
+  .strictObject({ role: z.literal('user'), content: z.union([Text, z.array(Part).min(1)]) })
+  .transform(({ role, content }): { role: 'user'; content: string; images?: string[] } => {
+    if (typeof content === 'string') return { role, content };
+    return {
+      role,
+      content: content.map((part) => (part.type === 'text' ? part.text : '')).join(''),
+      images: content.flatMap((part) => (part.type === 'text' ? [] : part.image_url.url)),
+    };
+  });
+
 const Message = z.discriminatedUnion('role', [
-  z.strictObject({ role: z.enum(['system', 'user']), content: Text }),
+  z.strictObject({ role: z.literal('system'), content: Text }),
+  UserMessage,
   z.strictObject({
     role: z.literal('assistant'),
     content: Text.nullable(),
     tool_calls: z.array(Call).min(1).optional(),
+    reasoning_content: Text.optional(),
+    reasoning_details: z.array(JsonObject).optional(),
   }),
   z.strictObject({ role: z.literal('tool'), tool_call_id: Text, content: Text }),
 ]);
@@ -37,8 +61,26 @@ const Tool = z.strictObject({
   }),
 });
 
+const Options = z
+  .object({
+    temperature: z.number().min(0).max(2),
+    top_p: z.number().min(0).max(1),
+    seed: z.int(),
+    stop: z.union([Text, z.array(Text)]),
+    max_tokens: z.int().positive(),
+    max_completion_tokens: z.int().positive(),
+    presence_penalty: z.number(),
+    frequency_penalty: z.number(),
+    reasoning_effort: Text,
+    response_format: JsonObject,
+    tool_choice: z.union([Text, JsonObject]),
+    parallel_tool_calls: z.boolean(),
+  })
+  .partial();
+
 /** What the strictest hosted and local servers accept. */
 export const ChatRequest = z.strictObject({
+  ...Options.shape,
   model: Text,
   messages: z.array(Message).superRefine((messages, context) => {
     const message = orderProblem(messages);

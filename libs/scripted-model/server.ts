@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { messageOf, parseJson, parseOrThrow } from '#protocol';
+import { type JsonObject, messageOf, parseJson, parseOrThrow } from '#protocol';
 import { ChatRequest } from './request.js';
-import { ReplyStream, type Turn } from './stream.js';
+import { countTokens, ReplyStream, type Turn } from './stream.js';
 
 /** Returns the turn to send, or nothing if it writes to `stream` by itself. */
 export type Script = (
@@ -16,10 +16,20 @@ export interface ScriptedModel {
   close(): Promise<void>;
 }
 
-/** An OpenAI-compatible server on loopback with one model, `scripted`, that says what it is told. */
-export async function startScriptedModel(script: Script): Promise<ScriptedModel> {
+export interface ScriptedOptions {
+  /** The entries of the model list. By default there is one, `scripted`. */
+  models?: (JsonObject & { id: string })[];
+  /** Longer prompts are refused as llama.cpp does, and usage is counted. It is not listed. */
+  contextTokens?: number;
+}
+
+/** An OpenAI-compatible server on loopback that says what it is told. */
+export async function startScriptedModel(
+  script: Script,
+  options: ScriptedOptions = {},
+): Promise<ScriptedModel> {
   const server = createServer((request, response) => {
-    answer(script, request, response).catch((error: unknown) => {
+    answer(script, options, request, response).catch((error: unknown) => {
       if (response.headersSent) response.destroy();
       else sendJson(response, 400, { error: { message: messageOf(error) } });
     });
@@ -38,21 +48,46 @@ export async function startScriptedModel(script: Script): Promise<ScriptedModel>
 
 async function answer(
   script: Script,
+  { models = [{ id: 'scripted' }], contextTokens }: ScriptedOptions,
   request: IncomingMessage,
   response: ServerResponse,
 ): Promise<void> {
   if (request.url === '/v1/models') {
-    sendJson(response, 200, { object: 'list', data: [{ id: 'scripted', object: 'model' }] });
+    sendJson(response, 200, {
+      object: 'list',
+      data: models.map((model) => ({ object: 'model', ...model })),
+    });
   } else if (request.url === '/v1/chat/completions') {
     const chat = parseOrThrow(
       ChatRequest,
       parseJson(await text(request)),
       ({ message }) => new Error(message),
     );
-    const stream = new ReplyStream(response, chat.model);
+    const tokens = contextTokens && promptTokensOf(chat);
+    if (tokens && tokens > contextTokens) {
+      sendJson(response, 400, { error: overflow(tokens, contextTokens) });
+      return;
+    }
+    const stream = new ReplyStream(response, chat.model, tokens);
     const turn = await script(chat, stream);
     if (turn) stream.finish(turn);
   } else sendJson(response, 404, { error: { message: 'No such route.' } });
+}
+
+/** Four characters are a token. Images are free. */
+function promptTokensOf({ messages, tools }: ChatRequest): number {
+  const texts = messages.map((message) => ({ ...message, images: undefined }));
+  return countTokens(JSON.stringify([texts, tools]));
+}
+
+function overflow(promptTokens: number, contextTokens: number): JsonObject {
+  return {
+    code: 400,
+    type: 'exceed_context_size_error',
+    message: `request (${promptTokens} tokens) exceeds the available context size (${contextTokens} tokens)`,
+    n_prompt_tokens: promptTokens,
+    n_ctx: contextTokens,
+  };
 }
 
 function sendJson(response: ServerResponse, status: number, body: unknown): void {

@@ -6,13 +6,17 @@ export interface Turn {
   calls?: { name: string; arguments: JsonObject; id?: string }[];
 }
 
-const USAGE = { prompt_tokens: 100, completion_tokens: 10, total_tokens: 110 };
+export function countTokens(text: string): number {
+  return Math.ceil(text.length / 4);
+}
 
 /** Writes a reply in the chunks of the chat completions API. */
 export class ReplyStream {
   constructor(
     readonly response: ServerResponse,
     private readonly model: string,
+    /** Without it, every reply reports 100 tokens in and 10 out. */
+    private readonly promptTokens?: number,
   ) {}
 
   raw(text: string): this {
@@ -45,6 +49,9 @@ export class ReplyStream {
       this.delta({ tool_calls: [{ index, function: { arguments: json.slice(half) } }] });
     }
     this.delta({}, calls.length > 0 ? 'tool_calls' : 'stop');
-    this.chunk({ choices: [], usage: USAGE }).raw('data: [DONE]\n\n').response.end();
+    const input = this.promptTokens ?? 100;
+    const output = this.promptTokens ? countTokens(text + JSON.stringify(calls)) : 10;
+    const usage = { prompt_tokens: input, completion_tokens: output, total_tokens: input + output };
+    this.chunk({ choices: [], usage }).raw('data: [DONE]\n\n').response.end();
   }
 }

@@ -1,0 +1,64 @@
+import type { JsonObject } from '#protocol';
+
+const MAX_REFUSED_OPTIONS = 32;
+
+/** How a model's server wants a request to differ from the usual one. */
+export interface Quirks {
+  foldSystem?: boolean;
+  shortIds?: boolean;
+  noImages?: boolean;
+  noStreamOptions?: boolean;
+  /** Nothing that another server attached to a reply may come back. */
+  bareHistory?: boolean;
+  needsReasoning?: boolean;
+  needsSignatures?: boolean;
+  outputField?: OutputField;
+  /** By name and value, so that one caller's bad value costs no other caller the option. */
+  refusedOptions?: string[];
+}
+
+export const OUTPUT_FIELDS = ['max_tokens', 'max_completion_tokens'] as const;
+type OutputField = (typeof OUTPUT_FIELDS)[number];
+
+const UNKNOWN_FIELD =
+  /extra_forbidden|extra (inputs|fields)|un(known|recognized|supported|expected)|not (supported|permitted|allowed)/i;
+
+/** A switch, and all that a refusal must say to set it. */
+const SIGNS = [
+  ['needsReasoning', /missing\W+reasoning_content|reasoning_content.{0,60}(passed back|missing)/i],
+  ['needsSignatures', /missing a\W+thought_signature/i],
+  ['shortIds', /tool.call.ids?\b.{0,200}length (of )?9/i],
+  [
+    'foldSystem',
+    /system (role|messages?|prompts?) .{0,10}not supported|developer instruction is not enabled/i,
+  ],
+  ['foldSystem', /roles must alternate/i],
+  [
+    'noImages',
+    /image input is not supported|not a multimodal model|(not|that) support image|image_url is only supported|unknown variant .image_url/i,
+  ],
+  ['noStreamOptions', /stream_options|include_usage/],
+  ['bareHistory', /reasoning_content|reasoning_details|extra_content/, UNKNOWN_FIELD],
+] as const;
+
+export function optionKey(name: string, value: unknown): string {
+  return JSON.stringify([name, value]).slice(0, 200);
+}
+
+/** What a refusal teaches that is not known yet. `options` are the ones that were sent. */
+export function learnFrom(body: string, known: Quirks, options: JsonObject): Quirks | undefined {
+  for (const [quirk, ...signs] of SIGNS) {
+    if (!known[quirk] && signs.every((sign) => sign.test(body))) return { ...known, [quirk]: true };
+  }
+  if (!UNKNOWN_FIELD.test(body)) return undefined;
+  const words = new Set(body.match(/\w+/g));
+  const name = Object.keys(options).find((option) => words.has(option));
+  if (name === undefined) return undefined;
+  // An output limit bounds the cost, so it is renamed but never dropped.
+  if (OUTPUT_FIELDS.some((field) => field === name)) {
+    const outputField = OUTPUT_FIELDS.find((field) => field !== name);
+    return known.outputField ? undefined : { ...known, outputField };
+  }
+  const refused = [...(known.refusedOptions ?? []), optionKey(name, options[name])];
+  return { ...known, refusedOptions: refused.slice(-MAX_REFUSED_OPTIONS) };
+}

@@ -1,0 +1,32 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ModelError } from '#agent';
+import { EmptyReply } from './failures.js';
+
+const MAX_ATTEMPTS = 4;
+const MAX_EMPTY_REPLIES = 2;
+const FIRST_BACKOFF_MS = 500;
+const LONGEST_WAIT_MS = 60_000;
+
+export async function withRetries<T>(
+  attempt: () => Promise<T>,
+  signal: AbortSignal | undefined,
+  onRetry?: (reason: string) => void,
+): Promise<T> {
+  for (let attempts = 1, empty = 0; ; attempts++) {
+    signal?.throwIfAborted();
+    try {
+      return await attempt();
+    } catch (error) {
+      signal?.throwIfAborted();
+      if (!(error instanceof ModelError) || !error.retryable) throw error;
+      if (error instanceof EmptyReply) empty++;
+      const backoff = FIRST_BACKOFF_MS * 2 ** (attempts - 1) * (0.5 + Math.random());
+      const wait = error.retryAfterMs ?? backoff;
+      if (attempts === MAX_ATTEMPTS || empty === MAX_EMPTY_REPLIES || wait > LONGEST_WAIT_MS) {
+        throw error;
+      }
+      onRetry?.(error.message);
+      await sleep(wait, undefined, { signal });
+    }
+  }
+}

@@ -1,0 +1,41 @@
+import type { Message, ModelRequest, Reply } from '#agent';
+import type { Usage } from '#protocol';
+
+const CHARS_PER_TOKEN = 4;
+/** Below this, a prompt fits any window and the estimate is mostly noise. */
+const LEAST_TRUNCATED_TOKENS = 4096;
+
+/** Leaves out images and reasoning, which servers count in very different ways. */
+export function estimatePrompt({ instructions, tools, messages }: ModelRequest): number {
+  const fixed = instructions.length + JSON.stringify(tools).length;
+  return toTokens(messages.reduce((sum, message) => sum + charsOf(message), fixed));
+}
+
+function charsOf(message: Message): number {
+  const calls = message.role === 'assistant' ? (message.tool_calls ?? []) : [];
+  const text = message.content?.length ?? 0;
+  return calls.reduce((sum, call) => sum + call.function.arguments.length, text);
+}
+
+function toTokens(chars: number): number {
+  return Math.ceil(chars / CHARS_PER_TOKEN);
+}
+
+/** The server's counts, with an estimate for each that it left out. */
+export function usageOf({ usage, text, calls, reasoning }: Reply, promptEstimate: number): Usage {
+  const written = [
+    text,
+    reasoning?.reasoning_content,
+    ...calls.map((call) => JSON.stringify(call)),
+  ];
+  return {
+    ...usage,
+    input_tokens: usage.input_tokens || promptEstimate,
+    output_tokens: usage.output_tokens || toTokens(written.join('').length),
+  };
+}
+
+/** Whether the server read so little of a long prompt that it must have cut it. */
+export function looksCut(countedTokens: number, promptEstimate: number): boolean {
+  return promptEstimate > LEAST_TRUNCATED_TOKENS && countedTokens < promptEstimate / 2;
+}
