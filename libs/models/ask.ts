@@ -1,11 +1,13 @@
 import { type ModelRequest, OverflowError, type Reply, type ReplyListener } from '#agent';
+import type { Attempt } from './attempt.js';
 import type { ModelEntry } from './catalog.js';
 import { EmptyReply, Refusal } from './failures.js';
 import { lowerReserve } from './overflow.js';
 import { learnFrom, OUTPUT_FIELDS, type Quirks } from './quirks.js';
 import { sentOptions } from './request-body.js';
 import { withRetries } from './retry.js';
-import type { Attempt, Server } from './server.js';
+import type { Server } from './server.js';
+import { toTextRequest } from './text-protocol/request.js';
 import { estimatePrompt, looksCut, usageOf } from './usage.js';
 
 const MAX_ADAPTATIONS = 8;
@@ -25,11 +27,13 @@ export async function askModel(
   listener: ReplyListener,
   signal: AbortSignal,
 ): Promise<Reply> {
-  const request = { ...asked, model: entry.id, options: { ...entry.options, ...asked.options } };
+  const { toolProtocol } = entry;
+  const native = { ...asked, model: entry.id, options: { ...entry.options, ...asked.options } };
+  const request = toolProtocol === 'text' ? toTextRequest(native) : native;
   const estimate = estimatePrompt(request);
   const known = server.quirks.get(entry.id) ?? {};
   const quirks = { ...known, ...(entry.foldSystem && { foldSystem: true }) };
-  let attempt: Attempt = { name, request, quirks };
+  let attempt: Attempt = { name, request, quirks, expected: { tools: asked.tools, toolProtocol } };
   let adaptations = 0;
 
   async function adaptiveAttempt(): Promise<Reply> {
@@ -67,7 +71,7 @@ export async function askModel(
       `The server read ${usage.input_tokens} tokens of about ${estimate}, so ${name} may have lost its instructions and tools. Raise the server's window, or set context_tokens to it.`,
     );
   }
-  return { ...reply, model: name, usage };
+  return { ...reply, usage };
 }
 
 function adapt(

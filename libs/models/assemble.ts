@@ -1,91 +1,144 @@
-import { ModelError, type Reply, type ReplyCall, type ReplyListener } from '#agent';
-import { JsonObject, nestsDeeperThan, NO_USAGE, parseJson, type Usage } from '#protocol';
-import type { CallDelta, Chunk } from './chunk.js';
+import { ModelError, type Reasoning, type Reply, type ReplyListener, type ToolSpec } from '#agent';
+import { type JsonObject, NO_USAGE, type Usage } from '#protocol';
+import { addCallDelta, type CallDraft } from './call-deltas.js';
+import type { ModelEntry } from './catalog.js';
+import type { Chunk, Delta } from './chunk.js';
+import { EmptyReply } from './failures.js';
+import { finishCall } from './finish-call.js';
+import { LEAK_MARKERS, type Reading, readLeakedCalls } from './leaked-calls.js';
+import { LiveText } from './live-text.js';
+import { readTags, TAG_MARKERS } from './text-protocol/tags.js';
+import { splitThinking } from './thinking.js';
 
 export const MAX_REPLY_CHARS = 64 * 1024 * 1024;
 const MAX_CALLS = 128;
-const MAX_NAME_CHARS = 200;
-const MAX_ARGUMENT_DEPTH = 64;
 
-interface CallDraft {
-  index: number | undefined;
-  id: string;
-  name: string;
-  arguments: string;
+/** How to read a reply. */
+export interface Expected {
+  tools: ToolSpec[];
+  toolProtocol: ModelEntry['toolProtocol'];
 }
 
-export interface Draft {
-  model: string;
-  text: string;
-  calls: CallDraft[];
-  usage: Usage;
-  finishReason?: string;
+/** A reply, as its chunks come in. */
+export class Draft {
+  finishReason: string | undefined;
   /** Characters of text, reasoning and calls so far. */
-  size: number;
-}
+  size = 0;
+  private content = '';
+  private reasoning = '';
+  private signature: JsonObject | undefined;
+  private usage: Usage = NO_USAGE;
+  private readonly details: JsonObject[] = [];
+  private readonly calls: CallDraft[] = [];
+  private readonly live: LiveText;
 
-export function emptyDraft(model: string): Draft {
-  return { model, text: '', calls: [], usage: NO_USAGE, size: 0 };
-}
+  constructor(
+    private readonly expected: Expected,
+    private readonly listener: ReplyListener,
+  ) {
+    const markers = expected.toolProtocol === 'text' ? TAG_MARKERS : LEAK_MARKERS;
+    this.live = new LiveText(listener, expected.tools.length > 0 ? markers : []);
+  }
 
-export function addChunk(draft: Draft, chunk: Chunk, listener: ReplyListener): void {
-  const choice = chunk.choices?.[0];
-  const text = choice?.delta?.content ?? '';
-  const reasoning = choice?.delta?.reasoning_content ?? choice?.delta?.reasoning ?? '';
-  if (reasoning) listener.onReasoning(reasoning);
-  if (text) listener.onText(text);
-  draft.text += text;
-  draft.size += text.length + reasoning.length;
-  for (const delta of choice?.delta?.tool_calls ?? []) addCallDelta(draft, delta);
-  if (choice?.finish_reason) draft.finishReason = choice.finish_reason;
-  if (chunk.model) draft.model = chunk.model.slice(0, MAX_NAME_CHARS);
-  if (chunk.usage) {
-    draft.usage = {
-      input_tokens: chunk.usage.prompt_tokens,
-      cached_input_tokens: chunk.usage.prompt_tokens_details?.cached_tokens ?? 0,
-      output_tokens: chunk.usage.completion_tokens,
-      usd: null,
+  add({ choices, usage }: Chunk): void {
+    const choice = choices?.[0];
+    if (choice?.delta) this.addDelta(choice.delta);
+    if (choice?.finish_reason) this.finishReason = choice.finish_reason;
+    if (usage && usage.prompt_tokens + usage.completion_tokens > 0) {
+      this.usage = {
+        input_tokens: usage.prompt_tokens,
+        cached_input_tokens:
+          usage.prompt_tokens_details?.cached_tokens ?? usage.prompt_cache_hit_tokens,
+        output_tokens: usage.completion_tokens,
+        usd: null,
+      };
+    }
+    this.checkLimits(this.calls.length);
+  }
+
+  finish(): Omit<Reply, 'model'> {
+    const truncated = this.finishReason === 'length' || this.finishReason === 'model_length';
+    const { thought, answer } = splitThinking(this.content, this.reasoning !== '');
+    const reading = this.read(answer);
+    const text = reading.text.trim() ? reading.text : '';
+    const found = reading.calls.filter((call) => call.name || call.arguments);
+    this.checkLimits(found.length);
+    if (found.length === 0 && !text) throw this.emptiness(truncated);
+    this.live.finish(this.reasoning, thought, text);
+    if (found[0]) found[0].extra_content ??= this.signature;
+    const calls = found.map((call) =>
+      finishCall(call, this.expected.tools, truncated && call === found.at(-1)),
+    );
+    const reasoning: Reasoning = {
+      ...(this.reasoning && { reasoning_content: this.reasoning }),
+      ...(this.details.length > 0 && { reasoning_details: this.details }),
     };
+    const reply = { text, calls, usage: this.usage, truncated };
+    return Object.keys(reasoning).length > 0 ? { ...reply, reasoning } : reply;
   }
-  if (draft.size > MAX_REPLY_CHARS || draft.calls.length > MAX_CALLS) {
-    throw new ModelError(`The reply is over 64 MB or has over ${MAX_CALLS} tool calls.`, false);
+
+  private addDelta(delta: Delta): void {
+    const text = delta.content?.text ?? '';
+    const reasoning = delta.reasoning_content || delta.reasoning || delta.content?.thinking || '';
+    if (reasoning) this.listener.onReasoning(reasoning);
+    if (text) this.live.add(text);
+    this.content += text;
+    this.reasoning += reasoning;
+    this.size += text.length + reasoning.length;
+    this.signature ??= delta.extra_content ?? undefined;
+    for (const call of delta.tool_calls ?? []) this.size += addCallDelta(this.calls, call);
+    for (const fragment of delta.reasoning_details ?? []) {
+      addDetail(this.details, fragment);
+      this.size += JSON.stringify(fragment).length;
+    }
+  }
+
+  private read(answer: string): Reading {
+    const { tools, toolProtocol } = this.expected;
+    if (tools.length === 0) return { text: answer, calls: this.calls };
+    if (toolProtocol === 'text') {
+      const { text, calls } = readTags(answer);
+      return { text, calls: [...this.calls, ...calls] };
+    }
+    if (this.calls.length > 0) return { text: answer, calls: this.calls };
+    const reading = readLeakedCalls(answer, tools);
+    if (reading.calls.length > 0) {
+      const message =
+        "A tool call came as plain text. Check the server's tool call parser and chat template.";
+      this.listener.onWarning?.('tool_call_in_text', message);
+    }
+    return reading;
+  }
+
+  private emptiness(truncated: boolean): ModelError {
+    if (!truncated && this.finishReason !== 'content_filter') {
+      return new EmptyReply(this.size === 0 && this.usage.input_tokens === 0);
+    }
+    const why = truncated ? 'it reached its output limit first' : 'a content filter stopped it';
+    return new ModelError(`The model gave an empty reply: ${why}.`, false);
+  }
+
+  private checkLimits(calls: number): void {
+    if (this.size > MAX_REPLY_CHARS || calls > MAX_CALLS) {
+      throw new ModelError(`The reply is over 64 MB or has over ${MAX_CALLS} tool calls.`, false);
+    }
   }
 }
 
-/** A delta extends the latest call with its index, unless it brings another id. */
-function addCallDelta(draft: Draft, delta: CallDelta): void {
-  const index = delta.index ?? undefined;
-  const id = delta.id?.slice(0, MAX_NAME_CHARS) ?? '';
-  let call = draft.calls.findLast((known) => index === undefined || known.index === index);
-  if (!call || (id && call.id && id !== call.id)) {
-    call = { index, id, name: '', arguments: '' };
-    draft.calls.push(call);
+/** OpenRouter streams each item of reasoning in fragments, and wants it back whole. */
+function addDetail(details: JsonObject[], fragment: JsonObject): void {
+  const item = details.findLast(
+    ({ type, index }) => type === fragment.type && index === fragment.index,
+  );
+  // An encrypted item comes whole, and several can share an index.
+  if (!item || fragment.data !== undefined) {
+    details.push({ ...fragment });
+    return;
   }
-  const given = delta.function?.arguments ?? '';
-  const piece = typeof given === 'string' ? given : JSON.stringify(given);
-  call.id ||= id;
-  call.name ||= delta.function?.name?.slice(0, MAX_NAME_CHARS) ?? '';
-  call.arguments += piece;
-  draft.size += piece.length + 1;
-}
-
-export function finishDraft({ model, text, calls, usage, finishReason }: Draft): Reply {
-  const truncated = finishReason === 'length';
-  if (calls.length === 0 && text.trim() === '') {
-    const why = truncated ? ': it reached its output limit first' : '';
-    throw new ModelError(`The model gave an empty reply${why}.`, !truncated);
+  for (const [key, value] of Object.entries(fragment)) {
+    const known = item[key];
+    const grows = key === 'text' || key === 'summary';
+    if (grows && typeof known === 'string' && typeof value === 'string') item[key] = known + value;
+    else item[key] ||= value;
   }
-  return { model, text, usage, truncated, calls: calls.map((call) => finishCall(call, truncated)) };
-}
-
-function finishCall({ id, name, arguments: json }: CallDraft, truncated: boolean): ReplyCall {
-  const call = { id, name: name || 'unnamed' };
-  const input = nestsDeeperThan(json, MAX_ARGUMENT_DEPTH)
-    ? undefined
-    : JsonObject.safeParse(parseJson(json.trim() || '{}')).data;
-  if (input) return { ...call, arguments: input };
-  const defect = truncated
-    ? 'Error: the arguments were cut off at the output limit, so the call was not run. Send less at a time.'
-    : 'Error: the arguments were not a valid JSON object, so the call was not run. Send it again.';
-  return { ...call, arguments: {}, defect };
 }

@@ -1,7 +1,7 @@
 import { createParser } from 'eventsource-parser';
 import type OpenAI from 'openai';
 import { ModelError, type ModelRequest, type Reply, type ReplyListener } from '#agent';
-import { addChunk, emptyDraft, finishDraft, MAX_REPLY_CHARS } from './assemble.js';
+import { Draft, type Expected, MAX_REPLY_CHARS } from './assemble.js';
 import { parseChunk, throwIfFailure } from './chunk.js';
 import { readSome, textOf } from './client.js';
 import { EmptyReply } from './failures.js';
@@ -20,10 +20,18 @@ export interface AttemptListener extends ReplyListener {
   onFirstToken: () => void;
 }
 
+export interface Attempt {
+  /** The model's name in the catalog. `request` has the server's name for it. */
+  name: string;
+  request: ModelRequest;
+  quirks: Quirks;
+  expected: Expected;
+}
+
 /** One streamed request, read to a whole reply. */
 export async function attemptReply(
   openai: OpenAI,
-  { request, quirks }: { request: ModelRequest; quirks: Quirks },
+  { name, request, quirks, expected }: Attempt,
   listener: AttemptListener,
   patience: Patience,
   signal: AbortSignal,
@@ -35,7 +43,7 @@ export async function attemptReply(
       connection.abort(new ModelError(`The model server sent nothing for ${seconds} s.`, true));
     }, seconds * 1000);
 
-  const draft = emptyDraft(request.model);
+  const draft = new Draft(expected, listener);
   let timer = silence(patience.firstTokenSeconds);
   signal.addEventListener('abort', hangUp);
   try {
@@ -47,7 +55,7 @@ export async function attemptReply(
     for (; !next.done && next.value !== '[DONE]'; next = await events.next()) {
       signal.throwIfAborted();
       const before = draft.size;
-      addChunk(draft, parseChunk(next.value), listener);
+      draft.add(parseChunk(next.value));
       // Comments and empty chunks show that the server lives, not that the model does.
       if (draft.size === before) continue;
       if (before === 0) {
@@ -69,7 +77,7 @@ export async function attemptReply(
     clearTimeout(timer);
     signal.removeEventListener('abort', hangUp);
   }
-  return finishDraft(draft);
+  return { ...draft.finish(), model: name };
 }
 
 /** The SDK's own reader hides `[DONE]`, and waits for a socket that some servers never close. */
@@ -80,7 +88,11 @@ async function* eventData(response: Response): AsyncGenerator<string, void> {
     throw new ModelError(`The model server answered with ${type}, not with a stream.`, false);
   }
   const ready: string[] = [];
-  const parser = createParser({ onEvent: ({ data }) => ready.push(data.trim()) });
+  const parser = createParser({
+    onEvent: ({ data }) => ready.push(data.trim()),
+    // Older llama.cpp servers report a failure in a field of their own.
+    onError: ({ field, value }) => field === 'error' && ready.push(`{"error":${value}}`),
+  });
   let unparsed = 0;
   for await (const text of textOf(response)) {
     parser.feed(text);

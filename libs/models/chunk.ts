@@ -10,32 +10,44 @@ const count = z.int().nonnegative().catch(0);
 const CallDelta = z.object({
   index: z.int().nullish(),
   id: text,
+  extra_content: JsonObject.nullish(),
   function: z.object({ name: text, arguments: z.union([text, JsonObject]).optional() }).nullish(),
 });
 export type CallDelta = z.infer<typeof CallDelta>;
 
+const Texts = z
+  .array(z.object({ text }))
+  .transform((parts) => parts.map((part) => part.text ?? '').join(''));
+
+/** Mistral sends parts, some of them reasoning, and goes over to strings in mid reply. */
+const Content = z.union([
+  z.string().transform((content) => ({ text: content, thinking: '' })),
+  z
+    .array(z.object({ text, thinking: z.union([z.string(), Texts]).nullish() }))
+    .transform((parts) => ({
+      text: parts.map((part) => part.text ?? '').join(''),
+      thinking: parts.map((part) => part.thinking ?? '').join(''),
+    })),
+]);
+
+const Delta = z.object({
+  content: Content.nullish(),
+  reasoning_content: text,
+  reasoning: text,
+  reasoning_details: z.array(JsonObject).nullish(),
+  tool_calls: z.array(CallDelta).nullish(),
+  extra_content: JsonObject.nullish(),
+});
+export type Delta = z.infer<typeof Delta>;
+
 const Chunk = z.object({
-  model: text,
-  choices: z
-    .array(
-      z.object({
-        finish_reason: text,
-        delta: z
-          .object({
-            content: text,
-            reasoning_content: text,
-            reasoning: text,
-            tool_calls: z.array(CallDelta).nullish(),
-          })
-          .nullish(),
-      }),
-    )
-    .nullish(),
+  choices: z.array(z.object({ finish_reason: text, delta: Delta.nullish() })).nullish(),
   usage: z
     .object({
       prompt_tokens: count,
       completion_tokens: count,
       prompt_tokens_details: z.object({ cached_tokens: count }).nullish(),
+      prompt_cache_hit_tokens: count,
     })
     .nullish(),
 });

@@ -7,6 +7,8 @@ export interface Quirks {
   foldSystem?: boolean;
   shortIds?: boolean;
   noImages?: boolean;
+  /** Images stay on the tool results that they came with. */
+  resultImages?: boolean;
   noStreamOptions?: boolean;
   /** Nothing that another server attached to a reply may come back. */
   bareHistory?: boolean;

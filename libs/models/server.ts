@@ -1,5 +1,5 @@
-import { ModelError, type ModelRequest, type Reply, type ReplyListener } from '#agent';
-import { attemptReply, type Patience } from './attempt.js';
+import { ModelError, type Reply, type ReplyListener } from '#agent';
+import { type Attempt, attemptReply, type Patience } from './attempt.js';
 import { Cache } from './cache.js';
 import type { ProviderEntry } from './catalog.js';
 import { createClient } from './client.js';
@@ -19,13 +19,6 @@ export interface AttemptReport {
 
 export interface ServerOptions extends Patience {
   onAttempt?: (report: AttemptReport) => void;
-}
-
-export interface Attempt {
-  /** The model's name in the catalog. `request` has the server's name for it. */
-  name: string;
-  request: ModelRequest;
-  quirks: Quirks;
 }
 
 /** One provider: its connections, and what is known of its models by their ids. */

@@ -54,8 +54,10 @@ export function toWireMessages(messages: readonly Message[], quirks: Quirks = {}
       const id = claimId(call.id, takenIds, quirks);
       calls.push(wireCall({ ...call, id }, quirks));
       const output = result ? result.content.toWellFormed() || '(no output)' : OUTCOME_UNKNOWN;
-      wire.push({ role: 'tool', tool_call_id: id, content: output });
-      images.push(...(result?.images ?? []));
+      const answer: Result = { role: 'tool', tool_call_id: id, content: output };
+      if (quirks.resultImages) answer.images = result?.images;
+      else images.push(...(result?.images ?? []));
+      wire.push(answer);
     }
     // Most servers take images only from the user.
     if (images.length > 0) addUser('Images from the tool results above:', images, LOOKING);

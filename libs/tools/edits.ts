@@ -35,7 +35,7 @@ function applyEdit(text: string, edit: Edit, label: string): string {
   return text.slice(0, start) + asBytes(edit.new_string).replaceAll('\n', ending) + text.slice(end);
 }
 
-function asBytes(text: string): string {
+export function asBytes(text: string): string {
   return Buffer.from(text.replaceAll('\r\n', '\n')).toString('latin1');
 }
 

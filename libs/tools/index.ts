@@ -7,6 +7,8 @@ import { searchFilesTool } from './search-files.js';
 import { shTool } from './sh.js';
 import { writeFileTool } from './write-file.js';
 
+export { type JobFacts, statusTools } from './status.js';
+
 export function coreTools(workspace: Workspace, sandbox: Sandbox, commandSeconds: number): Tool[] {
   return [
     readFileTool(workspace),

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { Tool } from '#agent';
 import { readFile, type Workspace } from '#sandbox';
 import { defineTool, MAX_RESULT_CHARS } from './define.js';
+import { readImage } from './images.js';
 import { BinaryFileError, readLines } from './lines.js';
 import { clip } from './text.js';
 
@@ -16,11 +17,13 @@ const Input = z.object({
 export function readFileTool(workspace: Workspace): Tool {
   return defineTool({
     name: 'read_file',
-    description: 'Read a text file.',
+    description: 'Read a text file or an image.',
     input: Input,
     readOnly: true,
     run: ({ path, offset = 1, limit = MAX_LINES }, { signal }) =>
       readFile(workspace, path, async (file, facts) => {
+        const image = await readImage(file, facts.path, facts.stats.size);
+        if (image) return image;
         try {
           const lines = readLines(file, MAX_RESULT_CHARS, signal);
           const output = await excerpt(lines, Math.max(offset, 1), Math.min(limit, MAX_LINES));
