@@ -80,6 +80,23 @@ describe('edit_file', () => {
     expect(bytes('f').toString()).toBe('a bbb');
   });
 
+  test.each([
+    [{ op: 'replace_line', line: 1, text: 'x\ny' }, 'x\r\ny\r\nb a'],
+    [{ op: 'insert_after', line: 1, text: 'é' }, 'a\r\né\r\nb a'],
+    [{ op: 'delete_line', line: 2 }, 'a'],
+    [{ op: 'append', text: 'x' }, 'a\r\nb a\r\nx'],
+    [{ op: 'prepend', text: 'x\n' }, 'x\r\na\r\nb a'],
+    [{ op: 'replace', old: 'a', text: '$&' }, '$&\r\nb $&'],
+    [{ op: 'replace', old: 'z', text: '' }, undefined],
+    [{ op: 'delete_line', line: 3 }, undefined],
+    [{ op: 'delete_line', line: 0 }, undefined],
+  ])('takes the line operation %j', async (operation, expected) => {
+    put('f', '\uFEFFa\r\nb a');
+    const { status } = await use('edit_file', { path: 'f', ...operation });
+    expect(status).toBe(expected ? 'ok' : 'error');
+    expect(bytes('f').toString()).toBe(`\uFEFF${expected ?? 'a\r\nb a'}`);
+  });
+
   test('refuses UTF-16, which it would ruin', async () => {
     put('f', Buffer.from('\uFEFFa', 'utf16le'));
     expect((await edit(['a', 'b'])).output).toMatch(/utf-16le/);
@@ -108,6 +125,19 @@ describe('read_file', () => {
   ])('after %s', async (setUp, expected) => {
     await sh(setUp);
     expect(await output('read_file', { path: 'f' })).toMatch(expected);
+  });
+
+  test.each([
+    ['png', '\x89PNG\r\n\x1A\n'],
+    ['jpeg', '\xFF\xD8\xFF'],
+    ['gif', 'GIF89a'],
+    ['webp', 'RIFF\0\0\0\0WEBP'],
+  ])('gives a %s as an image whatever its name, up to 10 MB', async (type, head) => {
+    put('f.txt', Buffer.from(head, 'latin1'));
+    const { image } = await use('read_file', { path: 'f.txt' });
+    expect(image).toBe(`data:image/${type};base64,${btoa(head)}`);
+    put('big', Buffer.from(head.padEnd(10 * 1024 * 1024 + 1), 'latin1'));
+    expect(await output('read_file', { path: 'big' })).toMatch(/over the limit of 10 MB/);
   });
 
   test('cuts a 5 MB line, and can go on after it', async () => {
