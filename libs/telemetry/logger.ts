@@ -2,8 +2,20 @@ import { type Logger, pino } from 'pino';
 
 export type { Logger };
 
+interface Output {
+  isTTY?: boolean;
+  write(text: string): unknown;
+}
+
+/** What JSON leaves as it is and a terminal obeys: 8-bit controls and changes of text direction. */
+const LEFT_BY_JSON = /[\u007F-\u009F\u202A-\u202E\u2066-\u2069]/gu;
+const CONTROLS_BUT_NEWLINE = /[^\P{Cc}\n]/gu;
+
 /** JSON lines on standard error, or readable ones on a terminal. Never give it a prompt or a secret. */
-export async function createLogger(level: string): Promise<Logger> {
+export async function createLogger(
+  level: string,
+  output: Output = process.stderr,
+): Promise<Logger> {
   const options = {
     level,
     timestamp: pino.stdTimeFunctions.isoTime,
@@ -14,10 +26,24 @@ export async function createLogger(level: string): Promise<Logger> {
         error instanceof Error ? (error.stack ?? error.message) : String(error),
     },
   };
-  if (!process.stderr.isTTY) return pino(options, process.stderr);
-  const { build } = await import('pino-pretty');
-  return pino(
-    options,
-    build({ destination: process.stderr, ignore: 'pid,hostname', singleLine: true }),
+  const format = output.isTTY ? await readableFormat() : (line: string): string => line;
+  return pino(options, { write: (line) => output.write(escaped(format(line), LEFT_BY_JSON)) });
+}
+
+async function readableFormat(): Promise<(line: string) => string> {
+  const { prettyFactory } = await import('pino-pretty');
+  return prettyFactory({
+    ignore: 'pid,hostname',
+    singleLine: true,
+    customPrettifiers: {
+      err: (stack) => escaped(typeof stack === 'string' ? stack : '', CONTROLS_BUT_NEWLINE),
+    },
+  });
+}
+
+function escaped(text: string, characters: RegExp): string {
+  return text.replace(
+    characters,
+    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );
 }
