@@ -1,0 +1,23 @@
+export type Task = () => Promise<unknown>;
+
+export async function milliseconds(task: Task): Promise<number> {
+  const start = performance.now();
+  await task();
+  return performance.now() - start;
+}
+
+/** The median of the figures that `sample` gives, taken one after another. */
+export async function medianOf(count: number, sample: () => Promise<number>): Promise<number> {
+  const figures: number[] = [];
+  while (figures.length < count) figures.push(await sample());
+  return figures.toSorted((a, b) => a - b)[count >> 1] ?? Number.NaN;
+}
+
+export async function perSecond(count: number, atOnce: number, task: Task): Promise<number> {
+  let left = count;
+  const lane = async (): Promise<void> => {
+    while (left-- > 0) await task();
+  };
+  const took = await milliseconds(() => Promise.all(Array.from({ length: atOnce }, lane)));
+  return (count / took) * 1000;
+}

@@ -1,0 +1,67 @@
+import { resolve } from 'node:path';
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { cleanUp, processesWith, scratchFolder, until } from '../support/basics.js';
+import { Client, ofType } from '../support/client.js';
+import { errand, type Process } from '../support/process.js';
+
+const MINUTES = 60_000;
+const { ERRAND_LOCAL_MODEL, HOME } = process.env;
+
+let server: Process;
+let client: Client;
+
+beforeAll(async () => {
+  if (!ERRAND_LOCAL_MODEL)
+    throw new Error('Set ERRAND_LOCAL_MODEL to the GGUF file of a model that calls tools.');
+  server = errand(['serve'], scratchFolder(), {
+    HOME,
+    ERRAND_PORT: '0',
+    ERRAND_LOCAL_MODEL: resolve(ERRAND_LOCAL_MODEL),
+    LLAMA_ARG_THREADS: process.env.LLAMA_ARG_THREADS,
+  });
+  client = new Client(
+    await server.prints(/listening on (http:[^,]+),/, 600),
+    await server.prints(/Bearer (\w+)"/),
+  );
+}, 10 * MINUTES);
+afterAll(cleanUp);
+
+test(
+  'the model calls a tool by itself, and the session goes on',
+  async () => {
+    const { id, session } = await client.submit({
+      prompt: 'Read the file code.txt and tell me the number in it.',
+      files: [{ path: 'code.txt', content: 'The number is 4817.\n' }],
+      limits: { steps: 6 },
+    });
+    const events = await client.events(id);
+    expect(
+      ofType(events, 'tool.ended')
+        .map(({ data }) => data.output)
+        .join(),
+    ).toContain('4817');
+    const job = await client.job(id);
+    expect(job).toMatchObject({ status: 'completed', output: expect.stringContaining('4817') });
+    expect(job.usage.output_tokens).toBeGreaterThan(0);
+    // The history only grows, so the server finds the second request's start in its cache.
+    expect(job.usage.cached_input_tokens).toBeGreaterThan(0);
+
+    const next = await client.submit({
+      prompt: 'Say that number again.',
+      session,
+      limits: { steps: 6 },
+    });
+    expect((await client.events(next.id)).at(-1)?.data).toMatchObject({
+      output: expect.stringContaining('4817'),
+    });
+  },
+  10 * MINUTES,
+);
+
+test('llama.cpp does not outlive errand', async () => {
+  const llama = `--model ${resolve(ERRAND_LOCAL_MODEL ?? '')}`;
+  const before = processesWith(llama).length;
+  expect(before).toBeGreaterThan(0);
+  await server.kill('SIGKILL');
+  await until(() => processesWith(llama).length < before);
+});
