@@ -3,8 +3,9 @@ import { mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { z } from 'zod';
-import { removeTree, replaceFiles } from '#disk';
-import { NewerFormatError } from '#protocol';
+import { removeTree, replaceFiles, unlessMissing } from '#disk';
+import { Job, NewerFormatError } from '#protocol';
+import { DamagedFile, parseStored } from './damage.js';
 import { FILES_FILE } from './inputs.js';
 import { jobFolder } from './layout.js';
 import { Strings } from './scripts.js';
@@ -12,10 +13,13 @@ import type { Store } from './store.js';
 
 const FORMAT = 1;
 const HEADER_BYTES = 256;
+const LOG_FILE = 'log.jsonl';
 const Header = z.object({ format: z.int() });
+const Entry = z.object({ type: z.string() });
+export const FinalEntry = z.object({ data: Job });
 
 const archiveOf = (store: Store, job: string): string =>
-  join(jobFolder(store.dataFolder, job), 'log.jsonl');
+  join(jobFolder(store.dataFolder, job), LOG_FILE);
 
 /** Moves an ended job's log to a file: a header line, then the entries byte for byte. */
 export async function archiveLog(store: Store, job: string): Promise<void> {
@@ -51,15 +55,19 @@ export async function archiveLog(store: Store, job: string): Promise<void> {
 }
 
 function checkHeader(job: string, line: string): void {
-  const { format } = Header.parse(JSON.parse(line));
+  const { format } = parseStored(Header, line, job, LOG_FILE);
   if (format > FORMAT) throw new NewerFormatError(`The log of ${job}`, format, FORMAT);
 }
 
-export async function readFinalEntry(store: Store, job: string, offset: number): Promise<string> {
-  const path = archiveOf(store, job);
-  const [header = ''] = (await text(createReadStream(path, { end: HEADER_BYTES }))).split('\n');
+/** Every look at an archived job comes through here, so a file that was cut short is never served. */
+export async function readEndedJob(store: Store, job: string, offset: number): Promise<Job> {
+  const read = async (range: { start?: number; end?: number }): Promise<string> =>
+    (await unlessMissing(text(createReadStream(archiveOf(store, job), range)))) ?? '';
+  const [header = ''] = (await read({ end: HEADER_BYTES })).split('\n');
   checkHeader(job, header);
-  return text(createReadStream(path, { start: offset }));
+  const line = await read({ start: offset });
+  if (!line.endsWith('\n')) throw new DamagedFile(job, LOG_FILE);
+  return parseStored(FinalEntry, line, job, LOG_FILE).data;
 }
 
 export async function* readArchive(
@@ -76,7 +84,9 @@ export async function* readArchive(
     lines[0] = partial + (lines[0] ?? '');
     partial = lines.pop() ?? '';
     if (nextLine === 0 && lines[0] !== undefined) checkHeader(job, lines[0]);
-    yield lines.slice(Math.max(0, after + 1 - nextLine));
+    const entries = lines.slice(Math.max(0, after + 1 - nextLine));
+    for (const entry of entries) parseStored(Entry, entry, job, LOG_FILE);
+    yield entries;
     nextLine += lines.length;
   }
 }

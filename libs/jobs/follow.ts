@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { isFinalEvent, Refusal } from '#protocol';
 import { readArchive } from './archive.js';
+import { DamagedFile } from './damage.js';
 import { Inbox } from './inbox.js';
 import { Strings } from './scripts.js';
 import type { Store } from './store.js';
@@ -69,6 +70,10 @@ async function* followEntries(
       cursor += next.length;
       yield next;
     }
+  } catch (error) {
+    // A stream that has begun can only be cut, so the cause goes to the server's log.
+    if (error instanceof DamagedFile) store.logger.error({ job }, error.message);
+    throw error;
   } finally {
     stopListening();
   }

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { Stop } from '#agent';
 import { removeTree } from '#disk';
 import { failure, type InputFile, JobInput, type Outcome, type StandingAnswers } from '#protocol';
+import { DamagedFile } from './damage.js';
 import { type Claim, HeldLog } from './held-log.js';
 import { loadFiles, loadInput } from './inputs.js';
 import { type SessionFolders, sessionFolders } from './layout.js';
@@ -62,29 +63,40 @@ async function openHold(
     loadFiles: () => loadFiles(store, claim.job, record.files),
     standing: standingAnswersOf(session),
     log: new HeldLog(store, claim),
-    folders: { ...shared, staging: join(shared.staging, String(record.claim)) },
+    folders: { ...shared, staging: join(shared.staging, `${claim.job}.${record.claim}`) },
     outcome: record.outcome,
   };
   if (record.cancel) claim.stop.abort(new Stop({ status: 'cancelled' }));
   try {
     hold.input = await loadInput(store, claim.job, record.input);
     hold.log.load(Strings.parse(lines));
-    await takeOverStaging(shared.staging, record.claim);
+    await mkdir(hold.folders.staging, { recursive: true });
+    await removeEarlierStaging(shared.staging, claim.job, record.claim);
   } catch (error) {
     // Throwing would only bring the job back to fail the same way, for ever.
-    store.logger.error({ job: claim.job, err: error }, 'could not open a job');
-    hold.outcome ??= failure(
-      'internal',
-      "The job's stored data could not be opened. The server's log has the cause.",
-      true,
-    );
+    hold.outcome ??= internalFailure(store, claim.job, error);
   }
   return hold;
 }
 
-/** Earlier claims rename their files out of their staging folders, so removing those stops them. */
-async function takeOverStaging(staging: string, claim: number): Promise<void> {
-  await mkdir(join(staging, String(claim)), { recursive: true });
-  const earlier = (await readdir(staging)).filter((name) => Number(name) < claim);
+/** Logs an error that no job should meet, and gives the outcome for it. */
+export function internalFailure({ logger }: Store, job: string, error: unknown): Outcome {
+  logger.error({ job, err: error }, 'a job failed inside errand');
+  const message =
+    error instanceof DamagedFile
+      ? error.message
+      : "errand failed while running this job. The server's log has the cause.";
+  return failure('internal', message, true);
+}
+
+/**
+ * Earlier claims rename their files out of their staging folders, so removing those stops them.
+ * Other jobs' folders stay: a queued job can be ended while another of its session runs.
+ */
+async function removeEarlierStaging(staging: string, job: string, claim: number): Promise<void> {
+  const earlier = (await readdir(staging)).filter((name) => {
+    const [itsJob, itsClaim] = name.split('.');
+    return itsJob === job && Number(itsClaim) < claim;
+  });
   await Promise.all(earlier.map((name) => removeTree(join(staging, name))));
 }

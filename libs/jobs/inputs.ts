@@ -1,9 +1,10 @@
 import { mkdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { replaceFiles } from '#disk';
+import { replaceFiles, unlessMissing } from '#disk';
 import { InputFile, JobInput } from '#protocol';
 import { asUnavailable } from './connection.js';
+import { parseStored } from './damage.js';
 import { jobFolder } from './layout.js';
 import type { Store } from './store.js';
 
@@ -42,15 +43,16 @@ export async function stashInputs(
   return parts.map((part) => (large.includes(part) ? ON_DISK : part.content));
 }
 
-async function unstash(store: Store, job: string, name: string, stashed: string): Promise<unknown> {
+async function unstash(store: Store, job: string, name: string, stashed: string): Promise<string> {
   const path = join(jobFolder(store.dataFolder, job), name);
-  return JSON.parse(stashed === ON_DISK ? await readFile(path, 'utf8') : stashed);
+  return stashed === ON_DISK ? ((await unlessMissing(readFile(path, 'utf8'))) ?? '') : stashed;
 }
 
 export async function loadInput(store: Store, job: string, stashed: string): Promise<JobInput> {
-  return JobInput.parse(await unstash(store, job, INPUT_FILE, stashed));
+  return parseStored(JobInput, await unstash(store, job, INPUT_FILE, stashed), job, INPUT_FILE);
 }
 
 export async function loadFiles(store: Store, job: string, stashed: string): Promise<InputFile[]> {
-  return z.array(InputFile).parse(await unstash(store, job, FILES_FILE, stashed));
+  const text = await unstash(store, job, FILES_FILE, stashed);
+  return parseStored(z.array(InputFile), text, job, FILES_FILE);
 }

@@ -1,13 +1,11 @@
-import { z } from 'zod';
-import { unlessMissing } from '#disk';
-import { Job, JobId, type JobStatus, type List, pageOf, Refusal } from '#protocol';
-import { readFinalEntry } from './archive.js';
+import { type Job, JobId, type JobStatus, type List, pageOf, Refusal } from '#protocol';
+import { FinalEntry, readEndedJob } from './archive.js';
+import { DamagedFile } from './damage.js';
 import { loadInput } from './inputs.js';
 import { describeJob, View } from './record.js';
 import { Strings } from './scripts.js';
 import type { Store } from './store.js';
 
-const FinalEntry = z.object({ data: Job });
 /** A page stops early once its prompts and answers come to this. */
 const PAGE_CHARS = 16 * 1024 * 1024;
 const FETCHED_TOGETHER = 20;
@@ -20,13 +18,13 @@ export interface JobSnapshot {
 
 export async function snapshotOf(store: Store, view: View): Promise<JobSnapshot> {
   const { id, record, finalEntry } = view;
+  const ended = finalEntry === null ? undefined : FinalEntry.parse(JSON.parse(finalEntry)).data;
   if ('events' in record) {
-    const entry = finalEntry ?? (await readFinalEntry(store, id, record.final_at));
-    return { job: FinalEntry.parse(JSON.parse(entry)).data, lastEventId: record.events };
+    const job = ended ?? (await readEndedJob(store, id, record.final_at));
+    return { job, lastEventId: record.events };
   }
-  const job = finalEntry
-    ? FinalEntry.parse(JSON.parse(finalEntry)).data
-    : describeJob(id, record, await loadInput(store, id, record.input), view.actions);
+  const job =
+    ended ?? describeJob(id, record, await loadInput(store, id, record.input), view.actions);
   return { job, lastEventId: view.logLength };
 }
 
@@ -34,8 +32,25 @@ async function findJob(store: Store, key: string, id: string): Promise<JobSnapsh
   if (!JobId.safeParse(id).success) return undefined;
   const { verdict, values } = await store.call('get-job', { job: id });
   const view = verdict === 'found' ? View.parse(values[0]) : undefined;
-  // Its files can go between the two reads.
-  return view?.record.key === key ? unlessMissing(snapshotOf(store, view)) : undefined;
+  if (view?.record.key !== key) return undefined;
+  try {
+    return await snapshotOf(store, view);
+  } catch (error) {
+    // It can be deleted, files and all, between the two reads.
+    if ((await store.call('get-job', { job: id })).verdict === 'missing') return undefined;
+    throw error;
+  }
+}
+
+/** One damaged file must not take a whole list with it. */
+async function findListed(store: Store, key: string, id: string): Promise<JobSnapshot | undefined> {
+  try {
+    return await findJob(store, key, id);
+  } catch (error) {
+    if (!(error instanceof DamagedFile)) throw error;
+    store.logger.error({ job: id }, error.message);
+    return undefined;
+  }
 }
 
 /** Another key's job is not found either. */
@@ -66,7 +81,7 @@ export async function listJobs(store: Store, key: string, filter: JobFilter): Pr
   let chars = 0;
   for (let from = 0; from < page.data.length; from += FETCHED_TOGETHER) {
     const ids = page.data.slice(from, from + FETCHED_TOGETHER);
-    for (const found of await Promise.all(ids.map((id) => findJob(store, key, id)))) {
+    for (const found of await Promise.all(ids.map((id) => findListed(store, key, id)))) {
       if (!found || (status && found.job.status !== status)) continue;
       if (chars > PAGE_CHARS) return { data, has_more: true, last_id: data.at(-1)?.id ?? null };
       data.push(found.job);

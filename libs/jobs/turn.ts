@@ -2,7 +2,7 @@ import { type Halt, stamp, Stop } from '#agent';
 import { failure } from '#protocol';
 import { endJob } from './ending.js';
 import type { Claim } from './held-log.js';
-import { type Hold, withHold } from './hold.js';
+import { type Hold, internalFailure, withHold } from './hold.js';
 import { Strings } from './scripts.js';
 import type { Store } from './store.js';
 
@@ -41,14 +41,7 @@ export async function takeTurn(
   await withHold(store, claim, values, async (hold) => {
     announce(store, hold, delivery.worker);
     const run = (): Promise<Halt> =>
-      runJob(hold).catch((error: unknown) => {
-        store.logger.error({ job, err: error }, 'a job failed inside errand');
-        return failure(
-          'internal',
-          "errand failed while running this job. The server's log has the cause.",
-          true,
-        );
-      });
+      runJob(hold).catch((error: unknown) => internalFailure(store, job, error));
 
     let halt = hold.outcome ?? (await run());
     while (halt.status === 'waiting') {
@@ -58,6 +51,7 @@ export async function takeTurn(
     }
     if (halt.status !== 'paused' && (await endJob(store, hold, halt))) return;
     await hold.log.flush();
+    hold.log.lost = true;
     await store.call('release', { job, owner });
     store.logger.info({ job }, 'job handed over');
   });

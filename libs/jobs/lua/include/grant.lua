@@ -1,9 +1,9 @@
 --- @include view
 
--- Makes args.owner the holder. A session's claims are numbered, so that staging folders have an order.
+-- Makes args.owner the holder. A job's claims are numbered, so that staging folders have an order.
 local function take(job)
-  redis.call('HSET', job_key(job.id), 'owner', args.owner, 'appended', 0,
-    'claim', redis.call('HINCRBY', session_key(job.session), 'claims', 1))
+  redis.call('HSET', job_key(job.id), 'owner', args.owner, 'appended', 0)
+  redis.call('HINCRBY', job_key(job.id), 'claim', 1)
 end
 
 local function granted(job)
