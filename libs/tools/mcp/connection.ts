@@ -1,0 +1,202 @@
+import { createRequire } from 'node:module';
+import { Client } from '@modelcontextprotocol/sdk/client/index.js';
+import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
+import {
+  type ClientRequest,
+  McpError,
+  ResultSchema,
+  ToolListChangedNotificationSchema,
+} from '@modelcontextprotocol/sdk/types.js';
+import { z } from 'zod';
+import type { JsonObject } from '#protocol';
+import { clip } from '../text.js';
+import { asFailure, ServerFailure, withoutSecrets } from './failure.js';
+import { listTools } from './listing.js';
+import type { ServerProcess } from './process.js';
+import { StdioTransport } from './stdio.js';
+import type { Listing, McpServer, Observer, StdioServer } from './types.js';
+import { unlessAborted } from './waiting.js';
+
+/** Progress extends a call to at most so many times its timeout. */
+const CEILING = 10;
+const PING_SECONDS = 10;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const MAX_LOG_CHARS = 2000;
+/** What a server that has only the older transport answers to a POST. */
+const TRY_LEGACY = [400, 404, 405];
+
+const { version } = z
+  .object({ version: z.string() })
+  .parse(createRequire(import.meta.url)('#package.json'));
+
+export interface Endpoint {
+  server: McpServer;
+  start: (server: StdioServer) => ServerProcess | Promise<ServerProcess>;
+  log: (level: 'debug' | 'warn', message: string) => void;
+}
+
+/** One session with a server. Whatever goes wrong with the server is a `ServerFailure`. */
+export class Connection {
+  listing: Listing = { tools: [], warnings: [] };
+  /** Takes new requests. One that does not is closed once those in flight have ended. */
+  usable = true;
+  private readonly client = new Client({ name: 'errand', version });
+  private readonly ended = new AbortController();
+  private transport: Transport | undefined;
+  private closing: Promise<void> | undefined;
+  private inFlight = 0;
+  private changes = 0;
+  private listedChanges = 0;
+
+  constructor(
+    private readonly endpoint: Endpoint,
+    private readonly onClosed: () => void,
+  ) {
+    this.client.setNotificationHandler(ToolListChangedNotificationSchema, () => {
+      this.changes++;
+    });
+  }
+
+  /** The server has said that its tools are no longer those of `listing`. */
+  get stale(): boolean {
+    return this.changes > this.listedChanges;
+  }
+
+  async open(): Promise<void> {
+    const timer = setTimeout(
+      () => void this.close(this.tooSlow()),
+      this.endpoint.server.start_seconds * 1000,
+    );
+    try {
+      await unlessAborted(this.initialize(), this.ended.signal);
+      await this.list();
+    } catch (error) {
+      void this.close(error);
+      throw asFailure(this.ended.signal.reason);
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  async list(): Promise<void> {
+    const { changes } = this;
+    const deadline = performance.now() + this.endpoint.server.start_seconds * 1000;
+    this.listing = await listTools(async (cursor) => {
+      const seconds = Math.ceil(deadline - performance.now()) / 1000;
+      return this.request({ method: 'tools/list', params: { cursor } }, seconds).catch(
+        (error: unknown) => {
+          if (this.client.getServerCapabilities()?.tools || !this.usable) throw error;
+          // Some servers have tools and do not say so; this one has none.
+          return { tools: [] };
+        },
+      );
+    });
+    this.listedChanges = changes;
+  }
+
+  /** An error that the server gives in place of a result comes back as a failed result. */
+  async call(name: string, input: JsonObject, signal: AbortSignal): Promise<JsonObject> {
+    const request = { method: 'tools/call', params: { name, arguments: input } } as const;
+    try {
+      return await this.request(request, this.endpoint.server.timeout_seconds, signal);
+    } catch (error) {
+      if (!(error instanceof McpError)) throw error;
+      return { isError: true, content: [{ type: 'text', text: error.message }] };
+    }
+  }
+
+  close(cause: unknown = new ServerFailure('was disconnected')): Promise<void> {
+    this.usable = false;
+    this.ended.abort(cause);
+    this.closing ??= Promise.resolve(this.transport?.close()).then(this.onClosed, this.onClosed);
+    return this.closing;
+  }
+
+  private async initialize(): Promise<void> {
+    const { server, start, log } = this.endpoint;
+    const observer: Observer = {
+      log: (text) => log('debug', clip(withoutSecrets(text, server).trim(), MAX_LOG_CHARS)),
+      lost: (failure) => void this.close(failure),
+      cut: () => void this.ping().then((failure) => failure && this.close(failure)),
+    };
+    if ('command' in server) return this.connect(new StdioTransport(await start(server), observer));
+
+    const { httpTransport } = await import('./http.js');
+    try {
+      await this.connect(httpTransport(server, false, observer));
+    } catch (error) {
+      if (!TRY_LEGACY.includes(asFailure(error).facts.status ?? 0)) throw error;
+      await this.transport?.close();
+      await this.connect(httpTransport(server, true, observer)).catch(() => Promise.reject(error));
+    }
+  }
+
+  private async connect(transport: Transport): Promise<void> {
+    this.transport = transport;
+    if (this.usable) await this.client.connect(transport, { timeout: LONGEST_TIMER_MS });
+    else await transport.close();
+  }
+
+  /** `signal` is a job's, and makes it a request that progress extends. */
+  private async request(
+    request: ClientRequest,
+    seconds: number,
+    signal?: AbortSignal,
+  ): Promise<JsonObject> {
+    // The SDK never lets go of a signal, so each request has its own.
+    const stop = new AbortController();
+    const giveUpAfter = (limit: number): NodeJS.Timeout =>
+      setTimeout(() => {
+        stop.abort(new ServerFailure(`gave no answer in ${Number(limit.toPrecision(3))} s`));
+        if (request.method !== 'ping') void this.ping();
+      }, limit * 1000);
+    const quiet = giveUpAfter(seconds);
+    const ceiling = giveUpAfter(seconds * CEILING);
+    const cancel = (): void => stop.abort(new ServerFailure('was told to stop'));
+    signal?.addEventListener('abort', cancel);
+    this.inFlight++;
+    try {
+      return await this.client.request(request, ResultSchema, {
+        signal: stop.signal,
+        timeout: LONGEST_TIMER_MS,
+        onprogress: signal && (() => void quiet.refresh()),
+      });
+    } catch (error) {
+      throw this.judge(error, stop.signal);
+    } finally {
+      for (const timer of [quiet, ceiling]) clearTimeout(timer);
+      signal?.removeEventListener('abort', cancel);
+      if (--this.inFlight === 0 && !this.usable) void this.close();
+    }
+  }
+
+  /** Leaves an `McpError` only if the server sent it: the SDK makes its own of a stop or a close. */
+  private judge(error: unknown, stop: AbortSignal): unknown {
+    if (stop.aborted) return stop.reason;
+    if (this.ended.signal.aborted) return asFailure(this.ended.signal.reason);
+    if (error instanceof McpError) return error;
+    const failure = asFailure(error);
+    // These two refuse one request, and say nothing against the session.
+    if (failure.facts.status !== 413 && failure.facts.status !== 429) this.usable = false;
+    return failure;
+  }
+
+  /** Gives up on a server that does not answer, and says why. An error is an answer too. */
+  private async ping(): Promise<ServerFailure | undefined> {
+    if (this.ended.signal.aborted) return undefined;
+    const seconds = Math.min(PING_SECONDS, this.endpoint.server.start_seconds);
+    const answer = await this.request({ method: 'ping' }, seconds).catch((error: unknown) => error);
+    if (!(answer instanceof ServerFailure)) return undefined;
+    this.usable = false;
+    if (this.inFlight === 0) void this.close();
+    // The refusal of a ping must not pass for that of a call in flight.
+    return new ServerFailure('closed the connection');
+  }
+
+  private tooSlow(): ServerFailure {
+    return new ServerFailure(`was not ready in ${this.endpoint.server.start_seconds} s`, {
+      detail: this.transport instanceof StdioTransport ? this.transport.lastWords : undefined,
+      remedy: 'Check that it speaks MCP there. If it is only slow, raise start_seconds.',
+    });
+  }
+}

@@ -1,0 +1,52 @@
+import { messageOf } from '#protocol';
+import { clip } from '../text.js';
+import { MAX_MESSAGE_BYTES, type McpServer } from './types.js';
+
+const MAX_DETAIL_CHARS = 1500;
+const SHORTEST_SECRET = 8;
+
+interface Facts {
+  /** The server's own words. They can hold secrets or another key's data, so no job sees them. */
+  detail?: string;
+  remedy?: string;
+  /** Of the HTTP answer. */
+  status?: number;
+  /** The request never left, or was turned away unread. */
+  refused?: boolean;
+}
+
+/** The message continues "The server …". */
+export class ServerFailure extends Error {
+  constructor(
+    message: string,
+    readonly facts: Facts = {},
+  ) {
+    super(message);
+  }
+}
+
+export function asFailure(error: unknown): ServerFailure {
+  if (error instanceof ServerFailure) return error;
+  return new ServerFailure('gave an answer that errand cannot use', { detail: messageOf(error) });
+}
+
+export function oversized(): ServerFailure {
+  return new ServerFailure(`sent a message of over ${MAX_MESSAGE_BYTES / 2 ** 20} MB`);
+}
+
+/** All that is known of a failure, for the operator. */
+export function explain({ message, facts }: ServerFailure, server: McpServer): string {
+  const detail = clip(withoutSecrets(facts.detail ?? '', server).trim(), MAX_DETAIL_CHARS);
+  return `The server ${message}${detail ? `: ${detail}` : '.'}`;
+}
+
+export function withoutSecrets(text: string, server: McpServer): string {
+  const values =
+    'url' in server
+      ? [...Object.values(server.headers), ...new URL(server.url).searchParams.values()]
+      : Object.values(server.env);
+  return values
+    .map((value) => value.replace(/^(Bearer|Basic) /i, ''))
+    .filter((value) => value.length >= SHORTEST_SECRET)
+    .reduce((masked, secret) => masked.replaceAll(secret, '[hidden]'), text);
+}

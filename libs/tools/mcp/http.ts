@@ -1,0 +1,116 @@
+import { SSEClientTransport } from '@modelcontextprotocol/sdk/client/sse.js';
+import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
+import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
+import { Agent, fetch, type RequestInit as UndiciInit } from 'undici';
+import { codeOf, messageOf } from '#protocol';
+import { oversized, ServerFailure } from './failure.js';
+import { type HttpServer, MAX_MESSAGE_BYTES, type Observer } from './types.js';
+import { atMost } from './waiting.js';
+
+const GOODBYE_MS = 1000;
+const NEVER_SENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$/;
+
+/** Streamable HTTP, or with `legacy` the SSE transport that came before it. */
+export function httpTransport(server: HttpServer, legacy: boolean, observer: Observer): Transport {
+  // Node's own fetch gives up on a call or a stream that is quiet for 300 s.
+  const dispatcher = new Agent({ headersTimeout: 0, bodyTimeout: 0 });
+
+  async function send(url: string | URL, init: RequestInit = {}): Promise<Response> {
+    /* oxlint-disable typescript/no-unsafe-type-assertion -- Node and undici each have a copy of these types */
+    const answer = (await fetch(url, { ...(init as UndiciInit), dispatcher }).catch(
+      unreachable,
+    )) as unknown as Response;
+    /* oxlint-enable typescript/no-unsafe-type-assertion */
+    const { status, headers, body } = answer;
+    const isPost = init.method === 'POST';
+    const isStream = /^text\/event-stream/i.test(headers.get('content-type') ?? '');
+    // The older transport's session ends with its one stream.
+    const onEnd = (broken: boolean): void => {
+      if (legacy && isStream && !isPost) observer.lost(new ServerFailure('closed the connection'));
+      else if (broken && isStream) observer.cut();
+    };
+    const response = new Response(body && bounded(body, isStream, observer, onEnd), {
+      status,
+      headers,
+    });
+    if (isPost && status >= 400) throw refusal(status, await response.text());
+    return response;
+  }
+
+  const url = new URL(server.url);
+  const options = { fetch: send, requestInit: { headers: server.headers } };
+  const transport = legacy
+    ? new SSEClientTransport(url, options)
+    : new StreamableHTTPClientTransport(url, options);
+  const close = transport.close.bind(transport);
+  async function leave(): Promise<void> {
+    // Requests in flight fail now, and do not wait for the goodbye.
+    transport.onclose?.();
+    if ('terminateSession' in transport) await atMost(GOODBYE_MS, transport.terminateSession());
+    await close();
+    await dispatcher.destroy();
+  }
+  let left: Promise<void> | undefined;
+  transport.close = () => (left ??= Promise.resolve().then(leave));
+  return transport;
+}
+
+function unreachable(error: unknown): never {
+  const cause = error instanceof Error ? (error.cause ?? error) : error;
+  const code = codeOf(cause) ?? 'no answer';
+  throw new ServerFailure(`could not be reached (${code})`, {
+    detail: messageOf(cause),
+    refused: NEVER_SENT.test(code),
+  });
+}
+
+function refusal(status: number, body: string): ServerFailure {
+  return new ServerFailure(`answered with HTTP ${status}`, {
+    status,
+    detail: body,
+    // A gateway's timeout, like a 5xx, can come after the server has begun.
+    refused: status < 500 && status !== 408 && status !== 499,
+    remedy:
+      status === 401 || status === 403
+        ? 'Check the token in headers. errand does not sign in with OAuth.'
+        : undefined,
+  });
+}
+
+/** Passes a body on until one message of it is too large. In a stream, a blank line ends one. */
+function bounded(
+  body: ReadableStream<Uint8Array>,
+  isStream: boolean,
+  observer: Observer,
+  onEnd: (broken: boolean) => void,
+): ReadableStream<Uint8Array> {
+  const reader = body.getReader();
+  let length = 0;
+  let tail = '';
+  return new ReadableStream({
+    async pull(controller) {
+      const { done, value } = await reader.read().catch((error: unknown) => {
+        onEnd(true);
+        return unreachable(error);
+      });
+      if (done) {
+        controller.close();
+        // The SDK is still reading what came last.
+        setImmediate(onEnd, false);
+        return;
+      }
+      length += value.length;
+      if (length > MAX_MESSAGE_BYTES) {
+        observer.lost(oversized());
+        throw oversized();
+      }
+      if (isStream) {
+        const text = tail + Buffer.from(value).toString('latin1');
+        if (/\n\r?\n|\r\r/.test(text)) length = 0;
+        tail = text.slice(-2);
+      }
+      controller.enqueue(value);
+    },
+    cancel: (reason) => reader.cancel(reason),
+  });
+}

@@ -1,0 +1,66 @@
+import { z } from 'zod';
+import { messageOf } from '#protocol';
+import { clip } from '../text.js';
+import { portableSchema } from './schema.js';
+import type { ListedTool, Listing } from './types.js';
+
+const MAX_PAGES = 100;
+const MAX_TOOLS = 1000;
+const MAX_DESCRIPTION_CHARS = 1000;
+const MAX_WARNINGS = 10;
+
+const Page = z.object({ tools: z.array(z.unknown()), nextCursor: z.string().nullish() });
+
+/** More lenient than the SDK's, where one odd tool fails the whole list. */
+const Offer = z.object({
+  name: z.string().min(1).max(1000),
+  description: z.string().catch(''),
+  inputSchema: z.unknown().optional(),
+  execution: z.object({ taskSupport: z.string() }).optional().catch(undefined),
+});
+
+/** Reads every page of a server's tools. */
+export async function listTools(getPage: (cursor?: string) => Promise<unknown>): Promise<Listing> {
+  const tools = new Map<string, ListedTool>();
+  const warnings: string[] = [];
+  const cursors = new Set<string | undefined>();
+  let cursor: string | undefined;
+  let room = MAX_TOOLS;
+  do {
+    cursors.add(cursor);
+    const page = Page.parse(await getPage(cursor));
+    for (const offer of page.tools.slice(0, room)) {
+      const tool = admit(offer);
+      if (typeof tool === 'string') warnings.push(tool);
+      else if (!tools.has(tool.name)) tools.set(tool.name, tool);
+    }
+    room -= page.tools.length;
+    cursor = page.nextCursor || undefined;
+  } while (!cursors.has(cursor) && cursors.size < MAX_PAGES && room >= 0);
+
+  if (room < 0 || !cursors.has(cursor)) {
+    warnings.unshift(
+      `Its list was cut short: the limit is ${MAX_TOOLS} tools on ${MAX_PAGES} pages.`,
+    );
+  }
+  return { tools: [...tools.values()], warnings: warnings.slice(0, MAX_WARNINGS) };
+}
+
+/** The tool, or why it is left out. */
+function admit(offer: unknown): ListedTool | string {
+  const { data } = Offer.safeParse(offer);
+  if (!data) return 'A tool without a usable name is left out.';
+  const { name, description, inputSchema, execution } = data;
+  const leftOut = (why: string): string =>
+    `Its tool ${JSON.stringify(clip(name, 64))} is left out: ${why}.`;
+  if (execution?.taskSupport === 'required') return leftOut('it runs only as an MCP task');
+  try {
+    return {
+      name,
+      description: `(external MCP server tool) ${clip(description.toWellFormed(), MAX_DESCRIPTION_CHARS)}`,
+      parameters: portableSchema(inputSchema),
+    };
+  } catch (error) {
+    return leftOut(messageOf(error));
+  }
+}

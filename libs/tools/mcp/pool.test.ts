@@ -1,0 +1,445 @@
+import { spawn } from 'node:child_process';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
+import {
+  cleanUp,
+  freePort,
+  onCleanup,
+  processesWith,
+  PROJECT,
+  scratchFolder,
+  uniqueSleep,
+  until,
+} from '../../../test/support/basics.js';
+import {
+  referenceServer,
+  startEverything,
+  startHttpMock,
+  STDIO_MOCK,
+} from '../../../test/support/mcp.js';
+import { type Bench, startSandbox } from '../../../test/support/workspace.js';
+import { McpServers } from '../../config/mcp.js';
+import { MAX_RESULT_CHARS } from '../define.js';
+import { checkMcp, type McpJob, type McpOptions, type McpPool, openMcp } from './index.js';
+
+const NODE = process.execPath;
+const OVERSIZED = 33 * 2 ** 20;
+const never = new AbortController().signal;
+const pools: McpPool[] = [];
+let bench: Bench;
+let folder: string;
+
+beforeAll(async () => {
+  bench = await startSandbox({ readOnly: [PROJECT, NODE] });
+  folder = scratchFolder();
+});
+afterEach(() => Promise.all(pools.splice(0).map((pool) => pool.close())));
+afterAll(cleanUp);
+
+function poolOf(servers: unknown, options: Partial<McpOptions> = {}) {
+  const pool = openMcp(McpServers.parse(servers), { sandbox: bench.sandbox, folder, ...options });
+  pools.push(pool);
+  return pool;
+}
+
+async function jobOn(pool: McpPool, job: Partial<McpJob> = {}) {
+  const workspace = await bench.newWorkspace();
+  const lease = pool.lease({ key: 'k', workspace, wanted: () => true, ...job });
+  const names = async () => (await lease.tools(never)).map(({ name }) => name);
+  async function call(name: string, input = {}, signal = never) {
+    const tool = (await lease.tools(never)).find((each) => each.name === `mcp_${name}`);
+    if (!tool) throw new Error(`No tool ${name}. ${lease.takeWarnings().join(' ')}`);
+    return tool.run(input, { signal, onOutput: () => undefined });
+  }
+  return { ...lease, workspace, names, call };
+}
+
+/** Runs a whole job, and says which session of the server `s` it met. */
+async function sessionOf(pool: McpPool, key = 'k') {
+  const job = await jobOn(pool, { key });
+  const { output } = await job.call('s_whoami');
+  await job.release();
+  return output;
+}
+
+const shell = (script: string) => ({ command: 'sh', args: ['-c', script] });
+const stdioMock = (before = ':') => shell(`${before}; "${NODE}" "${STDIO_MOCK}"; :`);
+const text = (words: string) => ({ type: 'text', text: words });
+
+describe('the reference servers', () => {
+  async function expectEverything(job: Awaited<ReturnType<typeof jobOn>>) {
+    expect(await job.call('s_get-sum', { a: 2, b: 3 })).toEqual({
+      status: 'ok',
+      output: 'The sum of 2 and 3 is 5.',
+    });
+    expect(await job.call('s_get-sum', { a: 'two' })).toMatchObject({ status: 'error' });
+    const { output, image } = await job.call('s_get-tiny-image');
+    const saved = readFileSync(join(job.workspace.root, /\.mcp\/\w+\.png/.exec(output)?.[0] ?? ''));
+    expect(image).toBe(`data:image/png;base64,${saved.toString('base64')}`);
+    expect((await job.call('s_get-resource-reference')).output).toContain('plaintext resource');
+    expect(job.takeWarnings()).toEqual([expect.stringContaining('runs only as an MCP task')]);
+  }
+
+  test('server-everything works over stdio, with none of our variables', async () => {
+    const args = [referenceServer('everything')];
+    const job = await jobOn(poolOf({ s: { command: NODE, args, env: { OWN: '$HOME "x"' } } }));
+    await expectEverything(job);
+    const { PWD, SHLVL: _, ...env } = JSON.parse((await job.call('s_get-env')).output);
+    expect(Object.keys(env).toSorted().join()).toBe('HOME,LANG,MCP_PROCESS_TREE,OWN,PATH');
+    expect([env.OWN, PWD]).toEqual(['$HOME "x"', folder]);
+  });
+
+  test.each(['streamableHttp', 'sse'] as const)(
+    'server-everything works over %s, and its death interrupts a call',
+    async (transport) => {
+      const { url, kill } = await startEverything(transport);
+      const job = await jobOn(poolOf({ s: { url, timeout_seconds: 600 } }));
+      await expectEverything(job);
+      const long = job.call('s_trigger-long-running-operation', { duration: 600, steps: 1 });
+      await job.call('s_echo', { message: 'meanwhile' });
+      kill();
+      expect(await long).toMatchObject({ status: 'interrupted' });
+      expect((await job.call('s_echo', { message: 'x' })).output).toMatch(/REFUSED.*was not run/);
+    },
+  );
+
+  test('server-filesystem reads and writes', async () => {
+    const args = [referenceServer('filesystem'), '.'];
+    const job = await jobOn(poolOf({ fs: { command: NODE, args } }));
+    const path = join(folder, 'note.txt');
+    await job.call('fs_write_file', { path, content: 'héllo' });
+    expect((await job.call('fs_read_text_file', { path, head: null })).output).toBe('héllo');
+    expect((await job.tools(never)).filter(({ readOnly }) => readOnly)).toEqual([]);
+  });
+});
+
+describe('connections', () => {
+  test.each([
+    ['key', [1, 1, 2]],
+    ['shared', [1, 1, 1]],
+    ['job', [1, 2, 3]],
+  ])('with scope %s, the keys a, a and b meet the sessions %j', async (scope, sessions) => {
+    const mock = await startHttpMock();
+    const pool = poolOf({ s: { url: mock.url, scope, headers: { Authorization: 'Bearer t' } } });
+    const met = [];
+    for (const key of 'aab') met.push(await sessionOf(pool, key));
+    expect(met).toEqual(sessions.map((n) => `session-${n}`));
+    expect(mock.seen.every(({ authorization }) => authorization === 'Bearer t')).toBe(true);
+    await pool.close();
+    expect(mock.sessions.size).toBe(0);
+  });
+
+  test('jobs that start together share one handshake, and later ones send nothing', async () => {
+    const mock = await startHttpMock();
+    const pool = poolOf({ s: { url: mock.url } });
+    const jobs = await Promise.all([jobOn(pool), jobOn(pool)]);
+    await Promise.all(jobs.map((job) => job.names()));
+    const later = await jobOn(pool);
+    expect(await later.tools(never)).toBe(await later.tools(never));
+    expect([mock.count('initialize'), mock.count('tools/list')]).toEqual([1, 3]);
+  });
+
+  test('a server is not started for a job that does not want it, or never calls its own', async () => {
+    const mock = await startHttpMock();
+    const pool = poolOf({ s: { url: mock.url, scope: 'job' } });
+    expect(await (await jobOn(pool, { wanted: (p) => p !== 'mcp_s_' })).names()).toEqual([]);
+    await sessionOf(pool);
+    const job = await jobOn(pool);
+    const tools = await job.tools(never);
+    expect([tools.length, mock.count('initialize'), job.holdsState()]).toEqual([5, 1, false]);
+    await job.call('s_whoami');
+    expect(job.holdsState()).toBe(true);
+    expect(await job.tools(never)).toBe(tools);
+  });
+
+  test('idle ones are closed after a time, and the oldest over the cap', async () => {
+    const mock = await startHttpMock();
+    const capped = poolOf({ s: { url: mock.url } }, { maxIdle: 2 });
+    for (const key of 'abac') await sessionOf(capped, key);
+    await sessionOf(poolOf({ s: { url: mock.url } }, { idleSeconds: 0.05 }));
+    await until(() => mock.sessions.size === 2);
+    expect([...mock.sessions.keys()]).toEqual(['session-1', 'session-3']);
+  });
+
+  test('an edit reaches new jobs, and leaves running ones and other servers alone', async () => {
+    const [old, fresh, same] = [
+      await startHttpMock(),
+      await startHttpMock(),
+      await startHttpMock(),
+    ];
+    const pool = poolOf({ s: { url: old.url }, t: { url: same.url } });
+    const running = await jobOn(pool);
+    await running.names();
+    pool.update(McpServers.parse({ s: { url: fresh.url }, t: { url: same.url } }));
+    await sessionOf(pool);
+    expect(await running.call('s_whoami')).toMatchObject({ status: 'ok' });
+    expect([old, fresh, same].map((mock) => mock.count('tools/call'))).toEqual([1, 1, 0]);
+    await running.release();
+    await until(() => old.sessions.size === 0);
+    expect(same.count('initialize')).toBe(1);
+  });
+
+  test('a changed list is read again, on all its pages', async () => {
+    const job = await jobOn(poolOf({ s: { url: (await startHttpMock()).url }, t: stdioMock() }));
+    for (const server of 'st') {
+      await job.call(`${server}_add`, { name: 'new.one' });
+      expect((await job.call(`${server}_new_one`)).output).toBe('new.one');
+    }
+    expect(await job.names()).toHaveLength(12);
+  });
+
+  test('failed servers are reported once a job, and the healthy one works', async () => {
+    const hang = uniqueSleep();
+    const starts = join(scratchFolder(), 'starts');
+    const pool = poolOf(
+      {
+        s: { url: (await startHttpMock()).url },
+        mute: { ...shell(`${hang} & wait`), start_seconds: 0.3 },
+        dead: shell(`echo >> ${starts}; echo private >&2; exit 3`),
+      },
+      { retrySeconds: 300 },
+    );
+    for (const job of [await jobOn(pool), await jobOn(pool)]) {
+      expect(await job.names()).toHaveLength(5);
+      expect([...job.takeWarnings(), ...job.takeWarnings()]).toEqual([
+        'MCP server mute: It was not ready in 0.3 s, so its tools are missing.',
+        'MCP server dead: It exited with code 3, so its tools are missing.',
+      ]);
+    }
+    expect(readFileSync(starts, 'utf8')).toBe('\n');
+    await until(() => processesWith(hang).length === 0);
+  });
+
+  test('a failed server is tried again later', async () => {
+    const mock = await startHttpMock();
+    mock.intercept = (_, response) => !!response.writeHead(500).end();
+    const job = await jobOn(poolOf({ s: { url: mock.url } }, { retrySeconds: 0.1 }));
+    expect(await job.names()).toEqual([]);
+    mock.intercept = undefined;
+    await until(async () => (await job.names()).length === 5);
+  });
+
+  test('a cancelled job does not wait for a server to start', async () => {
+    const job = await jobOn(poolOf({ s: { ...shell(uniqueSleep()), start_seconds: 600 } }));
+    await expect(job.tools(AbortSignal.timeout(50))).rejects.toMatchObject({
+      name: 'TimeoutError',
+    });
+  });
+});
+
+describe('calls over HTTP', () => {
+  async function withFault(fault, times = 1, server = {}) {
+    const mock = await startHttpMock();
+    const job = await jobOn(poolOf({ s: { url: mock.url, ...server } }));
+    await job.call('s_whoami');
+    mock.seen.length = 0;
+    mock.intercept = ({ method }, response) =>
+      method === 'tools/call' && times-- > 0 && !!fault(response);
+    const result = await job.call('s_whoami');
+    return { ...result, sent: mock.count('tools/call'), next: await job.call('s_whoami') };
+  }
+  const status = (code: number) => (response) => response.writeHead(code).end('private');
+  const flood = (type: string) => (response) =>
+    response.writeHead(200, { 'content-type': type }).end(`data: ${'x'.repeat(OVERSIZED)}`);
+
+  test.each([404, 410])('after %d the call is sent once more, in a new session', async (code) => {
+    expect(await withFault(status(code))).toMatchObject({ output: 'session-2', sent: 2 });
+    expect(await withFault(status(code), 2)).toMatchObject({ status: 'error', sent: 2 });
+  });
+
+  test("a job is told when its own server's state is gone", async () => {
+    const { output, next } = await withFault(status(404), 1, { scope: 'job' });
+    expect([output, next.output]).toEqual([expect.stringMatching(/is gone/), 'session-2']);
+  });
+
+  test.each([
+    ['HTTP 400', status(400), 'error', 'session-2'],
+    ['HTTP 429', status(429), 'error', 'session-1'],
+    ['HTTP 503', status(503), 'interrupted', 'session-2'],
+    ['UND_ERR_SOCKET', (response) => response.destroy(), 'interrupted', 'session-2'],
+    ['over 32 MB', flood('application/json'), 'interrupted', 'session-2'],
+    ['over 32 MB', flood('text/event-stream'), 'interrupted', 'session-2'],
+  ])('after %s it is not sent again', async (cause, fault, outcome, session) => {
+    const result = await withFault(fault);
+    expect(result).toMatchObject({ status: outcome, sent: 1, next: { output: session } });
+    expect(result.output).toContain(cause);
+    expect(result.output).not.toContain('private');
+  });
+
+  test('progress extends the timeout up to a ceiling, and the server is told to stop', async () => {
+    const mock = await startHttpMock();
+    const { url } = mock;
+    const job = await jobOn(
+      poolOf({ s: { url, timeout_seconds: 2 }, quick: { url, timeout_seconds: 0.3 } }),
+    );
+    const [extended, quiet, endless] = await Promise.all([
+      job.call('s_work', { steps: 50, progress: true }),
+      job.call('s_work', { steps: 600 }),
+      job.call('quick_work', { steps: 600, progress: true }),
+    ]);
+    expect([extended.status, quiet.status, endless.status]).toEqual([
+      'ok',
+      'interrupted',
+      'interrupted',
+    ]);
+    expect(quiet.output).toContain('gave no answer in 2 s');
+    await until(() => mock.count('notifications/cancelled') === 2);
+  });
+
+  test('a cancel stops the call in flight, and no earlier one', async () => {
+    const mock = await startHttpMock();
+    const job = await jobOn(poolOf({ s: { url: mock.url } }));
+    const cancel = new AbortController();
+    await job.call('s_whoami', {}, cancel.signal);
+    const call = job.call('s_work', { steps: 600 }, cancel.signal);
+    await until(() => mock.count('tools/call') === 2);
+    cancel.abort();
+    await expect(call).rejects.toThrow('told to stop');
+    await until(() => mock.count('notifications/cancelled'));
+    expect((await job.call('s_whoami')).output).toBe('session-1');
+    expect(mock.count('notifications/cancelled')).toBe(1);
+  });
+});
+
+describe('results', () => {
+  const open = async () => jobOn(poolOf({ s: { url: (await startHttpMock()).url } }));
+  const failed = "Error: MCP tool 'mcp_s_answer' failed:";
+
+  test.each([
+    [{ content: [text('a'), text('b')], structuredContent: { n: 1 } }, 'ok', 'a\nb'],
+    [{ isError: true, content: [text('no')] }, 'error', `${failed} no`],
+    [{ content: [], structuredContent: { n: 1 } }, 'ok', '{"n":1}'],
+    [{ isError: true, structuredContent: { n: 1 } }, 'error', `${failed} {"n":1}`],
+    [
+      { content: [{ type: 'resource', resource: { uri: 'u', text: 't' } }] },
+      'ok',
+      '[resource u]\nt',
+    ],
+    [
+      { content: [{ type: 'resource_link', uri: 'u' }] },
+      'ok',
+      '{"type":"resource_link","uri":"u"}',
+    ],
+  ])('%j', async (answer, status, output) => {
+    expect(await (await open()).call('s_answer', answer)).toEqual({ status, output });
+  });
+
+  test("a protocol error is a failure, even with the code of the SDK's timeout", async () => {
+    expect(await (await open()).call('s_fail')).toEqual({
+      status: 'error',
+      output: expect.stringContaining('out of order'),
+    });
+  });
+
+  test('binary content and long text are saved, and only a real image is shown', async () => {
+    const job = await open();
+    const bytes = Buffer.alloc(2_000_000, 'not an image');
+    const blob = bytes.toString('base64');
+    const { output, image } = await job.call('s_answer', {
+      content: [
+        { type: 'image', mimeType: 'image/png', data: blob },
+        { type: 'resource', resource: { uri: 'file:///../x', mimeType: 'a/../b', blob } },
+        text(`${'😀'.repeat(50_000)}end`),
+      ],
+    });
+    const files = output.match(/\.mcp\/\w+\.\w+/g) ?? [];
+    const [png, bin, whole] = files.map((file) => readFileSync(join(job.workspace.root, file)));
+    expect([png.equals(bytes), bin.equals(bytes), image]).toEqual([true, true, undefined]);
+    expect(String(whole)).toContain('😀'.repeat(50_000));
+    expect(output.length).toBeLessThanOrEqual(MAX_RESULT_CHARS);
+    expect([output.isWellFormed(), output.endsWith('end')]).toEqual([true, true]);
+  });
+
+  test('a file that cannot be saved does not fail the call', async () => {
+    const job = await open();
+    writeFileSync(join(job.workspace.root, '.mcp'), '');
+    const content = [{ type: 'audio', mimeType: 'audio/wav', data: 'AAAA' }];
+    expect(await job.call('s_answer', { content })).toEqual({
+      status: 'ok',
+      output: expect.stringMatching(/^\[audio\/wav, 3 bytes, not saved/),
+    });
+  });
+});
+
+describe('stdio servers', () => {
+  test('noise is logged and skipped', async () => {
+    const log: string[] = [];
+    const noise = `echo ready; echo '{"level":"info"}'; head -c 262144 /dev/zero | tr '\\0' e >&2`;
+    const pool = poolOf({ s: stdioMock(noise) }, { onLog: (_, __, line) => log.push(line) });
+    expect(await sessionOf(pool)).toMatch(/^\d+$/);
+    expect(log).toEqual(expect.arrayContaining(['ready', '{"level":"info"}']));
+  });
+
+  test.each([
+    [{ exit: 7 }, 'exited with code'],
+    [{ flood: OVERSIZED }, 'over 32 MB'],
+  ])('%j interrupts the call, and the next one has a new process', async (input, cause) => {
+    const job = await jobOn(poolOf({ s: stdioMock() }));
+    const first = await job.call('s_whoami');
+    expect(await job.call('s_whoami', input)).toEqual({
+      status: 'interrupted',
+      output: expect.stringContaining(cause),
+    });
+    const next = await job.call('s_whoami');
+    expect([next.status, next.output === first.output]).toEqual(['ok', false]);
+  });
+
+  /** One child ignores SIGTERM, one has left the process group, and one has no variables. */
+  const withTree = (mark: string) =>
+    stdioMock(`(trap '' TERM; ${mark}) & (setsid ${mark} &); env -i ${mark} & :`);
+
+  test('the whole tree ends with the connection', async () => {
+    const mark = uniqueSleep();
+    const job = await jobOn(poolOf({ s: { ...withTree(mark), scope: 'job' } }));
+    const pid = (await job.call('s_whoami')).output;
+    expect(processesWith(mark).length).toBeGreaterThan(3);
+    await job.release();
+    await until(
+      () => processesWith(mark).length === 0 && !processesWith(STDIO_MOCK).includes(+pid),
+    );
+  });
+
+  test('the whole tree ends with a killed worker', async () => {
+    const mark = uniqueSleep();
+    const ready = join(scratchFolder(), 'ready');
+    const script = `
+      import { writeFileSync } from 'node:fs';
+      import { openMcp } from '${join(PROJECT, 'dist/libs/tools/mcp/index.js')}';
+      const pool = openMcp(JSON.parse(process.env.SERVERS), { folder: '.' });
+      await pool.lease({ key: 'k', wanted: () => true }).tools(new AbortController().signal);
+      writeFileSync('${ready}', '');`;
+    const SERVERS = JSON.stringify(McpServers.parse({ s: withTree(mark) }));
+    const worker = spawn(NODE, ['--input-type=module', '-e', script], {
+      env: { PATH: process.env.PATH, SERVERS },
+    });
+    onCleanup(() => worker.kill('SIGKILL'));
+    await until(() => existsSync(ready));
+    expect(processesWith(mark).length).toBeGreaterThan(3);
+    worker.kill('SIGKILL');
+    await until(() => processesWith(mark).length === 0);
+  });
+});
+
+test('a check gives a count of tools, or a cause and a remedy without secrets', async () => {
+  const locked = await startHttpMock();
+  locked.intercept = (_, response) => !!response.writeHead(401).end('bad token s3cret-token');
+  const servers = McpServers.parse({
+    good: stdioMock(),
+    locked: { url: locked.url, headers: { Authorization: 'Bearer s3cret-token' } },
+    away: { url: `http://127.0.0.1:${await freePort()}/mcp` },
+    missing: { command: 'no-such-program -y' },
+    broken: { ...shell('echo "no luck with $KEY" >&2; exit 1'), env: { KEY: 's3cret-token' } },
+  });
+  const workspace = await bench.newWorkspace();
+  const checks = await checkMcp(servers, { sandbox: bench.sandbox, folder }, { workspace });
+  expect(
+    checks.map((check) => (check.ok ? check.tools : `${check.cause} ${check.remedy}`)),
+  ).toEqual([
+    5,
+    expect.stringMatching(/HTTP 401: bad token \[hidden\] Check the token/),
+    expect.stringMatching(/ECONNREFUSED.*is running/),
+    expect.stringMatching(/code 127.*not found.*arguments in args/),
+    expect.stringMatching(/code 1: no luck with \[hidden\] Run the command/),
+  ]);
+});

@@ -1,0 +1,120 @@
+import { createHash } from 'node:crypto';
+import { z } from 'zod';
+import type { ToolResult } from '#agent';
+import { type JsonObject, messageOf } from '#protocol';
+import { readFile, type Workspace, writeFile } from '#sandbox';
+import { MAX_RESULT_CHARS } from '../define.js';
+import { readImage } from '../images.js';
+import { clip } from '../text.js';
+
+const FOLDER = '.mcp';
+const MAX_FILES = 16;
+const NOTE_CHARS = 1000;
+
+const Binary = z.object({ data: z.string(), mimeType: z.string().catch('') });
+const Resource = z.object({
+  uri: z.string().catch(''),
+  mimeType: z.string().catch(''),
+  text: z.string().optional(),
+  blob: z.string().optional(),
+});
+const Block = z.discriminatedUnion('type', [
+  z.object({ type: z.literal('text'), text: z.string() }),
+  Binary.extend({ type: z.enum(['image', 'audio']) }),
+  z.object({ type: z.literal('resource'), resource: Resource }),
+]);
+
+type Part = string | z.infer<typeof Binary>;
+
+/** What the model reads of a server's answer. Binary content goes into the workspace. */
+export async function toResult(
+  tool: string,
+  answer: JsonObject,
+  workspace: Workspace,
+): Promise<ToolResult> {
+  const { content, structuredContent, isError } = answer;
+  const parts = [content ?? []].flat().map(toPart);
+  const hasText = parts.some((part) => typeof part === 'string' && part.trim() !== '');
+  if (!hasText && structuredContent !== undefined) parts.push(asJson(structuredContent));
+
+  const lines: string[] = [];
+  let image: string | undefined;
+  let files = 0;
+  for (const part of parts) {
+    if (typeof part === 'string') lines.push(part);
+    else if (++files <= MAX_FILES) {
+      const bytes = Buffer.from(part.data.replace(/^data:[^,]*,/, ''), 'base64');
+      const type = /^\w{1,20}\/[\w.+-]{1,80}/.exec(part.mimeType)?.[0] ?? 'binary data';
+      const { path, note } = await save(workspace, bytes, extensionOf(type));
+      lines.push(`[${type}, ${bytes.length} bytes, ${note}]`);
+      if (path) image ??= await imageAt(workspace, path);
+    }
+  }
+  if (files > MAX_FILES) lines.push(`[${files - MAX_FILES} more files were dropped]`);
+
+  const text = await fit(lines.filter(Boolean).join('\n').toWellFormed(), workspace);
+  const result: ToolResult =
+    isError === true
+      ? { status: 'error', output: `Error: MCP tool '${tool}' failed: ${text}` }
+      : { status: 'ok', output: text };
+  return image ? { ...result, image } : result;
+}
+
+function toPart(given: unknown): Part {
+  const { data: block } = Block.safeParse(given);
+  if (!block) return typeof given === 'string' ? given : asJson(given, withoutBase64);
+  if (block.type === 'text') return block.text;
+  if (block.type !== 'resource') return block;
+  const { uri, mimeType, text = '', blob } = block.resource;
+  return blob === undefined ? `[resource ${clip(uri, 200)}]\n${text}` : { data: blob, mimeType };
+}
+
+function withoutBase64(key: string, value: unknown): unknown {
+  return (key === 'data' || key === 'blob') && typeof value === 'string' ? clip(value, 100) : value;
+}
+
+function asJson(value: unknown, replacer?: typeof withoutBase64): string {
+  try {
+    return JSON.stringify(value, replacer);
+  } catch {
+    return '[data that is nested too deeply to show]';
+  }
+}
+
+function extensionOf(type: string): string {
+  if (type === 'text/plain') return 'txt';
+  return /\/(?:x-)?([a-z0-9]{1,8})(?:\+|$)/i.exec(type)?.[1] ?? 'bin';
+}
+
+/** The call has run, so a file that cannot be written must not make it look failed. */
+async function save(
+  workspace: Workspace,
+  bytes: Buffer,
+  extension: string,
+): Promise<{ path?: string; note: string }> {
+  const name = createHash('sha256').update(bytes).digest('hex').slice(0, 12);
+  const path = `${FOLDER}/${name}.${extension}`;
+  try {
+    await writeFile(workspace, path, bytes);
+    return { path, note: `saved as ${path}` };
+  } catch (error) {
+    return { note: `not saved: ${clip(messageOf(error), 200)}` };
+  }
+}
+
+/** Judged by its bytes: a model server refuses a request with an image that is none. */
+function imageAt(workspace: Workspace, path: string): Promise<string | undefined> {
+  return readFile(workspace, path, (file, { stats }) => readImage(file, path, stats.size)).then(
+    (result) => result?.image,
+    () => undefined,
+  );
+}
+
+/** A call may not be repeatable, so all of a long text is kept in a file. */
+async function fit(text: string, workspace: Workspace): Promise<string> {
+  const half = (MAX_RESULT_CHARS - NOTE_CHARS) / 2;
+  if (text.length <= 2 * half) return text;
+  const { note } = await save(workspace, Buffer.from(text), 'txt');
+  const dropped = `[${text.length - 2 * half} characters dropped; the whole text is ${note}]`;
+  return `${text.slice(0, half)}\n${dropped}\n${text.slice(-half)}`.toWellFormed();
+}
