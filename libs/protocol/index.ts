@@ -1,6 +1,7 @@
 export * from './actions.js';
 export * from './errors.js';
 export * from './events.js';
+export * from './hosts.js';
 export * from './job.js';
 export * from './job-request.js';
 export * from './lists.js';

@@ -6,7 +6,10 @@ export {
   SandboxError,
   type SandboxOptions,
 } from './sandbox.js';
-export type { CommandResult } from './spawner/messages.js';
+export type { Invocation } from './invocation.js';
+export * from './network/index.js';
+export type { CommandResult, Exit } from './spawner/messages.js';
+export type { SandboxProcess } from './spawner/remote.js';
 export { jobOwner, type Owner } from './owner.js';
 export { PathError } from './workspace/errors.js';
 export { deleteFile, readFile, writeFile } from './workspace/files.js';

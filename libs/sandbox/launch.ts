@@ -1,9 +1,23 @@
-import { join, relative } from 'node:path';
-import { type HostView, hostView, isWithin, masks } from './mounts.js';
+import { existsSync, realpathSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { EXEC_ARGUMENTS, exportsOf, type Invocation, wordsOf } from './invocation.js';
+import { type HostView, hostView, isWithin, masks, type Mount } from './mounts.js';
+import {
+  type Gateway,
+  loopbackGateway,
+  SOCKET_INSIDE,
+  socketGateway,
+  START_SOCAT,
+} from './network/gateway.js';
+import type { Network } from './network/index.js';
 import type { Owner } from './owner.js';
+import { commandRelay, relayMounts } from './root-relay.js';
 import type { Launch } from './spawner/messages.js';
 
 export const WORKSPACE_INSIDE = '/workspace';
+const MOUNTS_INSIDE = '/host';
+const ENV_INSIDE = '/run/errand/env';
 const MB = 1024 * 1024;
 const OPEN_FILES = 4096;
 const SCRATCH_BYTES = 512 * MB;
@@ -37,18 +51,22 @@ export interface Confinement {
 export interface Launcher {
   /** The command line that the spawner is started behind, if any. */
   spawnerPrefix: string[];
-  launch(command: string, workspace: string): Launch;
+  pathInside: (hostPath: string) => string;
+  openGateway(network: Network): Promise<Gateway>;
+  launch(invocation: Invocation, gateway: Gateway | undefined): Launch;
 }
 
 export function plainLauncher(): Launcher {
   const { PATH = '/usr/bin:/bin', HOME = '/tmp' } = process.env;
   return {
     spawnerPrefix: [],
-    launch: (command, workspace) => ({
+    pathInside: (hostPath) => resolve(hostPath),
+    openGateway: loopbackGateway,
+    launch: ({ command, workspace, env }, gateway) => ({
       program: '/bin/sh',
-      args: ['-c', '--', command],
+      args: ['-c', EXEC_ARGUMENTS, 'sh', ...wordsOf(command)],
       cwd: workspace,
-      env: { ...QUIET_ENV, PATH, HOME },
+      env: { ...QUIET_ENV, PATH, HOME, ...gateway?.env, ...env },
       inputs: [],
       confined: false,
     }),
@@ -61,7 +79,8 @@ export function bwrapLauncher(
   owner: Owner | undefined,
 ): Launcher {
   const view = hostView(confinement.readOnly);
-  const relay = owner ? relayMounts(bwrap, [confinement.workspaces, ...view.extra]) : undefined;
+  const standing = [...view.system, ...view.extra].map((host) => ({ host, inside: host }));
+  const relay = owner && relayMounts([confinement.workspaces, ...view.extra], '/dev/shm');
   const source = (path: string): string => relay?.pathOf(path) ?? path;
   const base = baseArguments(view, source);
   const limits = [
@@ -71,25 +90,68 @@ export function bwrapLauncher(
     `--nofile=${OPEN_FILES}`,
     '--core=0',
   ];
-  return {
-    spawnerPrefix: relay?.prefix ?? [],
-    launch: (command, workspace) => ({
+  function launch(invocation: Invocation, gateway: Gateway | undefined): Launch {
+    const { command, workspace, mounts = [] } = invocation;
+    const own: Mount[] = mounts
+      .map((host) => ({ host: resolve(host), inside: pathInside(host) }))
+      .filter(({ host }) => existsSync(host));
+    if (gateway?.socket) own.push({ host: gateway.socket, inside: SOCKET_INSIDE });
+    const ownRelay = owner && own.length > 0 ? commandRelay(bwrap, own, owner) : undefined;
+    const files = Object.values(MADE_UP_FILES);
+    const variables = exportsOf({ ...gateway?.env, ...invocation.env });
+    // Variables are set last, so that PATH or LD_PRELOAD cannot replace prlimit or socat.
+    const steps = [gateway && START_SOCAT, variables && `. ${ENV_INSIDE}`].filter(Boolean);
+    const isPlainLine = steps.length === 0 && typeof command === 'string';
+    const starter = isPlainLine
+      ? []
+      : ['/bin/sh', '-c', [...steps, EXEC_ARGUMENTS].join('\n'), 'sh'];
+    return {
       program: bwrap,
       args: [
+        ownRelay?.args ?? [],
         base,
-        masks(view, confinement.hidden, owner),
+        own.flatMap(({ host, inside }) => ['--ro-bind', ownRelay?.pathOf(host) ?? host, inside]),
+        masks([...standing, ...own], confinement.hidden, owner),
+        variables ? ['--file', String(4 + files.length), ENV_INSIDE] : [],
         ['--bind', source(workspace), WORKSPACE_INSIDE, '--chdir', WORKSPACE_INSIDE],
         ['--remount-ro', '/dev', '--remount-ro', '/'],
-        ['--', 'prlimit', ...limits, '--', '/bin/sh', '-c', '--', command],
+        ['--', 'prlimit', ...limits, '--', ...starter, ...wordsOf(command)],
       ].flat(),
       cwd: '/',
       // --clearenv alone leaves bwrap's own variables in /proc/1/environ.
       env: {},
-      inputs: Object.values(MADE_UP_FILES),
+      inputs: variables ? [...files, variables] : files,
       confined: true,
       owner,
-    }),
+      startsAsRoot: ownRelay !== undefined,
+    };
+  }
+
+  return {
+    spawnerPrefix: relay ? [bwrap, ...relay.args, '--'] : [],
+    pathInside,
+    openGateway(network) {
+      checkNetworking(view);
+      return socketGateway(network);
+    },
+    launch,
   };
+}
+
+function pathInside(hostPath: string): string {
+  return join(MOUNTS_INSIDE, resolve(hostPath));
+}
+
+function checkNetworking({ programFolders, system, extra }: HostView): void {
+  if (!programFolders.some((folder) => existsSync(join(folder, 'socat')))) {
+    throw new Error('Commands with a network list need socat. Install the package socat.');
+  }
+  const sockets = realpathSync(tmpdir());
+  if ([...system, ...extra].some((path) => isWithin(sockets, realpathSync(path)))) {
+    throw new Error(
+      `Commands can see ${sockets}, and so would see other jobs' proxies. Set TMPDIR to another folder.`,
+    );
+  }
 }
 
 function baseArguments(view: HostView, source: (path: string) => string): string[] {
@@ -107,23 +169,4 @@ function baseArguments(view: HostView, source: (path: string) => string): string
     ...view.system.map((path) => ['--ro-bind', path, path]),
     ...view.extra.map((path) => ['--ro-bind', source(path), path]),
   ].flat();
-}
-
-/**
- * An unprivileged bwrap cannot reach into a closed folder such as /root or the data folder. So root
- * starts the spawner in a mount namespace of its own, where those paths also have an open name.
- */
-function relayMounts(
-  bwrap: string,
-  paths: string[],
-): { prefix: string[]; pathOf(path: string): string | undefined } {
-  const relays = paths.map((path, index) => ({ path, alias: `/dev/shm/${index}` }));
-  const binds = relays.flatMap(({ path, alias }) => ['--bind', path, alias]);
-  return {
-    prefix: [bwrap, '--dev-bind', '/', '/', '--tmpfs', '/dev/shm', ...binds, '--'],
-    pathOf(wanted) {
-      const relay = relays.find(({ path }) => isWithin(wanted, path));
-      return relay && join(relay.alias, relative(relay.path, wanted));
-    },
-  };
 }

@@ -46,18 +46,23 @@ export function isWithin(path: string, folder: string): boolean {
   return path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
 }
 
+export interface Mount {
+  host: string;
+  inside: string;
+}
+
 /** Arguments for bwrap that cover each of errand's own paths that a mount would show. */
-export function masks(view: HostView, hidden: string[], owner: Owner | undefined): string[] {
+export function masks(mounts: Mount[], hidden: string[], owner: Owner | undefined): string[] {
   const secrets = hidden.filter((path) => existsSync(path)).map((path) => realpathSync(path));
   const outermost = [...new Set(secrets)].filter(
     (path) => !secrets.some((other) => other !== path && isWithin(path, other)),
   );
-  return [...view.system, ...view.extra].flatMap((mount) => {
-    const source = realpathSync(mount);
+  return mounts.flatMap((mount) => {
+    const source = realpathSync(mount.host);
     return outermost
       .filter((path) => isWithin(path, source) && canReach(owner, path, source))
       .flatMap((path) => {
-        const inside = join(mount, path.slice(source.length));
+        const inside = join(mount.inside, path.slice(source.length));
         return statSync(path).isDirectory()
           ? ['--tmpfs', inside, '--remount-ro', inside]
           : ['--ro-bind', '/dev/null', inside];

@@ -2,10 +2,13 @@ import { mkdir, mkdtemp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf } from '#protocol';
 import { findProgram } from './find-program.js';
+import { checkInvocation, type Invocation } from './invocation.js';
 import { bwrapLauncher, type Confinement, type Launcher, plainLauncher } from './launch.js';
+import type { Gateway } from './network/gateway.js';
 import { jobOwner, type Owner } from './owner.js';
 import { type CommandControl, Spawner } from './spawner/client.js';
 import type { CommandResult } from './spawner/messages.js';
+import type { SandboxProcess } from './spawner/remote.js';
 import { prepareWorkspace } from './workspace/root.js';
 
 const PROBE_SECONDS = 20;
@@ -17,15 +20,16 @@ export interface SandboxOptions extends Confinement {
   lapseMs: number;
 }
 
-export interface Command extends CommandControl {
-  command: string;
-  workspace: string;
-}
+export interface Command extends Invocation, CommandControl {}
 
 export interface Sandbox {
   readonly confined: boolean;
   readonly owner: Owner | undefined;
-  run(command: Command): Promise<CommandResult>;
+  run: (command: Command) => Promise<CommandResult>;
+  /** Starts a process with no deadline. It ends when it is killed, or this process dies or freezes. */
+  open: (invocation: Invocation) => Promise<SandboxProcess>;
+  /** Where a command finds a path that lies in one of its `mounts`. */
+  pathInside: (hostPath: string) => string;
   close(): Promise<void>;
 }
 
@@ -41,8 +45,9 @@ export async function openSandbox(options: SandboxOptions): Promise<Sandbox> {
   const sandbox: Sandbox = {
     confined: options.mode === 'bwrap',
     owner,
-    run: ({ command, workspace, ...control }) =>
-      spawner.run(launcher.launch(command, workspace), control),
+    run: (command) => run(launcher, spawner, command),
+    open: (invocation) => open(launcher, spawner, invocation),
+    pathInside: launcher.pathInside,
     close: () => spawner.close(),
   };
   const problem = await probe(sandbox, options.workspaces).catch(messageOf);
@@ -51,6 +56,42 @@ export async function openSandbox(options: SandboxOptions): Promise<Sandbox> {
   throw new SandboxError(
     `The sandbox cannot run a command: ${problem}\n${remedyFor(problem)}\n${WITHOUT}`,
   );
+}
+
+async function run(launcher: Launcher, spawner: Spawner, command: Command): Promise<CommandResult> {
+  const gateway = await prepare(launcher, command);
+  try {
+    const result = await spawner.run(launcher.launch(command, gateway), command);
+    const refusals = result.exitCode === 0 ? [] : [...(gateway?.refusals ?? [])];
+    const notes = refusals.map((refusal) => `\n[network: ${refusal}]`);
+    return { ...result, output: result.output + notes.join('') };
+  } finally {
+    await gateway?.close();
+  }
+}
+
+async function open(
+  launcher: Launcher,
+  spawner: Spawner,
+  invocation: Invocation,
+): Promise<SandboxProcess> {
+  const gateway = await prepare(launcher, invocation);
+  try {
+    const opened = spawner.open(launcher.launch(invocation, gateway));
+    return {
+      ...opened,
+      exited: opened.exited.finally(() => gateway?.close().catch(() => undefined)),
+    };
+  } catch (error) {
+    await gateway?.close();
+    throw error;
+  }
+}
+
+async function prepare(launcher: Launcher, invocation: Invocation): Promise<Gateway | undefined> {
+  checkInvocation(invocation);
+  const { network } = invocation;
+  return network?.allow.length ? launcher.openGateway(network) : undefined;
 }
 
 function chooseLauncher(options: SandboxOptions, owner: Owner | undefined): Launcher {

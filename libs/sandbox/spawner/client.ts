@@ -1,12 +1,15 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { createRequire } from 'node:module';
 import type { CommandResult, FromSpawner, Launch, ToSpawner } from './messages.js';
+import { remoteProcess, type SandboxProcess } from './remote.js';
 
 const BEATS_PER_LAPSE = 8;
 const KEPT_STDERR_CHARS = 2000;
 
 export interface CommandControl {
   seconds: number;
+  /** Standard input. Without it, there is none. */
+  input?: string;
   signal?: AbortSignal;
   onOutput?: (text: string) => void;
 }
@@ -32,7 +35,8 @@ export class Spawner {
     ).unref();
   }
 
-  async run(launch: Launch, { seconds, signal, onOutput }: CommandControl): Promise<CommandResult> {
+  async run(launch: Launch, control: CommandControl): Promise<CommandResult> {
+    const { seconds, input, signal, onOutput } = control;
     signal?.throwIfAborted();
     const id = ++this.lastId;
     const stop = (): void => this.send({ type: 'stop', id });
@@ -42,15 +46,25 @@ export class Spawner {
         this.listeners.set(id, (message) => {
           if (message.type === 'output') onOutput?.(message.text);
           else if (message.type === 'ended') resolve(message.result);
-          else reject(new Error(message.message));
+          else if (message.type === 'failed') reject(new Error(message.message));
         });
         this.child ??= this.start();
-        this.send({ type: 'start', id, launch, seconds });
+        this.send({ type: 'start', id, launch, seconds, input });
       });
     } finally {
       signal?.removeEventListener('abort', stop);
       this.listeners.delete(id);
     }
+  }
+
+  open(launch: Launch): SandboxProcess {
+    const id = ++this.lastId;
+    const remote = remoteProcess(id, (message) => this.send(message));
+    this.listeners.set(id, remote.listener);
+    void remote.process.exited.then(() => this.listeners.delete(id));
+    this.child ??= this.start();
+    this.send({ type: 'open', id, launch });
+    return remote.process;
   }
 
   async close(): Promise<void> {

@@ -1,114 +1,45 @@
-import { type ChildProcess, spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { constants } from 'node:os';
-import { Readable, Writable } from 'node:stream';
-import { text } from 'node:stream/consumers';
-import type { CommandResult, Launch, StopCause } from './messages.js';
+import { chownSync, closeSync, mkdtempSync, openSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Owner } from '../owner.js';
+import type { CommandResult, Report, StopCause, ToSpawner } from './messages.js';
 import { OutputKeeper } from './output.js';
-import { openPipe } from './pipes.js';
+import { startProcess } from './process.js';
 
-const KILL_AFTER_MS = 300;
-/** Without a sandbox, a process that left the group can hold the pipe open for ever. */
-const DRAIN_MS = 300;
-
-export interface RunningCommand {
+export interface Running {
   result: Promise<CommandResult>;
   stop(cause: StopCause): void;
+  receive?(message: Extract<ToSpawner, { type: 'write' | 'more' }>): void;
 }
 
 export function startCommand(
-  launch: Launch,
-  seconds: number,
-  onOutput: (text: string) => void,
-): RunningCommand {
-  const { child, streams } = spawnWithOutput(launch);
-  const output = new OutputKeeper(onOutput);
-  for (const stream of streams) stream.on('data', (bytes: Buffer) => output.add(bytes));
-  const drained = Promise.allSettled(streams.map((stream) => once(stream, 'close')));
-  const leader = launch.confined ? sandboxLeader(child) : Promise.resolve(child.pid);
-  const timers = [setTimeout(() => stop('timeout'), seconds * 1000)];
-  let stopped: StopCause | undefined;
-  let exited = false;
-
-  function signalTree(signal: NodeJS.Signals): void {
-    void leader.then((pid) => {
-      if (exited || pid === undefined) return;
-      kill(-pid, signal);
-      // A sandbox that is still being set up has no group of its own yet.
-      if (signal === 'SIGKILL') kill(pid, signal);
-    });
-  }
-
-  function stop(cause: StopCause): void {
-    if (stopped || exited) return;
-    stopped = cause;
-    signalTree('SIGTERM');
-    timers.push(setTimeout(() => signalTree('SIGKILL'), KILL_AFTER_MS));
-  }
-
-  async function finish(): Promise<CommandResult> {
-    try {
-      const exitCode = await exitOf(child);
-      exited = true;
-      if (!launch.confined && child.pid !== undefined) kill(-child.pid, 'SIGKILL');
-      await Promise.race([drained, new Promise((done) => timers.push(setTimeout(done, DRAIN_MS)))]);
-      return { exitCode, output: output.finish(), stopped };
-    } finally {
-      for (const timer of timers) clearTimeout(timer);
-      for (const stream of streams) stream.destroy();
-    }
-  }
-
-  return { result: finish(), stop };
-}
-
-function spawnWithOutput(launch: Launch): { child: ChildProcess; streams: Readable[] } {
-  const pipe = process.platform === 'linux' ? openPipe(launch.owner) : undefined;
-  const out = pipe?.writeFd ?? 'pipe';
-  const extra = launch.confined ? ['info', ...launch.inputs].map(() => 'pipe' as const) : [];
+  { launch, seconds, input }: Extract<ToSpawner, { type: 'start' }>,
+  report: (report: Report) => void,
+): Running {
+  const stdin = input === undefined ? 'ignore' : openInput(input, launch.owner);
   try {
-    const child = spawn(launch.program, launch.args, {
-      cwd: launch.cwd,
-      env: launch.env,
-      ...launch.owner,
-      stdio: ['ignore', out, out, ...extra],
-      detached: true,
-    });
-    for (const [index, input] of launch.inputs.entries()) {
-      const stream = child.stdio.at(4 + index);
-      // A bwrap that fails early reads none of these, and says why on its own.
-      if (stream instanceof Writable) stream.on('error', () => undefined).end(input);
-    }
-    const streams = pipe
-      ? [pipe.reader]
-      : [child.stdout, child.stderr].filter((stream) => stream !== null);
-    return { child, streams };
+    const { outputs, ended, stop } = startProcess(launch, { stdin, outputs: 'merged' });
+    const output = new OutputKeeper((text) => report({ type: 'output', text }));
+    for (const stream of outputs) stream.on('data', (bytes: Buffer) => output.add(bytes));
+    const deadline = setTimeout(() => stop('timeout'), seconds * 1000);
+    const result = ended
+      .then((exit) => ({ ...exit, output: output.finish() }))
+      .finally(() => clearTimeout(deadline));
+    return { result, stop };
   } finally {
-    pipe?.closeWriteFd();
+    if (stdin !== 'ignore') closeSync(stdin);
   }
 }
 
-/** The sandbox's first process. Killing bwrap in its place can leave orphans. */
-async function sandboxLeader(child: ChildProcess): Promise<number | undefined> {
-  const info = child.stdio[3];
-  const report = info instanceof Readable ? await text(info).catch(() => '') : '';
-  const pid = /"child-pid":\s*(\d+)/.exec(report)?.[1];
-  return pid === undefined ? child.pid : Number(pid);
-}
-
-function exitOf(child: ChildProcess): Promise<number> {
-  return new Promise((resolve, reject) => {
-    child.once('error', reject);
-    child.once('exit', (code, signal) =>
-      resolve(code ?? 128 + (signal ? constants.signals[signal] : 0)),
-    );
-  });
-}
-
-function kill(pid: number, signal: NodeJS.Signals): void {
+/** A nameless file. Programs open `/dev/stdin`, which fails on a socket and can block on a FIFO. */
+function openInput(input: string, owner: Owner | undefined): number {
+  const folder = mkdtempSync(join(tmpdir(), 'errand-input-'));
   try {
-    process.kill(pid, signal);
-  } catch {
-    // It has ended already.
+    const path = join(folder, 'input');
+    writeFileSync(path, input, { mode: 0o400 });
+    if (owner) chownSync(path, owner.uid, owner.gid);
+    return openSync(path, 'r');
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
   }
 }

@@ -1,9 +1,10 @@
 // The spawner process. It imports nothing heavy, because its size is the cost of every fork.
-import { type RunningCommand, startCommand } from './command.js';
-import type { FromSpawner, StopCause, ToSpawner } from './messages.js';
+import { type Running, startCommand } from './command.js';
+import type { FromSpawner, Report, StopCause, ToSpawner } from './messages.js';
+import { startRelay } from './relay.js';
 
 const lapseMs = Number(process.argv[2]);
-const running = new Map<number, RunningCommand>();
+const running = new Map<number, Running>();
 let lastBeat = performance.now();
 const watchdog = setTimeout(() => stopAll('lost'), lapseMs).unref();
 
@@ -15,14 +16,17 @@ function stopAll(cause: StopCause): void {
   for (const command of running.values()) command.stop(cause);
 }
 
-async function run({ id, launch, seconds }: Extract<ToSpawner, { type: 'start' }>): Promise<void> {
+async function run(order: Extract<ToSpawner, { type: 'start' | 'open' }>): Promise<void> {
+  const { id } = order;
+  const report = (what: Report): void => send({ ...what, id });
   // A worker that wakes from a freeze may first send what it was about to send.
   if (performance.now() - lastBeat > lapseMs) {
     send({ type: 'ended', id, result: { exitCode: 1, output: '', stopped: 'lost' } });
     return;
   }
   try {
-    const command = startCommand(launch, seconds, (text) => send({ type: 'output', id, text }));
+    const command =
+      order.type === 'start' ? startCommand(order, report) : startRelay(order.launch, report);
     running.set(id, command);
     send({ type: 'ended', id, result: await command.result });
   } catch (error) {
@@ -33,8 +37,9 @@ async function run({ id, launch, seconds }: Extract<ToSpawner, { type: 'start' }
 }
 
 process.on('message', (message: ToSpawner) => {
-  if (message.type === 'start') void run(message);
+  if (message.type === 'start' || message.type === 'open') void run(message);
   else if (message.type === 'stop') running.get(message.id)?.stop('aborted');
+  else if (message.type !== 'beat') running.get(message.id)?.receive?.(message);
   else {
     lastBeat = performance.now();
     watchdog.refresh();

@@ -10,24 +10,37 @@ export interface Launch {
   /** The program is bwrap, which names the sandbox's first process on file descriptor 3. */
   confined: boolean;
   owner?: Owner;
+  /** The program itself changes to the owner. */
+  startsAsRoot?: boolean;
 }
 
 export type StopCause = 'timeout' | 'aborted' | 'lost';
 
-export interface CommandResult {
+export interface Exit {
   exitCode: number;
-  /** Standard output and error together. Of a long one, the head and the tail. */
-  output: string;
   /** Why the command was killed, if it was. */
   stopped?: StopCause;
 }
 
+export interface CommandResult extends Exit {
+  /** Standard output and error together. Of a long one, the head and the tail. */
+  output: string;
+}
+
 export type ToSpawner =
-  | { type: 'start'; id: number; launch: Launch; seconds: number }
+  | { type: 'start'; id: number; launch: Launch; seconds: number; input?: string }
+  | { type: 'open'; id: number; launch: Launch }
+  /** Without bytes, it closes standard input. */
+  | { type: 'write'; id: number; base64?: string }
+  | { type: 'more'; id: number; stream: number }
   | { type: 'stop'; id: number }
   | { type: 'beat' };
 
-export type FromSpawner =
-  | { type: 'output'; id: number; text: string }
-  | { type: 'ended'; id: number; result: CommandResult }
-  | { type: 'failed'; id: number; message: string };
+export type Report =
+  | { type: 'output'; text: string }
+  | { type: 'data'; stream: number; base64: string }
+  | { type: 'written' }
+  | { type: 'ended'; result: CommandResult }
+  | { type: 'failed'; message: string };
+
+export type FromSpawner = Report & { id: number };

@@ -1,0 +1,40 @@
+import type { Network } from './network/index.js';
+
+/** What to run, and what it may see. */
+export interface Invocation {
+  /** A line for /bin/sh, or a program and its arguments, which no shell interprets. */
+  command: string | string[];
+  workspace: string;
+  /** They reach the command alone: no command line holds them, and nothing that confines it does. */
+  env?: Record<string, string>;
+  /** Folders of the host, shown read-only at `pathInside`. */
+  mounts?: string[];
+  network?: Network;
+}
+
+/** Runs the arguments as they are. A program that is missing gives exit code 127 and a message. */
+export const EXEC_ARGUMENTS = 'exec "$@"';
+
+export function wordsOf(command: string | string[]): string[] {
+  return typeof command === 'string' ? ['/bin/sh', '-c', '--', command] : command;
+}
+
+export function checkInvocation({ command, env = {} }: Invocation): void {
+  if (wordsOf(command).length === 0) throw new Error('The command names no program.');
+  if (wordsOf(command).some((word) => word.includes('\0'))) {
+    throw new Error('A command must not contain NUL.');
+  }
+  for (const [name, value] of Object.entries(env)) {
+    if (!/^[A-Za-z_]\w*$/.test(name)) {
+      throw new Error(`${JSON.stringify(name)} is not a valid name for a variable.`);
+    }
+    if (value.includes('\0')) throw new Error(`The variable ${name} must not contain NUL.`);
+  }
+}
+
+/** A script that sets the variables. */
+export function exportsOf(env: Record<string, string>): string {
+  return Object.entries(env)
+    .map(([name, value]) => `export ${name}='${value.replaceAll("'", String.raw`'\''`)}'\n`)
+    .join('');
+}

@@ -1,0 +1,47 @@
+import { chmod, mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Network } from './admit.js';
+import { type Proxy, startProxy } from './proxy.js';
+import { proxyVariables } from './variables.js';
+
+const PORT_INSIDE = 31_280;
+/** How long an answer may take once the client has finished sending. */
+const HALF_CLOSED_SECONDS = 600;
+
+export const SOCKET_INSIDE = '/run/errand/proxy';
+
+/** Joins the sandbox's loopback to the socket, and goes on only once it listens. */
+export const START_SOCAT = `(socat -d -d -t ${HALF_CLOSED_SECONDS} TCP4-LISTEN:${PORT_INSIDE},bind=127.0.0.1,fork,backlog=128 UNIX-CONNECT:${SOCKET_INSIDE} </dev/null 2>&1 &) | grep -q 'listening on' || { echo 'socat could not start, so there is no network' >&2; exit 126; }`;
+
+/** One command's way out. It has a proxy of its own, which ends with it. */
+export interface Gateway extends Pick<Proxy, 'refusals' | 'close'> {
+  env: Record<string, string>;
+  /** To be shown at `SOCKET_INSIDE`. */
+  socket?: string;
+}
+
+export async function socketGateway(network: Network): Promise<Gateway> {
+  // The folder is closed to other users; the socket is open to the one sandbox that is shown it.
+  const folder = await mkdtemp(join(tmpdir(), 'errand-proxy-'));
+  const socket = join(folder, 'socket');
+  let proxy: Proxy | undefined;
+  async function close(): Promise<void> {
+    await proxy?.close();
+    await rm(folder, { recursive: true, force: true });
+  }
+  try {
+    proxy = await startProxy(network, socket);
+    await chmod(socket, 0o666);
+    return { env: proxyVariables(network, PORT_INSIDE), socket, refusals: proxy.refusals, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+/** For a command that is not confined, and so can also go round the proxy. */
+export async function loopbackGateway(network: Network): Promise<Gateway> {
+  const proxy = await startProxy(network);
+  return { ...proxy, env: proxyVariables(network, proxy.port ?? 0) };
+}

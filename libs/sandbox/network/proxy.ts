@@ -1,0 +1,126 @@
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, request, type ServerResponse } from 'node:http';
+import { connect, type Socket } from 'node:net';
+import { type Duplex, pipeline } from 'node:stream';
+import {
+  admit,
+  CONNECT_MS,
+  connectionProblem,
+  HostRefusedError,
+  type Network,
+  targetOf,
+} from './admit.js';
+
+const MAX_CONNECTIONS = 128;
+const KEPT_REFUSALS = 5;
+/** These speak of one hop, or are the proxy's to set. */
+const NOT_FORWARDED = /^(connection|keep-alive|proxy-.*|te|upgrade|host|expect)$/i;
+
+export interface Proxy {
+  /** The loopback port, unless the proxy is on a unix socket. */
+  port: number | undefined;
+  /** The first few. Most clients tell only that a tunnel failed. */
+  refusals: ReadonlySet<string>;
+  /** Also cuts every connection. */
+  close(): Promise<void>;
+}
+
+/** An HTTP proxy, for CONNECT and plain requests, to the hosts that the network allows. */
+export async function startProxy(network: Network, socketPath?: string): Promise<Proxy> {
+  const clients = new Set<Socket>();
+  const refusals = new Set<string>();
+
+  function failureOf(error: unknown): { status: number; text: string } {
+    const refused = error instanceof HostRefusedError;
+    if (refused && refusals.size < KEPT_REFUSALS) refusals.add(error.message);
+    return { status: refused ? 403 : 502, text: `errand's proxy: ${connectionProblem(error)}\n` };
+  }
+
+  // An upload may take as long as its command.
+  const server = createServer({ requestTimeout: 0 }, (incoming, outgoing) => {
+    forward(network, incoming, outgoing).catch((error: unknown) => {
+      const { status, text } = failureOf(error);
+      if (outgoing.headersSent) outgoing.destroy();
+      else outgoing.writeHead(status, 'Not Forwarded', { connection: 'close' }).end(text);
+    });
+  });
+  server.on('connect', (incoming: IncomingMessage, client: Duplex, head: Buffer) => {
+    client.on('error', () => undefined);
+    tunnel(network, incoming.url ?? '', client, head).catch((error: unknown) => {
+      const { status, text } = failureOf(error);
+      client.resume().end(`HTTP/1.1 ${status} Not Forwarded\r\nconnection: close\r\n\r\n${text}`);
+    });
+  });
+  server.on('connection', (client: Socket) => {
+    clients.add(client.once('close', () => clients.delete(client)));
+  });
+  server.maxConnections = MAX_CONNECTIONS;
+
+  server.listen(socketPath === undefined ? { host: '127.0.0.1', port: 0 } : { path: socketPath });
+  await once(server, 'listening');
+  // Such as running out of file descriptors, which the client sees as a failed connection.
+  server.on('error', () => undefined);
+  const address = server.address();
+  return {
+    port: typeof address === 'object' ? address?.port : undefined,
+    refusals,
+    async close() {
+      const closed = once(server.close(), 'close');
+      for (const client of clients) client.destroy();
+      await closed;
+    },
+  };
+}
+
+async function tunnel(network: Network, to: string, client: Duplex, head: Buffer): Promise<void> {
+  const upstream = await reach(network, parseUrl(`https://${to}`), client);
+  client.write('HTTP/1.1 200 Connection Established\r\n\r\n');
+  upstream.write(head);
+  upstream.once('error', () => client.destroy());
+  client.pipe(upstream).pipe(client);
+}
+
+async function forward(
+  network: Network,
+  incoming: IncomingMessage,
+  outgoing: ServerResponse,
+): Promise<void> {
+  const url = parseUrl(incoming.url ?? '');
+  if (url.protocol === 'https:') throw new HostRefusedError('an https URL needs CONNECT');
+  const socket = await reach(network, url, outgoing);
+  const upstream = request({
+    createConnection: () => socket,
+    method: incoming.method,
+    path: url.pathname + url.search,
+    headers: { ...Object.fromEntries(forwarded(incoming)), host: url.host },
+  });
+  const response = await new Promise<IncomingMessage>((resolve, reject) => {
+    incoming.pipe(upstream.on('response', resolve).on('error', reject));
+  });
+  // Node frames the body anew, as the client's version of HTTP allows.
+  const headers = forwarded(response).filter(([name]) => name !== 'transfer-encoding');
+  outgoing.writeHead(response.statusCode ?? 502, Object.fromEntries(headers));
+  pipeline(response, outgoing, () => undefined);
+}
+
+/** A connection that lasts no longer than the client who asked for it. */
+async function reach(network: Network, url: URL, client: Duplex | ServerResponse): Promise<Socket> {
+  const target = targetOf(url);
+  const route = await admit(network, target);
+  if (client.destroyed) throw new Error('the client has gone');
+  const socket = connect({ ...target, ...route, allowHalfOpen: true, timeout: CONNECT_MS });
+  socket.on('error', () => undefined);
+  socket.once('timeout', () => socket.destroy(new Error(`${url.host} does not answer`)));
+  client.once('close', () => socket.destroy(new Error('the client has gone')));
+  await once(socket, 'connect');
+  return socket.setTimeout(0).setNoDelay();
+}
+
+function parseUrl(text: string): URL {
+  if (URL.canParse(text)) return new URL(text);
+  throw new HostRefusedError('the request names no valid host');
+}
+
+function forwarded({ headers }: IncomingMessage): [string, string | string[] | undefined][] {
+  return Object.entries(headers).filter(([name]) => !NOT_FORWARDED.test(name));
+}
