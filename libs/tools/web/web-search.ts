@@ -1,0 +1,77 @@
+import { z } from 'zod';
+import type { Tool } from '#agent';
+import { parseJson } from '#protocol';
+import { fetchUnguarded } from '#sandbox';
+import { defineTool } from '../define.js';
+import { clip } from '../text.js';
+import { readBody, UNTRUSTED, USER_AGENT, withDeadline } from './download.js';
+
+const DEADLINE_MS = 20_000;
+const DEFAULT_RESULTS = 5;
+const MAX_RESULTS = 10;
+const MAX_FIELD_CHARS = 1000;
+const HEADERS = { 'user-agent': USER_AGENT, accept: 'application/json' };
+
+const Input = z.object({
+  query: z.string().trim().min(1).max(1000),
+  maxResults: z.int().min(1).optional(),
+});
+
+const Field = z
+  .string()
+  .transform((text) => clip(text.replace(/\s+/g, ' ').trim(), MAX_FIELD_CHARS))
+  .catch('');
+
+const Answer = z.object({
+  results: z.array(z.object({ title: Field, url: Field, content: Field })),
+  unresponsive_engines: z.array(z.unknown()).catch([]),
+});
+
+const advice = (): string => 'Go on without a search, and tell the user that it failed.';
+
+export function webSearchTool(searchUrl: string): Tool {
+  return defineTool({
+    name: 'web_search',
+    description: 'Search the web. Gives titles, URLs and excerpts.',
+    input: Input,
+    readOnly: true,
+    async run({ query, maxResults = DEFAULT_RESULTS }, { signal }) {
+      const results = await withDeadline({ ms: DEADLINE_MS, signal, advice }, (both) =>
+        search(searchUrl, query, both),
+      );
+      const found = results
+        .slice(0, Math.min(maxResults, MAX_RESULTS))
+        .map(({ title, url, content }, index) =>
+          `${index + 1}. ${title}\n${url}\n${content}`.trim(),
+        );
+      const output = found.length
+        ? [UNTRUSTED, ...found].join('\n\n')
+        : `No results for ${JSON.stringify(query)}. Try other words.`;
+      return { status: 'ok', output };
+    },
+  });
+}
+
+async function search(
+  searchUrl: string,
+  query: string,
+  signal: AbortSignal,
+): Promise<z.infer<typeof Answer>['results']> {
+  const url = new URL(searchUrl);
+  url.pathname = url.pathname.replace(/(\/search)?\/?$/, '/search');
+  url.searchParams.set('q', query);
+  url.searchParams.set('format', 'json');
+  // No redirect is followed: a query such as "!!g words" makes SearXNG send one to another site.
+  const response = await fetchUnguarded(url, { headers: HEADERS, signal });
+  const { bytes } = await readBody(response.body);
+  if (response.status === 403) {
+    throw new Error('the search server answered 403; its search.formats must include json');
+  }
+  if (!response.ok) throw new Error(`the search server answered ${response.status}`);
+  const answer = Answer.safeParse(parseJson(new TextDecoder().decode(bytes))).data;
+  if (!answer) throw new Error("the search server's answer is not SearXNG's JSON");
+  if (answer.results.length === 0 && answer.unresponsive_engines.length > 0) {
+    throw new Error('nothing was found, and some search engines did not answer');
+  }
+  return answer.results;
+}
