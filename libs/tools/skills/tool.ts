@@ -1,0 +1,91 @@
+import { z } from 'zod';
+import type { Tool } from '#agent';
+import { readFile, type Sandbox } from '#sandbox';
+import { defineTool, MAX_RESULT_CHARS } from '../define.js';
+import { decodeText } from '../folder/watched-file.js';
+import { clip } from '../text.js';
+import type { Skill } from './find.js';
+
+/** Every request pays for the list in the tool's description. */
+const MAX_CATALOGUE_BYTES = 600;
+const MAX_DESCRIPTION_CHARS = 1024;
+const MAX_LISTED = 25;
+const MAX_FILE_BYTES = 1024 * 1024;
+
+const Input = z.object({
+  name: z.string().optional(),
+  file: z.string().optional().describe('Another file of that skill'),
+  query: z.string().max(1000).optional().describe('Without a name: list matching skills'),
+});
+
+export function skillTool(skills: Skill[], pathInside: Sandbox['pathInside']): Tool {
+  return defineTool({
+    name: 'skill',
+    description: `Load instructions for a kind of task, before you start on it. ${catalogue(skills)}`,
+    input: Input,
+    readOnly: true,
+    async run({ name, file, query = '' }) {
+      if (!name) return { status: 'ok', output: listing(skills, query) };
+      const skill = skills.find((known) => known.name.toLowerCase() === name.toLowerCase());
+      if (!skill)
+        throw new Error(`no skill is named ${JSON.stringify(name)}.\n${listing(skills, name)}`);
+      const folder = pathInside(skill.folder);
+      const text = file
+        ? await readBeside(skill, file.replace(`${folder}/`, ''))
+        : skill.instructions;
+      const cut = text.length > MAX_RESULT_CHARS ? 'This text is cut; sh can read the rest. ' : '';
+      const note = `[${cut}The skill's files are in ${folder}, read-only.]`;
+      return { status: 'ok', output: `${clip(text, MAX_RESULT_CHARS)}\n\n${note}` };
+    },
+  });
+}
+
+/** The most that fits: descriptions, names or a count. */
+function catalogue(skills: Skill[]): string {
+  const forms = [
+    `Skills:\n${skills.map(lineOf).join('\n')}`,
+    `Skills: ${skills.map(({ name }) => name).join(', ')}`,
+  ];
+  const fitting = forms.find((form) => Buffer.byteLength(form) <= MAX_CATALOGUE_BYTES);
+  return fitting ?? `Find one of the ${skills.length} skills with query.`;
+}
+
+function lineOf({ name, description }: Skill): string {
+  return `${name}: ${clip(description, MAX_DESCRIPTION_CHARS)}`;
+}
+
+/** Those that have most of the query's words come first. */
+function listing(skills: Skill[], query: string): string {
+  const words = query.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
+  const lines = skills
+    .map(lineOf)
+    .map((line) => ({
+      line,
+      hits: words.filter((word) => line.toLowerCase().includes(word)).length,
+    }))
+    .toSorted((a, b) => b.hits - a.hits)
+    .slice(0, MAX_LISTED)
+    .map(({ line }) => line);
+  const more = skills.length - lines.length;
+  return [...lines, ...(more > 0 ? [`[${more} more. Another query finds others.]`] : [])].join(
+    '\n',
+  );
+}
+
+/** Confined to the skill's folder, as a file tool is to the workspace. */
+function readBeside({ folder }: Skill, path: string): Promise<string> {
+  return readFile(
+    { root: folder, staging: folder, owner: undefined },
+    path,
+    async (file, facts) => {
+      try {
+        if (facts.stats.size > MAX_FILE_BYTES) throw new Error('is over 1 MB');
+        return decodeText(await file.readFile());
+      } catch (error) {
+        throw new Error(`${JSON.stringify(path)} is not a small text file. Use sh on it.`, {
+          cause: error,
+        });
+      }
+    },
+  );
+}
