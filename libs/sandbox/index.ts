@@ -11,6 +11,7 @@ export * from './network/index.js';
 export type { CommandResult, Exit } from './spawner/messages.js';
 export type { SandboxProcess } from './spawner/remote.js';
 export { jobOwner, type Owner } from './owner.js';
+export { isNameTaken, makeFolders, movePath, statPath } from './workspace/entries.js';
 export { PathError } from './workspace/errors.js';
 export { deleteFile, readFile, writeFile } from './workspace/files.js';
 export { prepareWorkspace, type Workspace } from './workspace/root.js';

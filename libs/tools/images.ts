@@ -32,7 +32,7 @@ export async function readImage(
   return { status: 'ok', output: `${facts}.`, file: path, image };
 }
 
-async function readStart(file: FileHandle, length: number): Promise<Buffer> {
+export async function readStart(file: FileHandle, length: number): Promise<Buffer> {
   const { buffer, bytesRead } = await file.read(Buffer.alloc(length), 0, length, 0);
   return buffer.subarray(0, bytesRead);
 }

@@ -4,6 +4,8 @@ import { readFile, type Workspace } from '#sandbox';
 import { defineTool, MAX_RESULT_CHARS } from './define.js';
 import { readImage } from './images.js';
 import { BinaryFileError, readLines } from './lines.js';
+import { isPdf, readPdf } from './pdf.js';
+import type { Shell } from './program.js';
 import { clip } from './text.js';
 
 const MAX_LINES = 2000;
@@ -14,19 +16,23 @@ const Input = z.object({
   limit: z.int().min(1).optional().describe('Number of lines'),
 });
 
-export function readFileTool(workspace: Workspace): Tool {
+/** Without a `shell`, a PDF is a file like any other. */
+export function readFileTool(workspace: Workspace, shell?: Shell): Tool {
   return defineTool({
     name: 'read_file',
-    description: 'Read a text file or an image.',
+    description: 'Read a text file, PDF or image.',
     input: Input,
     readOnly: true,
     run: ({ path, offset = 1, limit = MAX_LINES }, { signal }) =>
       readFile(workspace, path, async (file, facts) => {
         const image = await readImage(file, facts.path, facts.stats.size);
         if (image) return image;
+        const first = Math.max(offset, 1);
+        const count = Math.min(limit, MAX_LINES);
+        if (shell && (await isPdf(file))) return readPdf(shell, facts.path, first, count, signal);
         try {
           const lines = readLines(file, MAX_RESULT_CHARS, signal);
-          const output = await excerpt(lines, Math.max(offset, 1), Math.min(limit, MAX_LINES));
+          const output = await excerpt(lines, first, count);
           return { status: 'ok', output, file: facts.path };
         } catch (error) {
           if (!(error instanceof BinaryFileError)) throw error;

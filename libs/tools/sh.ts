@@ -1,20 +1,10 @@
 import { z } from 'zod';
-import { OUTCOME_UNKNOWN, type Tool, type ToolResult } from '#agent';
-import type { CommandResult, Sandbox, Workspace } from '#sandbox';
+import type { Tool } from '#agent';
+import type { Sandbox, Workspace } from '#sandbox';
+import { commandOutcome, CommandText } from './command.js';
 import { defineTool } from './define.js';
 
-/** Linux takes 128 KB for one argument. */
-const MAX_COMMAND_BYTES = 120_000;
-
-const Input = z.object({
-  cmd: z
-    .string()
-    .refine((cmd) => !cmd.includes('\0'), 'must not contain NUL')
-    .refine(
-      (cmd) => Buffer.byteLength(cmd) <= MAX_COMMAND_BYTES,
-      `must be at most ${MAX_COMMAND_BYTES} bytes; write a script with write_file and run that`,
-    ),
-});
+const Input = z.object({ cmd: CommandText });
 
 export function shTool(workspace: Workspace, sandbox: Sandbox, seconds: number): Tool {
   return defineTool({
@@ -29,21 +19,7 @@ export function shTool(workspace: Workspace, sandbox: Sandbox, seconds: number):
         seconds,
         ...context,
       });
-      return describe(result, seconds);
+      return commandOutcome(result, seconds);
     },
   });
-}
-
-function describe({ exitCode, output, stopped }: CommandResult, seconds: number): ToolResult {
-  const noted = (note: string): string => `${output.trimEnd()}\n[${note}]`.trimStart();
-  if (stopped === 'timeout') {
-    return {
-      status: 'error',
-      output: noted(`The command timed out after ${seconds} s and was killed.`),
-    };
-  }
-  if (stopped) return { status: 'interrupted', output: noted(OUTCOME_UNKNOWN) };
-  return exitCode === 0
-    ? { status: 'ok', output }
-    : { status: 'error', output: noted(`exit code ${exitCode}`) };
 }

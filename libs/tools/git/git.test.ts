@@ -1,0 +1,56 @@
+import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
+import { afterAll, beforeAll, beforeEach, expect, test } from '@jest/globals';
+import { cleanUp } from '../../../test/support/basics.js';
+import { openToolbox, withoutPrograms } from '../../../test/support/toolbox.js';
+import { startSandbox } from '../../../test/support/workspace.js';
+
+let bench, use, say, sh;
+beforeAll(async () => (bench = await startSandbox()));
+beforeEach(async () => ({ use, say, sh } = await openToolbox(bench)));
+afterAll(cleanUp);
+
+test('a change goes from status to log, and names and messages stay text', async () => {
+  const path = '-x $(touch y)';
+  const inside = (command) => sh(`cd './${path}' && ${command}`);
+  await sh(`git init -qb main './${path}'`);
+  await inside("echo 1 > é; echo 1 > '--stat*'");
+  expect(await say('git_status', { path })).toMatch(/^## .*main\n\?\? --stat\*\n\?\? é\n$/);
+
+  const message = "--amend '$(touch z)'\n\n# body";
+  expect(await use('git_commit', { path, message })).toMatchObject({ status: 'ok' });
+  expect(await inside('git log --format=%an:%B')).toBe(`errand:${message}\n\n`);
+  expect(await say('git_branch', { path })).toBe('* main\n');
+
+  await inside("echo 2 > é; git add é; echo 3 > '--stat*'; git config user.name Set");
+  expect(await say('git_diff', { path, staged: true })).toMatch(/b\/é\n.*\n-1\n\+2\n$/);
+  expect(await say('git_diff', { path: `${path}/--stat*` })).toMatch(/-1\n\+3\n$/);
+  expect(await say('git_diff', { path: `${path}/é` })).toBe('');
+
+  await use('git_commit', { path, message: 'Second' });
+  expect(await say('git_log', { path, count: 1 })).toMatch(/^\w+ Second\n$/);
+  expect(await inside('git log -1 --format=%an; ls')).toBe('Set\n--stat*\né\n');
+  expect(await use('git_commit', { path, message: 'Third' })).toEqual({
+    status: 'error',
+    output: expect.stringContaining('nothing to commit'),
+  });
+});
+
+test("a repository's hook runs in the sandbox, and can refuse a commit", async () => {
+  await sh(
+    "git init -q; mkdir -p .git/hooks; cd .git/hooks; printf '#!/bin/sh\\nuname -n; exit 1' > pre-commit; chmod +x pre-commit",
+  );
+  expect(await say('git_commit', { message: 'm' })).toBe('sandbox\n[exit code 1]');
+});
+
+test('even with no sandbox, git stays in the workspace', async () => {
+  const plain = await openToolbox(await startSandbox({ mode: 'none' }));
+  execFileSync('git', ['init', '-q', join(plain.root, '..')]);
+  expect(await plain.say('git_commit', { message: 'm' })).toMatch(/not a git repository/);
+  expect(await plain.say('git_status', { path: '..' })).toMatch(/outside the workspace/);
+});
+
+test('a missing git is named', async () => {
+  const bare = await openToolbox(bench, { run: withoutPrograms(bench) });
+  expect(await bare.say('git_log')).toMatch(/needs the package git/);
+});

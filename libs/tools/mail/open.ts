@@ -1,0 +1,67 @@
+import { spawn } from 'node:child_process';
+import { EventEmitter, once } from 'node:events';
+import { createRequire } from 'node:module';
+import { readFile, type Workspace } from '#sandbox';
+import { type Mail, MAX_MAIL_BYTES, type ParserReply, type Wanted } from './mail.js';
+
+const MAX_PARSERS = 2;
+/** Each megabyte of the file adds a second. */
+const BASE_CPU_SECONDS = 3;
+const MEMORY_KB = 1024 * 1024;
+const LIMITED = `ulimit -c 0; ulimit -t "$0"; ulimit -d ${MEMORY_KB}; exec "$@"`;
+
+const turns = new EventEmitter().setMaxListeners(0);
+const parsers = { free: MAX_PARSERS };
+
+/** Lends `use` a parsed .msg file. Calls take turns, which bounds the memory of all together. */
+export async function withMail<T>(
+  workspace: Workspace,
+  { path, wanted }: { path: string; wanted: Wanted },
+  signal: AbortSignal,
+  use: (mail: Mail, resolvedPath: string) => Promise<T> | T,
+): Promise<T> {
+  while (parsers.free === 0) await once(turns, 'free', { signal });
+  parsers.free--;
+  try {
+    return await readFile(workspace, path, async (file, facts) => {
+      if (facts.stats.size > MAX_MAIL_BYTES)
+        throw new Error('the file is over 100 MB. Ask the user for a smaller one.');
+      const reply = await parseApart({ fd: file.fd, size: facts.stats.size }, wanted, signal);
+      if ('mail' in reply) return use(reply.mail, facts.path);
+      throw new Error(
+        `the file cannot be read as an Outlook .msg: ${reply.problem}. For an .eml file, use read_file.`,
+      );
+    });
+  } finally {
+    parsers.free++;
+    turns.emit('free');
+  }
+}
+
+/**
+ * A damaged file can make the parser loop or allocate without end. A thread would not do: its
+ * limits leave out buffers, and one large allocation there ends the whole process.
+ */
+function parseApart(
+  { fd, size }: { fd: number; size: number },
+  wanted: Wanted,
+  signal: AbortSignal,
+): Promise<ParserReply> {
+  signal.throwIfAborted();
+  const script = createRequire(import.meta.url).resolve('#tools/mail-parser');
+  const node = [process.execPath, '--max-old-space-size=384', script, String(wanted)];
+  const seconds = BASE_CPU_SECONDS + Math.round(size / 2 ** 20);
+  const child = spawn('/bin/sh', ['-c', LIMITED, String(seconds), ...node], {
+    env: {},
+    stdio: [fd, 'ignore', 'ignore', 'ipc'],
+    serialization: 'advanced',
+    detached: true,
+    killSignal: 'SIGKILL',
+    signal,
+  });
+  return new Promise((resolve, reject) => {
+    child.on('error', reject);
+    child.on('message', (reply: ParserReply) => resolve(reply));
+    child.on('close', () => resolve({ problem: 'it is damaged, or too complex' }));
+  });
+}
