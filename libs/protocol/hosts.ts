@@ -14,7 +14,7 @@ const MAX_PORT = 65_535;
 /** One entry of a list of hosts that may be reached. */
 export const HostEntry = z
   .string()
-  .max(300)
+  .max(300, { abort: true })
   .refine(
     (entry) => parseHostEntry(entry) !== undefined,
     'must be a host such as example.com, *.example.com, example.com:8443, 10.0.0.5, [fd00::5]:80 or "*", with no scheme, path or mask',

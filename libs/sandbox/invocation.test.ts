@@ -1,8 +1,10 @@
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { buffer, text } from 'node:stream/consumers';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
-import { cleanUp, processesWith, uniqueSleep, until } from '../../test/support/basics.js';
+import { cleanUp, processesWith, PROJECT, uniqueSleep, until } from '../../test/support/basics.js';
 import { folderWith } from '../../test/support/folder.js';
 import { everyNameIsLoopback, startSite } from '../../test/support/web.js';
 import { startSandbox } from '../../test/support/workspace.js';
@@ -153,6 +155,24 @@ describe('confinement', () => {
     expect(site.requests).toEqual([]);
     holder.stdin.end('\n');
     expect(await text(holder.stdout)).toBe('hello');
+  });
+
+  test("there is no network where commands could see other jobs' proxies", async () => {
+    const { run } = await shellOf({ readOnly: [tmpdir()] });
+    await expect(run('true', { network: { allow: ['a.test'] } })).rejects.toThrow('Set TMPDIR');
+  });
+
+  test("a file that errand's parent left open does not reach a command", async () => {
+    const script = `
+      const { startSandbox } = await import('./dist/test/support/workspace.js');
+      const { cleanUp } = await import('./dist/test/support/basics.js');
+      const { sandbox, newWorkspace } = await startSandbox();
+      const workspace = (await newWorkspace()).root;
+      process.stdout.write((await sandbox.run({ command: 'ls /proc/$$/fd; :', workspace, seconds: 60 })).output);
+      await cleanUp();`;
+    const line = 'exec "$0" --input-type=module -e "$1" 200<package.json';
+    const child = spawn('bash', ['-c', line, process.execPath, script], { cwd: PROJECT });
+    expect(await text(child.stdout)).toBe('0\n1\n2\n');
   });
 
   test('an open process ends with its sandbox', async () => {

@@ -1,7 +1,10 @@
 // The spawner process. It imports nothing heavy, because its size is the cost of every fork.
 import { type Running, startCommand } from './command.js';
+import { closeInherited } from './inherited.js';
 import type { FromSpawner, Report, StopCause, ToSpawner } from './messages.js';
 import { startRelay } from './relay.js';
+
+closeInherited();
 
 const lapseMs = Number(process.argv[2]);
 const running = new Map<number, Running>();

@@ -29,6 +29,7 @@ export const readSkillFile = watchedFiles((text): SkillFile => {
   if (!fence) throw new Error(`needs a second line of --- within ${MAX_HEADER_CHARS} characters`);
   const header = text
     .slice(start, start + fence.index)
+    .replaceAll('\u00a0', ' ')
     .replace(LOOSE_DESCRIPTION, (_, key: string, value: string) => key + JSON.stringify(value));
   const lineOf = (offset: number): number => lineAt(text, start) + lineAt(header, offset) - 1;
 

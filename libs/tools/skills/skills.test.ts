@@ -60,6 +60,7 @@ test.each([
     '---\nname: n\ndescription: >\n  A\n  b\nmetadata: { a: 1 }\n---\nBody',
     'A b',
   ],
+  ['no-break spaces', '---\nname:\u00a0n\ndescription:\u00a0A\n---\nBody', 'A'],
   ['a wrapped line', '---\nname: n\ndescription: A\n  b\n---\nBody', 'A b'],
 ])('a SKILL.md with %s', async (_, text, description) => {
   const dir = folderWith({ 'folder/SKILL.md': text });

@@ -7,7 +7,7 @@ export const USER_AGENT = 'errand';
 
 export const WebUrl = z
   .string()
-  .max(8192)
+  .max(8192, { abort: true })
   .refine(
     (url) => /^\s*https?:\/\//i.test(url) && URL.canParse(url),
     'must be a whole http:// or https:// URL',

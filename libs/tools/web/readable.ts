@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type Handler, Parser } from 'htmlparser2';
 
-const CHUNK_CHARS = 16 * 1024;
+const CHUNK_CHARS = 4096;
 /** The parser's work for each tag grows with the depth. */
 const MAX_DEPTH = 1000;
 const MAX_LINK_CHARS = 500;
@@ -124,8 +124,10 @@ class PageWriter implements Partial<Handler> {
   }
 
   private resolve(href: string | undefined): string | undefined {
-    if (!href || href.startsWith('#') || !URL.canParse(href, this.url)) return undefined;
+    // The length comes first: the time to parse a host name grows with its square.
+    if (!href || href.length > MAX_LINK_CHARS || href.startsWith('#')) return undefined;
+    if (!URL.canParse(href, this.url)) return undefined;
     const link = new URL(href, this.url).href;
-    return link.startsWith('http') && link.length <= MAX_LINK_CHARS ? link : undefined;
+    return link.startsWith('http') ? link : undefined;
   }
 }

@@ -75,6 +75,14 @@ describe('fetch_url', () => {
     );
   });
 
+  test('a link too long to parse quickly is left out', async () => {
+    const host = Array.from({ length: 600_000 }, (_, n) =>
+      String.fromCharCode(0x4e00 + (n % 20_000)),
+    );
+    const site = await serving(`<a href="http://${host.join('')}">text</a>`);
+    expect(textOf(await on(site, 'fetch_url'))).toBe('text');
+  });
+
   test('each failure says what to do', async () => {
     const [missing, binary] = [
       await serving('<p>gone', 'text/html', 404),
