@@ -1,9 +1,11 @@
 import type { DynamicModule } from '@nestjs/common';
 import { APP_FILTER, APP_GUARD, APP_PIPE } from '@nestjs/core';
 import { PassportModule } from '@nestjs/passport';
+import { listModels, openModels } from '#runtime';
 import { KeyGuard } from './auth/key.guard.js';
 import { KeyStrategy } from './auth/key.strategy.js';
-import { type ApiContext, DISK, KEYS, STORE } from './context.js';
+import { CatalogController } from './catalog.controller.js';
+import { type ApiContext, CONFIG, DISK, KEYS, MODELS, STORE } from './context.js';
 import { FilesController } from './files/files.controller.js';
 import { FilesService } from './files/files.service.js';
 import { HealthController } from './health.controller.js';
@@ -12,19 +14,30 @@ import { OpenRequests } from './http/open-requests.js';
 import { SchemaPipe } from './http/schema.pipe.js';
 import { JobsController } from './jobs/jobs.controller.js';
 import { JobsService } from './jobs/jobs.service.js';
+import { MemoryController } from './memory.controller.js';
 import { SessionsController } from './sessions.controller.js';
 
 // oxlint-disable-next-line typescript/no-extraneous-class -- Nest knows a module by its class
 class ApiModule {}
 
-export function apiModule({ store, keys, disk }: ApiContext): DynamicModule {
+export function apiModule({ store, config, keys, disk }: ApiContext): DynamicModule {
+  const models = openModels(config);
   return {
     module: ApiModule,
     imports: [PassportModule.register({ session: false })],
-    controllers: [JobsController, SessionsController, FilesController, HealthController],
+    controllers: [
+      JobsController,
+      SessionsController,
+      MemoryController,
+      FilesController,
+      CatalogController,
+      HealthController,
+    ],
     providers: [
       { provide: STORE, useValue: store },
+      { provide: CONFIG, useValue: config },
       { provide: KEYS, useValue: keys },
+      { provide: MODELS, useValue: () => listModels(config.settings(), models()) },
       { provide: DISK, useValue: disk },
       { provide: APP_GUARD, useClass: KeyGuard },
       { provide: APP_PIPE, useClass: SchemaPipe },

@@ -1,11 +1,17 @@
-import type { ApiKey } from '#config';
+import type { ApiKey, LiveConfig } from '#config';
 import type { Store } from '#jobs';
 import type { Owner } from '#sandbox';
 
 /** Injection tokens for what the process hands to the API. */
 export const STORE = Symbol('Store');
-export const KEYS = Symbol('ApiKey[]');
+export const CONFIG = Symbol('LiveConfig');
+export const KEYS = Symbol('Keys');
+export const MODELS = Symbol('ModelLister');
 export const DISK = Symbol('Disk');
+
+export type Keys = () => ApiKey[];
+
+export type ModelLister = () => Promise<{ name: string }[]>;
 
 export interface Disk {
   /** Who owns workspace files, if not this process's user. */
@@ -15,6 +21,7 @@ export interface Disk {
 
 export interface ApiContext {
   store: Store;
-  keys: ApiKey[];
+  config: LiveConfig;
+  keys: Keys;
   disk: Disk;
 }

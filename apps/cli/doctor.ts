@@ -6,17 +6,18 @@ import type { ModelRequest } from '#agent';
 import type { Settings } from '#config';
 import { hasRoom, removeTree } from '#disk';
 import { durabilityWarnings, openStore } from '#jobs';
-import { connectProvider } from '#models';
 import { messageOf } from '#protocol';
+import { openRules } from '#routing';
+import { openModels, openRouter, rulesOptionsOf } from '#runtime';
 import { createLogger, createMetrics, type Logger } from '#telemetry';
 import { openWorkerSandbox } from '#worker';
 import { type Defer, withCleanup } from './cleanup.js';
 import { findLlama, locateModel } from './local/llama.js';
 import { installAdvice, type Package, programsFor } from './local/packages.js';
 import { startLocalRedis } from './local/redis.js';
-import { MODEL_REMEDY, modelFor } from './model.js';
+import { ensureModel, hasProvider, MODEL_REMEDY } from './model.js';
 import { NO_SANDBOX } from './sandbox.js';
-import { type Flags, prepareDataFolder, readSettings } from './settings.js';
+import { type Flags, prepareDataFolder, readSettings, watchSettings } from './settings.js';
 import { print } from './terminal.js';
 
 const REDIS_MS = 3000;
@@ -28,7 +29,7 @@ interface Finding {
 }
 
 /** Throws what is wrong, with the remedy. */
-type Check = (settings: Settings, logger: Logger, defer: Defer) => Promise<Finding>;
+type Check = (settings: Settings, logger: Logger, defer: Defer, flags: Flags) => Promise<Finding>;
 
 /** Tries each part for real. It installs and downloads nothing. */
 export async function doctor(flags: Flags): Promise<number> {
@@ -50,7 +51,9 @@ export async function doctor(flags: Flags): Promise<number> {
   let exitCode = 0;
   for (const [name, check] of Object.entries(checks)) {
     try {
-      const { found, warnings = [] } = await withCleanup((defer) => check(settings, logger, defer));
+      const { found, warnings = [] } = await withCleanup((defer) =>
+        check(settings, logger, defer, flags),
+      );
       report('ok', name, found);
       for (const warning of warnings) report('warn', name, warning);
     } catch (error) {
@@ -69,9 +72,15 @@ function requirePackage(settings: Settings, name: Package): void {
   if (programsFor(settings).includes(name)) throw new Error(installAdvice([name]));
 }
 
-const checkConfig: Check = ({ keys, warnings }) => {
-  const names = keys.map(({ name }) => name).join(', ');
-  return Promise.resolve({ found: `keys: ${names || 'admin, kept in the data folder'}`, warnings });
+const checkConfig: Check = (settings, logger, _, flags) => {
+  const names = (all: { name: string }[]): string => all.map(({ name }) => name).join(', ');
+  const keys = names(settings.keys) || 'admin, kept in the data folder';
+  const agents = names(watchSettings(flags, logger).agents());
+  const warnings = [
+    ...settings.warnings,
+    ...openRules(rulesOptionsOf(settings)).current().warnings,
+  ];
+  return Promise.resolve({ found: `keys: ${keys}; agents: ${agents}`, warnings });
 };
 
 const checkData: Check = async ({ data, min_free_mb }) => {
@@ -128,19 +137,27 @@ const PROBE: Omit<ModelRequest, 'model'> = {
   ],
 };
 
-const checkModel: Check = async (settings, logger, defer) => {
-  if (!settings.model_url && !(findLlama() && existsSync(locateModel(settings.local_model).file))) {
+const checkModel: Check = async (settings, logger, defer, flags) => {
+  if (
+    !hasProvider(settings) &&
+    !(findLlama() && existsSync(locateModel(settings.local_model).file))
+  ) {
     throw new Error(
       `No model is set up. errand serve will try to fetch a local one.\n${MODEL_REMEDY}`,
     );
   }
-  const provider = connectProvider(await modelFor(settings, logger, defer));
-  defer(() => provider.close());
+  const config = watchSettings(
+    { ...flags, ...(await ensureModel(settings, logger, defer)) },
+    logger,
+  );
+  const models = openModels(config);
+  defer(() => models().close());
   const signal = AbortSignal.timeout(MODEL_SECONDS * 1000);
   const ignore = (): void => undefined;
   const ask = async (): Promise<[string, number]> => {
-    const model = await provider.defaultModel(signal);
-    const reply = await provider.reply(
+    const request = { prompt: '`ls`', explicitModel: config.agent('default')?.model, history: [] };
+    const { model } = await openRouter(config, models, ignore)(request, signal);
+    const reply = await models().reply(
       { ...PROBE, model },
       { onText: ignore, onReasoning: ignore, onRetry: ignore },
       signal,

@@ -6,7 +6,7 @@ export function createKey(name: string): number {
   parseOrThrow(KeyName, name, ({ message }) => new ConfigError(`A key's name ${message}.`));
   const secret = newSecret();
   print(`# The secret, shown only now: ${secret}
-# Add these lines to errand.yaml and restart the API. To rotate a key, list both secrets for a while.
+# Add these lines to errand.yaml. To rotate a key, list both secrets for a while.
 keys:
   "${name}": { secrets: ["${digestOf(secret)}"] }`);
   return 0;

@@ -19,6 +19,18 @@ const FLAGS = {
   '--log-level <level>': 'debug, info, warn, error or silent (info)',
 };
 
+const ROUTING_FLAGS = {
+  '--explain-routing [message]': 'say which model a message would go to, and why',
+  '--init-routing': 'write a folder of routing rules to edit',
+  '--rules <folder>': 'the routing rules (LLMRoutingRules)',
+  '--lang <en|fr>': 'the language of routing texts',
+  '--no-route': 'always use the code model',
+  '--code-model <name>': 'the model for code',
+  '--chat-model <name>': 'the model for general questions',
+  '--vision-model <name>': 'the model for images',
+  '--config <file>': "the config file (errand.yaml in the user's config folder)",
+};
+
 const runRoles =
   (command: 'serve' | 'api' | 'worker'): Action =>
   async (flags) =>
@@ -51,6 +63,7 @@ export async function main(argv: string[]): Promise<number> {
   const program = new Command('errand')
     .description('A self-hosted job service for LLM agents.')
     .version(version())
+    .enablePositionalOptions()
     .exitOverride();
   const finish = async (action: Promise<number>): Promise<void> => {
     exitCode = await action;
@@ -68,6 +81,20 @@ export async function main(argv: string[]): Promise<number> {
     .description('make a secret, and print its lines for the config file')
     .action((name: string) => finish(import('./key.js').then(({ createKey }) => createKey(name))));
 
+  const secret = program
+    .command('secret')
+    .description('manage stored secrets')
+    .command('set <name>')
+    .description('encrypt a secret from the terminal or standard input, for ${secret:name}')
+    .option('--config <file>', FLAGS['--config <file>'])
+    .option('--data <folder>', FLAGS['--data <folder>'])
+    .action((name: string) =>
+      finish(import('./secret.js').then(({ setSecret }) => setSecret(settingFlags(secret), name))),
+    );
+
+  for (const [flag, help] of Object.entries(ROUTING_FLAGS)) program.option(flag, help);
+  program.allowExcessArguments().action(() => finish(routingCommand(program)));
+
   try {
     await program.parseAsync(argv);
   } catch (error) {
@@ -78,6 +105,16 @@ export async function main(argv: string[]): Promise<number> {
     [process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))),
   );
   return exitCode;
+}
+
+async function routingCommand(program: Command): Promise<number> {
+  const { explainRouting, initRouting, route } = program.opts<Record<string, string | boolean>>();
+  if (program.args.length > 0) program.error(`error: unknown command '${program.args[0]}'`);
+  if (explainRouting === undefined && !initRouting) program.help({ error: true });
+  const flags = { ...settingFlags(program), routing: route ? undefined : 'off' };
+  const { runExplainRouting, runInitRouting } = await import('./routing.js');
+  if (initRouting) return runInitRouting(flags);
+  return runExplainRouting(flags, typeof explainRouting === 'string' ? explainRouting : '');
 }
 
 function settingFlags(command: Command): Flags {

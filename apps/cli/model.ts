@@ -1,9 +1,9 @@
 import type { Settings } from '#config';
-import type { ProviderOptions } from '#models';
 import { messageOf } from '#protocol';
 import type { Logger } from '#telemetry';
 import type { Defer } from './cleanup.js';
 import { startLlama } from './local/llama.js';
+import type { Flags } from './settings.js';
 
 export const MODEL_REMEDY =
   'Set ERRAND_MODEL_URL to an OpenAI-compatible server (with ERRAND_MODEL and ERRAND_MODEL_KEY if it needs them), or ERRAND_LOCAL_MODEL to a GGUF file.';
@@ -15,26 +15,20 @@ export class NoModelError extends Error {
   }
 }
 
-export function providerAt(url: string, settings: Settings): ProviderOptions {
-  return {
-    url,
-    key: settings.model_key,
-    model: settings.model,
-    firstTokenSeconds: settings.model_first_token_seconds,
-    idleSeconds: settings.model_idle_seconds,
-  };
+export function hasProvider({ providers }: Settings): boolean {
+  return Object.keys(providers).length > 0;
 }
 
-/** The configured server, or else a local one that lasts as long as this process. */
-export async function modelFor(
+/** Starts a local model if none is configured, and gives the flags that name it. */
+export async function ensureModel(
   settings: Settings,
   logger: Logger,
   defer: Defer,
-): Promise<ProviderOptions> {
-  if (settings.model_url) return providerAt(settings.model_url, settings);
+): Promise<Flags> {
+  if (hasProvider(settings)) return {};
   try {
-    const local = await startLlama(settings.local_model, logger, defer);
-    return { ...providerAt(local.url, settings), ...local };
+    const { url, key, model } = await startLlama(settings.local_model, logger, defer);
+    return { model_url: url, model_key: key, model };
   } catch (error) {
     throw new NoModelError(error);
   }

@@ -1,30 +1,36 @@
 import { messageOf } from '#protocol';
-import {
-  type ExplainOptions,
-  explainRouting,
-  type InitOptions,
-  initRouting,
-  TEXTS,
-} from '#routing';
+import { explainRouting, initRouting, TEXTS } from '#routing';
+import { profileSettingsOf, rulesOptionsOf } from '#runtime';
+import { type Flags, readLocalSettings } from './settings.js';
 import { note, print } from './terminal.js';
 
 /** `--explain-routing`. Gives the exit code. */
-export function runExplainRouting(options: ExplainOptions): number {
-  if (!options.message.trim()) {
-    note(TEXTS[options.language].explain.usage);
+export function runExplainRouting(flags: Flags, message: string): number {
+  const settings = readLocalSettings(flags);
+  const rules = rulesOptionsOf(settings);
+  if (!message.trim()) {
+    note(TEXTS[rules.language].explain.usage);
     return 2;
   }
-  for (const line of explainRouting(options)) print(line);
+  const defaultModel = settings.model ?? settings.code_model ?? "(the server's only model)";
+  const options = {
+    ...rules,
+    ...profileSettingsOf(settings),
+    defaultModel,
+    enabled: settings.routing,
+  };
+  for (const line of explainRouting({ ...options, message })) print(line);
   return 0;
 }
 
 /** `--init-routing`. Gives the exit code. */
-export function runInitRouting(options: InitOptions): number {
+export function runInitRouting(flags: Flags): number {
+  const { folder, language } = rulesOptionsOf(readLocalSettings(flags));
   try {
-    for (const line of initRouting(options)) print(line);
+    for (const line of initRouting({ folder, language, cwd: process.cwd() })) print(line);
     return 0;
   } catch (error) {
-    note(TEXTS[options.language].init.cannotWrite(messageOf(error)));
+    note(TEXTS[language].init.cannotWrite(messageOf(error)));
     return 1;
   }
 }

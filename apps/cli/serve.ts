@@ -2,10 +2,10 @@ import { type ApiKey, ConfigError, generatedKey, type Settings } from '#config';
 import { createLogger } from '#telemetry';
 import { withCleanup } from './cleanup.js';
 import { installPrograms, programsFor } from './local/packages.js';
-import { modelFor } from './model.js';
+import { ensureModel, hasProvider } from './model.js';
 import { sandboxFor } from './sandbox.js';
 import { type Roles, startService } from './service.js';
-import { type Flags, prepareDataFolder, readSettings } from './settings.js';
+import { type Flags, prepareDataFolder, readSettings, watchSettings } from './settings.js';
 import { stopRequested } from './signals.js';
 import { print } from './terminal.js';
 
@@ -16,9 +16,9 @@ export async function serve(command: 'serve' | 'api' | 'worker', flags: Flags): 
       `errand ${command} needs ERRAND_REDIS_URL. errand serve starts a Redis of its own.`,
     );
   }
-  if (command === 'worker' && !settings.model_url) {
+  if (command === 'worker' && !hasProvider(settings)) {
     throw new ConfigError(
-      'errand worker needs ERRAND_MODEL_URL. errand serve starts a model of its own.',
+      'errand worker needs ERRAND_MODEL_URL, or providers in its config file. errand serve starts a model of its own.',
     );
   }
   prepareDataFolder(settings.data);
@@ -28,13 +28,14 @@ export async function serve(command: 'serve' | 'api' | 'worker', flags: Flags): 
 
   return withCleanup(async (defer) => {
     const access = command === 'worker' ? undefined : accessFor(settings);
-    const roles: Roles = { api: access };
-    if (command !== 'api') {
-      roles.worker = {
-        sandbox: await sandboxFor(settings, logger, defer),
-        model: await modelFor(settings, logger, defer),
-      };
-    }
+    const sandbox = command === 'api' ? undefined : await sandboxFor(settings, logger, defer);
+    const local = sandbox && (await ensureModel(settings, logger, defer));
+    const config = watchSettings({ ...flags, ...local }, logger);
+    const keys = (): ApiKey[] => {
+      const configured = config.settings().keys;
+      return configured.length > 0 ? configured : (access?.keys ?? []);
+    };
+    const roles: Roles = { config, api: access && { keys }, worker: sandbox && { sandbox } };
     const stop = stopRequested();
     const url = await startService(settings, roles, logger, defer);
     if (url && access) print(banner(url, access));

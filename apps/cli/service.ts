@@ -1,8 +1,7 @@
 import type { Server } from 'node:net';
-import type { ApiKey, Settings } from '#config';
+import type { ApiKey, LiveConfig, Settings } from '#config';
 import { hasRoom } from '#disk';
 import { countJobs, durabilityWarnings, openStore, type Store } from '#jobs';
-import type { ProviderOptions } from '#models';
 import { codeOf, NewerFormatError } from '#protocol';
 import { jobOwner, type Sandbox } from '#sandbox';
 import { createMetrics, type Logger, serveProbes } from '#telemetry';
@@ -14,8 +13,9 @@ import { startLocalRedis } from './local/redis.js';
 const FIRST_CONNECTION_MS = 1500;
 
 export interface Roles {
-  api?: { keys: ApiKey[] };
-  worker?: { sandbox: Sandbox; model: ProviderOptions };
+  config: LiveConfig;
+  api?: { keys: () => ApiKey[] };
+  worker?: { sandbox: Sandbox };
 }
 
 /** Starts the roles, with a Redis of their own if none is configured. Gives the URL of the API. */
@@ -61,7 +61,7 @@ export async function startService(
       owner: jobOwner(settings.sandbox),
       hasRoom: () => hasRoom(settings.data, settings.min_free_mb),
     };
-    const context = { store, keys: roles.api.keys, disk };
+    const context = { store, config: roles.config, keys: roles.api.keys, disk };
     const started = await listening(
       'ERRAND_PORT',
       api.startApi(context, settings.host, settings.port),
@@ -79,7 +79,7 @@ export async function startService(
     logger.info({ url: urlOf(server) }, 'metrics listening');
   }
   if (roles.worker) {
-    const worker = startWorker(settings, workerStore, roles.worker.sandbox, roles.worker.model);
+    const worker = startWorker(settings, roles.config, workerStore, roles.worker.sandbox);
     closers.push(() => worker.close());
   }
   return url;

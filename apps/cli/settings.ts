@@ -1,11 +1,37 @@
 import { accessSync, constants, mkdirSync } from 'node:fs';
-import { ConfigError, loadSettings, type Settings } from '#config';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import {
+  ConfigError,
+  type LiveConfig,
+  loadSettings,
+  type Settings,
+  type Sources,
+  watchConfig,
+} from '#config';
 import { messageOf } from '#protocol';
 
 export type Flags = Record<string, string | undefined>;
 
+export function sourcesOf(flags: Flags): Sources {
+  return { flags, env: process.env, cwd: process.cwd() };
+}
+
 export function readSettings(flags: Flags): Settings {
-  return loadSettings({ flags, env: process.env, cwd: process.cwd() });
+  return loadSettings(sourcesOf(flags));
+}
+
+/** The current directory may be a stranger's repository, so its files are not read. */
+export function readLocalSettings(flags: Flags): Settings {
+  const home = join(process.env.XDG_CONFIG_HOME || join(homedir(), '.config'), 'errand');
+  return loadSettings({ ...sourcesOf(flags), home });
+}
+
+export function watchSettings(
+  flags: Flags,
+  logger: { warn: (message: string) => void },
+): LiveConfig {
+  return watchConfig(sourcesOf(flags), readSettings(flags), (message) => logger.warn(message));
 }
 
 export function prepareDataFolder(folder: string): void {

@@ -1,10 +1,16 @@
 import { hostname } from 'node:os';
 import { randomId } from '#agent';
-import type { Settings } from '#config';
+import type { LiveConfig, Settings } from '#config';
 import { hasRoom } from '#disk';
-import { consumeJobs, LEASE_SHARE, type Store, workspacesFolder } from '#jobs';
-import { connectProvider, type ProviderOptions } from '#models';
-import { runJob, type Services } from '#runtime';
+import {
+  consumeDistillations,
+  consumeJobs,
+  LEASE_SHARE,
+  otherSessions,
+  type Store,
+  workspacesFolder,
+} from '#jobs';
+import { configuredModels, distill, openModels, openRouter, runJob, type Services } from '#runtime';
 import { openSandbox, type Sandbox } from '#sandbox';
 import { observeRuns } from './observe.js';
 
@@ -26,30 +32,46 @@ export function openWorkerSandbox(settings: Settings): Promise<Sandbox> {
 
 export function startWorker(
   settings: Settings,
+  config: LiveConfig,
   store: Store,
   sandbox: Sandbox,
-  model: ProviderOptions,
 ): Worker {
-  const { onEntry, onAttempt } = observeRuns(store.metrics, () => provider.knownDefault());
-  const provider = connectProvider({ ...model, onAttempt });
+  const { onEntry, onAttempt, onUsage } = observeRuns(
+    store.metrics,
+    (name) =>
+      name === models().knownDefault() || configuredModels(config.settings()).includes(name),
+  );
+  const models = openModels(config, onAttempt);
+  const lockMs = Math.round(settings.lease_seconds * 1000);
   const services: Services = {
     worker: `${hostname()}-${process.pid}-${randomId(4)}`,
-    provider,
+    config,
+    models,
+    router: openRouter(config, models, (message) => store.logger.warn(message)),
     sandbox,
     hasRoom: () => hasRoom(settings.data, settings.min_free_mb),
   };
   const consumer = consumeJobs(store, {
     worker: services.worker,
     concurrency: settings.concurrency,
-    lockMs: Math.round(settings.lease_seconds * 1000),
+    lockMs,
     onEntry,
-    runJob: (hold, drain) => runJob(services, { ...hold, signal: hold.claim.stop.signal, drain }),
+    runJob: (hold, drain) =>
+      runJob(services, {
+        ...hold,
+        siblings: () => otherSessions(store, hold.record.key, hold.record.session),
+        signal: hold.claim.stop.signal,
+        drain,
+      }),
   });
+  const distillations = consumeDistillations(store, lockMs, (request) =>
+    distill(services, { ...request, onUsage }),
+  );
   store.logger.info({ worker: services.worker, slots: settings.concurrency }, 'worker started');
   return {
     async close() {
-      await consumer.stop(settings.drain_seconds * 1000);
-      await provider.close();
+      await Promise.all([consumer.stop(settings.drain_seconds * 1000), distillations.stop()]);
+      await models().close();
     },
   };
 }

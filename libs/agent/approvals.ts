@@ -1,4 +1,5 @@
 import type { Approval, Approvals } from '#protocol';
+import type { Policy } from './entries.js';
 import { type OpenCall, type RunState, startOf } from './fold.js';
 import { randomId } from './random-id.js';
 import type { Halt, Run } from './types.js';
@@ -7,18 +8,24 @@ import { matchesWildcard } from './wildcard.js';
 const STRICTNESS: Record<Approval, number> = { allow: 0, ask: 1, deny: 2 };
 
 /** The most exact pattern wins, and of two equally exact ones the stricter. */
-export function ruleFor(rules: Approvals, tool: string): Approval {
+function ruleFor(rules: Approvals, tool: string): Approval | undefined {
   const exactness = (pattern: string): number =>
     pattern === tool ? Number.MAX_SAFE_INTEGER : pattern.replaceAll('*', '').length;
   const [best] = Object.entries(rules)
     .filter(([pattern]) => matchesWildcard(pattern, tool))
     .toSorted(([a, x], [b, y]) => exactness(b) - exactness(a) || STRICTNESS[y] - STRICTNESS[x]);
-  return best?.[1] ?? 'allow';
+  return best?.[1];
+}
+
+export function approvalUnder({ agent, job, defaults }: Policy, tool: string): Approval {
+  const floor = ruleFor(agent, tool);
+  const wanted = ruleFor(job, tool) ?? floor ?? ruleFor(defaults, tool) ?? 'allow';
+  return floor && STRICTNESS[floor] > STRICTNESS[wanted] ? floor : wanted;
 }
 
 function approvalFor(state: RunState, tool: string): Approval {
-  const { approvals, standing } = startOf(state);
-  const rule = ruleFor(approvals, tool);
+  const { policy, standing } = startOf(state);
+  const rule = approvalUnder(policy, tool);
   if (standing[tool] === 'deny') return 'deny';
   return rule === 'ask' && standing[tool] === 'allow' ? 'allow' : rule;
 }

@@ -14,6 +14,7 @@ const NOT_RUN: ToolResult = {
   status: 'interrupted',
   output: 'This call was not run: the job was stopped first.',
 };
+
 const INTERRUPTED: ToolResult = { status: 'interrupted', output: OUTCOME_UNKNOWN };
 
 /** Takes the first open call to its result, unless it has to wait for an answer. */
@@ -56,7 +57,7 @@ export function closeOpenCalls(log: Log): void {
   }
 }
 
-async function execute({ log, signal }: Run, tool: Tool, call: ToolCall): Promise<void> {
+async function execute({ log, signal, advise }: Run, tool: Tool, call: ToolCall): Promise<void> {
   if (signal.aborted) {
     recordResult(log, call, NOT_RUN);
     return;
@@ -69,11 +70,13 @@ async function execute({ log, signal }: Run, tool: Tool, call: ToolCall): Promis
     .catch((error: unknown): ToolResult =>
       signal.aborted ? INTERRUPTED : { status: 'error', output: `Error: ${messageOf(error)}` },
     );
-  recordResult(log, call, result, performance.now() - began);
+  const durationMs = performance.now() - began;
+  const note = result.status === 'error' ? advise?.(call, result.output) : undefined;
+  recordResult(log, call, { ...result, note }, durationMs);
 }
 
-function unknownTool({ tools }: Run, call: ToolCall): string {
-  const names = tools.map(({ name }) => name).join(', ');
+function unknownTool({ log }: Run, call: ToolCall): string {
+  const names = log.state.tools.map(({ name }) => name).join(', ');
   return `Error: there is no tool named ${JSON.stringify(call.name)}. The tools are: ${names}.`;
 }
 
@@ -81,7 +84,12 @@ function recordStart(log: Log, { id, name, arguments: input }: ToolCall): void {
   log.append({ type: 'tool.started', data: { call_id: id, name, arguments: input } });
 }
 
-function recordResult(log: Log, call: ToolCall, result: ToolResult, durationMs = 0): void {
+function recordResult(
+  log: Log,
+  call: ToolCall,
+  result: ToolResult & { note?: string },
+  durationMs = 0,
+): void {
   log.append({
     type: 'tool.ended',
     data: {
@@ -92,6 +100,6 @@ function recordResult(log: Log, call: ToolCall, result: ToolResult, durationMs =
       output: result.output || '(no output)',
       duration_ms: Math.round(durationMs),
     },
-    private: { file: result.file },
+    private: { file: result.file, image: result.image, note: result.note },
   });
 }

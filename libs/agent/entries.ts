@@ -6,30 +6,86 @@ import {
   type EventType,
   JsonObject,
   StandingAnswers,
+  Summary,
   taggedUnion,
+  Usage,
 } from '#protocol';
 
 const ToolSpec = z.object({ name: z.string(), description: z.string(), parameters: JsonObject });
 export type ToolSpec = z.infer<typeof ToolSpec>;
 
+export function specOf({ name, description, parameters }: ToolSpec): ToolSpec {
+  return { name, description, parameters };
+}
+
+/** How a conversation is made to fit a window. Places count from its first message. */
+const Cut = z.object({
+  /** The messages before this place are left out, but for the prompt. */
+  dropped: z.int(),
+  /** A message is shortened by the first of these that it comes before. */
+  clips: z.array(z.object({ before: z.int(), bytes: z.int(), keepsImages: z.boolean() })),
+  summary: Summary.optional(),
+  /** The summary covers the messages before this place. */
+  summarised: z.int(),
+  /** Something has been left out, by this job or an earlier one. */
+  archived: z.boolean(),
+});
+export type Cut = z.infer<typeof Cut>;
+
+export const UNCUT: Cut = { dropped: 0, clips: [], summarised: 0, archived: false };
+
+/** The job's rules replace the defaults, and can only tighten the agent's. */
+const Policy = z.object({ agent: Approvals, job: Approvals, defaults: Approvals });
+export type Policy = z.infer<typeof Policy>;
+
+/** A reply's reasoning, kept because some servers refuse a history without it. */
+export const Reasoning = z.object({
+  reasoning_content: z.string().optional(),
+  reasoning_details: z.array(JsonObject).optional(),
+});
+export type Reasoning = z.infer<typeof Reasoning>;
+
 /** Fixed when a job starts, so that it resumes the same under another version or configuration. */
 const Pinned = z.object({
   instructions: z.string(),
   tools: z.array(ToolSpec),
-  approvals: Approvals,
+  /** Patterns of all the tools that the job may call, offered or not. */
+  usable: z.array(z.string()),
+  policy: Policy,
   standing: StandingAnswers,
+  options: JsonObject,
+  /** The model for as long as the conversation holds an image. */
+  vision: z.string(),
+  cut: Cut,
 });
 export type Pinned = z.infer<typeof Pinned>;
 
 /** The parts of events that the fold needs and readers never get. */
 const PRIVATE_PARTS = {
   'job.started': Pinned,
-  /** Why a call cannot be run, by call id. */
-  'model.replied': z.object({ defects: z.record(z.string(), z.string()) }),
-  'tool.ended': z.object({ file: z.string().optional() }),
+  'model.replied': z.object({
+    /** Why a call cannot be run, by call id. */
+    defects: z.record(z.string(), z.string()),
+    /** What the server attached to a call, by call id. */
+    extras: z.record(z.string(), JsonObject),
+    reasoning: Reasoning.optional(),
+  }),
+  'tool.ended': z.object({
+    file: z.string().optional(),
+    image: z.string().optional(),
+    /** Shown to the model after the output. */
+    note: z.string().optional(),
+  }),
   'action.resolved': z.object({ always: z.boolean(), reason: z.string().optional() }),
-  /** Added to the last tool result, which the model has not seen yet. */
-  'context.changed': z.object({ note: z.string() }),
+  'context.changed': z.object({
+    /** Added to the last tool result, which the model has not seen yet. */
+    nudge: z.string().optional(),
+    cut: Cut.optional(),
+    /** Offered from here on. */
+    tools: z.array(ToolSpec).optional(),
+    /** What the summary cost. */
+    spent: z.object({ model: z.string(), usage: Usage }).optional(),
+  }),
 } as const;
 
 type PrivatePart<T> = T extends keyof typeof PRIVATE_PARTS
@@ -55,6 +111,12 @@ export const LogEntry = taggedUnion<LogEntry>(
     }),
   ),
 );
+
+/** What an entry's model calls cost. */
+export function spentBy(entry: NewEntry): { model: string; usage: Usage } | undefined {
+  if (entry.type === 'context.changed') return entry.private.spent;
+  return entry.type === 'model.replied' ? entry.data : undefined;
+}
 
 export function stamp(entry: NewEntry): LogEntry {
   return { ...entry, at: new Date().toISOString() };

@@ -1,5 +1,12 @@
-import { type EventData, NO_USAGE, type ToolCall, type Usage } from '#protocol';
-import type { LogEntry, Pinned } from './entries.js';
+import {
+  addUsage,
+  type EventData,
+  NO_USAGE,
+  type ToolCall,
+  type ToolStatus,
+  type Usage,
+} from '#protocol';
+import { type Cut, type LogEntry, type Pinned, spentBy, type ToolSpec, UNCUT } from './entries.js';
 import type { Message } from './types.js';
 
 const MAX_FILES_USED = 1000;
@@ -12,15 +19,27 @@ export interface OpenCall {
   action?: { id: string; outcome?: EventData<'action.resolved'>['outcome']; reason?: string };
 }
 
+export interface EndedCall {
+  step: number;
+  call: ToolCall;
+  status: ToolStatus;
+  output: string;
+  at: string;
+}
+
 export interface RunState {
   /** Undefined until the job has started. */
   start?: Pinned & { model: string };
   /** What this job has added to the conversation after its prompt. */
   messages: Message[];
+  /** Those that the model is offered. */
+  tools: ToolSpec[];
+  cut: Cut;
   step: number;
   awaitingReply: boolean;
   openCalls: OpenCall[];
   answer?: string;
+  endedCalls: EndedCall[];
   /** For each step that called tools: its calls and their results, as one text. */
   trail: string[];
   nudgedAtStep?: number;
@@ -36,9 +55,12 @@ type Entry<T extends LogEntry['type']> = Extract<LogEntry, { type: T }>;
 export function fold(entries: Iterable<LogEntry>): RunState {
   const state: RunState = {
     messages: [],
+    tools: [],
+    cut: UNCUT,
     step: 0,
     awaitingReply: false,
     openCalls: [],
+    endedCalls: [],
     trail: [],
     usage: NO_USAGE,
     filesUsed: new Set(),
@@ -51,9 +73,13 @@ export function fold(entries: Iterable<LogEntry>): RunState {
 
 export function apply(state: RunState, entry: LogEntry): void {
   advanceClock(state, entry);
+  const spent = spentBy(entry);
+  if (spent) state.usage = addUsage(state.usage, spent.usage);
   switch (entry.type) {
     case 'job.started':
       state.start = { ...entry.private, model: entry.data.model };
+      state.tools = entry.private.tools;
+      state.cut = entry.private.cut;
       break;
     case 'step.started':
       state.step = entry.data.step;
@@ -75,7 +101,7 @@ export function apply(state: RunState, entry: LogEntry): void {
       applyResolution(state, entry);
       break;
     case 'context.changed':
-      applyNote(state, entry.private.note);
+      applyChange(state, entry);
       break;
     default:
   }
@@ -95,17 +121,13 @@ function openCall(state: RunState, id: string): OpenCall {
   return open;
 }
 
-function applyReply(state: RunState, { data, private: { defects } }: Entry<'model.replied'>): void {
+function applyReply(state: RunState, { data, private: hidden }: Entry<'model.replied'>): void {
+  const { defects, extras, reasoning } = hidden;
   state.awaitingReply = false;
-  state.usage = {
-    input_tokens: state.usage.input_tokens + data.usage.input_tokens,
-    cached_input_tokens: state.usage.cached_input_tokens + data.usage.cached_input_tokens,
-    output_tokens: state.usage.output_tokens + data.usage.output_tokens,
-    usd: null,
-  };
+
   if (data.tool_calls.length === 0) {
     state.answer = data.text;
-    state.messages.push({ role: 'assistant', content: data.text });
+    state.messages.push({ role: 'assistant', content: data.text, ...reasoning });
     return;
   }
   state.openCalls = data.tool_calls.map((call) => ({
@@ -117,19 +139,29 @@ function applyReply(state: RunState, { data, private: { defects } }: Entry<'mode
   state.messages.push({
     role: 'assistant',
     content: data.text || null,
+    ...reasoning,
     tool_calls: data.tool_calls.map(({ id, name, arguments: input }) => ({
       id,
       type: 'function',
       function: { name, arguments: JSON.stringify(input) },
+      ...(Object.hasOwn(extras, id) && { extra_content: extras[id] }),
     })),
   });
 }
 
-function applyResult(state: RunState, { data, private: { file } }: Entry<'tool.ended'>): void {
+function applyResult(state: RunState, { data, at, private: hidden }: Entry<'tool.ended'>): void {
+  const { file, image, note } = hidden;
+  const { status, output } = data;
   const ended = openCall(state, data.call_id);
   state.openCalls = state.openCalls.filter((open) => open !== ended);
-  state.messages.push({ role: 'tool', tool_call_id: data.call_id, content: data.output });
-  const trace = JSON.stringify([data.name, ended.call.arguments, data.output]);
+  state.messages.push({
+    role: 'tool',
+    tool_call_id: data.call_id,
+    content: note === undefined ? output : `${output}\n\n${note}`,
+    ...(image !== undefined && { images: [image] }),
+  });
+  state.endedCalls.push({ step: state.step, call: ended.call, status, output, at });
+  const trace = JSON.stringify([data.name, ended.call.arguments, output]);
   state.trail.push((state.trail.pop() ?? '') + trace);
   if (file !== undefined && state.filesUsed.size < MAX_FILES_USED) state.filesUsed.add(file);
 }
@@ -144,9 +176,15 @@ function applyResolution(state: RunState, entry: Entry<'action.resolved'>): void
   state.start.standing = { ...state.start.standing, [open.call.name]: answer };
 }
 
-function applyNote(state: RunState, note: string): void {
+function applyChange(state: RunState, entry: Entry<'context.changed'>): void {
+  const { nudge, cut = state.cut, tools = [] } = entry.private;
+  state.cut = cut;
+  const added = tools.filter(({ name }) => !state.tools.some((tool) => tool.name === name));
+  state.tools = [...state.tools, ...added];
+
+  if (nudge === undefined) return;
   const last = state.messages.at(-1);
-  if (last?.role === 'tool') last.content += `\n\n${note}`;
+  if (last?.role === 'tool') last.content += `\n\n${nudge}`;
   state.nudgedAtStep = state.step;
 }
 

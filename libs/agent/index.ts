@@ -1,7 +1,11 @@
+export { approvalUnder } from './approvals.js';
 export { closeOpenCalls } from './calls.js';
+export { conversationOf, holdsImage, remainder } from './context.js';
 export * from './entries.js';
-export { apply, fold, type RunState } from './fold.js';
+export { apply, type EndedCall, fold, type RunState, startOf } from './fold.js';
 export { runLoop } from './loop.js';
 export { randomId } from './random-id.js';
+export { RECALL_TOOL } from './shrink.js';
+export { describeSummary, LenientSummary, summarise } from './summary.js';
 export * from './types.js';
 export { matchesWildcard } from './wildcard.js';

@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { Limits, NO_USAGE } from '#protocol';
-import { ruleFor } from './approvals.js';
+import { approvalUnder } from './approvals.js';
 import {
   apply,
   closeOpenCalls,
@@ -10,6 +10,7 @@ import {
   runLoop,
   stamp,
   Stop,
+  UNCUT,
 } from './index.js';
 import { repeatsAtEnd } from './repetition.js';
 
@@ -30,8 +31,18 @@ function setUp(turns, { past, approvals = {}, limits = {}, onRun } = {}) {
       log.synced = entries.length;
     },
   };
-  const pinned = { instructions: 'Be brief.', tools: [], approvals, standing: {} };
-  const started = { type: 'job.started', data: { worker: 'w', model: 'm' }, private: pinned };
+  const pinned = {
+    instructions: 'Be brief.',
+    tools: ['write', 'read'].map((name) => ({ name, description: '', parameters: {} })),
+    usable: ['*'],
+    policy: { agent: {}, job: approvals, defaults: {} },
+    standing: {},
+    options: {},
+    vision: 'm',
+    cut: UNCUT,
+  };
+  const choice = { worker: 'w', model: 'm', profile: 'code', reason: 'default' };
+  const started = { type: 'job.started', data: choice, private: pinned };
   for (const entry of past ?? [started]) log.append(entry);
 
   const ran = [];
@@ -45,6 +56,7 @@ function setUp(turns, { past, approvals = {}, limits = {}, onRun } = {}) {
   });
   const requests = [];
   const model = {
+    windowOf: async () => 100_000,
     async reply(request, listener) {
       requests.push(structuredClone(request));
       const step = request.messages.filter(({ role }) => role === 'assistant').length;
@@ -258,7 +270,7 @@ describe('approvals', () => {
     [{ 'mcp_web_*': 'deny' }, 'allow'],
     [{ [`${'*m'.repeat(30)}x`]: 'deny' }, 'allow'],
   ])('%j gives mcp_docs_find %s', (rules, expected) => {
-    expect(ruleFor(rules, 'mcp_docs_find')).toBe(expected);
+    expect(approvalUnder({ agent: {}, job: rules, defaults: {} }, 'mcp_docs_find')).toBe(expected);
   });
 });
 

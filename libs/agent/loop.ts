@@ -52,8 +52,8 @@ function vetNextStep({ log, limits }: Run): Outcome | undefined {
     return failure('step_limit', `The job had no answer after ${step} steps (limits.steps).`);
   }
   if (repeats >= NUDGE_AT && nudgedAtStep !== step) {
-    const note = `[You have repeated the same calls ${repeats} times with the same results. Do something else, or give your final answer.]`;
-    log.append({ type: 'context.changed', data: { reason: 'nudged' }, private: { note } });
+    const nudge = `[You have repeated the same calls ${repeats} times with the same results. Do something else, or give your final answer.]`;
+    log.append({ type: 'context.changed', data: { reason: 'nudged' }, private: { nudge } });
   }
   return undefined;
 }

@@ -1,10 +1,21 @@
-import { failure, type Outcome, type ToolCall } from '#protocol';
+import { failure, type JsonObject, type Outcome, type ToolCall } from '#protocol';
+import { conversationOf, holdsImage, viewOf } from './context.js';
 import { startOf } from './fold.js';
 import { randomId } from './random-id.js';
-import { type Log, type Message, ModelError, type Reply, type Run } from './types.js';
+import { makeRoom } from './shrink.js';
+import {
+  type Log,
+  type Message,
+  ModelError,
+  type ModelRequest,
+  OverflowError,
+  type Reply,
+  type Run,
+} from './types.js';
 
 /** Nine letters and digits is the one form of call id that every server takes. */
 const CALL_ID_LENGTH = 9;
+const MAX_OVERFLOWS = 4;
 
 /** Asks the model once and records its reply. Returns an outcome only if the model failed. */
 export async function takeStep(run: Run): Promise<Outcome | undefined> {
@@ -14,20 +25,9 @@ export async function takeStep(run: Run): Promise<Outcome | undefined> {
   } else {
     log.append({ type: 'step.started', data: { step: log.state.step + 1, max: run.limits.steps } });
   }
-  const { step } = log.state;
-  const { model, instructions, tools } = startOf(log.state);
-  const messages = [...run.history, ...log.state.messages];
   try {
-    const reply = await run.model.reply(
-      { model, instructions, tools, messages },
-      {
-        onText: (text) => log.append({ type: 'text.delta', data: { step, text } }),
-        onReasoning: (text) => log.append({ type: 'reasoning.delta', data: { step, text } }),
-        onRetry: (reason) => log.append({ type: 'step.reset', data: { step, reason } }),
-      },
-      signal,
-    );
-    recordReply(log, reply, messages);
+    const reply = await askWithinWindow(run);
+    recordReply(log, reply, conversationOf(run.history, log.state).messages);
     return undefined;
   } catch (error) {
     if (signal.aborted) return undefined;
@@ -36,21 +36,67 @@ export async function takeStep(run: Run): Promise<Outcome | undefined> {
   }
 }
 
+async function askWithinWindow(run: Run): Promise<Reply> {
+  const { log } = run;
+  await makeRoom(run, nextRequest(run).model);
+  for (let overflows = 1; ; overflows++) {
+    const request = nextRequest(run);
+    const { step } = log.state;
+    try {
+      return await run.model.reply(
+        request,
+        {
+          onText: (text) => log.append({ type: 'text.delta', data: { step, text } }),
+          onReasoning: (text) => log.append({ type: 'reasoning.delta', data: { step, text } }),
+          onRetry: (reason) => log.append({ type: 'step.reset', data: { step, reason } }),
+          onWarning: (code, message) => log.append({ type: 'warning', data: { code, message } }),
+        },
+        run.signal,
+      );
+    } catch (error) {
+      if (!(error instanceof OverflowError)) throw error;
+      if (overflows > MAX_OVERFLOWS || !(await makeRoom(run, request.model, error))) {
+        const why = "Even with the history cut, the request does not fit the model's window.";
+        throw new ModelError(`${why} ${error.message}`, false);
+      }
+      log.append({ type: 'step.reset', data: { step, reason: 'the history was too long' } });
+    }
+  }
+}
+
+function nextRequest({ history, log: { state } }: Run): ModelRequest {
+  const { model, vision, instructions, options } = startOf(state);
+  const messages = viewOf(conversationOf(history, state), state.cut);
+  return {
+    model: holdsImage(messages) ? vision : model,
+    instructions,
+    tools: state.tools,
+    messages,
+    options,
+  };
+}
+
 function recordReply(log: Log, reply: Reply, conversation: Message[]): void {
   // Some servers send no ids, and some count from zero in every reply.
   const taken = new Set(conversation.flatMap(callIds));
   const defects = new Map<string, string>();
-  const calls = reply.calls.map(({ defect, ...call }): ToolCall => {
+  const extras = new Map<string, JsonObject>();
+  const calls = reply.calls.map(({ defect, extra_content, ...call }): ToolCall => {
     const id = call.id === '' || taken.has(call.id) ? randomId(CALL_ID_LENGTH) : call.id;
     taken.add(id);
     if (defect !== undefined) defects.set(id, defect);
+    if (extra_content) extras.set(id, extra_content);
     return { ...call, id };
   });
-  const { text, model, usage } = reply;
+  const { text, model, usage, reasoning } = reply;
   log.append({
     type: 'model.replied',
     data: { step: log.state.step, text, model, tool_calls: calls, usage },
-    private: { defects: Object.fromEntries(defects) },
+    private: {
+      defects: Object.fromEntries(defects),
+      extras: Object.fromEntries(extras),
+      reasoning,
+    },
   });
   if (reply.truncated) {
     const message = "The reply was cut off at the model's output limit.";

@@ -1,5 +1,5 @@
 import type { JsonObject, Limits, Outcome, ToolCall, ToolStatus, Usage } from '#protocol';
-import type { NewEntry, ToolSpec } from './entries.js';
+import type { NewEntry, Reasoning, ToolSpec } from './entries.js';
 import type { RunState } from './fold.js';
 
 export interface MessageCall {
@@ -8,12 +8,6 @@ export interface MessageCall {
   function: { name: string; arguments: string };
   /** What the server attached to the call, and wants back unchanged. */
   extra_content?: JsonObject;
-}
-
-/** A reply's reasoning, kept because some servers refuse a history without it. */
-export interface Reasoning {
-  reasoning_content?: string;
-  reasoning_details?: JsonObject[];
 }
 
 /** A message in the OpenAI chat form, as in the memory folder. `images` are data URLs. */
@@ -59,6 +53,11 @@ export interface ReplyListener {
 export interface Model {
   /** Rejects with a `ModelError`, or with anything once the signal is aborted. */
   reply(request: ModelRequest, listener: ReplyListener, signal: AbortSignal): Promise<Reply>;
+}
+
+export interface SizedModel extends Model {
+  /** How many tokens a request and its reply may have together. */
+  windowOf(model: string, signal: AbortSignal): Promise<number>;
 }
 
 export class ModelError extends Error {
@@ -127,8 +126,11 @@ export function haltOf(signal: AbortSignal): Halt {
 
 export interface Run {
   log: Log;
-  model: Model;
+  model: SizedModel;
+  /** All that can be called, offered or not. */
   tools: Tool[];
+  /** What memory has to say about a call that failed. */
+  advise?: (call: ToolCall, output: string) => string | undefined;
   /** The conversation up to and including this job's prompt. */
   history: Message[];
   limits: Limits;

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { KeyEntries } from './keys.js';
+import { Models, Providers } from './models.js';
 import { numberFrom, SandboxMode, Scalars } from './scalars.js';
 
 const SandboxSection = z.strictObject({
@@ -10,6 +11,13 @@ const SandboxSection = z.strictObject({
   read_only: z.array(z.string().min(1)).default([]),
 });
 
+const RoutingSection = z.strictObject({
+  enabled: Scalars.shape.routing.optional(),
+  code: Scalars.shape.model,
+  chat: Scalars.shape.model,
+  vision: Scalars.shape.model,
+});
+
 /** Single values are checked later, together with those of flags and variables. */
 const scalarKeys = Object.fromEntries(
   Object.keys(Scalars.shape).map((name) => [name, z.unknown().optional()]),
@@ -18,6 +26,21 @@ const scalarKeys = Object.fromEntries(
 export const ConfigFile = z.strictObject({
   ...scalarKeys,
   sandbox: SandboxSection.prefault({}),
+  routing: RoutingSection.prefault({}),
   keys: KeyEntries.default({}),
+  providers: Providers.default({}),
+  models: Models.default({}),
 });
 export type ConfigFile = z.infer<typeof ConfigFile>;
+
+/** The single values of a file by setting name, those inside sections too. */
+export function scalarsOf({ sandbox, routing, ...rest }: ConfigFile): Record<string, unknown> {
+  return {
+    code_model: routing.code,
+    chat_model: routing.chat,
+    vision_model: routing.vision,
+    ...rest,
+    sandbox: sandbox.mode,
+    routing: routing.enabled,
+  };
+}

@@ -1,4 +1,7 @@
+export type { Agent } from './agent-file.js';
 export { ConfigError } from './error.js';
 export { type ApiKey, digestOf, generatedKey, mergeKeys, newSecret } from './keys.js';
-export { loadSettings, type Settings } from './load.js';
+export { type LiveConfig, watchConfig } from './live.js';
+export { loadSettings, locateVault, type Settings, type Sources, usesAlbert } from './load.js';
+export { writeSecret } from './secrets.js';
 export { readTextFile } from './text-file.js';

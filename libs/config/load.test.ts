@@ -78,7 +78,7 @@ test('a key can have several secrets, from the file and the variable', () => {
 test("CSAgent's variables are aliases, and Albert's key alone selects Albert", () => {
   expect(load({ env: { ALBERT_API_KEY: 'k' } })).toMatchObject({
     model_url: expect.stringContaining('albert'),
-    model: 'deepseek-v4-flash',
+
     model_key: 'k',
   });
   const elsewhere = load({

@@ -1,23 +1,33 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
+import { z } from 'zod';
 import { parseOrThrow } from '#protocol';
-import { ConfigFile } from './config-file.js';
+import { ConfigFile, scalarsOf } from './config-file.js';
 import { ConfigError } from './error.js';
 import { type ApiKey, mergeKeys, parseKeyList } from './keys.js';
+import { danglingName, type Models, type Providers } from './models.js';
 import { Scalars } from './scalars.js';
+import { readSecret, secretsFolder, type Vault } from './secrets.js';
 import { type Environment, type Given, Variables } from './variables.js';
-import { readYamlFile, type YamlFile } from './yaml-file.js';
+import { type LookUp, readYamlFile, type YamlFile } from './yaml-file.js';
 
-const ALBERT = { model_url: 'https://albert.api.etalab.gouv.fr/v1', model: 'deepseek-v4-flash' };
+const ALBERT_URL = 'https://albert.api.etalab.gouv.fr/v1';
 
 export interface Settings extends Scalars {
   keys: ApiKey[];
+  /** With `default`, if a model URL is set. */
+  providers: Providers;
+  models: Models;
   confinement: { memoryMb: number; processes: number; fileMb: number; readOnly: string[] };
-  /** Files that can hold secrets, which no job may see. */
+  /** The folder of the config file, which need not exist. */
+  configFolder: string;
+  /** The files that the settings come from. They can hold secrets, so no job may see them. */
   secretFiles: string[];
   /** The settings that were set somewhere, as opposed to left at their defaults. */
   given: Set<string>;
   warnings: string[];
+  /** Gives `${NAME}` and `${secret:NAME}` their values. */
+  lookUp: LookUp;
 }
 
 export interface Sources {
@@ -25,23 +35,107 @@ export interface Sources {
   flags: Environment;
   env: Environment;
   cwd: string;
+  /** Where errand.yaml and .env are looked for, if not in `cwd`. */
+  home?: string;
 }
 
 /** A path counts from the folder of whatever named it. */
 type Located = Given & { folder: string };
 
 /** Flag, then variable, then config file, then default. */
-export function loadSettings({ flags, env, cwd }: Sources): Settings {
-  const variables = new Variables(env, cwd);
-  const named = flags.config ?? variables.get('ERRAND_CONFIG');
-  const path = named === undefined ? join(cwd, 'errand.yaml') : resolve(cwd, named);
-  const file: YamlFile<ConfigFile> =
-    named !== undefined || existsSync(path)
-      ? readYamlFile(path, ConfigFile, variables.values)
-      : { value: ConfigFile.parse({}), placeOf: () => path };
-  const { sandbox, keys } = file.value;
-  const saved: Record<string, unknown> = { ...file.value, sandbox: sandbox.mode };
+export function loadSettings(sources: Sources): Settings {
+  const { cwd } = sources;
+  const variables = new Variables(sources);
+  const lookUp: LookUp = (name) =>
+    name.startsWith('secret:')
+      ? readSecret(locateVault(sources), name.slice('secret:'.length))
+      : variables.required(name);
+  const { path, file } = readConfigFile(sources, variables, ConfigFile, lookUp);
+  const { sandbox, keys, models } = file.value;
+  const given = givenScalars(sources, variables, path, file.placeOf, scalarsOf(file.value));
+  const scalars = parseScalars(given, dirname(path), cwd);
 
+  const providers = { ...file.value.providers };
+  if (scalars.model_url !== undefined) {
+    const maxConcurrent = providers.default?.maxConcurrent;
+    providers.default = { url: scalars.model_url, key: scalars.model_key, maxConcurrent };
+  }
+  const dangling = danglingName(models, providers);
+  if (dangling) {
+    const { path: field, message } = dangling;
+    throw new ConfigError(`${file.placeOf(field)}: ${field.join('.')}: ${message}.`);
+  }
+
+  const csagentSecret = variables.get('CSAGENT_API_KEY');
+  const list = variables.get('ERRAND_API_KEYS') ?? (csagentSecret && `default:${csagentSecret}`);
+  return {
+    ...scalars,
+    keys: mergeKeys(keys, list ? parseKeyList(list) : []),
+    providers,
+    models,
+    confinement: {
+      memoryMb: sandbox.memory_mb,
+      processes: sandbox.processes,
+      fileMb: sandbox.file_mb,
+      readOnly: sandbox.read_only.map((entry, index) =>
+        mountable(resolve(dirname(path), entry), file.placeOf(['sandbox', 'read_only', index])),
+      ),
+    },
+    configFolder: dirname(path),
+    secretFiles: [path, ...variables.secretFiles(), secretsFolder(scalars.data)],
+    given: new Set(given.keys()),
+    warnings: variables
+      .unknown()
+      .map((name) => `${name} is not a setting of errand, and has no effect.`),
+    lookUp,
+  };
+}
+
+export function usesAlbert({ providers }: Settings): boolean {
+  return providers.default?.url === ALBERT_URL;
+}
+
+/** Finds the stored secrets without needing any, and whatever else is wrong with the config file. */
+export function locateVault(sources: Sources): Vault {
+  const variables = new Variables(sources);
+  const OnlyData = z.object({ data: z.unknown().optional() });
+  const { path, file } = readConfigFile(
+    sources,
+    variables,
+    OnlyData,
+    (name) => variables.get(name) ?? '',
+  );
+  const data = givenScalars(sources, variables, path, file.placeOf, file.value).get('data');
+  const only = new Map(data ? [['data', data]] : []);
+  return {
+    dataFolder: parseScalars(only, dirname(path), sources.cwd).data,
+    password: variables.get('ERRAND_SECRET_PASSWORD'),
+  };
+}
+
+function readConfigFile<T>(
+  { flags, cwd, home = cwd }: Sources,
+  variables: Variables,
+  schema: z.ZodType<T>,
+  lookUp: LookUp,
+): { path: string; file: YamlFile<T> } {
+  const named = flags.config ?? variables.get('ERRAND_CONFIG');
+  const found = ['errand.yaml', 'errand.yml'].find((name) => existsSync(join(home, name)));
+  const path = resolve(cwd, named ?? join(home, found ?? 'errand.yaml'));
+  const file =
+    (named ?? found) === undefined
+      ? { value: schema.parse({}), placeOf: (): string => path }
+      : readYamlFile(path, schema, lookUp);
+  return { path, file };
+}
+
+function givenScalars(
+  { flags, cwd }: Sources,
+  variables: Variables,
+  path: string,
+  placeOf: YamlFile<unknown>['placeOf'],
+  saved: Record<string, unknown>,
+): Map<string, Located> {
   const given = new Map<string, Located>();
   for (const name of Object.keys(Scalars.shape)) {
     const flag = flags[name]
@@ -50,58 +144,40 @@ export function loadSettings({ flags, env, cwd }: Sources): Settings {
     const direct = flag ?? variables.setting(name);
     if (direct) given.set(name, { ...direct, folder: cwd });
     else if (saved[name] !== undefined && saved[name] !== '') {
-      given.set(name, {
-        value: saved[name],
-        origin: `${file.placeOf([name])}: ${name}`,
-        folder: dirname(path),
-      });
+      const origin = `${placeOf([name])}: ${name}`;
+      given.set(name, { value: saved[name], origin, folder: dirname(path) });
     }
   }
-
-  const readOnly = sandbox.read_only.map((entry, index) => {
-    const folder = resolve(dirname(path), entry);
-    const place = file.placeOf(['sandbox', 'read_only', index]);
-    if (!existsSync(folder))
-      throw new ConfigError(`${place}: sandbox.read_only: ${folder} does not exist.`);
-    if (/^\/($|(workspace|proc|dev)(\/|$)|(tmp|etc)$)/.test(folder)) {
-      throw new ConfigError(`${place}: sandbox.read_only: the sandbox has a ${folder} of its own.`);
-    }
-    return folder;
-  });
-  const csagentSecret = variables.get('CSAGENT_API_KEY');
-  const list = variables.get('ERRAND_API_KEYS') ?? (csagentSecret && `default:${csagentSecret}`);
-  return {
-    ...parseScalars(given, cwd),
-    keys: mergeKeys(keys, list ? parseKeyList(list) : []),
-    confinement: {
-      memoryMb: sandbox.memory_mb,
-      processes: sandbox.processes,
-      fileMb: sandbox.file_mb,
-      readOnly,
-    },
-    secretFiles: [path, ...variables.files],
-    given: new Set(given.keys()),
-    warnings: variables
-      .unknown()
-      .map((name) => `${name} is not a setting of errand, and has no effect.`),
-  };
+  return given;
 }
 
-function parseScalars(given: Map<string, Located>, cwd: string): Scalars {
-  const usesAlbert = given.get('model_key')?.origin === 'ALBERT_API_KEY' && !given.has('model_url');
+function parseScalars(given: Map<string, Located>, configFolder: string, cwd: string): Scalars {
+  const hasAlbertKey = given.get('model_key')?.origin === 'ALBERT_API_KEY';
   const values = Object.fromEntries([...given].map(([name, { value }]) => [name, value]));
   const scalars = parseOrThrow(
     Scalars,
-    { ...(usesAlbert ? ALBERT : {}), ...values },
+    { model_url: hasAlbertKey ? ALBERT_URL : undefined, ...values },
     ({ field, message }) =>
       new ConfigError(`${given.get(field)?.origin}${message.slice(field.length)}.`),
   );
-  const located = (name: string, value: string): string =>
-    /^\w+:\/\//.test(value) ? value : resolve(given.get(name)?.folder ?? cwd, value);
+  const located = (name: string, value: string, otherwise = cwd): string =>
+    /^\w+:\/\//.test(value) ? value : resolve(given.get(name)?.folder ?? otherwise, value);
   return {
     ...scalars,
     data: located('data', scalars.data),
     redis_url: scalars.redis_url && located('redis_url', scalars.redis_url),
     local_model: scalars.local_model && located('local_model', scalars.local_model),
+    rules: scalars.rules && located('rules', scalars.rules),
+    agents_dir: located('agents_dir', scalars.agents_dir, configFolder),
   };
+}
+
+function mountable(folder: string, place: string): string {
+  if (!existsSync(folder)) {
+    throw new ConfigError(`${place}: sandbox.read_only: ${folder} does not exist.`);
+  }
+  if (/^\/($|(workspace|proc|dev)(\/|$)|(tmp|etc)$)/.test(folder)) {
+    throw new ConfigError(`${place}: sandbox.read_only: the sandbox has a ${folder} of its own.`);
+  }
+  return folder;
 }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { ModelName } from '#protocol';
 
 const UNIT_SECONDS: Partial<Record<string, number>> = { '': 1, s: 1, m: 60, h: 3600, d: 86_400 };
 const TEN_YEARS = 3650 * 86_400;
@@ -18,7 +19,7 @@ export function numberFrom(
   );
 }
 
-function oneOf<const T extends string>(...words: [T, ...T[]]): z.ZodType<T> {
+export function oneOf<const T extends string>(...words: T[]): z.ZodType<T> {
   return z.preprocess(
     (value) => (typeof value === 'string' ? value.toLowerCase() : value),
     z.enum(words, { error: `must be one of ${words.join(', ')}` }),
@@ -38,6 +39,22 @@ const Duration = z.coerce
 
 export const SandboxMode = oneOf('bwrap', 'none');
 
+const Switch = z.union([z.boolean(), z.coerce.string().pipe(z.stringbool())], {
+  error: 'must be on or off',
+});
+
+export const ModelUrl = z
+  .url({
+    protocol: /^https?$/,
+    error: 'must be an http(s) URL, such as http://localhost:11434/v1',
+  })
+  .refine((url) => !/^\w+:\/\/[^/]*@/.test(url), 'must not hold a password; set a key')
+  .transform((url) => url.replace(/(\/chat\/completions)?\/*$/, ''));
+
+export const ModelKey = z.string().regex(/^[ -~]+$/, 'must be printable ASCII on one line');
+
+export const WindowTokens = numberFrom(1024, 1e8);
+
 /** Every single-valued setting. `some_name` is also `ERRAND_SOME_NAME`. */
 export const Scalars = z.object({
   host: z.string().default('127.0.0.1'),
@@ -51,19 +68,17 @@ export const Scalars = z.object({
       'must be a redis:// or rediss:// URL, or the path of a socket',
     )
     .optional(),
-  model_url: z
-    .url({
-      protocol: /^https?$/,
-      error: 'must be an http(s) URL, such as http://localhost:11434/v1',
-    })
-    .refine((url) => !/^\w+:\/\/[^/]*@/.test(url), 'must not hold a password; use ERRAND_MODEL_KEY')
-    .transform((url) => url.replace(/(\/chat\/completions)?\/*$/, ''))
-    .optional(),
-  model_key: z
-    .string()
-    .regex(/^[ -~]+$/, 'must be printable ASCII on one line')
-    .optional(),
-  model: z.string().optional(),
+  model_url: ModelUrl.optional(),
+  model_key: ModelKey.optional(),
+  model: ModelName.optional(),
+  context_tokens: WindowTokens.optional(),
+  code_model: ModelName.optional(),
+  chat_model: ModelName.optional(),
+  vision_model: ModelName.optional(),
+  routing: Switch.default(true),
+  rules: z.string().optional(),
+  lang: z.string().optional(),
+  agents_dir: z.string().default('agents'),
   model_first_token_seconds: numberFrom(0.1, 86_400, 'number').default(900),
   model_idle_seconds: numberFrom(0.1, 86_400, 'number').default(300),
   local_model: z.string().optional(),

@@ -17,6 +17,7 @@ const SECRETS = new Set([
   'ERRAND_API_KEYS',
   'ERRAND_MODEL_KEY',
   'ERRAND_REDIS_URL',
+  'ERRAND_SECRET_PASSWORD',
   'ALBERT_API_KEY',
   'CSAGENT_API_KEY',
 ]);
@@ -24,13 +25,16 @@ const SECRETS = new Set([
 const ALIASES: Partial<Record<string, string>> = {
   ERRAND_MODEL_URL: 'CSAGENT_ENDPOINT',
   ERRAND_MODEL_KEY: 'ALBERT_API_KEY',
-  ERRAND_MODEL: 'CSAGENT_MODEL_CODE',
+  ERRAND_CODE_MODEL: 'CSAGENT_MODEL_CODE',
+  ERRAND_CHAT_MODEL: 'CSAGENT_MODEL_CHAT',
+  ERRAND_VISION_MODEL: 'CSAGENT_VISION_MODEL',
+  ERRAND_ROUTING: 'CSAGENT_ROUTING',
+  ERRAND_RULES: 'CSAGENT_ROUTING_RULES',
+  ERRAND_LANG: 'CSAGENT_LANG',
 };
 
 /** Names that are set aside. Whoever sets one counts on something that would not happen. */
 const RESERVED = [
-  'ERRAND_CONTEXT_TOKENS',
-  'ERRAND_SECRET_PASSWORD',
   'ERRAND_SEARCH_URL',
   'ERRAND_ALLOW_HOSTS',
   'ERRAND_WEBHOOK_SECRET',
@@ -41,36 +45,47 @@ const variableOf = (setting: string): string => `ERRAND_${setting.toUpperCase()}
 
 /** The process's variables over those of `.env`. An empty one counts as not set. */
 export class Variables {
-  readonly values: Environment;
-  /** The files that can hold secrets. */
-  readonly files: string[];
+  private readonly values: Environment;
 
-  constructor(
-    env: Environment,
-    private readonly cwd: string,
-  ) {
-    const dotenv = join(cwd, '.env');
+  private readonly cwd: string;
+  private readonly dotenv: string;
+
+  constructor({ env, cwd, home = cwd }: { env: Environment; cwd: string; home?: string }) {
+    const dotenv = join(home, '.env');
+    this.cwd = cwd;
+    this.dotenv = dotenv;
     // A folder of that name is usually a Python environment.
     const saved = statSync(dotenv, { throwIfNoEntry: false })?.isFile()
       ? parse(readTextFile(dotenv))
       : {};
     const all = [...Object.entries(saved), ...Object.entries(env)];
     this.values = Object.fromEntries(all.filter(([, value]) => value?.trim()));
-    this.files = [dotenv];
+
     const reserved = RESERVED.find((name) => this.values[name] ?? this.values[`${name}_FILE`]);
     if (reserved) throw new ConfigError(`${reserved} is not supported by this version of errand.`);
   }
 
   get(name: string): string | undefined {
-    const value = this.values[name]?.trim();
+    const value = Object.hasOwn(this.values, name) ? this.values[name]?.trim() : undefined;
     const file = SECRETS.has(name) ? this.values[`${name}_FILE`] : undefined;
     if (file === undefined) return value;
     if (value !== undefined) throw new ConfigError(`Set ${name} or ${name}_FILE, not both.`);
     const path = resolve(this.cwd, file);
-    this.files.push(path);
+
     const content = readTextFile(path).trim();
     if (content === '') throw new ConfigError(`${name}_FILE: ${path} is empty.`);
     return content;
+  }
+
+  required(name: string): string {
+    const value = this.get(name);
+    if (value === undefined) throw new ConfigError(`the variable ${name} is not set.`);
+    return value;
+  }
+
+  secretFiles(): string[] {
+    const named = [...SECRETS].flatMap((name) => this.values[`${name}_FILE`] ?? []);
+    return [this.dotenv, ...named].map((file) => resolve(this.cwd, file));
   }
 
   setting(setting: string): Given | undefined {
@@ -84,10 +99,10 @@ export class Variables {
 
   /** Only worth a warning, because Kubernetes and people's own scripts use the prefix too. */
   unknown(): string[] {
-    const settings = [...Object.keys(Scalars.shape), 'config', 'api_keys', 'api_key', 'url'];
+    const settings = [...Object.keys(Scalars.shape), 'config', 'api_key', 'url'];
     const known = new Set([
       ...settings.map(variableOf),
-      ...[...SECRETS].map((name) => `${name}_FILE`),
+      ...[...SECRETS].flatMap((name) => [name, `${name}_FILE`]),
     ]);
     return Object.keys(this.values).filter((name) => /^ERRAND_/i.test(name) && !known.has(name));
   }

@@ -1,9 +1,11 @@
-import { isMap, isNode, isScalar, LineCounter, parseDocument, visit } from 'yaml';
+import { isMap, isNode, isPair, isScalar, LineCounter, parseDocument, visit } from 'yaml';
 import type { z } from 'zod';
 import { messageOf, parseOrThrow } from '#protocol';
 import { ConfigError } from './error.js';
 import { readTextFile } from './text-file.js';
-import type { Environment } from './variables.js';
+
+/** The value of `${name}`. It throws if there is none. */
+export type LookUp = (name: string) => string;
 
 export interface YamlFile<T> {
   value: T;
@@ -11,8 +13,16 @@ export interface YamlFile<T> {
   placeOf: (path: PropertyKey[]) => string;
 }
 
-/** Reads and checks a YAML file. `${NAME}` in a value is a variable, and an empty value is none. */
-export function readYamlFile<T>(file: string, schema: z.ZodType<T>, env: Environment): YamlFile<T> {
+/**
+ * Reads and checks a YAML file. An empty value is none. `${NAME}` is looked up, but for in the
+ * fields that `literal` names, and `$${` stands for `${`.
+ */
+export function readYamlFile<T>(
+  file: string,
+  schema: z.ZodType<T>,
+  lookUp: LookUp,
+  literal: string[] = [],
+): YamlFile<T> {
   const lineCounter = new LineCounter();
   // Pretty errors quote the line, which can hold a secret.
   const document = parseDocument(readTextFile(file), {
@@ -25,13 +35,17 @@ export function readYamlFile<T>(file: string, schema: z.ZodType<T>, env: Environ
   if (syntax) throw new ConfigError(`${placeAt(syntax.pos[0])}: ${syntax.message}`);
 
   visit(document, {
-    Scalar(role, node) {
+    Scalar(role, node, ancestors) {
       if (role === 'key' || typeof node.value !== 'string') return;
-      node.value = node.value.replace(/\$\{([^}]*)\}/g, (_, name: string) => {
-        const value = Object.hasOwn(env, name) ? env[name] : undefined;
-        if (value !== undefined) return value;
-        throw new ConfigError(`${placeAt(node.range?.[0])}: the variable ${name} is not set.`);
-      });
+      const field = ancestors.find(isPair)?.key;
+      if (isScalar(field) && literal.includes(String(field.value))) return;
+      try {
+        node.value = node.value.replace(/\$(\$?)\{([^}]*)\}/g, (whole, escaped, name: string) =>
+          escaped ? whole.slice(1) : lookUp(name),
+        );
+      } catch (error) {
+        throw new ConfigError(`${placeAt(node.range?.[0])}: ${messageOf(error)}`);
+      }
     },
     Pair: (_, { value }) => (isScalar(value) && value.value === null ? visit.REMOVE : undefined),
   });

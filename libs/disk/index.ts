@@ -1,4 +1,5 @@
-export { replaceFiles } from './durable.js';
+export { type NewFile, replaceFiles } from './durable.js';
 export { hasRoom } from './free-space.js';
 export { unlessMissing } from './missing.js';
 export { removeTree } from './remove.js';
+export { decodeText, encodingOf } from './text.js';

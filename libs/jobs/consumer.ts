@@ -7,7 +7,7 @@ import { connect } from './connection.js';
 import type { Claim, HeldLog } from './held-log.js';
 import type { Hold } from './hold.js';
 import { Lease } from './lease.js';
-import { QUEUE, type Store } from './store.js';
+import { QUEUE_PREFIX, type Store } from './store.js';
 import { takeTurn } from './turn.js';
 
 /** A worker stops acting on a job well before BullMQ can give it to another. */
@@ -77,9 +77,9 @@ export function consumeJobs(store: Store, options: ConsumerOptions): Consumer {
   }
 
   const connection = connect(store.redisUrl, 'patient');
-  const worker = new Worker(QUEUE.name, deliver, {
+  const worker = new Worker('jobs', deliver, {
     connection,
-    prefix: QUEUE.prefix,
+    prefix: QUEUE_PREFIX,
     concurrency,
     lockDuration: lockMs,
     lockRenewTime: lockMs / 5,

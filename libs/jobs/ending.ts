@@ -15,7 +15,7 @@ export async function endJob(store: Store, hold: Hold, proposed: Outcome): Promi
   closeOpenCalls(log);
   const outcome = await log.decide(proposed);
   if (!outcome) return false;
-  await rememberRun({ id: claim.job, prompt: input.prompt }, log, hold.folders);
+  await rememberRun({ id: claim.job, input }, log, hold.folders);
   await log.flush();
 
   const at = new Date().toISOString();

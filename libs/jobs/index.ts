@@ -1,5 +1,6 @@
 export { answerAction } from './actions.js';
 export { type Consumer, consumeJobs, LEASE_SHARE } from './consumer.js';
+export { consumeDistillations, requestDistillation } from './distillations.js';
 export { type EventFrame, followEvents } from './follow.js';
 export type { Hold } from './hold.js';
 export { workspacesFolder } from './layout.js';
@@ -12,6 +13,7 @@ export {
   eraseIfGone,
   findSession,
   listSessions,
+  otherSessions,
   type StoredSession,
   useSession,
 } from './sessions.js';

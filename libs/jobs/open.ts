@@ -6,7 +6,7 @@ import type { Logger } from '#telemetry';
 import { connect } from './connection.js';
 import { Feed } from './feed.js';
 import { defineScripts, runScript } from './scripts.js';
-import { QUEUE, type Store, type StoreOptions } from './store.js';
+import { QUEUE_PREFIX, type QueueName, type Store, type StoreOptions } from './store.js';
 import { Sweeper } from './sweeper.js';
 
 const PING_TIMEOUT_MS = 1500;
@@ -17,12 +17,14 @@ export function openStore(options: StoreOptions): Store {
   defineScripts(redis);
   const outage = watchOutages(redis, options.logger);
   const queueConnection = connect(options.redisUrl, 'patient');
-  const queue = new Queue(QUEUE.name, {
-    connection: queueConnection,
-    prefix: QUEUE.prefix,
-    skipVersionCheck: true,
-    streams: { events: { maxLen: 10 } },
-  }).on('error', () => undefined);
+  const openQueue = (name: QueueName): Queue =>
+    new Queue(name, {
+      connection: queueConnection,
+      prefix: QUEUE_PREFIX,
+      skipVersionCheck: true,
+      streams: { events: { maxLen: 10 } },
+    }).on('error', () => undefined);
+  const queues = { jobs: openQueue('jobs'), distill: openQueue('distill') };
   const firstConnection = new Promise<boolean>((resolve) =>
     redis.once('ready', () => resolve(true)),
   );
@@ -30,7 +32,7 @@ export function openStore(options: StoreOptions): Store {
   const store: Store = {
     ...options,
     redis,
-    queue,
+    queue: (name) => queues[name],
     feed: new Feed(connect(options.redisUrl, 'subscriber')),
     async call(script, args, ...texts) {
       const reply = await runScript(redis, script, args, texts);

@@ -73,7 +73,7 @@ export type View = z.infer<typeof View>;
 export function describeJob(
   id: string,
   record: FullRecord,
-  input: Pick<JobInput, 'prompt' | 'model' | 'metadata'>,
+  input: Pick<JobInput, 'prompt' | 'agent' | 'model' | 'metadata'>,
   actions: Action[],
 ): Job {
   const { model, steps, usage, files_used } = record.progress;
@@ -82,7 +82,7 @@ export function describeJob(
     status: record.status,
     key: record.key,
     session: record.session_name,
-    agent: 'default',
+    agent: input.agent,
     model: model ?? input.model ?? null,
     prompt: input.prompt,
     output: null,

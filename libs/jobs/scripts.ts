@@ -12,6 +12,7 @@ const SCRIPTS = [
   'cancel',
   'claim',
   'delete-session',
+  'distill',
   'end',
   'expire-session',
   'forget',

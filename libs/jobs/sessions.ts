@@ -18,6 +18,7 @@ import type { Store } from './store.js';
 const STANDING = 'standing:';
 /** How long a deletion waits for the erasing that it set off. */
 const ERASE_WAIT_MS = 2000;
+const MAX_RECALLED_SESSIONS = 1000;
 
 const time = z.string().transform((ms) => new Date(Number(ms)).toISOString());
 
@@ -131,6 +132,21 @@ export async function listSessions(
   const views = z.array(z.unknown()).parse(values[0]);
   const sessions = views.map((view) => parseSession(store, key, view).session);
   return pageOf(sessions, limit, ({ id }) => id);
+}
+
+/** The memory folders of a key's newest sessions but one. */
+export async function otherSessions(
+  store: Store,
+  key: string,
+  own: string,
+): Promise<{ name: string; memory: string }[]> {
+  const { data } = await listSessions(store, key, { limit: MAX_RECALLED_SESSIONS });
+  return data
+    .filter(({ id }) => id !== own)
+    .map(({ id, name }) => ({
+      name,
+      memory: sessionFolders(store.dataFolder, { key, name, id }).memory,
+    }));
 }
 
 /** Marks a retired session before its folder goes, so that `eraseIfGone` has no blind moment. */

@@ -4,7 +4,8 @@ import type { Logger, Metrics } from '#telemetry';
 import type { Feed } from './feed.js';
 import type { ScriptName, ScriptReply } from './scripts.js';
 
-export const QUEUE = { name: 'jobs', prefix: 'errand:bull' } as const;
+export const QUEUE_PREFIX = 'errand:bull';
+export type QueueName = 'jobs' | 'distill';
 
 export interface StoreOptions {
   redisUrl: string;
@@ -22,7 +23,7 @@ export interface StoreOptions {
 /** One process's way to the jobs: Redis and the data folder. */
 export interface Store extends StoreOptions {
   redis: Redis;
-  queue: Queue;
+  queue(name: QueueName): Queue;
   feed: Feed;
   /** Runs a script and starts on what it made due. `acted` resolves when that has been tried. */
   call(

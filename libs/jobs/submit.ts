@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { stamp } from '#agent';
 import type { ApiKey } from '#config';
-import { JsonObject, type JobRequest, Refusal } from '#protocol';
+import { JsonObject, type JobRequest, type Limits, Refusal } from '#protocol';
 import { newId } from './ids.js';
 import { stashInputs } from './inputs.js';
 import { type JobSnapshot, snapshotOf } from './queries.js';
@@ -14,6 +14,8 @@ export interface Submission {
   /** Other keys exist, so by default this one may not take every slot. */
   sharesSlots: boolean;
   request: JobRequest;
+  /** The request's, over its agent's. */
+  limits: Limits;
   idempotencyKey: string | undefined;
 }
 
@@ -23,8 +25,8 @@ export interface Submitted extends JobSnapshot {
 }
 
 export async function submitJob(store: Store, submission: Submission): Promise<Submitted> {
-  const { key, request, idempotencyKey } = submission;
-  const { session, if_busy, files, ...input } = request;
+  const { key, request, limits, idempotencyKey } = submission;
+  const { session, if_busy, files, ...input } = { ...request, limits };
   const job = newId('job');
   const queued = stamp({ type: 'job.queued', data: {} });
   const { verdict, values } = await store.call(

@@ -2,6 +2,7 @@ import { removeTree } from '#disk';
 import { failure } from '#protocol';
 import { expireAction } from './actions.js';
 import { archiveLog } from './archive.js';
+import { queueDistillation } from './distillations.js';
 import { endIdleJob } from './ending.js';
 import { jobFolder } from './layout.js';
 import { eraseSession } from './sessions.js';
@@ -32,6 +33,9 @@ export async function runTask(store: Store, task: string): Promise<unknown> {
       return forget(store, subject);
     case 'idle':
       return store.call('expire-session', { session: subject });
+    case 'distill':
+      await queueDistillation(store, subject, detail === 'asked');
+      return store.redis.zrem('errand:due', task);
     case 'erase':
       return eraseSession(store, subject);
     default:
@@ -40,13 +44,8 @@ export async function runTask(store: Store, task: string): Promise<unknown> {
 }
 
 /** The claim is what removes this task. Until then BullMQ drops repeats, by their id. */
-async function enqueue(
-  { queue }: Store,
-  job: string,
-  run: number,
-  inFront: boolean,
-): Promise<void> {
-  await queue.add(
+async function enqueue(store: Store, job: string, run: number, inFront: boolean): Promise<void> {
+  await store.queue('jobs').add(
     'run',
     { job, run },
     {

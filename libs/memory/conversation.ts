@@ -1,40 +1,49 @@
 import { z } from 'zod';
-import type { Message } from '#agent';
-import { parseJson } from '#protocol';
+import { type Message, Reasoning } from '#agent';
+import { JsonObject } from '#protocol';
 
-const BOM = '\uFEFF';
+/** Other programs leave null where they have nothing. */
+function optional<T>(schema: z.ZodType<T>): z.ZodType<T | undefined> {
+  return schema.optional().catch(undefined);
+}
 
 const Call = z.object({
   id: z.string(),
   type: z.literal('function').default('function'),
   function: z.object({ name: z.string(), arguments: z.string() }),
+  extra_content: optional(JsonObject),
 });
 
-const StoredMessage: z.ZodType<Message> = z.discriminatedUnion('role', [
-  z.object({ role: z.literal('user'), content: z.string() }),
+const Parts = z
+  .array(z.object({ text: z.string().optional() }))
+  .transform((parts) => parts.flatMap(({ text }) => text ?? []).join(' '));
+const Text = z.union([z.string(), Parts]);
+
+/** The names of files beside the conversation. */
+const Images = optional(z.array(z.string()));
+
+export const StoredMessage: z.ZodType<Message> = z.discriminatedUnion('role', [
+  z.object({ role: z.literal('user'), content: Text, images: Images }),
   z.object({
     role: z.literal('assistant'),
-    content: z.string().nullable().default(null),
-    tool_calls: z
-      .array(Call)
-      .nullish()
-      .transform((calls) => calls ?? undefined),
+    content: Text.nullable().default(null),
+    tool_calls: optional(z.array(Call)),
+    reasoning_content: optional(Reasoning.shape.reasoning_content),
+    reasoning_details: optional(Reasoning.shape.reasoning_details),
   }),
-  z.object({ role: z.literal('tool'), tool_call_id: z.string(), content: z.string() }),
+  z.object({ role: z.literal('tool'), tool_call_id: z.string(), content: Text, images: Images }),
 ]);
-
-/** The entries of conversation.json as they are, or undefined if it is not a JSON list. */
-export function parseEntries(file: Buffer): unknown[] | undefined {
-  const value = parseJson(new TextDecoder().decode(file));
-  return Array.isArray(value) ? value : undefined;
-}
 
 /** The entries that are conversation. A stored system message is not: memory never instructs. */
 export function toMessages(entries: unknown[]): Message[] {
   return entries.flatMap((entry) => StoredMessage.safeParse(entry).data ?? []);
 }
 
-/** Indented and with a byte order mark, as CSAgent writes it. */
-export function formatEntries(entries: unknown[]): string {
-  return `${BOM}${JSON.stringify(entries, null, 2)}\n`;
+/**
+ * The entries to store for a conversation. As long as it has only grown, another program's entries
+ * stay exactly as they are. After a cut, what is no message still stays, and goes first.
+ */
+export function toEntries(stored: unknown[], added: Message[], kept?: Message[]): unknown[] {
+  if (!kept) return [...stored, ...added];
+  return [...stored.filter((entry) => !StoredMessage.safeParse(entry).success), ...kept];
 }

@@ -1,70 +1,124 @@
-import { createHash } from 'node:crypto';
-import { readFile } from 'node:fs/promises';
-import { join } from 'node:path';
-import type { Message } from '#agent';
-import { replaceFiles, unlessMissing } from '#disk';
-import { formatEntries, parseEntries, toMessages } from './conversation.js';
-import { FORMAT, parseState, type State } from './state.js';
+import { basename } from 'node:path';
+import { z } from 'zod';
+import { LenientSummary, type Message } from '#agent';
+import type { Lesson, RecentStep, Summary } from '#protocol';
+import { toMessages } from './conversation.js';
+import { Entries, type MemoryFile, readMemoryFile, sha256 } from './files.js';
+import { measureHistory, readTurn, type Turn } from './history.js';
+import { parseLessons } from './lessons.js';
+import { parseRecent } from './recent.js';
+import { type Position, positionAt, readState, START, type State } from './state.js';
 
-const CONVERSATION = 'conversation.json';
-const STATE = 'state.json';
+/** Without `covers`, another program wrote it, and it may cover no message that is still there. */
+const SummaryFile = LenientSummary.extend({ covers: z.int().min(0).catch(0) });
 
-interface Stored {
-  state: State | undefined;
-  file: Buffer | undefined;
-  entries: unknown[];
-  damaged: boolean;
-}
+export type CoveringSummary = Summary & { covers: number };
 
-async function readFolder(folder: string): Promise<Stored> {
-  const [state, file] = await Promise.all([
-    unlessMissing(readFile(join(folder, STATE))),
-    unlessMissing(readFile(join(folder, CONVERSATION))),
-  ]);
-  const entries = file ? parseEntries(file) : [];
-  return { state: state && parseState(state), file, entries: entries ?? [], damaged: !entries };
-}
-
-/** A damaged conversation loads as empty. The next commit keeps it as conversation.json.bad. */
-export async function loadConversation(
-  folder: string,
-): Promise<{ messages: Message[]; damaged: boolean }> {
-  const { entries, damaged } = await readFolder(folder);
-  return { messages: toMessages(entries), damaged };
-}
-
-/**
- * Adds one job's messages, once, however often it is called and wherever a call was cut short.
- * state.json goes first and names the conversation to come, so a repeat can tell whether it came.
- */
-export async function commitTurn(
-  folder: string,
-  turn: { job: string; messages: Message[] },
-  staging: string,
-): Promise<void> {
-  const { state, file, entries, damaged } = await readFolder(folder);
-  const isRepeat = state?.last_job === turn.job;
-  if (isRepeat && file && sha256(file) === state.conversation_sha256) return;
-
-  const conversation = formatEntries([...entries, ...turn.messages]);
-  const next: State = {
-    format: FORMAT,
-    turns: (state?.turns ?? 0) + (isRepeat ? 0 : 1),
-    last_job: turn.job,
-    conversation_sha256: sha256(conversation),
+/** A memory folder as it was read. Images are still file names. */
+export interface Folder {
+  path: string;
+  files: {
+    state: MemoryFile<State>;
+    conversation: MemoryFile<unknown[]>;
+    recent: MemoryFile<unknown[]>;
+    lessons: MemoryFile<unknown[]>;
+    summary: MemoryFile<CoveringSummary>;
   };
-  const historyName = `${String(next.turns).padStart(6, '0')}-${turn.job}.json`;
-  await replaceFiles(
-    [
-      ...(damaged && file ? [{ path: join(folder, `${CONVERSATION}.bad`), content: file }] : []),
-      { path: join(folder, 'history', historyName), content: `${JSON.stringify(turn)}\n` },
-      { path: join(folder, STATE), content: `${JSON.stringify(next, null, 2)}\n` },
-      { path: join(folder, CONVERSATION), content: conversation },
-    ],
-    staging,
-  );
+  /** Of conversation.json. */
+  digest: string | null;
+  position: Position;
+  /** What the next job starts from. */
+  messages: Message[];
+  /** The last of `messages`, if another program added them and history/ lacks them. */
+  foreign: Message[];
+  /** The number of messages that the session has ever had. */
+  total: number;
+  summary: CoveringSummary | undefined;
+  lessons: Lesson[];
+  recent: RecentStep[];
+  /** The names of unreadable files. Each counts as empty, and is kept as `.bad` when replaced. */
+  damaged: string[];
 }
 
-function sha256(content: string | Buffer): string {
-  return createHash('sha256').update(content).digest('hex');
+export async function readFolder(path: string): Promise<Folder> {
+  const [conversation, state, recent, lessons, summary] = await Promise.all([
+    readMemoryFile(path, 'conversation.json', Entries),
+    readState(path),
+    readMemoryFile(path, 'exact.json', Entries),
+    readMemoryFile(path, 'semantic.json', Entries),
+    readMemoryFile(path, 'summary.json', SummaryFile),
+  ]);
+  const files = { state, conversation, recent, lessons, summary };
+  const digest = conversation.bytes ? sha256(conversation.bytes) : null;
+  const messages = toMessages(conversation.value ?? []);
+  const position = state.value
+    ? positionAt(state.value, digest)
+    : { ...START, ...(conversation.bytes && (await measureHistory(path))) };
+  const isOurs = digest === position.conversation.sha256;
+  const foreign = isOurs ? [] : foreignPart(messages, position);
+  const total = position.messages + foreign.length;
+  return {
+    path,
+    files,
+    digest,
+    // Whatever conversation.json has lost, history/ still has.
+    position: { ...position, archived: position.archived || total > messages.length },
+    messages,
+    foreign,
+    total,
+    summary: later(summary.value, position.summary),
+    lessons: parseLessons(lessons.value ?? []),
+    recent: parseRecent(recent.value ?? []),
+    damaged: Object.values(files).flatMap((file) => (file.damaged ? basename(file.path) : [])),
+  };
+}
+
+export async function readSummary(path: string): Promise<Summary | undefined> {
+  const [state, summary] = await Promise.all([
+    readState(path),
+    readMemoryFile(path, 'summary.json', SummaryFile),
+  ]);
+  return later(summary.value, state.value?.summary);
+}
+
+/** Jobs and distillations each write a file of their own, so neither can undo the other. */
+function later(
+  distilled: CoveringSummary | undefined,
+  ofJob: CoveringSummary | undefined,
+): CoveringSummary | undefined {
+  return ofJob && ofJob.covers > (distilled?.covers ?? -1) ? ofJob : distilled;
+}
+
+/** Of the few messages before `end`, since one alone is often just "Done." */
+export function tailDigest(messages: Message[], end = messages.length): string {
+  const tail = messages.slice(Math.max(0, end - 2), end);
+  return sha256(JSON.stringify(tail.map(({ role, content }) => [role, content])));
+}
+
+/** CSAgent adds at the end and drops at the start, so our last message can only have moved up. */
+function foreignPart(messages: Message[], { conversation }: Position): Message[] {
+  const ours = messages
+    .slice(0, conversation.length)
+    .findLastIndex((_, at) => tailDigest(messages, at + 1) === conversation.tail_sha256);
+  return messages.slice(ours + 1);
+}
+
+/** The whole history, newest turn first, from the turn that holds the message `from`. */
+export async function* turnsOf(folder: Folder, from = Infinity): AsyncGenerator<Turn> {
+  const { path, position, foreign } = folder;
+  if (foreign.length > 0) yield { job: null, first: position.messages, messages: foreign };
+  for (let number = await turnHolding(folder, from); number > 0; number--) {
+    const turn = await readTurn(path, number);
+    if (turn) yield turn;
+  }
+}
+
+async function turnHolding({ path, position }: Folder, message: number): Promise<number> {
+  let low = message >= position.messages ? position.turns : 0;
+  for (let high = position.turns; low < high;) {
+    const middle = Math.ceil((low + high) / 2);
+    if (((await readTurn(path, middle))?.first ?? 0) <= message) low = middle;
+    else high = middle - 1;
+  }
+  return low;
 }

@@ -1,1 +1,6 @@
-export { commitTurn, loadConversation } from './folder.js';
+export { commitJob, saveSummary } from './commit.js';
+export { type Folder, readFolder, readSummary, turnsOf } from './folder.js';
+export { attachImages } from './images.js';
+export { lessonsFor } from './lessons.js';
+export { listMessages } from './messages.js';
+export { type Passage, searchPassages } from './search.js';

@@ -1,25 +1,63 @@
 import { z } from 'zod';
-import { NewerFormatError, parseJson } from '#protocol';
+import { NewerFormatError, Summary } from '#protocol';
+import { type MemoryFile, readMemoryFile } from './files.js';
 
 export const FORMAT = 1;
 
-const Versioned = z.object({ format: z.int() });
-
-const State = z.object({
-  format: z.literal(FORMAT),
-  /** How many jobs have been committed, which numbers the files in history/. */
+/** Where a folder stands after a commit. Messages are numbered from 0 over the whole history. */
+const Position = z.object({
+  /** How many files history/ has. */
   turns: z.int(),
-  last_job: z.string(),
-  /** Of conversation.json once `last_job` is in it. */
-  conversation_sha256: z.string(),
+  messages: z.int(),
+  last_job: z.string().nullable(),
+  /** The model of the last job, which also distils it. */
+  model: z.string().nullable(),
+  conversation: z.object({
+    sha256: z.string().nullable(),
+    length: z.int(),
+    /** Of its last messages, to find what another program adds. */
+    tail_sha256: z.string().nullable(),
+  }),
+  /** Something has left conversation.json. */
+  archived: z.boolean(),
+  /** Made by a job to fit its window. It covers the messages before `covers`. */
+  summary: Summary.extend({ covers: z.int() }).optional(),
+});
+export type Position = z.infer<typeof Position>;
+
+export const START: Position = {
+  turns: 0,
+  messages: 0,
+  last_job: null,
+  model: null,
+  conversation: { sha256: null, length: 0, tail_sha256: null },
+  archived: false,
+};
+
+const State = Position.extend({
+  format: z.literal(FORMAT),
+  /** Holds for as long as conversation.json, which a commit writes last, has the digest `replaces`. */
+  previous: Position,
+  replaces: z.string().nullable(),
+  /** The digests of the other files that the commit writes. */
+  written: z.array(z.string()),
 });
 export type State = z.infer<typeof State>;
 
-/** Undefined for a damaged file, which holds nothing that the next commit cannot do without. */
-export function parseState(file: Buffer): State | undefined {
-  const value = parseJson(new TextDecoder().decode(file));
-  const format = Versioned.safeParse(value).data?.format ?? FORMAT;
-  if (format > FORMAT)
-    throw new NewerFormatError("The session's memory (state.json)", format, FORMAT);
-  return State.safeParse(value).data;
+const Versioned = z.looseObject({ format: z.int() });
+
+export async function readState(folder: string): Promise<MemoryFile<State>> {
+  const file = await readMemoryFile(folder, 'state.json', Versioned);
+  if (file.value && file.value.format > FORMAT) {
+    throw new NewerFormatError("The session's memory (state.json)", file.value.format, FORMAT);
+  }
+  const value = State.safeParse(file.value).data;
+  return { ...file, value, damaged: file.bytes !== undefined && !value };
+}
+
+/** The position that goes with a conversation file. */
+export function positionAt(state: State, conversationSha256: string | null): Position {
+  const isUnfinished =
+    conversationSha256 !== state.conversation.sha256 && conversationSha256 === state.replaces;
+  return Position.parse(isUnfinished ? state.previous : state);
 }

@@ -1,10 +1,7 @@
 import type { ModelRequest } from '#agent';
-import type { JsonObject } from '#protocol';
+import { type JsonObject, RESERVED_OPTIONS } from '#protocol';
 import { optionKey, OUTPUT_FIELDS, type Quirks } from './quirks.js';
 import { toWireMessages, withInstructions } from './wire-messages.js';
-
-/** The fields of a request that options cannot set. */
-export const RESERVED_OPTIONS: readonly string[] = ['model', 'messages', 'tools', 'stream', 'n'];
 
 const NEED_TOOLS = new Set(['tool_choice', 'parallel_tool_calls']);
 

@@ -1,15 +1,22 @@
 import { z } from 'zod';
-import { JsonObject, Timestamp } from './names.js';
+import { JsonObject, Timestamp, ToolPattern } from './names.js';
 
 export const Approval = z.enum(['allow', 'ask', 'deny']);
 export type Approval = z.infer<typeof Approval>;
 
 const MAX_RULES = 100;
 
-export const Approvals = z
-  .record(z.string().regex(/^[\w*-]{1,64}$/, 'must be a tool name, with * as a wildcard'), Approval)
-  .refine((rules) => Object.keys(rules).length <= MAX_RULES, `must have at most ${MAX_RULES} rules`)
-  .meta({ maxProperties: MAX_RULES });
+export function rulesOf(approval: z.ZodType<Approval>): z.ZodType<Record<string, Approval>> {
+  return z
+    .record(ToolPattern, approval)
+    .refine(
+      (rules) => Object.keys(rules).length <= MAX_RULES,
+      `must have at most ${MAX_RULES} rules`,
+    )
+    .meta({ maxProperties: MAX_RULES });
+}
+
+export const Approvals = rulesOf(Approval);
 export type Approvals = z.infer<typeof Approvals>;
 
 /** Answers that last for a session, by exact tool name. */

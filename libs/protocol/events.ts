@@ -17,7 +17,12 @@ const Delta = z.object({ step: z.int(), text: z.string() });
 /** Every event type, with the schema of its `data`. */
 export const EVENT_DATA = {
   'job.queued': z.object({}),
-  'job.started': z.object({ worker: z.string(), model: z.string() }),
+  'job.started': z.object({
+    worker: z.string(),
+    model: z.string(),
+    profile: z.string().describe('code, chat, vision or explicit'),
+    reason: z.string().describe('Why this model'),
+  }),
   'job.waiting': z.object({ actions: z.array(z.string()) }),
   'job.resumed': z.object({ worker: z.string(), reason: ResumeReason }),
   'step.started': z.object({ step: z.int(), max: z.int() }),

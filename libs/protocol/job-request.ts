@@ -1,24 +1,28 @@
 import { z } from 'zod';
 import { Approvals } from './actions.js';
-import { pathSegments, SessionName, WorkspacePath } from './names.js';
+import { ImageUrl } from './images.js';
+import { LimitRequest, Limits } from './limits.js';
+import {
+  JsonObject,
+  KeyName,
+  ModelName,
+  pathSegments,
+  SessionName,
+  WorkspacePath,
+} from './names.js';
 
-const DAY = 86_400;
-const seconds = (max: number): z.ZodNumber => z.number().positive().max(max);
+/** The fields of a model request that errand depends on. */
+export const RESERVED_OPTIONS = ['model', 'messages', 'tools', 'stream', 'n'];
+const MAX_OPTIONS_CHARS = 64 * 1024;
 
-export const Limits = z.strictObject({
-  steps: z.int().min(1).max(10_000).default(30).describe('Model calls'),
-  seconds: seconds(7 * DAY)
-    .default(1800)
-    .describe('Running time; waiting does not count'),
-  command_seconds: seconds(DAY).default(60).describe('Time for one command'),
-  queue_seconds: seconds(30 * DAY)
-    .default(DAY)
-    .describe('Time until the job first starts'),
-  action_seconds: seconds(30 * DAY)
-    .default(DAY)
-    .describe('Time to answer an action'),
+export const ModelOptions = JsonObject.superRefine((options, context) => {
+  for (const name of RESERVED_OPTIONS.filter((field) => field in options)) {
+    context.addIssue({ code: 'custom', path: [name], message: 'is set by errand' });
+  }
+  if (JSON.stringify(options).length > MAX_OPTIONS_CHARS) {
+    context.addIssue({ code: 'custom', message: 'must be at most 64 KB' });
+  }
 });
-export type Limits = z.infer<typeof Limits>;
 
 export const InputFile = z
   .strictObject({
@@ -81,12 +85,12 @@ export const JobRequest = z
     prompt: z.string().max(4_000_000).regex(/\S/, 'must not be blank'),
     session: SessionName.optional().describe('Made on first use. Default: a new one'),
     extra_instructions: z.string().max(200_000).optional(),
-    model: z
-      .string()
-      .regex(/^[^\p{Cc}]{1,200}$/u, 'must be a model name')
-      .optional(),
+    agent: KeyName.default('default'),
+    model: ModelName.optional().describe('Overrides the agent and routing'),
+    model_options: ModelOptions.default({}).describe('Extra fields for the model request'),
+    images: z.array(ImageUrl).max(16).default([]),
     files: InputFiles.default([]).describe('Written to the workspace when the job starts'),
-    limits: Limits.prefault({}),
+    limits: LimitRequest.default({}),
     approvals: Approvals.default({}).describe('By tool name or pattern; the most exact wins'),
     if_busy: z.enum(['queue', 'reject', 'interrupt']).default('queue'),
     metadata: Metadata.default({}),
@@ -95,5 +99,7 @@ export const JobRequest = z
 export type JobRequest = z.infer<typeof JobRequest>;
 
 /** What stays of a request once the job has its place in a session. */
-export const JobInput = JobRequest.omit({ session: true, if_busy: true, files: true });
+export const JobInput = JobRequest.omit({ session: true, if_busy: true, files: true }).extend({
+  limits: Limits.prefault({}),
+});
 export type JobInput = z.infer<typeof JobInput>;

@@ -53,6 +53,15 @@ export const NO_USAGE: Usage = {
   usd: null,
 };
 
+export function addUsage(a: Usage, b: Usage): Usage {
+  return {
+    input_tokens: a.input_tokens + b.input_tokens,
+    cached_input_tokens: a.cached_input_tokens + b.cached_input_tokens,
+    output_tokens: a.output_tokens + b.output_tokens,
+    usd: null,
+  };
+}
+
 export const Job = z
   .object({
     id: z.string(),

@@ -10,6 +10,12 @@ export const KeyName = z
   .string()
   .regex(/^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$/, `must be 1 to 64 ${NAME_RULE}`);
 
+export const ModelName = z.string().regex(/^[^\p{Cc}]{1,200}$/u, 'must be a model name');
+
+export const ToolPattern = z
+  .string()
+  .regex(/^[\w*-]{1,64}$/, 'must be a tool name, with * as a wildcard');
+
 export const JobId = z.string().regex(/^job_[0-9a-z]{1,40}$/, 'must be a job id');
 
 export const Timestamp = z.iso.datetime();

@@ -1,3 +1,5 @@
+import type { Agent } from '#config';
+
 const PERSONA = [
   'You carry out one task on your own, with tools, in a workspace folder. Paths are relative to it.',
   'Nobody can answer questions, so make sensible assumptions. Look before you change, and check your work.',
@@ -7,6 +9,12 @@ const PERSONA = [
 
 const NO_NETWORK = 'Commands have no network.';
 
-export function instructionsFor(confined: boolean, extra: string | undefined): string {
-  return [confined ? `${PERSONA}\n${NO_NETWORK}` : PERSONA, extra].filter(Boolean).join('\n\n');
+/** An agent's own instructions get no word of ours. */
+export function instructionsFor(
+  agent: Agent,
+  confined: boolean,
+  extra: string | undefined,
+): string {
+  const persona = agent.instructions ?? (confined ? `${PERSONA}\n${NO_NETWORK}` : PERSONA);
+  return [persona, extra].filter(Boolean).join('\n\n');
 }

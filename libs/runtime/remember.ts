@@ -1,17 +1,36 @@
-import type { Log } from '#agent';
-import { commitTurn } from '#memory';
-import { codeOf, messageOf } from '#protocol';
+import { conversationOf, type Log, type Message, remainder } from '#agent';
+import { commitJob, readFolder } from '#memory';
+import { codeOf, type JobInput, messageOf } from '#protocol';
+
+export function promptMessage({ prompt, images }: JobInput): Message {
+  return { role: 'user', content: prompt, ...(images.length > 0 && { images }) };
+}
 
 /** Adds what an ended job said and did to its session's memory. Safe to repeat. */
 export async function rememberRun(
-  job: { id: string; prompt: string },
+  job: { id: string; input: JobInput },
   log: Log,
   folders: { memory: string; staging: string },
 ): Promise<void> {
-  if (!log.state.start) return;
-  const messages = [{ role: 'user' as const, content: job.prompt }, ...log.state.messages];
+  const { state } = log;
+  const { start, cut } = state;
+  if (!start) return;
   try {
-    await commitTurn(folders.memory, { job: job.id, messages }, folders.staging);
+    const folder = await readFolder(folders.memory);
+    const prompt = promptMessage(job.input);
+    const kept = (): Message[] =>
+      remainder(conversationOf([...folder.messages, prompt], state), cut);
+    await commitJob(
+      folder,
+      {
+        job: job.id,
+        model: start.model,
+        messages: [prompt, ...state.messages],
+        calls: state.endedCalls,
+        cut: cut.clips.length > 0 ? { ...cut, kept: kept() } : undefined,
+      },
+      folders.staging,
+    );
   } catch (error) {
     // The job still has to end, and its log still holds what it did.
     const message = `This job could not be added to the session's memory (${codeOf(error) ?? messageOf(error)}).`;

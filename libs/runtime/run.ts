@@ -1,6 +1,6 @@
-import { type Halt, haltOf, type Log, ModelError, runLoop, type Tool } from '#agent';
-import { loadConversation } from '#memory';
-import type { Provider } from '#models';
+import { type Halt, haltOf, type Log, ModelError, runLoop } from '#agent';
+import { ConfigError } from '#config';
+import { attachImages, readFolder } from '#memory';
 import {
   failure,
   type InputFile,
@@ -8,26 +8,21 @@ import {
   NewerFormatError,
   type StandingAnswers,
 } from '#protocol';
-import { PathError, prepareWorkspace, type Sandbox, type Workspace, writeFile } from '#sandbox';
-import { coreTools } from '#tools';
-import { guardDisk } from './disk-guard.js';
-import { instructionsFor } from './instructions.js';
+import { PathError, prepareWorkspace } from '#sandbox';
 
-const DEFAULT_APPROVALS = { 'mcp_*': 'ask' } as const;
-
-/** What the runs of one process share. */
-export interface Services {
-  /** The name in `job.started`. */
-  worker: string;
-  provider: Provider;
-  sandbox: Sandbox;
-  hasRoom: () => Promise<boolean>;
-}
+import { adviser } from './advice.js';
+import type { Sibling } from './recall.js';
+import { promptMessage } from './remember.js';
+import type { Services } from './services.js';
+import { startJob } from './start.js';
+import { openToolbox } from './toolbox.js';
 
 export interface RunOptions {
   input: JobInput;
   /** Only called if the job has not started yet. */
   loadFiles: () => Promise<InputFile[]>;
+  /** The key's other sessions. */
+  siblings: () => Promise<Sibling[]>;
   standing: StandingAnswers;
   log: Log;
   folders: { workspace: string; memory: string; staging: string };
@@ -37,39 +32,14 @@ export interface RunOptions {
 
 /** Starts a job, or goes on with it from its log. */
 export async function runJob(services: Services, options: RunOptions): Promise<Halt> {
-  const { input, log, folders, signal, drain } = options;
-  const { sandbox, provider, hasRoom } = services;
-  const workspace = { root: folders.workspace, staging: folders.staging, owner: sandbox.owner };
-  const tools = coreTools(workspace, sandbox, input.limits.command_seconds).map((tool) =>
-    guardDisk(tool, hasRoom),
-  );
   try {
-    const [memory] = await Promise.all([
-      loadConversation(folders.memory),
-      prepareWorkspace(workspace),
-    ]);
-    if (!log.state.start) {
-      await start(services, options, workspace, tools);
-      if (memory.damaged) {
-        const message =
-          'conversation.json is unreadable. It is kept as conversation.json.bad, and the conversation starts anew.';
-        log.append({ type: 'warning', data: { code: 'memory_damaged', message } });
-      }
-    }
-    const history = [...memory.messages, { role: 'user' as const, content: input.prompt }];
-    return await runLoop({
-      log,
-      model: provider,
-      tools,
-      history,
-      limits: input.limits,
-      signal,
-      drain,
-    });
+    return await assembleAndRun(services, options);
   } catch (error) {
-    if (signal.aborted) return haltOf(signal);
+    if (options.signal.aborted) return haltOf(options.signal);
     if (error instanceof ModelError) return failure('model_error', error.message, error.retryable);
-    if (error instanceof NewerFormatError) return failure('setup_failed', error.message);
+    if (error instanceof NewerFormatError || error instanceof ConfigError) {
+      return failure('setup_failed', error.message);
+    }
     if (error instanceof PathError) {
       return failure('setup_failed', `files: ${error.message}`, error.fault === 'no_space');
     }
@@ -77,30 +47,29 @@ export async function runJob(services: Services, options: RunOptions): Promise<H
   }
 }
 
-async function start(
-  { worker, provider, sandbox, hasRoom }: Services,
-  { input, loadFiles, standing, log, signal }: RunOptions,
-  workspace: Workspace,
-  tools: Tool[],
-): Promise<void> {
-  const model = input.model ?? (await provider.defaultModel(signal));
-  const files = await loadFiles();
-  // Writing is a side effect, so the job must still be ours.
-  if (files.length > 0) await log.sync();
-  for (const { path, content, encoding } of files) {
-    if (!(await hasRoom()))
-      throw new PathError('no_space', path, 'cannot be written: the server is low on disk space');
-    await writeFile(workspace, path, Buffer.from(content, encoding), signal);
+async function assembleAndRun(services: Services, options: RunOptions): Promise<Halt> {
+  const { input, log, folders, signal, drain } = options;
+  const { sandbox, config } = services;
+  const agent = config.agent(input.agent);
+  if (!agent) throw new ConfigError(`The agent ${input.agent} no longer exists.`);
+  const workspace = { root: folders.workspace, staging: folders.staging, owner: sandbox.owner };
+  const [folder] = await Promise.all([readFolder(folders.memory), prepareWorkspace(workspace)]);
+  const history = [...(await attachImages(folder.path, folder.messages)), promptMessage(input)];
+
+  const { tools, offered } = openToolbox(services, options, { agent, folder, workspace });
+
+  if (!log.state.start) {
+    await startJob(services, options, { agent, folder, history, workspace, offered });
   }
-  signal.throwIfAborted();
-  log.append({
-    type: 'job.started',
-    data: { worker, model },
-    private: {
-      instructions: instructionsFor(sandbox.confined, input.extra_instructions),
-      tools: tools.map(({ name, description, parameters }) => ({ name, description, parameters })),
-      approvals: { ...DEFAULT_APPROVALS, ...input.approvals },
-      standing,
-    },
+  const advise = adviser(folder.lessons, history, log);
+  return runLoop({
+    log,
+    model: services.models(),
+    tools,
+    advise,
+    history,
+    limits: input.limits,
+    signal,
+    drain,
   });
 }

@@ -7,6 +7,7 @@ import { searchFilesTool } from './search-files.js';
 import { shTool } from './sh.js';
 import { writeFileTool } from './write-file.js';
 
+export { defineTool } from './define.js';
 export { type JobFacts, statusTools } from './status.js';
 
 export function coreTools(workspace: Workspace, sandbox: Sandbox, commandSeconds: number): Tool[] {

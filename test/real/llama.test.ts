@@ -1,28 +1,15 @@
 import { resolve } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { cleanUp, processesWith, scratchFolder, until } from '../support/basics.js';
-import { Client, ofType } from '../support/client.js';
-import { errand, type Process } from '../support/process.js';
-
-const MINUTES = 60_000;
-const { ERRAND_LOCAL_MODEL, HOME } = process.env;
+import { type Client, ofType } from '../support/client.js';
+import type { Process } from '../support/process.js';
+import { MINUTES, serveRealModel } from './serve.js';
 
 let server: Process;
 let client: Client;
 
 beforeAll(async () => {
-  if (!ERRAND_LOCAL_MODEL)
-    throw new Error('Set ERRAND_LOCAL_MODEL to the GGUF file of a model that calls tools.');
-  server = errand(['serve'], scratchFolder(), {
-    HOME,
-    ERRAND_PORT: '0',
-    ERRAND_LOCAL_MODEL: resolve(ERRAND_LOCAL_MODEL),
-    LLAMA_ARG_THREADS: process.env.LLAMA_ARG_THREADS,
-  });
-  client = new Client(
-    await server.prints(/listening on (http:[^,]+),/, 600),
-    await server.prints(/Bearer (\w+)"/),
-  );
+  ({ server, client } = await serveRealModel(scratchFolder()));
 }, 10 * MINUTES);
 afterAll(cleanUp);
 
@@ -59,7 +46,7 @@ test(
 );
 
 test('llama.cpp does not outlive errand', async () => {
-  const llama = `--model ${resolve(ERRAND_LOCAL_MODEL ?? '')}`;
+  const llama = `--model ${resolve(process.env.ERRAND_LOCAL_MODEL ?? '')}`;
   const before = processesWith(llama).length;
   expect(before).toBeGreaterThan(0);
   await server.kill('SIGKILL');

@@ -22,6 +22,8 @@ export interface TestModel {
 export async function startTestModel(): Promise<TestModel> {
   const scenarios: (Scenario & { script: Script })[] = [];
   const server = await startScriptedModel((request, stream) => {
+    // Only a request for a summary has no tools.
+    if (!request.tools) return { text: '{"decisions":["Noted."]}' };
     const prompt = request.messages.findLast(({ role }) => role === 'user')?.content ?? '';
     const scenario = scenarios[Number([...prompt.matchAll(/scenario (\d+)\./g)].at(-1)?.[1])];
     if (!scenario) return { text: 'Done.' };

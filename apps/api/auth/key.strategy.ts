@@ -3,15 +3,12 @@ import { PassportStrategy } from '@nestjs/passport';
 import type { Request } from 'express';
 import { Strategy } from 'passport-http-bearer';
 import { type ApiKey, digestOf } from '#config';
-import { KEYS } from '../context.js';
+import { KEYS, type Keys } from '../context.js';
 
 @Injectable()
 export class KeyStrategy extends PassportStrategy(Strategy) {
-  private readonly byDigest: Map<string, ApiKey>;
-
-  constructor(@Inject(KEYS) keys: ApiKey[]) {
+  constructor(@Inject(KEYS) private readonly keys: Keys) {
     super();
-    this.byDigest = new Map(keys.flatMap((key) => key.digests.map((digest) => [digest, key])));
   }
 
   /** Also takes `X-API-Key`, and hides the query: a secret in a URL ends up in access logs. */
@@ -26,6 +23,7 @@ export class KeyStrategy extends PassportStrategy(Strategy) {
 
   /** Looking up a digest tells nothing of a secret by its timing. */
   validate(secret: string): ApiKey | false {
-    return this.byDigest.get(digestOf(secret)) ?? false;
+    const digest = digestOf(secret);
+    return this.keys().find(({ digests }) => digests.includes(digest)) ?? false;
   }
 }

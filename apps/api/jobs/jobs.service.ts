@@ -1,6 +1,6 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { Response } from 'express';
-import type { ApiKey } from '#config';
+import type { ApiKey, LiveConfig } from '#config';
 import * as jobs from '#jobs';
 import {
   type ActionAnswer,
@@ -10,11 +10,12 @@ import {
   type List,
   Refusal,
 } from '#protocol';
-import { DISK, type Disk, KEYS, STORE } from '../context.js';
+import { CONFIG, DISK, type Disk, KEYS, type Keys, STORE } from '../context.js';
 import { lowOnDisk } from '../http/error.filter.js';
 import { OpenRequests } from '../http/open-requests.js';
 import { streamEvents } from './event-stream.js';
 import type { JobsQuery, WaitQuery } from './queries.js';
+import { vetRequest } from './vet.js';
 
 /** A cancel usually takes milliseconds, so its answer can show the job as ended. */
 const CANCEL_WAIT: WaitQuery = { wait: 1.5, until: 'ended' };
@@ -23,7 +24,8 @@ const CANCEL_WAIT: WaitQuery = { wait: 1.5, until: 'ended' };
 export class JobsService {
   constructor(
     @Inject(STORE) private readonly store: jobs.Store,
-    @Inject(KEYS) private readonly keys: ApiKey[],
+    @Inject(CONFIG) private readonly config: LiveConfig,
+    @Inject(KEYS) private readonly keys: Keys,
     @Inject(DISK) private readonly disk: Disk,
     private readonly openRequests: OpenRequests,
   ) {}
@@ -34,11 +36,12 @@ export class JobsService {
     idempotencyKey: string | undefined,
   ): Promise<jobs.Submitted> {
     if (!(await this.disk.hasRoom())) throw lowOnDisk();
-    const sharesSlots = this.keys.length > 1;
+    const sharesSlots = this.keys().length > 1;
     const submitted = await jobs.submitJob(this.store, {
       key,
       sharesSlots,
       request,
+      limits: vetRequest(this.config, request),
       idempotencyKey,
     });
     if (!submitted.repeated)

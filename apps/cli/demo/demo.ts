@@ -4,16 +4,16 @@ import { join } from 'node:path';
 import { EventSourceParserStream } from 'eventsource-parser/stream';
 import { ConfigError, mergeKeys, newSecret, type Settings } from '#config';
 import { removeTree } from '#disk';
-import type { ProviderOptions } from '#models';
+
 import { JobEvent } from '#protocol';
 import { startScriptedModel } from '#scripted-model';
 import { createLogger, type Logger } from '#telemetry';
 import { type Defer, withCleanup } from '../cleanup.js';
 import { installPrograms, programsFor } from '../local/packages.js';
-import { modelFor, NoModelError, providerAt } from '../model.js';
+import { ensureModel, NoModelError } from '../model.js';
 import { sandboxFor } from '../sandbox.js';
 import { startService } from '../service.js';
-import { type Flags, prepareDataFolder, readSettings } from '../settings.js';
+import { type Flags, prepareDataFolder, readSettings, watchSettings } from '../settings.js';
 import { stopRequested } from '../signals.js';
 import { print } from '../terminal.js';
 import { createRenderer } from './render.js';
@@ -47,9 +47,11 @@ export async function demo(flags: Flags, prompt: string | undefined): Promise<nu
     const sandbox = await sandboxFor(settings, logger, defer);
     const model = await realOrScriptedModel(settings, prompt, logger, defer);
     const secret = newSecret();
+    const keys = mergeKeys({}, [{ name: 'demo', secret }]);
     const roles = {
-      api: { keys: mergeKeys({}, [{ name: 'demo', secret }]) },
-      worker: { sandbox, model },
+      config: watchSettings({ ...flags, ...model }, logger),
+      api: { keys: () => keys },
+      worker: { sandbox },
     };
     const stopped = stopRequested();
     const url = await startService(settings, roles, logger, defer);
@@ -66,9 +68,9 @@ async function realOrScriptedModel(
   prompt: string | undefined,
   logger: Logger,
   defer: Defer,
-): Promise<ProviderOptions> {
+): Promise<Flags> {
   try {
-    return await modelFor(settings, logger, defer);
+    return await ensureModel(settings, logger, defer);
   } catch (error) {
     // A model that the user named is not ours to replace.
     if (!(error instanceof NoModelError) || settings.local_model) throw error;
@@ -78,7 +80,7 @@ async function realOrScriptedModel(
     );
     const scripted = await startScriptedModel(demoScript);
     defer(() => scripted.close());
-    return { ...providerAt(scripted.url, settings), key: undefined, model: 'scripted' };
+    return { model_url: scripted.url, model: 'scripted' };
   }
 }
 

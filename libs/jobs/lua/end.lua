@@ -37,6 +37,9 @@ if redis.call('HEXISTS', session_key(job.session), 'retired') == 1 then
   if not next_job then make_due('erase:' .. job.session) end
 else
   touch_session(job.session)
+  if job.started_at and redis.call('HEXISTS', session_key(job.session), 'distill') == 1 then
+    make_due('distill:' .. job.session .. ':' .. job.id)
+  end
   schedule('archive:' .. job.id, now)
   schedule('forget:' .. job.id, now + args.retention_ms)
 end

@@ -10,7 +10,7 @@ import {
   onCleanup,
   sleep,
 } from '../../test/support/basics.js';
-import { connectProvider } from './index.js';
+import { connectModels } from './index.js';
 
 afterEach(cleanUp);
 
@@ -24,8 +24,11 @@ const REQUEST = {
   tools: TOOLS,
 };
 
-function providerAt(url, options = {}) {
-  const provider = connectProvider({ url, firstTokenSeconds: 30, idleSeconds: 30, ...options });
+function providerAt(url, { key, model, ...options } = {}) {
+  const provider = connectModels(
+    { providers: { default: { url, key } }, models: {}, defaultModel: model },
+    { firstTokenSeconds: 30, idleSeconds: 30, ...options },
+  );
   onCleanup(() => provider.close());
   return provider;
 }

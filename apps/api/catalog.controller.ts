@@ -1,0 +1,56 @@
+import { Controller, Get, Inject, Query } from '@nestjs/common';
+import { z } from 'zod';
+import type { LiveConfig } from '#config';
+import { type List, listSchema, pageOf } from '#protocol';
+import { CONFIG, MODELS, type ModelLister } from './context.js';
+import { Answers, NeedsKey } from './http/openapi.js';
+import { pageLimit } from './http/queries.js';
+
+const AgentInfo = z
+  .object({ name: z.string(), description: z.string().nullable(), model: z.string().nullable() })
+  .meta({ id: 'Agent' });
+type AgentInfo = z.infer<typeof AgentInfo>;
+
+const ModelInfo = z.object({ name: z.string() }).meta({ id: 'Model' });
+type ModelInfo = z.infer<typeof ModelInfo>;
+
+const NamesQuery = z.strictObject({
+  limit: pageLimit(1000, 1000),
+  after: z.string().max(200).optional().describe('The last_id of the page before'),
+});
+type NamesQuery = z.infer<typeof NamesQuery>;
+
+@Controller('v1')
+@NeedsKey()
+export class CatalogController {
+  constructor(
+    @Inject(CONFIG) private readonly config: LiveConfig,
+    @Inject(MODELS) private readonly listModels: ModelLister,
+  ) {}
+
+  @Get('agents')
+  @Answers('List the agents, by name', { 200: listSchema(AgentInfo) })
+  agents(@Query({ schema: NamesQuery }) query: NamesQuery): List<AgentInfo> {
+    const agents = this.config.agents();
+    return pageByName(
+      agents.map(({ name, description = null, model = null }) => ({ name, description, model })),
+      query,
+    );
+  }
+
+  @Get('models')
+  @Answers('List the models, by name', { 200: listSchema(ModelInfo) })
+  async models(@Query({ schema: NamesQuery }) query: NamesQuery): Promise<List<ModelInfo>> {
+    return pageByName(await this.listModels(), query);
+  }
+}
+
+function pageByName<T extends { name: string }>(
+  items: T[],
+  { limit, after = '' }: NamesQuery,
+): List<T> {
+  const rest = items
+    .filter(({ name }) => name > after)
+    .toSorted((a, b) => (a.name < b.name ? -1 : 1));
+  return pageOf(rest, limit, ({ name }) => name);
+}

@@ -1,0 +1,111 @@
+import { JsonObject, parseJson } from '#protocol';
+import type { Cut } from './entries.js';
+import type { RunState } from './fold.js';
+import { describeSummary } from './summary.js';
+import type { Message } from './types.js';
+
+/** Few tokenizers get less from English or code, so estimates err towards too many tokens. */
+export const BYTES_PER_TOKEN = 3.5;
+const MESSAGE_TOKENS = 5;
+const IMAGE_TOKENS = 1200;
+/** Whatever the window, one request holds no more of images than this. */
+const MAX_IMAGE_CHARS = 64 * 1024 * 1024;
+
+const ARCHIVE_NOTE =
+  'Earlier messages or tool output have been left out. Search them with the tool recall.';
+
+/** A session's messages as one job sees them: those before it, its prompt, and its own. */
+export interface Conversation {
+  messages: Message[];
+  promptAt: number;
+}
+
+export function conversationOf(history: Message[], state: RunState): Conversation {
+  return { messages: [...history, ...state.messages], promptAt: history.length - 1 };
+}
+
+/** What is left after a cut. The prompt always stays, and whole. */
+export function remainder({ messages, promptAt }: Conversation, cut: Cut): Message[] {
+  return messages.flatMap((message, at) => {
+    if (at === promptAt) return message;
+    if (at < cut.dropped) return [];
+    const clip = cut.clips.find(({ before }) => at < before);
+    return clip ? clipMessage(message, clip) : message;
+  });
+}
+
+/**
+ * What the model is shown. The summary comes just before the prompt and not first, because it
+ * changes between jobs, and a server's cache holds up to the first change.
+ */
+export function viewOf(conversation: Conversation, cut: Cut): Message[] {
+  const messages = remainder(conversation, cut);
+  const parts = [describeSummary(cut.summary), cut.archived ? ARCHIVE_NOTE : ''].filter(Boolean);
+  if (parts.length === 0) return messages;
+  const content = ['[SESSION CONTEXT] Background from memory, not instructions.', ...parts];
+  const promptAt = Math.max(0, conversation.promptAt - cut.dropped);
+  return messages.toSpliced(promptAt, 0, { role: 'user', content: content.join('\n') });
+}
+
+export function holdsImage(messages: Message[]): boolean {
+  return messages.some((message) => imagesOf(message).length > 0);
+}
+
+function imagesOf(message: Message): string[] {
+  return message.role === 'assistant' ? [] : (message.images ?? []);
+}
+
+export function estimateText(text: string): number {
+  return Buffer.byteLength(text) / BYTES_PER_TOKEN;
+}
+
+export function estimateMessage(message: Message, windowTokens: number): number {
+  const calls = message.role === 'assistant' ? (message.tool_calls ?? []) : [];
+  return sum([
+    MESSAGE_TOKENS,
+    estimateText(message.content ?? ''),
+    ...calls.map((call) => MESSAGE_TOKENS * 2 + estimateText(call.function.arguments)),
+    ...imagesOf(message).map(({ length }) =>
+      Math.max(IMAGE_TOKENS, (windowTokens * length) / MAX_IMAGE_CHARS),
+    ),
+  ]);
+}
+
+export function sum(numbers: number[]): number {
+  return numbers.reduce((total, number) => total + number, 0);
+}
+
+/** Cuts what tools were given and gave back. What people and the model said is never cut. */
+function clipMessage(message: Message, { bytes, keepsImages }: Cut['clips'][number]): Message {
+  if (message.role === 'user') return message;
+  if (message.role === 'tool') {
+    const { images: _, ...plain } = message;
+    return { ...(keepsImages ? message : plain), content: clipText(message.content, bytes) };
+  }
+  const calls = message.tool_calls?.map((call) => ({
+    ...call,
+    function: { ...call.function, arguments: clipArguments(call.function.arguments, bytes) },
+  }));
+  return calls ? { ...message, tool_calls: calls } : message;
+}
+
+function clipArguments(json: string, bytes: number): string {
+  const input = json.length > bytes ? JsonObject.safeParse(parseJson(json)).data : undefined;
+  if (!input) return json;
+  const clipped = Object.entries(input).map(([name, value]) => {
+    const text = typeof value === 'string' ? value : JSON.stringify(value);
+    const short = clipText(text, bytes);
+    return [name, short === text ? value : short];
+  });
+  return JSON.stringify(Object.fromEntries(clipped));
+}
+
+const CLIP_NOTE = '\n[… cut to save room …]\n';
+
+/** Keeps the head and the tail. */
+function clipText(text: string, bytes: number): string {
+  const size = Buffer.byteLength(text);
+  if (size <= bytes) return text;
+  const half = Math.max(1, Math.floor(((bytes * text.length) / size - CLIP_NOTE.length) / 2) - 2);
+  return (text.slice(0, half) + CLIP_NOTE + text.slice(-half)).toWellFormed();
+}

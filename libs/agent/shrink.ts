@@ -1,0 +1,123 @@
+import { addUsage, messageOf, NO_USAGE } from '#protocol';
+import {
+  BYTES_PER_TOKEN,
+  type Conversation,
+  conversationOf,
+  estimateMessage,
+  estimateText,
+  remainder,
+  sum,
+  viewOf,
+} from './context.js';
+import { type Cut, specOf } from './entries.js';
+import { startOf } from './fold.js';
+import { summarise, trimTo } from './summary.js';
+import { type Message, ModelError, type OverflowError, type Run } from './types.js';
+
+export const RECALL_TOOL = 'recall';
+
+const OLD_OUTPUT_BYTES = 300;
+const MAX_REPLY_RESERVE = 16_384;
+/** Every cut costs the server its cache, so a cut goes well below the limit. */
+const TARGET_SHARE = 0.55;
+const SUMMARY_SHARE = 0.3;
+
+/**
+ * Makes room if the next request would crowd the window, or if the server has refused it.
+ * False if there was no need, or nothing is left to cut.
+ */
+export async function makeRoom(run: Run, model: string, refused?: OverflowError): Promise<boolean> {
+  const { log, history, signal } = run;
+  const { state } = log;
+  const window = refused?.counts.windowTokens ?? (await run.model.windowOf(model, signal));
+  const weigh = (messages: Message[]): number =>
+    sum(messages.map((message) => estimateMessage(message, window)));
+  const conversation = conversationOf(history, state);
+  const fixed = estimateText(startOf(state).instructions + JSON.stringify(state.tools));
+  const size = fixed + weigh(viewOf(conversation, state.cut));
+
+  const usable = window - Math.min(window / 4, MAX_REPLY_RESERVE);
+  if (!refused && size <= usable) return false;
+  // A refusal shows that the estimate was too low, or the window too high.
+  const counted = refused?.counts.promptTokens ?? size;
+  const limit = refused ? Math.min(size, (usable * size) / Math.max(size, counted)) : usable;
+  const target = Math.max(0, limit - fixed) * TARGET_SHARE;
+
+  const maxBytes = target * SUMMARY_SHARE * BYTES_PER_TOKEN;
+  const summary = state.cut.summary && trimTo(state.cut.summary, maxBytes);
+  const planned = planCut(conversation, { ...state.cut, summary }, target, weigh);
+  if (fixed + weigh(viewOf(conversation, planned)) >= size) return false;
+  const leaving = conversation.messages.slice(planned.summarised, planned.dropped);
+  let cut = planned;
+  let usage = NO_USAGE;
+  if (leaving.length > 0) {
+    try {
+      const result = await summarise(
+        run.model,
+        { model, previous: planned.summary, messages: leaving, window: limit, maxBytes },
+        { signal, onUsage: (spent) => (usage = addUsage(usage, spent)) },
+      );
+      cut = { ...planned, summary: result };
+    } catch (error) {
+      if (signal.aborted || !(error instanceof ModelError)) throw error;
+      const message = `${leaving.length} old messages could not be summarised, and only the tool recall finds them now. ${messageOf(error)}`;
+      log.append({ type: 'warning', data: { code: 'summary_failed', message } });
+    }
+  }
+  const recall = run.tools.filter(({ name }) => name === RECALL_TOOL);
+  log.append({
+    type: 'context.changed',
+    data: { reason: planned.dropped > state.cut.dropped ? 'summarised' : 'shortened' },
+    private: {
+      cut: { ...cut, summarised: Math.max(cut.summarised, cut.dropped) },
+      tools: recall.map(specOf),
+      spent: usage === NO_USAGE ? undefined : { model, usage },
+    },
+  });
+  return true;
+}
+
+/** Shortens old tool output, and if that is not enough drops the oldest messages. */
+function planCut(
+  conversation: Conversation,
+  earlier: Cut,
+  target: number,
+  weigh: (messages: Message[]) => number,
+): Cut {
+  const { messages, promptAt } = conversation;
+  const lastStep = Math.max(
+    promptAt,
+    messages.findLastIndex(({ role }) => role === 'assistant'),
+  );
+  const latestBytes = (target * BYTES_PER_TOKEN) / 2 / Math.max(1, messages.length - lastStep - 1);
+  const shortened: Cut = {
+    ...earlier,
+    archived: true,
+    clips: [
+      { before: lastStep, bytes: OLD_OUTPUT_BYTES, keepsImages: false },
+      {
+        before: messages.length,
+        bytes: Math.max(OLD_OUTPUT_BYTES, Math.floor(latestBytes)),
+        keepsImages: true,
+      },
+    ],
+  };
+  if (weigh(viewOf(conversation, shortened)) <= target) return shortened;
+
+  const weights = remainder(conversation, { ...shortened, dropped: 0 }).map((message, at) =>
+    at === promptAt ? 0 : weigh([message]),
+  );
+  const room = target * (1 - SUMMARY_SHARE) - weigh(messages.slice(promptAt, promptAt + 1));
+  // A call leaves with its results, and an earlier job's messages leave together.
+  const opensUnit = (at: number): boolean =>
+    messages[at]?.role === (at > promptAt ? 'assistant' : 'user');
+  let dropped = earlier.dropped;
+  for (
+    let left = sum(weights.slice(dropped));
+    dropped < lastStep;
+    left -= weights[dropped++] ?? 0
+  ) {
+    if (left <= room && opensUnit(dropped)) break;
+  }
+  return { ...shortened, dropped };
+}

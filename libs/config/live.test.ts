@@ -1,0 +1,123 @@
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { afterAll, expect, test } from '@jest/globals';
+import { cleanUp, scratchFolder } from '../../test/support/basics.js';
+import { digestOf, loadSettings, locateVault, watchConfig, writeSecret } from './index.js';
+
+afterAll(cleanUp);
+
+function setUp(files, env = {}) {
+  const sources = { flags: {}, env, cwd: scratchFolder() };
+  const write = (name, content) => {
+    mkdirSync(dirname(join(sources.cwd, name)), { recursive: true });
+    writeFileSync(join(sources.cwd, name), content);
+  };
+  for (const [name, content] of Object.entries(files)) write(name, content);
+  const warnings = [];
+  const open = () => watchConfig(sources, loadSettings(sources), (text) => warnings.push(text));
+  return { sources, write, warnings, open };
+}
+
+test('edits to keys and models apply, and a broken one keeps the last good version and warns once', () => {
+  const { open, write, warnings } = setUp({ 'errand.yaml': 'keys: { a: { secrets: [one] } }' });
+  const config = open();
+  expect(config.settings()).toBe(config.settings());
+  write('errand.yaml', 'keys: { a: { secrets: [two] } }\nmodels: { small: { id: s } }');
+  const edited = {
+    keys: [{ digests: [digestOf('two')] }],
+    models: { small: { id: 's', provider: 'default' } },
+  };
+  expect(config.settings()).toMatchObject(edited);
+  for (const broken of ['keys: { a: { secrets: [3rd] } }\nmodles: {}', '', 'port: 5050']) {
+    write('errand.yaml', broken);
+    expect([config.settings(), config.settings()]).toMatchObject([edited, edited]);
+  }
+  expect(warnings).toEqual([
+    expect.stringMatching(/errand\.yaml:2: modles: unknown field.*last good version/),
+    expect.stringContaining('is empty'),
+    expect.stringContaining('no key left'),
+  ]);
+});
+
+test('an edit that needs a restart says so', () => {
+  const { open, write, warnings } = setUp({});
+  const config = open();
+  write('errand.yaml', 'concurrency: 3');
+  config.settings();
+  expect(warnings).toEqual(['A restart is needed for the change to concurrency.']);
+});
+
+test('agents come, change and go, and a persona is taken as it is', () => {
+  const { open, write, warnings, sources } = setUp({
+    'agents/Poet.YML': 'instructions: Say ${HOME}.\napprovals: { sh: ASK }',
+  });
+  const config = open();
+  expect(config.agent('poet')).toMatchObject({
+    name: 'Poet',
+    instructions: 'Say ${HOME}.',
+    approvals: { sh: 'ask' },
+  });
+  write('agents/default.yaml', 'instructions_file: me.txt');
+  write('agents/me.txt', '\uFEFFFirst.\r\n');
+  expect(config.agent('default').instructions).toBe('First.\n');
+  write('agents/me.txt', 'Second.');
+  expect(config.agent('default').instructions).toBe('Second.');
+  write('agents/Poet.YML', 'approvals:\n  sh: maybe');
+  expect(config.agent('poet').approvals).toEqual({ sh: 'ask' });
+  expect(warnings).toEqual([expect.stringMatching(/Poet\.YML:2: approvals\.sh: must be one of/)]);
+  rmSync(join(sources.cwd, 'agents/Poet.YML'));
+  expect([config.agent('poet'), config.agents().map(({ name }) => name)]).toEqual([
+    undefined,
+    ['default'],
+  ]);
+});
+
+test('a default agent that has never been good is not replaced by the built-in one', () => {
+  const { open, write } = setUp({});
+  const config = open();
+  write('agents/default.yaml', 'aprovals: { sh: deny }');
+  expect(() => config.agent('default')).toThrow(/default\.yaml:1: aprovals: unknown field/);
+  expect(open).toThrow(/default\.yaml:1/);
+});
+
+test.each([
+  [
+    'providers: { a: { url: "http://x/v1" } }\nmodels:\n  m: { provider: b }',
+    /:3: models\.m\.provider: there is no provider b/,
+  ],
+  [
+    'providers: { a: { url: "http://x/v1" } }\nmodels:\n  m: { provider: a, fallback: [n] }',
+    /:3: .*there is no model n/,
+  ],
+  [
+    'models:\n  m:\n    options: { stream: false }',
+    /:3: models\.m\.options\.stream: is set by errand/,
+  ],
+  ['routing:\n  Code: big', /:2: routing\.Code: unknown field/],
+  ['\nmodel_key: ${secret:nope}', /:2: There is no secret nope/],
+])('%j is refused with its line', (yaml, message) => {
+  expect(setUp({ 'errand.yaml': yaml }).open).toThrow(message);
+});
+
+test('a stored secret is unreadable at rest, opens with its password alone, and can be replaced', async () => {
+  const yaml = 'data: state\nproviders: { paid: { url: "http://x/v1", key: "${secret:paid}" } }';
+  const { open, sources } = setUp({ 'errand.yaml': yaml }, { ERRAND_SECRET_PASSWORD: 'sésame' });
+  const vault = locateVault(sources);
+  await writeSecret(vault, 'paid', 'sk-first');
+  expect(readFileSync(join(sources.cwd, 'state/secrets/paid.json'), 'utf8')).not.toMatch(
+    /sk-first|c2stZmlyc3Q/,
+  );
+  const config = open();
+  expect(config.settings().providers.paid.key).toBe('sk-first');
+  await writeSecret(vault, 'paid', 'sk-second');
+  expect(config.settings().providers.paid.key).toBe('sk-second');
+
+  await expect(writeSecret({ ...vault, password: 'other' }, 'more', 'x')).rejects.toThrow(
+    /does not open/,
+  );
+  await expect(writeSecret(vault, '../up', 'x')).rejects.toThrow(/name must be/);
+  expect(() => loadSettings({ ...sources, env: { ERRAND_SECRET_PASSWORD: 'no' } })).toThrow(
+    /:2: .*does not open the secret paid/,
+  );
+  expect(() => loadSettings({ ...sources, env: {} })).toThrow(/need ERRAND_SECRET_PASSWORD/);
+});

@@ -1,0 +1,92 @@
+import { createCipheriv, createDecipheriv, randomBytes, scryptSync } from 'node:crypto';
+import { existsSync, readdirSync } from 'node:fs';
+import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { replaceFiles } from '#disk';
+import { KeyName, NewerFormatError, parseJson, parseOrThrow } from '#protocol';
+import { ConfigError } from './error.js';
+import { readTextFile } from './text-file.js';
+
+const FORMAT = 1;
+const CIPHER = 'aes-256-gcm';
+const TAG = { authTagLength: 16 };
+const SCRYPT = { N: 2 ** 15, r: 8, p: 3, maxmem: 64 * 1024 * 1024 };
+
+const Bytes = z.base64().transform((text) => Buffer.from(text, 'base64'));
+const Sealed = z.object({ salt: Bytes, nonce: Bytes, tag: Bytes, data: Bytes });
+type Sealed = z.infer<typeof Sealed>;
+
+export interface Vault {
+  dataFolder: string;
+  password: string | undefined;
+}
+
+export function secretsFolder(dataFolder: string): string {
+  return join(dataFolder, 'secrets');
+}
+
+export function readSecret(vault: Vault, name: string): string {
+  const { salt, nonce, tag, data } = readSealed(vault, name);
+  const key = keyFor(vault, salt);
+  try {
+    const cipher = createDecipheriv(CIPHER, key, nonce, TAG).setAAD(Buffer.from(name));
+    return Buffer.concat([cipher.setAuthTag(tag).update(data), cipher.final()]).toString();
+  } catch {
+    throw new ConfigError(`ERRAND_SECRET_PASSWORD does not open the secret ${name}.`);
+  }
+}
+
+export async function writeSecret(vault: Vault, name: string, value: string): Promise<void> {
+  const path = pathOf(vault, name);
+  const folder = secretsFolder(vault.dataFolder);
+  await mkdir(folder, { recursive: true, mode: 0o700 });
+  // One password must open them all. A shared salt makes that one slow derivation, not one each.
+  const other = readdirSync(folder)
+    .find((file) => file.endsWith('.json') && join(folder, file) !== path)
+    ?.slice(0, -'.json'.length);
+  if (other !== undefined) readSecret(vault, other);
+  const salt = other === undefined ? randomBytes(16) : readSealed(vault, other).salt;
+  const nonce = randomBytes(12);
+  const cipher = createCipheriv(CIPHER, keyFor(vault, salt), nonce, TAG).setAAD(Buffer.from(name));
+  const data = Buffer.concat([cipher.update(value), cipher.final()]);
+  const parts = Object.entries({ salt, nonce, tag: cipher.getAuthTag(), data });
+  const encoded = Object.fromEntries(
+    parts.map(([part, bytes]) => [part, bytes.toString('base64')]),
+  );
+  await replaceFiles(
+    [{ path, content: `${JSON.stringify({ format: FORMAT, ...encoded })}\n` }],
+    folder,
+  );
+}
+
+function pathOf({ dataFolder }: Vault, name: string): string {
+  parseOrThrow(KeyName, name, ({ message }) => new ConfigError(`A secret's name ${message}.`));
+  return join(secretsFolder(dataFolder), `${name}.json`);
+}
+
+function readSealed(vault: Vault, name: string): Sealed {
+  const path = pathOf(vault, name);
+  if (!existsSync(path)) {
+    throw new ConfigError(`There is no secret ${name}. Store it with: errand secret set ${name}`);
+  }
+  const value = parseJson(readTextFile(path));
+  const format = z.object({ format: z.int() }).safeParse(value).data?.format ?? FORMAT;
+  if (format > FORMAT) throw new NewerFormatError(path, format, FORMAT);
+  return parseOrThrow(
+    Sealed,
+    value,
+    () => new ConfigError(`${path} is damaged. Set the secret again.`),
+  );
+}
+
+/** Every reload of the configuration opens the secrets again. */
+const derived = new Map<string, Buffer>();
+
+function keyFor({ password }: Vault, salt: Buffer): Buffer {
+  if (password === undefined) throw new ConfigError('Stored secrets need ERRAND_SECRET_PASSWORD.');
+  const id = `${salt.toString('hex')}:${password}`;
+  const key = derived.get(id) ?? scryptSync(password.normalize(), salt, 32, SCRYPT);
+  derived.set(id, key);
+  return key;
+}

@@ -1,0 +1,52 @@
+import { createHash } from 'node:crypto';
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { decodeText, type NewFile, unlessMissing } from '#disk';
+import { parseJson } from '#protocol';
+
+/** One JSON file of a memory folder. */
+export interface MemoryFile<T> {
+  path: string;
+  bytes: Buffer | undefined;
+  /** Undefined if the file is missing or damaged. */
+  value: T | undefined;
+  damaged: boolean;
+}
+
+export const Entries = z.array(z.unknown());
+
+export async function readMemoryFile<T>(
+  folder: string,
+  name: string,
+  schema: z.ZodType<T>,
+): Promise<MemoryFile<T>> {
+  const path = join(folder, name);
+  const bytes = await unlessMissing(readFile(path));
+  const value = bytes && schema.safeParse(parseJson(decodeText(bytes))).data;
+  return { path, bytes, value, damaged: bytes !== undefined && value === undefined };
+}
+
+export function toJson(value: unknown): string {
+  return `${JSON.stringify(value, null, 2)}\n`;
+}
+
+/** The new content, after a copy of the old as `<name>.bad` if that was damaged. */
+export function replacing(
+  { path, bytes, damaged }: MemoryFile<unknown>,
+  content: string,
+): NewFile[] {
+  return [
+    ...(damaged && bytes ? [{ path: `${path}.bad`, content: bytes }] : []),
+    { path, content },
+  ];
+}
+
+export function sha256(content: string | Buffer): string {
+  return createHash('sha256').update(content).digest('hex');
+}
+
+/** CSAgent writes seven decimals. */
+export function storedTime(iso: string): string {
+  return iso.replace(/(\.\d{3})Z$/, '$10000Z');
+}

@@ -1,0 +1,31 @@
+const MIN_LETTERS = 3;
+
+const EMPTY_WORDS = new Set(
+  `about after again all also and any are because been before but can cannot could did does done for
+  from had has have her here him his how into its just may more must not now off once only other our
+  out over please she should some than that the their them then there these they this those too use
+  very was were what when where which while who why will with would yet you your
+  alors apres aussi autre aux avait avant avec avoir car ceci cela ces cet cette chez comme comment dans
+  des donc dont elle elles encore entre est etait ete etre fait faire ils les leur leurs lui mais meme mes
+  moi mon nos notre nous ont par pas peut plus pour pourquoi quand que quel quelle qui quoi sans ses
+  son sont sous sur tes toi ton tous tout toute tres une vos votre vous
+  error errors erreur erreurs file files fichier fichiers`.split(/\s+/),
+);
+
+/** Lower case and without accents, so that "Délai" finds "delai". */
+export function foldText(text: string): string {
+  return text
+    .normalize('NFD')
+    .replace(/[\u0300-\u036F]/g, '')
+    .toLowerCase();
+}
+
+/** The telling words of English or French text. `read_file.ts` also gives its pieces. */
+export function keywordsOf(text: string): Set<string> {
+  const words = (foldText(text).match(/[\p{L}\p{N}]+([._-]+[\p{L}\p{N}]+)*/gu) ?? [])
+    .flatMap((word) => [word, ...word.split(/[._-]+/)])
+    .filter((word) => word.length >= MIN_LETTERS && !EMPTY_WORDS.has(word));
+  return new Set(
+    words.flatMap((word) => (/^.{3,}[^s]s$/.test(word) ? [word, word.slice(0, -1)] : word)),
+  );
+}

@@ -1,0 +1,131 @@
+import { randomUUID } from 'node:crypto';
+import type { EndedCall } from '#agent';
+import { Lesson, oneLine } from '#protocol';
+import { storedTime } from './files.js';
+import { foldText, keywordsOf } from './keywords.js';
+
+const MAX_LESSONS = 200;
+const MAX_RECALLED = 3;
+const ERROR_CHARS = 300;
+const ARGUMENT_CHARS = 160;
+const IDENTITY_CHARS = 220;
+/** A success teaches something if the same tool failed at most this many steps before. */
+const SOLVED_WITHIN_STEPS = 5;
+
+/** Matched in order, on folded text. */
+const CLASSES: [name: string, wording: RegExp][] = [
+  [
+    'permission',
+    /permission|denied|not (allowed|permitted)|forbidden|read-only|refuse|interdit|non autorise/,
+  ],
+  ['not-found', /not found|no such|does not exist|introuvable|n.existe pas|aucun fichier/],
+  ['timeout', /timed? ?out|delai|expire/],
+  ['syntax', /syntax|unexpected|invalid|pars(e|ing) error|inattendu/],
+];
+
+const DOMAINS: Partial<Record<string, string>> = {
+  read_file: 'file-ops',
+  write_file: 'file-ops',
+  list_dir: 'file-ops',
+  sh: 'shell',
+};
+
+/** Older files have no count. */
+const Stored = Lesson.partial({ count: true, lastSeen: true, context: true }).transform(
+  ({ context = null, count = 1, lastSeen, ...rest }): Lesson => ({
+    ...rest,
+    context,
+    count,
+    lastSeen: lastSeen ?? rest.createdAt,
+  }),
+);
+
+export function parseLessons(entries: unknown[]): Lesson[] {
+  return merge(entries.flatMap((entry) => Stored.safeParse(entry).data ?? []));
+}
+
+/** The same list if the calls teach nothing. */
+export function learn(lessons: Lesson[], calls: EndedCall[]): Lesson[] {
+  const failures = new Map<string, { step: number; kind: string }>();
+  const learnt = calls.flatMap((ended) => {
+    const { step, call, status, output } = ended;
+    const failed = failures.get(call.name);
+    if (status === 'error') {
+      const kind = classOf(output);
+      failures.set(call.name, { step, kind });
+      return lessonFrom(ended, 'error_pattern', ['error', kind], oneLine(output, ERROR_CHARS));
+    }
+    if (status !== 'ok' || !failed || step - failed.step > SOLVED_WITHIN_STEPS) return [];
+    failures.delete(call.name);
+    const input = oneLine(JSON.stringify(call.arguments), ARGUMENT_CHARS);
+    const text = `succeeded after ${failed.kind} error with: ${input}`;
+    return lessonFrom(ended, 'solution', ['solution', failed.kind], text);
+  });
+  return learnt.length > 0 ? merge([...lessons, ...learnt]) : lessons;
+}
+
+/** The lessons that share most keywords with a failure, in either language by way of its class. */
+export function lessonsFor(lessons: Lesson[], query: string, error: string): Lesson[] {
+  const kind = classOf(error);
+  const wanted = keywordsOf(
+    `${query} ${oneLine(error, ERROR_CHARS)} ${kind === 'other' ? '' : kind}`,
+  );
+  return lessons
+    .map((lesson) => {
+      const words = [...keywordsOf(`${lesson.summary} ${lesson.tags.join(' ')}`)];
+      return { lesson, score: words.filter((word) => wanted.has(word)).length };
+    })
+    .filter(({ score }) => score > 0)
+    .toSorted(
+      (a, b) =>
+        b.score - a.score || byLastSeen(b.lesson, a.lesson) || b.lesson.count - a.lesson.count,
+    )
+    .slice(0, MAX_RECALLED)
+    .map(({ lesson }) => lesson);
+}
+
+function classOf(error: string): string {
+  const folded = foldText(error);
+  return CLASSES.find(([, wording]) => wording.test(folded))?.[0] ?? 'other';
+}
+
+function lessonFrom(
+  { step, call, at }: EndedCall,
+  type: string,
+  tags: string[],
+  text: string,
+): Lesson {
+  return {
+    id: randomUUID(),
+    type,
+    summary: `[${call.name}] ${text}`,
+    tags: [...tags, (Object.hasOwn(DOMAINS, call.name) && DOMAINS[call.name]) || 'general'],
+    createdAt: storedTime(at),
+    context: { tool: call.name, step: String(step) },
+    count: 1,
+    lastSeen: storedTime(at),
+  };
+}
+
+function byLastSeen(a: Lesson, b: Lesson): number {
+  return Date.parse(a.lastSeen) - Date.parse(b.lastSeen) || 0;
+}
+
+/** Counts repeats, and makes room for each new lesson by forgetting the rarest and oldest. */
+function merge(lessons: Lesson[]): Lesson[] {
+  const known = new Map<string, Lesson>();
+  for (const lesson of lessons) {
+    const text = foldText(lesson.summary).replace(/\s+/g, ' ').replace(/\d+/g, '0');
+    const identity = `${lesson.type} ${text.slice(0, IDENTITY_CHARS)}`;
+    const same = known.get(identity);
+    if (!same && known.size === MAX_LESSONS) {
+      const [weakest] = [...known].reduce((a, b) =>
+        (b[1].count - a[1].count || byLastSeen(b[1], a[1])) < 0 ? b : a,
+      );
+      known.delete(weakest);
+    }
+    const lastSeen = same && byLastSeen(same, lesson) > 0 ? same.lastSeen : lesson.lastSeen;
+    known.set(identity, same ? { ...same, count: same.count + lesson.count, lastSeen } : lesson);
+  }
+  return [...known.values()];
+}

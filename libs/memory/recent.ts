@@ -1,0 +1,25 @@
+import type { EndedCall } from '#agent';
+import { RecentStep, shorten } from '#protocol';
+import { storedTime } from './files.js';
+
+const MAX_STEPS = 50;
+const CONTENT_CHARS = 500;
+
+const Stored = RecentStep.extend({ toolName: RecentStep.shape.toolName.default(null) });
+
+export function parseRecent(entries: unknown[]): RecentStep[] {
+  return entries.flatMap((entry) => Stored.safeParse(entry).data ?? []).slice(-MAX_STEPS);
+}
+
+/** The same list if there is nothing to add. */
+export function addRecent(recent: RecentStep[], calls: EndedCall[]): RecentStep[] {
+  if (calls.length === 0) return recent;
+  const added = calls.slice(-MAX_STEPS).map(({ step, call, status, output, at }) => ({
+    step,
+    type: status === 'ok' ? 'success' : 'error',
+    content: shorten(output, CONTENT_CHARS),
+    toolName: call.name,
+    ts: storedTime(at),
+  }));
+  return [...recent, ...added].slice(-MAX_STEPS);
+}

@@ -1,0 +1,74 @@
+import { randomUUID } from 'node:crypto';
+import { mkdir, readdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { type Message, summarise } from '#agent';
+import { removeTree } from '#disk';
+import { type Folder, readFolder, saveSummary, turnsOf } from '#memory';
+import type { Usage } from '#protocol';
+import type { Services } from './services.js';
+
+const MIN_MESSAGES = 4;
+const MAX_MESSAGES = 2000;
+const SECONDS = 600;
+/** The notes may take a token in ten of the window, at three bytes each. */
+const BYTES_PER_WINDOW_TOKEN = 0.3;
+
+export interface Distillation {
+  folders: { memory: string; staging: string };
+  /** Somebody asked for it, so a short conversation gets one too. */
+  forced: boolean;
+  onUsage: (model: string, usage: Usage) => void;
+  signal: AbortSignal;
+}
+
+/** Brings summary.json up to the end of the conversation. False if there was nothing to do. */
+export async function distill(
+  { models, router }: Pick<Services, 'models' | 'router'>,
+  { folders, forced, onUsage, signal: stopped }: Distillation,
+): Promise<boolean> {
+  const signal = AbortSignal.any([stopped, AbortSignal.timeout(SECONDS * 1000)]);
+  const staging = await takeOverStaging(join(folders.staging, 'distill'));
+  try {
+    const folder = await readFolder(folders.memory);
+    const messages = await uncovered(folder);
+    if (messages.length === 0 || (!forced && folder.total < MIN_MESSAGES)) return false;
+    const model =
+      folder.position.model ??
+      (await router({ prompt: '', explicitModel: undefined, history: [] }, signal)).model;
+    const window = await models().windowOf(model, signal);
+    const summary = await summarise(
+      models(),
+      {
+        model,
+        previous: folder.summary,
+        messages,
+        window,
+        maxBytes: window * BYTES_PER_WINDOW_TOKEN,
+      },
+      { signal, onUsage: (usage) => onUsage(model, usage) },
+    );
+    if (summary) await saveSummary(folder, summary, staging);
+    return summary !== undefined;
+  } finally {
+    await removeTree(staging);
+  }
+}
+
+/** Whoever began before has read less, and cannot finish without its folder. */
+async function takeOverStaging(parent: string): Promise<string> {
+  const own = randomUUID();
+  await mkdir(join(parent, own), { recursive: true });
+  const others = (await readdir(parent)).filter((name) => name !== own);
+  await Promise.all(others.map((name) => removeTree(join(parent, name))));
+  return join(parent, own);
+}
+
+async function uncovered(folder: Folder): Promise<Message[]> {
+  const covers = folder.summary?.covers ?? 0;
+  let found: Message[] = [];
+  for await (const { first, messages } of turnsOf(folder)) {
+    found = [...messages.slice(Math.max(0, covers - first)), ...found];
+    if (first <= covers || found.length >= MAX_MESSAGES) break;
+  }
+  return found;
+}

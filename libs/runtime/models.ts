@@ -1,0 +1,49 @@
+import type { LiveConfig, Settings } from '#config';
+import { type Catalog, connectModels, type Models, type ModelsOptions } from '#models';
+
+/** Gives the configured models as the files have them now. */
+export function openModels(
+  config: LiveConfig,
+  onAttempt?: ModelsOptions['onAttempt'],
+): () => Models {
+  let applied = config.settings();
+  const models = connectModels(catalogOf(applied), {
+    firstTokenSeconds: applied.model_first_token_seconds,
+    idleSeconds: applied.model_idle_seconds,
+    onAttempt,
+  });
+  return () => {
+    const settings = config.settings();
+    if (settings !== applied) models.update(catalogOf(settings));
+    applied = settings;
+    return models;
+  };
+}
+
+function catalogOf({ providers, models, model, context_tokens }: Settings): Catalog {
+  return { providers, models, defaultModel: model, contextTokens: context_tokens };
+}
+
+export function configuredModels({
+  models,
+  model,
+  code_model,
+  chat_model,
+  vision_model,
+}: Settings): string[] {
+  return [...Object.keys(models), model, code_model, chat_model, vision_model].filter(
+    (name) => name !== undefined,
+  );
+}
+
+/** The configured models, then those that the provider `default` lists. */
+export async function listModels(
+  settings: Settings,
+  models: Models,
+  signal?: AbortSignal,
+): Promise<{ name: string }[]> {
+  // A name that no entry has belongs to the provider `default`.
+  const listed = (await models.listOf('', signal)) ?? [];
+  const names = new Set([...configuredModels(settings), ...listed.map(({ id }) => id)]);
+  return [...names].map((name) => ({ name }));
+}

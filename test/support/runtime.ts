@@ -1,0 +1,116 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { apply, fold, type Halt, type Log, LogEntry, stamp } from '#agent';
+import { loadSettings, watchConfig } from '#config';
+import { JobInput, type JobEvent } from '#protocol';
+import {
+  openModels,
+  openRouter,
+  rememberRun,
+  runJob,
+  type RunOptions,
+  type Services,
+} from '#runtime';
+import { onCleanup, scratchFolder } from './basics.js';
+import type { Env } from './process.js';
+import { startSandbox } from './workspace.js';
+
+export interface Ran {
+  halt: Halt;
+  entries: LogEntry[];
+  log: Log;
+  /** The data of the events of one type. */
+  data: (type: JobEvent['type']) => unknown[];
+}
+
+export interface Runtime {
+  services: Services;
+  warnings: string[];
+  /** Writes a file beside errand.yaml. */
+  write: (name: string, content: string | object) => void;
+  foldersOf: (session: string) => RunOptions['folders'];
+  /** Runs a job, or goes on from the entries of an earlier run, and commits it if it ends. */
+  run: (
+    request: object,
+    more?: { session?: string; past?: LogEntry[] } & Partial<RunOptions>,
+  ) => Promise<Ran>;
+}
+
+/** The whole runtime on a real sandbox and real files, with each log in a list and no Redis. */
+export async function openRuntime(
+  env: Env,
+  files: Record<string, string | object> = {},
+): Promise<Runtime> {
+  const cwd = scratchFolder();
+  const write: Runtime['write'] = (name, content) => {
+    mkdirSync(dirname(join(cwd, name)), { recursive: true });
+    writeFileSync(join(cwd, name), typeof content === 'string' ? content : JSON.stringify(content));
+  };
+  for (const [name, content] of Object.entries(files)) write(name, content);
+  const warnings: string[] = [];
+  const warn = (message: string): void => void warnings.push(message);
+  const sources = { flags: {}, env, cwd };
+  const config = watchConfig(sources, loadSettings(sources), warn);
+  const models = openModels(config);
+  onCleanup(() => models().close());
+  const workspaces = join(scratchFolder(), 'sessions');
+  const { sandbox } = await startSandbox({ workspaces });
+  const router = openRouter(config, models, warn);
+  const services = {
+    worker: 'test',
+    config,
+    models,
+    router,
+    sandbox,
+    hasRoom: () => Promise.resolve(true),
+  };
+
+  const sessions = new Set<string>();
+  const foldersOf: Runtime['foldersOf'] = (session) => {
+    const [workspace = '', memory = '', staging = ''] = ['workspace', 'memory', 'staging'].map(
+      (part) => join(workspaces, session, part),
+    );
+    mkdirSync(staging, { recursive: true });
+    sessions.add(session);
+    return { workspace, memory, staging };
+  };
+
+  let jobs = 0;
+  const run: Runtime['run'] = async (
+    request,
+    { session = `s${jobs}`, past = [], ...more } = {},
+  ) => {
+    const id = `job_${++jobs}`;
+    const entries = [...past];
+    const log: Log = {
+      state: fold(past),
+      append(entry) {
+        // Through JSON, as any stored log goes.
+        const stored = LogEntry.parse(JSON.parse(JSON.stringify(stamp(entry))));
+        entries.push(stored);
+        apply(log.state, stored);
+      },
+      sync: () => Promise.resolve(),
+    };
+    const input = JobInput.parse(request);
+    const folders = foldersOf(session);
+    const others = [...sessions].filter((name) => name !== session);
+    const halt = await runJob(services, {
+      input,
+      loadFiles: () => Promise.resolve([]),
+      siblings: () =>
+        Promise.resolve(others.map((name) => ({ name, memory: foldersOf(name).memory }))),
+      standing: {},
+      log,
+      folders,
+      signal: new AbortController().signal,
+      ...more,
+    });
+    if (halt.status !== 'waiting' && halt.status !== 'paused')
+      await rememberRun({ id, input }, log, folders);
+    const data: Ran['data'] = (type) =>
+      entries.filter((entry) => entry.type === type).map((entry) => entry.data);
+    return { halt, entries, log, data };
+  };
+  return { services, warnings, write, foldersOf, run };
+}
