@@ -1,7 +1,7 @@
 import { endpointOf } from './endpoint.js';
 import { asFailure, explain } from './failure.js';
 import { Link } from './link.js';
-import type { McpJob, McpOptions, McpServers } from './types.js';
+import type { McpOptions, McpServers, Place } from './types.js';
 
 export type McpCheck =
   | { server: string; ok: true; tools: number; warnings: string[] }
@@ -11,14 +11,14 @@ const HTTP_REMEDY = 'Check that the server is running, and that url is its MCP e
 const STDIO_REMEDY =
   'Run the command by hand. It gets only PATH, HOME and LANG, so put what else it needs in env.';
 
-/** Connects to every server and lists its tools. A server in the sandbox runs as if for `job`. */
+/** Connects to every server and lists its tools. A server in the sandbox runs in `place`. */
 export function checkMcp(
   servers: McpServers,
   options: McpOptions,
-  job: Pick<McpJob, 'workspace' | 'network'>,
+  place: Place,
 ): Promise<McpCheck[]> {
   const checks = Object.entries(servers).map(async ([name, server]): Promise<McpCheck> => {
-    const link = new Link(endpointOf(name, server, options, job), {}, 0);
+    const link = new Link(endpointOf(name, server, options, place), {}, 0);
     try {
       const { tools, warnings } = (await link.connect()).listing;
       return { server: name, ok: true, tools: tools.length, warnings };

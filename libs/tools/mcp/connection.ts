@@ -10,7 +10,7 @@ import {
 import { z } from 'zod';
 import type { JsonObject } from '#protocol';
 import { clip } from '../text.js';
-import { asFailure, ServerFailure, withoutSecrets } from './failure.js';
+import { asFailure, notStarted, ServerFailure, withoutSecrets } from './failure.js';
 import { listTools } from './listing.js';
 import type { ServerProcess } from './process.js';
 import { StdioTransport } from './stdio.js';
@@ -119,7 +119,15 @@ export class Connection {
       lost: (failure) => void this.close(failure),
       cut: () => void this.ping().then((failure) => failure && this.close(failure)),
     };
-    if ('command' in server) return this.connect(new StdioTransport(await start(server), observer));
+    if ('command' in server) {
+      let child: ServerProcess;
+      try {
+        child = await start(server);
+      } catch (error) {
+        throw notStarted(error);
+      }
+      return this.connect(new StdioTransport(child, observer));
+    }
 
     const { httpTransport } = await import('./http.js');
     try {

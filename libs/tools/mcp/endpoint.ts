@@ -1,20 +1,17 @@
 import type { Endpoint } from './connection.js';
-import { startOnHost } from './process.js';
-import type { McpJob, McpOptions, McpServer } from './types.js';
+import { startInSandbox, startOnHost } from './process.js';
+import type { McpOptions, McpServer, Place } from './types.js';
 
-/** The job matters only to a server in the sandbox. */
 export function endpointOf(
   name: string,
   server: McpServer,
-  options: McpOptions,
-  _job: Pick<McpJob, 'workspace' | 'network'>,
+  { sandbox, folder, onLog }: McpOptions,
+  place: Place,
 ): Endpoint {
   return {
     server,
-    log: (level, message) => options.onLog?.(level, name, message),
-    start(program) {
-      if (program.sandbox) throw new Error('sandbox: true is not supported.');
-      return startOnHost(program, options.folder);
-    },
+    log: (level, message) => onLog?.(level, name, message),
+    start: (program) =>
+      program.sandbox ? startInSandbox(program, sandbox, place) : startOnHost(program, folder),
   };
 }

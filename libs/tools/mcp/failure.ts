@@ -30,6 +30,10 @@ export function asFailure(error: unknown): ServerFailure {
   return new ServerFailure('gave an answer that errand cannot use', { detail: messageOf(error) });
 }
 
+export function notStarted(error: unknown): ServerFailure {
+  return new ServerFailure('could not be started', { detail: messageOf(error) });
+}
+
 export function oversized(): ServerFailure {
   return new ServerFailure(`sent a message of over ${MAX_MESSAGE_BYTES / 2 ** 20} MB`);
 }

@@ -421,6 +421,32 @@ describe('stdio servers', () => {
   });
 });
 
+describe('servers in the sandbox', () => {
+  test("server-filesystem sees its job's workspace and no other", async () => {
+    const args = [referenceServer('filesystem'), '/'];
+    const pool = poolOf({ fs: { command: NODE, args, sandbox: true } });
+    const [first, second] = [await jobOn(pool), await jobOn(pool)];
+    await first.call('fs_write_file', { path: '/workspace/note', content: 'mine' });
+    const note = join(first.workspace.root, 'note');
+    expect(readFileSync(note, 'utf8')).toBe('mine');
+    for (const path of ['/workspace/note', note]) {
+      expect((await second.call('fs_read_text_file', { path })).output).toMatch(/ENOENT|not exist/);
+    }
+  });
+
+  test('gets its variables and the listed hosts, and ends on release', async () => {
+    const mark = uniqueSleep();
+    const server = stdioMock(`echo "$OWN $http_proxy" > seen; ${mark} & :`);
+    const pool = poolOf({ s: { ...server, env: { OWN: 'own' }, sandbox: true } });
+    const job = await jobOn(pool, { network: { allow: ['listed.invalid'] } });
+    await job.call('s_whoami');
+    expect(readFileSync(join(job.workspace.root, 'seen'), 'utf8')).toMatch(/^own http:/);
+    expect(processesWith(mark)).not.toEqual([]);
+    await job.release();
+    await until(() => processesWith(mark).length === 0);
+  });
+});
+
 test('a check gives a count of tools, or a cause and a remedy without secrets', async () => {
   const locked = await startHttpMock();
   locked.intercept = (_, response) => !!response.writeHead(401).end('bad token s3cret-token');
@@ -428,7 +454,7 @@ test('a check gives a count of tools, or a cause and a remedy without secrets', 
     good: stdioMock(),
     locked: { url: locked.url, headers: { Authorization: 'Bearer s3cret-token' } },
     away: { url: `http://127.0.0.1:${await freePort()}/mcp` },
-    missing: { command: 'no-such-program -y' },
+    missing: { command: 'no-such-program -y', sandbox: true },
     broken: { ...shell('echo "no luck with $KEY" >&2; exit 1'), env: { KEY: 's3cret-token' } },
   });
   const workspace = await bench.newWorkspace();

@@ -3,7 +3,8 @@ import { randomUUID } from 'node:crypto';
 import { homedir } from 'node:os';
 import type { Readable, Writable } from 'node:stream';
 import { messageOf } from '#protocol';
-import type { StdioServer } from './types.js';
+import type { Sandbox } from '#sandbox';
+import type { Place, StdioServer } from './types.js';
 
 /**
  * Becomes the server, after leaving behind a watcher of the pipe on descriptor 3. That pipe closes
@@ -27,6 +28,21 @@ export interface ServerProcess {
   exited: Promise<number | null>;
   /** Stops it and all that it started. */
   kill(): void;
+}
+
+export async function startInSandbox(
+  { command, args, env }: StdioServer,
+  sandbox: Sandbox,
+  { workspace, network }: Place,
+): Promise<ServerProcess> {
+  const opened = await sandbox.open({
+    command: [command, ...args],
+    workspace: workspace.root,
+    env,
+    network,
+  });
+  const exited = opened.exited.then(({ exitCode, stopped }) => (stopped ? null : exitCode));
+  return { ...opened, exited };
 }
 
 /** Starts a server outside the sandbox, with none of errand's variables. */

@@ -2,8 +2,8 @@ import type { Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
 import { type JSONRPCMessage, JSONRPCMessageSchema } from '@modelcontextprotocol/sdk/types.js';
-import { messageOf, parseJson } from '#protocol';
-import { oversized, ServerFailure } from './failure.js';
+import { parseJson } from '#protocol';
+import { notStarted, oversized, ServerFailure } from './failure.js';
 import type { ServerProcess } from './process.js';
 import { MAX_MESSAGE_BYTES, type Observer } from './types.js';
 import { atMost } from './waiting.js';
@@ -73,7 +73,7 @@ export class StdioTransport implements Transport {
     try {
       code = await exited;
     } catch (error) {
-      return new ServerFailure('could not be started', { detail: messageOf(error) });
+      return notStarted(error);
     }
     // Its last words may be unread, and what it started may hold the pipes open.
     await atMost(GRACE_MS, Promise.all([finished(stdout), finished(stderr)]));

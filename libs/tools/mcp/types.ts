@@ -1,5 +1,5 @@
 import type { Approval, JsonObject } from '#protocol';
-import type { Sandbox, Workspace } from '#sandbox';
+import type { Network, Sandbox, Workspace } from '#sandbox';
 
 interface Common {
   /** Who shares a connection: the jobs of one key, nobody, or all jobs. */
@@ -41,11 +41,14 @@ export interface McpOptions {
   retrySeconds?: number;
 }
 
-export interface McpJob {
-  key: string;
+/** What a server in the sandbox may reach. */
+export interface Place {
   workspace: Workspace;
-  /** The hosts that a server in the sandbox may reach. */
-  network?: string[];
+  network?: Network;
+}
+
+export interface McpJob extends Place {
+  key: string;
   /** Whether the job may use any tool whose name starts so. Other servers are left alone. */
   wanted: (prefix: string) => boolean;
 }
