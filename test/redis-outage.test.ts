@@ -1,0 +1,141 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { cleanUp, gate, sleep, until } from './support/basics.js';
+import { ofType } from './support/client.js';
+import { after, DONE, HANG, sh } from './support/model.js';
+import { LocalRedis, redisClient } from './support/redis.js';
+import { Stack } from './support/stack.js';
+
+const LEASE_MS = 1500;
+
+afterAll(cleanUp);
+
+describe('Redis away', () => {
+  const redis = new LocalRedis();
+  let stack;
+  let client;
+
+  async function expectRefusals(request, headers) {
+    const refused = await client.post('/v1/jobs', request, headers);
+    expect(refused).toMatchObject({ status: 503, body: { error: { code: 'unavailable' } } });
+    expect(refused.headers.get('retry-after')).toBe('2');
+    expect((await client.get('/readyz')).status).toBe(503);
+    expect((await client.get('/healthz')).status).toBe(200);
+  }
+  const ready = () => until(async () => (await client.get('/readyz')).status === 200);
+
+  beforeAll(async () => {
+    stack = await Stack.open({ redisUrl: redis.url });
+    const lease = { ERRAND_LEASE_SECONDS: String(LEASE_MS / 1000) };
+    [{ client }] = await Promise.all([stack.api(), stack.worker(lease)]);
+  });
+
+  test('at boot: submissions get 503 until it comes', async () => {
+    await expectRefusals({ prompt: 'Early.' });
+    await redis.start();
+    await ready();
+    expect(await client.run({ prompt: 'In time.' })).toMatchObject({ status: 'completed' });
+    expect((await client.get('/v1/jobs')).body.data).toHaveLength(1);
+  });
+
+  test('frozen: a submission gets 503, and its retry makes no second job', async () => {
+    const request = { prompt: 'Once.', session: 'frozen' };
+    const once = { 'Idempotency-Key': 'frozen' };
+    redis.process.signal('SIGSTOP');
+    await expectRefusals(request, once);
+    redis.process.signal('SIGCONT');
+    await ready();
+    expect((await client.post('/v1/jobs?wait=60', request, once)).body.status).toBe('completed');
+    expect((await client.get('/v1/jobs?session=frozen')).body.data).toHaveLength(1);
+  });
+
+  test('killed: no call starts meanwhile, and the job and its reader carry on', async () => {
+    const reply = gate();
+    const { prompt, requests } = stack.model.play(after(reply, sh('echo a >> marks')), DONE);
+    const job = await client.submit({ prompt });
+    const live = client.events(job.id);
+    await until(() => requests[0]);
+    await client.sees(job.id, 'step.started');
+
+    await redis.process.kill();
+    reply.open();
+    await expectRefusals({ prompt: 'Refused.' });
+    await sleep(300);
+    expect(existsSync(join(stack.sessionFolder(job.session), 'workspace/marks'))).toBe(false);
+    await redis.start();
+
+    const events = await live;
+    await ready();
+    expect(events.at(-1).type).toBe('job.completed');
+    expect(events.map(({ id }) => id)).toEqual(events.map((_, index) => index + 1));
+    expect(ofType(events, 'model.replied')).toHaveLength(2);
+    expect(await client.events(job.id)).toEqual(events);
+  });
+
+  test('three outages that outlast every lock are no strikes', async () => {
+    let outages = 0;
+    const { prompt, requests } = stack.model.play((request, stream) =>
+      outages < 3 ? HANG(request, stream) : DONE,
+    );
+    const job = await client.submit({ prompt });
+    for (let asked = 0; outages < 3; outages++) {
+      await until(() => requests.length > asked);
+      await redis.process.kill();
+      await sleep(LEASE_MS);
+      asked = requests.length;
+      await redis.start();
+    }
+    await ready();
+    expect(await client.ended(job.id)).toMatchObject({ status: 'completed' });
+  });
+});
+
+describe('Redis settings', () => {
+  async function warningsWith(options) {
+    const redis = await new LocalRedis(options).start();
+    const worker = await (await Stack.open({ redisUrl: redis.url })).worker();
+    return worker
+      .logs()
+      .map(({ msg }) => msg)
+      .filter((message) => /^Redis (has|did not)/.test(message));
+  }
+
+  test('each one that breaks a promise gets a warning, and the right ones none', async () => {
+    const careless = '--appendonly no --appendfsync everysec --maxmemory-policy volatile-lru';
+    const [none, some, hidden] = await Promise.all([
+      warningsWith([]),
+      warningsWith([...careless.split(' '), '--no-appendfsync-on-rewrite', 'yes']),
+      warningsWith(['--rename-command', 'CONFIG', '']),
+    ]);
+    expect(none).toEqual([]);
+    expect(some.map((warning) => /Set (.*)\.$/.exec(warning)[1])).toEqual([
+      'appendonly yes',
+      'appendfsync always',
+      'no-appendfsync-on-rewrite no',
+      'maxmemory-policy noeviction',
+    ]);
+    expect(hidden).toEqual([expect.stringMatching(/did not show its settings.*noeviction/)]);
+  });
+
+  test("errand's own Redis has the right ones; when it is full, only new work is refused", async () => {
+    const stack = await Stack.open({ redisUrl: '' });
+    const { client, process } = await stack.serve();
+    expect(process.stderr).not.toMatch(/Redis (has|did not)/);
+    const reply = gate();
+    const { prompt, requests } = stack.model.play(after(reply));
+    const job = await client.submit({ prompt });
+    await until(() => requests[0]);
+
+    const redis = redisClient(join(stack.data, 'redis/redis.sock'));
+    await redis.config('SET', 'maxmemory', '1');
+    const refused = await client.post('/v1/jobs', { prompt: 'No room.' });
+    expect(refused.status).toBe(503);
+    expect(refused.body.error.message).toMatch(/OOM/);
+    reply.open();
+    await process.prints(/lost the claim/);
+    await redis.config('SET', 'maxmemory', '0');
+    expect(await client.ended(job.id)).toMatchObject({ status: 'completed' });
+    await process.kill('SIGTERM');
+  });
+});
