@@ -1,0 +1,188 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import { isFinalEvent, type JobEvent, listSchema, Job } from '#protocol';
+import { until } from '../support/basics.js';
+import { ofType } from '../support/client.js';
+import type { Accepted, Caller } from './caller.js';
+import type { Cluster } from './cluster.js';
+import { markOf, MARKS_FILE } from './kinds.js';
+
+const ERASE_SECONDS = 20;
+
+/** Gives one line for each time that a session shows a promise broken. */
+type Check = (caller: Caller, cluster: Cluster) => string[] | Promise<string[]>;
+
+const eachJob =
+  (holds: (job: Accepted, caller: Caller, cluster: Cluster) => boolean | Promise<boolean>): Check =>
+  async (caller, cluster) => {
+    const broken: string[] = [];
+    for (const job of caller.jobs)
+      if (!(await holds(job, caller, cluster))) broken.push(`${job.id}: ${storyOf(job)}`);
+    return broken;
+  };
+
+const eachCall =
+  (holds: (call: MarkingCall) => boolean): Check =>
+  (caller, cluster) =>
+    markingCalls(caller, cluster)
+      .filter((call) => !holds(call))
+      .map((call) => JSON.stringify(call));
+
+const CHECKS: Record<string, Check> = {
+  'jobs lost': eachJob((job, { deleted }) => deleted || finalOf(job) !== undefined),
+  'jobs made twice': extraJobs,
+  'jobs with a wrong outcome': eachJob((job, _, cluster) => endedRightly(job, cluster)),
+  'calls run twice': eachCall(({ marks }) => marks <= 1),
+  'ok calls without exactly one mark': eachCall(({ ok, marks }) => !ok || marks === 1),
+  'calls run unrecorded or unapproved': eachCall(({ mayRun, marks }) => mayRun || marks === 0),
+  'replies or results stored twice': eachJob(hasNoRepeats),
+  'gaps or doubles seen by readers': eachJob(readersAgree),
+  'order violations': eachJob(waitedItsTurn),
+  'messages missing or doubled in memory': memoryFaults,
+  'deleted sessions left on disk': leftOnDisk,
+};
+
+/** What each check found. All lists are empty if every promise held. */
+export type Findings = Record<string, string[]>;
+
+export async function audit(cluster: Cluster, callers: Caller[]): Promise<Findings> {
+  const findings: Findings = {};
+  for (const [name, check] of Object.entries(CHECKS)) {
+    const found = await Promise.all(callers.map(async (caller) => check(caller, cluster)));
+    findings[name] = found.flat();
+  }
+  return findings;
+}
+
+function finalOf({ events }: Accepted): JobEvent | undefined {
+  return events.find(({ type }) => isFinalEvent(type));
+}
+
+function storyOf({ events }: Accepted): string {
+  return events.map(({ id, type }) => `${id} ${type}`).join(', ');
+}
+
+async function extraJobs(caller: Caller): Promise<string[]> {
+  const { body } = await caller.client().get(`/v1/jobs?session=${caller.session}&limit=1000`);
+  const stored = listSchema(Job).parse(body).data;
+  return stored.map(({ id }) => id).filter((id) => !caller.jobs.some((job) => job.id === id));
+}
+
+function endedRightly(job: Accepted, { losses }: Cluster): boolean {
+  const final = finalOf(job);
+  if (final?.type === 'job.cancelled') return job.stopped;
+  if (final?.type !== 'job.failed') return true;
+  // A storm can strike one job three times running.
+  const progress = job.events.findLast(({ type }) => type === 'model.replied') ?? job.events[0];
+  const since = Date.parse(progress?.at ?? final.at);
+  const strikes = losses.filter(({ at }) => at >= since && at <= Date.parse(final.at));
+  return final.data.error?.code === 'worker_lost' && strikes.length >= 3;
+}
+
+interface MarkingCall {
+  job: string;
+  mark: string;
+  marks: number;
+  ok: boolean;
+  /** Its start is in the log, and so is its approval if it needed one. */
+  mayRun: boolean;
+}
+
+/** A deleted session's marks are gone with its workspace. */
+function markingCalls({ jobs, session, key, deleted }: Caller, { stack }: Cluster): MarkingCall[] {
+  if (deleted) return [];
+  const file = join(stack.sessionFolder(session, key) ?? stack.data, 'workspace', MARKS_FILE);
+  const left = existsSync(file) ? readFileSync(file, 'utf8').split('\n') : [];
+  return jobs.flatMap(({ id: job, events, marks }) =>
+    marks.map((mark) => {
+      const isIt = ({ data }: { data: { arguments: Record<string, unknown> } }): boolean =>
+        markOf(data.arguments) === mark;
+      const call = ofType(events, 'tool.started').find(isIt)?.data.call_id;
+      const action = ofType(events, 'action.required').find(isIt)?.data.id;
+      const answer = ofType(events, 'action.resolved').find(({ data }) => data.id === action);
+      const result = ofType(events, 'tool.ended').find(({ data }) => data.call_id === call);
+      return {
+        job,
+        mark,
+        marks: left.filter((line) => line === mark).length,
+        ok: result?.data.status === 'ok',
+        mayRun: call !== undefined && (action === undefined || answer?.data.outcome === 'allowed'),
+      };
+    }),
+  );
+}
+
+function hasNoRepeats({ events }: Accepted): boolean {
+  return [
+    ofType(events, 'model.replied').map(({ data }) => data.step),
+    ofType(events, 'tool.started').map(({ data }) => data.call_id),
+    ofType(events, 'tool.ended').map(({ data }) => data.call_id),
+    ofType(events, 'action.resolved').map(({ data }) => data.id),
+  ].every((names) => new Set<unknown>(names).size === names.length);
+}
+
+/** The reader that lived through the faults has every id once, and what a late reader gets. */
+async function readersAgree(job: Accepted, caller: Caller): Promise<boolean> {
+  if (job.events.some(({ id }, index) => id !== index + 1)) return false;
+  if (caller.deleted || !finalOf(job)) return true;
+  const replay = await caller
+    .client()
+    .events(job.id)
+    .catch(() => undefined);
+  return isDeepStrictEqual(replay, job.events);
+}
+
+function waitedItsTurn(job: Accepted, { jobs, deleted }: Caller): boolean {
+  const [started] = ofType(job.events, 'job.started');
+  if (!started) return true;
+  return jobs.slice(0, jobs.indexOf(job)).every((earlier) => {
+    const final = finalOf(earlier);
+    return final ? final.at <= started.at : deleted;
+  });
+}
+
+/** The conversation is each started job's prompt, replies and results, once and in order. */
+function memoryFaults({ jobs, session, key, deleted }: Caller, { stack }: Cluster): string[] {
+  if (deleted) return [];
+  const expected = jobs.flatMap(({ prompt, events }) =>
+    events.flatMap((event) => {
+      if (event.type === 'job.started') return `user: ${prompt}`;
+      if (event.type === 'model.replied') return `assistant: ${event.data.text}`;
+      return event.type === 'tool.ended' ? `tool: ${event.data.output}` : [];
+    }),
+  );
+  const file = join(stack.sessionFolder(session, key) ?? stack.data, 'memory/conversation.json');
+  const stored = (existsSync(file) ? stack.conversation(session, key) : []).map(
+    ({ role, content }) => `${role}: ${content ?? ''}`,
+  );
+  return isDeepStrictEqual(stored, expected)
+    ? []
+    : [`${session} has ${stored.length} messages, and its logs ${expected.length}`];
+}
+
+function leftOnDisk({ session, key, deleted }: Caller, { stack }: Cluster): Promise<string[]> {
+  return until(() => !deleted || !stack.sessionFolder(session, key), ERASE_SECONDS).then(
+    () => [],
+    () => [session],
+  );
+}
+
+/** For each takeover, the seconds from the loss of the job's worker to its `job.resumed`. */
+export function takeoverSeconds({ losses }: Cluster, callers: Caller[]): number[] {
+  return callers
+    .flatMap(({ jobs }) => jobs)
+    .flatMap(({ events }) => {
+      const turns = [...ofType(events, 'job.started'), ...ofType(events, 'job.resumed')];
+      return turns.flatMap((turn, index) => {
+        const before = turns[index - 1];
+        if (!before || turn.type !== 'job.resumed' || turn.data.reason !== 'worker_lost') return [];
+        const resumed = Date.parse(turn.at);
+        const loss = losses.findLast(
+          ({ pid, at }) =>
+            before.data.worker.includes(`-${pid}-`) && at >= Date.parse(before.at) && at <= resumed,
+        );
+        return loss ? [(resumed - loss.at) / 1000] : [];
+      });
+    });
+}

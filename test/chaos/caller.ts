@@ -1,0 +1,125 @@
+import { isFinalEvent, Job, type JobEvent } from '#protocol';
+import { sleep } from '../support/basics.js';
+import { type Answer, type Client, eventsOf } from '../support/client.js';
+import { type Cluster, secretOf } from './cluster.js';
+import { type Kind, markCommand } from './kinds.js';
+
+const RETRY_MS = 100;
+/** A reader hangs up after this many events, so that most of them reconnect at least once. */
+const EVENTS_PER_CONNECTION = 15;
+
+/** A job that got its 202, and what its reader has seen of it. */
+export interface Accepted {
+  id: string;
+  prompt: string;
+  /** One for each command that the model is to ask for. */
+  marks: string[];
+  events: JobEvent[];
+  /** It was cancelled, or its session was deleted. */
+  stopped: boolean;
+  /** Resolves when the reader has the final event, finds the job gone, or gives up. */
+  followed: Promise<void>;
+}
+
+/** Uses one session as a careful client does: it retries on any API, and resumes its streams. */
+export class Caller {
+  readonly jobs: Accepted[] = [];
+  deleted = false;
+  private attempts = 0;
+
+  constructor(
+    private readonly cluster: Cluster,
+    readonly key: string,
+    readonly session: string,
+    private readonly giveUp: AbortSignal,
+  ) {}
+
+  async createSession(settings: object): Promise<void> {
+    await this.send([201, 409], 'POST', '/v1/sessions', { name: this.session, ...settings });
+  }
+
+  async submit(kind: Kind, thinkMs = 0): Promise<Accepted> {
+    const name = `${this.session}-${this.jobs.length}`;
+    const marks: string[] = [];
+    const turns = kind.turns((seconds = 0) => {
+      const mark = `${name}-${marks.length}`;
+      marks.push(mark);
+      return markCommand(mark, seconds);
+    });
+    const { prompt } = this.cluster.stack.model.play(
+      ...turns.map((turn) => () => sleep(thinkMs, turn)),
+    );
+    const request = { prompt, session: this.session, ...kind.request };
+    const { body } = await this.send([202], 'POST', '/v1/jobs', request, {
+      'Idempotency-Key': name,
+    });
+    const { id } = Job.parse(body);
+    const events: JobEvent[] = [];
+    const followed = this.follow(id, kind, events);
+    const job = { id, prompt, marks, events, stopped: false, followed };
+    this.jobs.push(job);
+    return job;
+  }
+
+  async cancel(job: Accepted): Promise<void> {
+    job.stopped = true;
+    await this.send([200], 'POST', `/v1/jobs/${job.id}/cancel`);
+  }
+
+  async deleteSession(): Promise<void> {
+    this.deleted = true;
+    for (const job of this.jobs) job.stopped = true;
+    await this.send([200, 404], 'DELETE', `/v1/sessions/${this.session}`);
+  }
+
+  /** Each call gives the next API's. */
+  client(): Client {
+    const { apis } = this.cluster;
+    const api = apis[this.attempts++ % apis.length];
+    if (!api) throw new Error('The cluster has no API.');
+    return api.client.as(secretOf(this.key));
+  }
+
+  private async send(expected: number[], ...request: Parameters<Client['send']>): Promise<Answer> {
+    for (;;) {
+      this.giveUp.throwIfAborted();
+      const answer = await this.client()
+        .send(...request)
+        .catch(() => undefined);
+      if (answer && expected.includes(answer.status)) return answer;
+      if (answer && answer.status !== 503)
+        throw new Error(`${request[0]} ${request[1]} gave ${answer.status}: ${answer.text}`);
+      await sleep(RETRY_MS);
+    }
+  }
+
+  private async follow(id: string, kind: Kind, events: JobEvent[]): Promise<void> {
+    while (!this.giveUp.aborted) {
+      const response = await this.client()
+        .fetch(`/v1/jobs/${id}/events`, {
+          headers: { 'Last-Event-ID': String(events.at(-1)?.id ?? 0) },
+          signal: AbortSignal.any([this.giveUp]),
+        })
+        .catch(() => undefined);
+      if (response?.status === 404 || response?.status === 204) return;
+      for await (const event of untilCut(response)) {
+        events.push(event);
+        if (isFinalEvent(event.type)) return;
+        for (const [action, answer] of kind.answers?.(event) ?? []) {
+          // A retry of an answer that was stored finds the action settled.
+          await this.send([200, 404, 409], 'POST', `/v1/jobs/${id}/actions/${action}`, answer);
+        }
+        if (events.length % EVENTS_PER_CONNECTION === 0) break;
+      }
+      await sleep(RETRY_MS);
+    }
+  }
+}
+
+async function* untilCut(response: Response | undefined): AsyncGenerator<JobEvent> {
+  try {
+    if (response) yield* eventsOf(response);
+  } catch {
+    // The reader comes back. If it never gets further, its job counts as lost.
+  }
+}

@@ -1,0 +1,62 @@
+import type { JobEvent } from '#protocol';
+import type { Turn } from '#scripted-model';
+import { DONE, sh } from '../support/model.js';
+
+export const MARKS_FILE = 'marks';
+
+/** One sort of job. The storm mixes all of `KINDS`, so a new feature only needs an entry there. */
+export interface Kind {
+  /** What the model says. `mark()` gives a command that leaves a mark of its own each time it runs. */
+  turns(mark: (seconds?: number) => string): Turn[];
+  /** Fields of the request beside the prompt and the session. */
+  request?: object;
+  /** The answers that an event calls for, by action id. */
+  answers?(event: JobEvent): [action: string, answer: object][];
+}
+
+export function markCommand(mark: string, seconds: number): string {
+  return `echo ${mark} >> ${MARKS_FILE}; sleep ${seconds}`;
+}
+
+/** The mark that a call leaves, if it is a command of `markCommand`. */
+export function markOf(input: Record<string, unknown>): string | undefined {
+  return typeof input.cmd === 'string' ? /^echo (\S+) >>/.exec(input.cmd)?.[1] : undefined;
+}
+
+const ASK = { approvals: { sh: 'ask' } };
+const WRITE: Turn = {
+  calls: [{ name: 'write_file', arguments: { path: 'note.txt', content: 'A note.' } }],
+};
+const READ: Turn = { calls: [{ name: 'read_file', arguments: { path: 'note.txt' } }] };
+
+const onceParked =
+  (decision: string): Kind['answers'] =>
+  (event) =>
+    event.type === 'job.waiting' ? event.data.actions.map((id) => [id, { decision }]) : [];
+
+export const KINDS = {
+  answer: { turns: () => [{ text: 'An answer that comes in several pieces.' }] },
+  commands: { turns: (mark) => [sh(mark(0.3)), sh(mark(), mark(0.5)), DONE] },
+  files: { turns: (mark) => [WRITE, READ, sh(mark(0.2)), DONE] },
+  largeInput: {
+    request: { files: [{ path: 'large.txt', content: 'x'.repeat(40_000) }] },
+    turns: (mark) => [sh(mark(1)), DONE],
+  },
+  approved: {
+    request: ASK,
+    turns: (mark) => [{ calls: [sh(mark()), WRITE].flatMap(({ calls = [] }) => calls) }, DONE],
+    answers: onceParked('allow'),
+  },
+  /** Its answers race with its parking. */
+  approvedAtOnce: {
+    request: ASK,
+    turns: (mark) => [sh(mark(0.2), mark()), sh(mark(0.2)), DONE],
+    answers: (event) =>
+      event.type === 'action.required' ? [[event.data.id, { decision: 'allow' }]] : [],
+  },
+  rejected: { request: ASK, turns: (mark) => [sh(mark()), DONE], answers: onceParked('reject') },
+  unanswered: {
+    request: { ...ASK, limits: { action_seconds: 1 } },
+    turns: (mark) => [sh(mark()), DONE],
+  },
+} satisfies Record<string, Kind>;

@@ -1,0 +1,11 @@
+import { afterAll, expect, test } from '@jest/globals';
+import { cleanUp } from '../support/basics.js';
+import { storm } from './storm.js';
+
+afterAll(cleanUp);
+
+test('every promise holds through a short storm', async () => {
+  const { findings, callers } = await storm({ seed: 'ci', jobs: 80, seconds: 8, leaseSeconds: 2 });
+  expect(Object.entries(findings).filter(([, found]) => found.length > 0)).toEqual([]);
+  expect(callers.flatMap(({ jobs }) => jobs)).toHaveLength(80);
+}, 240_000);

@@ -1,0 +1,87 @@
+import { sleep } from '../support/basics.js';
+import { audit, type Findings, takeoverSeconds } from './audit.js';
+import { Caller } from './caller.js';
+import { KEYS, startCluster } from './cluster.js';
+import { rage } from './faults.js';
+import { type Kind, KINDS } from './kinds.js';
+import { Random } from './random.js';
+
+const APIS = 2;
+const WORKERS = 3;
+const JOBS_PER_SESSION = 4;
+const CANCELLED_SHARE = 0.1;
+const DELETED_SHARE = 0.1;
+/** After the last fault, jobs count as lost once no reader has had an event for this many leases. */
+const SILENT_LEASES = 3;
+const MIN_SILENCE_MS = 30_000;
+
+export interface StormOptions {
+  seed: string;
+  jobs: number;
+  /** The sessions begin at even steps over this time. */
+  seconds: number;
+  leaseSeconds: number;
+}
+
+export interface StormReport {
+  findings: Findings;
+  faults: string[];
+  callers: Caller[];
+  takeovers: number[];
+}
+
+export async function storm(options: StormOptions): Promise<StormReport> {
+  const { seed, jobs, seconds, leaseSeconds } = options;
+  const cluster = await startCluster(APIS, {
+    ERRAND_LEASE_SECONDS: String(leaseSeconds),
+    ERRAND_DRAIN_SECONDS: '0.5',
+  });
+  const workers = await Promise.all(Array.from({ length: WORKERS }, () => cluster.stack.worker()));
+  const giveUp = new AbortController();
+  const callers = Array.from(
+    { length: Math.ceil(jobs / JOBS_PER_SESSION) },
+    (_, n) => new Caller(cluster, KEYS[n % KEYS.length] ?? '', `s${n}`, giveUp.signal),
+  );
+
+  let unfinished = callers.length;
+  const used = callers.map(async (caller, n) => {
+    await sleep((seconds * 1000 * n) / callers.length);
+    const count = Math.min(JOBS_PER_SESSION, jobs - n * JOBS_PER_SESSION);
+    await useSession(caller, count, new Random(`${seed}:${n}`)).finally(() => unfinished--);
+  });
+  const weather = { cluster, workers, leaseMs: leaseSeconds * 1000 };
+  const [faults] = await Promise.all([
+    rage(weather, new Random(seed), () => unfinished === 0),
+    ...used,
+  ]);
+
+  const accepted = callers.flatMap((caller) => caller.jobs);
+  let seen = 0;
+  const watch = setInterval(
+    () => {
+      const before = seen;
+      seen = accepted.reduce((sum, { events }) => sum + events.length, 0);
+      if (seen === before) giveUp.abort();
+    },
+    Math.max(MIN_SILENCE_MS, SILENT_LEASES * weather.leaseMs),
+  );
+  await Promise.all(accepted.map(({ followed }) => followed));
+  clearInterval(watch);
+  const running = [...workers, ...cluster.apis.map(({ process }) => process)];
+  const died = running.find(({ alive }) => !alive);
+  if (died) throw new Error(`A process ended by itself:\n${died.stderr}`);
+  const findings = await audit(cluster, callers);
+  return { findings, faults, callers, takeovers: takeoverSeconds(cluster, callers) };
+}
+
+async function useSession(caller: Caller, jobs: number, random: Random): Promise<void> {
+  const kinds: Kind[] = Object.values(KINDS);
+  for (let n = 0; n < jobs; n++) {
+    const job = await caller.submit(random.pick(kinds), random.between(0, 300));
+    await sleep(random.between(0, 600));
+    if (random.chance(CANCELLED_SHARE)) await caller.cancel(job);
+  }
+  if (!random.chance(DELETED_SHARE)) return;
+  await sleep(random.between(0, 2000));
+  await caller.deleteSession();
+}

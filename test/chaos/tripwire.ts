@@ -1,0 +1,67 @@
+// Loaded into a worker with `node --import`, so that errand itself needs no hook for tests.
+import { appendFileSync, existsSync, promises, readFileSync } from 'node:fs';
+import { syncBuiltinESMExports } from 'node:module';
+import { basename } from 'node:path';
+import { type Command, Redis } from 'ioredis';
+import { readSteps, Trap } from './trap.js';
+
+const file = process.env.TRAP_FILE ?? '';
+let stepsTaken = 0;
+
+/** Notes a step and stops before it, or gives what to call after it. */
+function step(name: string, job: string | undefined): (() => void) | undefined {
+  if (!existsSync(file)) return undefined;
+  const trap = Trap.parse(JSON.parse(readFileSync(file, 'utf8')));
+  if (job !== undefined && job <= trap.newerThan) return undefined;
+  const number = ++stepsTaken;
+  appendFileSync(trap.stepsFile, `${process.pid} ${number} ${name}\n`);
+  const chosen = readSteps(trap)[trap.step - 1];
+  if (chosen?.pid !== process.pid || chosen.number !== number) return undefined;
+  const stop = (): void => void process.kill(process.pid, trap.signal);
+  if (trap.when === 'after') return stop;
+  stop();
+  return undefined;
+}
+
+const jobIn = (text: string): string | undefined => /job_[\da-zA-Z]{22}/.exec(text)?.[0];
+
+// A script is sent by its hash, so its name is only known where it is called.
+let script: string | undefined;
+const defineCommand: unknown = Reflect.get(Redis.prototype, 'defineCommand');
+const sendCommand: unknown = Reflect.get(Redis.prototype, 'sendCommand');
+const { rename } = promises;
+
+function callOn(target: unknown, method: unknown, args: unknown[]): unknown {
+  if (typeof method !== 'function') throw new Error('ioredis has changed.');
+  return Reflect.apply(method, target, args);
+}
+
+Redis.prototype.defineCommand = function (name, definition): void {
+  callOn(this, defineCommand, [name, definition]);
+  const run: unknown = Reflect.get(this, name);
+  Reflect.set(this, name, function (this: unknown, ...args: unknown[]): unknown {
+    script = name;
+    try {
+      return callOn(this, run, args);
+    } finally {
+      script = undefined;
+    }
+  });
+};
+
+Redis.prototype.sendCommand = function (command: Command, stream?: unknown): unknown {
+  const job = jobIn(command.args.slice(0, 20).join(' '));
+  const name = script ?? command.name;
+  // Locks are renewed by the clock, and would shift the count from one job to the next.
+  const after = job && !name.startsWith('extendLocks') ? step(name, job) : undefined;
+  const reply = callOn(this, sendCommand, [command, stream]);
+  after?.();
+  return reply;
+};
+
+promises.rename = async (from, to): Promise<void> => {
+  const after = step(`rename ${basename(String(to))}`, jobIn(String(from)));
+  await rename(from, to);
+  after?.();
+};
+syncBuiltinESMExports();
