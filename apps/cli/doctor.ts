@@ -5,11 +5,13 @@ import { join } from 'node:path';
 import type { ModelRequest } from '#agent';
 import type { Settings } from '#config';
 import { hasRoom, removeTree } from '#disk';
-import { durabilityWarnings, openStore } from '#jobs';
+import { durabilityWarnings, openStore, workspacesFolder } from '#jobs';
 import { messageOf } from '#protocol';
 import { openRules } from '#routing';
 import { openModels, openRouter, rulesOptionsOf } from '#runtime';
+import { prepareWorkspace } from '#sandbox';
 import { createLogger, createMetrics, type Logger } from '#telemetry';
+import { checkMcp } from '#tools';
 import { openWorkerSandbox } from '#worker';
 import { type Defer, withCleanup } from './cleanup.js';
 import { findLlama, locateModel } from './local/llama.js';
@@ -47,6 +49,7 @@ export async function doctor(flags: Flags): Promise<number> {
     redis: checkRedis,
     sandbox: checkSandbox,
     model: checkModel,
+    ...(Object.keys(settings.mcp).length > 0 && { mcp: checkServers }),
   };
   let exitCode = 0;
   for (const [name, check] of Object.entries(checks)) {
@@ -123,6 +126,28 @@ const checkSandbox: Check = async (settings, _, defer) => {
   const sandbox = await openWorkerSandbox(settings);
   defer(() => sandbox.close());
   return { found: 'ran a command', warnings: sandbox.confined ? [] : [NO_SANDBOX] };
+};
+
+const checkServers: Check = async (settings, _, defer) => {
+  const sandbox = await openWorkerSandbox(settings);
+  defer(() => sandbox.close());
+  const root = await mkdtemp(join(workspacesFolder(settings.data), '.doctor-'));
+  defer(() => removeTree(root));
+  const workspace = { root, staging: root, owner: sandbox.owner };
+  await prepareWorkspace(workspace);
+  const checks = await checkMcp(
+    settings.mcp,
+    { sandbox, folder: settings.configFolder },
+    { workspace },
+  );
+  const found = checks
+    .map(
+      (check) =>
+        `${check.server}: ${check.ok ? `${check.tools} tools` : `${check.cause}\n${check.remedy}`}`,
+    )
+    .join('\n');
+  if (checks.some(({ ok }) => !ok)) throw new Error(found);
+  return { found, warnings: checks.flatMap((check) => (check.ok ? check.warnings : [])) };
 };
 
 const PROBE: Omit<ModelRequest, 'model'> = {

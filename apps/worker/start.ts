@@ -6,11 +6,12 @@ import {
   consumeDistillations,
   consumeJobs,
   LEASE_SHARE,
+  linger,
   otherSessions,
   type Store,
   workspacesFolder,
 } from '#jobs';
-import { configuredModels, distill, openModels, openRouter, runJob, type Services } from '#runtime';
+import { configuredModels, distill, openServices, runJob } from '#runtime';
 import { openSandbox, type Sandbox } from '#sandbox';
 import { observeRuns } from './observe.js';
 
@@ -38,19 +39,20 @@ export function startWorker(
 ): Worker {
   const { onEntry, onAttempt, onUsage } = observeRuns(
     store.metrics,
-    (name) =>
-      name === models().knownDefault() || configuredModels(config.settings()).includes(name),
+    (name): boolean =>
+      name === services.models().knownDefault() ||
+      configuredModels(config.settings()).includes(name),
   );
-  const models = openModels(config, onAttempt);
+
   const lockMs = Math.round(settings.lease_seconds * 1000);
-  const services: Services = {
+  const services = openServices({
     worker: `${hostname()}-${process.pid}-${randomId(4)}`,
     config,
-    models,
-    router: openRouter(config, models, (message) => store.logger.warn(message)),
+    logger: store.logger,
+    onAttempt,
     sandbox,
     hasRoom: () => hasRoom(settings.data, settings.min_free_mb),
-  };
+  });
   const consumer = consumeJobs(store, {
     worker: services.worker,
     concurrency: settings.concurrency,
@@ -59,6 +61,8 @@ export function startWorker(
     runJob: (hold, drain) =>
       runJob(services, {
         ...hold,
+        key: hold.record.key,
+        linger: (halt, until) => linger(store, hold, halt, until),
         siblings: () => otherSessions(store, hold.record.key, hold.record.session),
         signal: hold.claim.stop.signal,
         drain,
@@ -71,7 +75,7 @@ export function startWorker(
   return {
     async close() {
       await Promise.all([consumer.stop(settings.drain_seconds * 1000), distillations.stop()]);
-      await models().close();
+      await services.close();
     },
   };
 }

@@ -38,7 +38,7 @@ export function requestApprovals({ log, limits, tools }: Run, next: OpenCall): H
   const mustAsk = ({ call, action, defect }: OpenCall): boolean =>
     !action &&
     defect === undefined &&
-    tools.some(({ name }) => name === call.name) &&
+    tools().some(({ name }) => name === call.name) &&
     approvalFor(log.state, call.name) === 'ask';
 
   if (mustAsk(next)) {

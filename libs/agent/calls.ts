@@ -21,7 +21,7 @@ const INTERRUPTED: ToolResult = { status: 'interrupted', output: OUTCOME_UNKNOWN
 export async function advanceCall(run: Run, open: OpenCall): Promise<Halt | undefined> {
   const { log } = run;
   const { call } = open;
-  const tool = run.tools.find(({ name }) => name === call.name);
+  const tool = run.tools().find(({ name }) => name === call.name);
 
   if (open.started) {
     // An earlier run began this call, and nobody saw how it ended.

@@ -81,8 +81,9 @@ const PRIVATE_PARTS = {
     /** Added to the last tool result, which the model has not seen yet. */
     nudge: z.string().optional(),
     cut: Cut.optional(),
-    /** Offered from here on. */
+    /** Offered from here on, in place of any of the same name. */
     tools: z.array(ToolSpec).optional(),
+    withdrawn: z.array(z.string()).optional(),
     /** What the summary cost. */
     spent: z.object({ model: z.string(), usage: Usage }).optional(),
   }),

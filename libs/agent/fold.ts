@@ -177,10 +177,10 @@ function applyResolution(state: RunState, entry: Entry<'action.resolved'>): void
 }
 
 function applyChange(state: RunState, entry: Entry<'context.changed'>): void {
-  const { nudge, cut = state.cut, tools = [] } = entry.private;
+  const { nudge, cut = state.cut, tools = [], withdrawn = [] } = entry.private;
   state.cut = cut;
-  const added = tools.filter(({ name }) => !state.tools.some((tool) => tool.name === name));
-  state.tools = [...state.tools, ...added];
+  const byName = new Map([...state.tools, ...tools].map((tool) => [tool.name, tool]));
+  state.tools = [...byName.values()].filter(({ name }) => !withdrawn.includes(name));
 
   if (nudge === undefined) return;
   const last = state.messages.at(-1);

@@ -72,7 +72,7 @@ function setUp(turns, { past, approvals = {}, limits = {}, onRun } = {}) {
   const run = {
     log,
     model,
-    tools: [tool('write', false), tool('read', true)],
+    tools: () => [tool('write', false), tool('read', true)],
     history: [{ role: 'user', content: 'Go.' }],
     limits: Limits.parse(limits),
     signal: stop.signal,

@@ -64,7 +64,7 @@ export async function makeRoom(run: Run, model: string, refused?: OverflowError)
       log.append({ type: 'warning', data: { code: 'summary_failed', message } });
     }
   }
-  const recall = run.tools.filter(({ name }) => name === RECALL_TOOL);
+  const recall = run.tools().filter(({ name }) => name === RECALL_TOOL);
   log.append({
     type: 'context.changed',
     data: { reason: planned.dropped > state.cut.dropped ? 'summarised' : 'shortened' },

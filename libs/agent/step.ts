@@ -38,6 +38,7 @@ export async function takeStep(run: Run): Promise<Outcome | undefined> {
 
 async function askWithinWindow(run: Run): Promise<Reply> {
   const { log } = run;
+  await run.beforeStep?.();
   await makeRoom(run, nextRequest(run).model);
   for (let overflows = 1; ; overflows++) {
     const request = nextRequest(run);

@@ -128,7 +128,9 @@ export interface Run {
   log: Log;
   model: SizedModel;
   /** All that can be called, offered or not. */
-  tools: Tool[];
+  tools: () => Tool[];
+  /** May add to the log what the next request has to know. */
+  beforeStep?: () => Promise<void>;
   /** What memory has to say about a call that failed. */
   advise?: (call: ToolCall, output: string) => string | undefined;
   /** The conversation up to and including this job's prompt. */

@@ -1,6 +1,6 @@
 import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
-import { Approval, LimitRequest, ModelName, rulesOf, ToolPattern } from '#protocol';
+import { Approval, HostEntry, LimitRequest, ModelName, rulesOf, ToolPattern } from '#protocol';
 import { ConfigError } from './error.js';
 import { oneOf } from './scalars.js';
 import { readTextFile } from './text-file.js';
@@ -15,6 +15,7 @@ const AgentFile = z.strictObject({
   approvals: rulesOf(oneOf(...Approval.options)).default({}),
   yolo: z.boolean().default(false),
   recall: oneOf('session', 'key').default('session'),
+  network: z.array(HostEntry).max(1000).default([]),
   limits: LimitRequest.default({}),
 });
 

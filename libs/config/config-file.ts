@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { KeyEntries } from './keys.js';
+import { McpServers } from './mcp.js';
 import { Models, Providers } from './models.js';
 import { numberFrom, SandboxMode, Scalars } from './scalars.js';
 
@@ -30,6 +31,7 @@ export const ConfigFile = z.strictObject({
   keys: KeyEntries.default({}),
   providers: Providers.default({}),
   models: Models.default({}),
+  mcp: McpServers.default({}),
 });
 export type ConfigFile = z.infer<typeof ConfigFile>;
 

@@ -104,7 +104,7 @@ test.each([
   [{ env: { ERRAND_API_KEYS: ',' } }, /holds no key/],
   [{ env: { ERRAND_MODEL_KEY: 'a', ERRAND_MODEL_KEY_FILE: 'b' } }, /not both/],
   [{ env: { ERRAND_CONFIG: 'nope.yaml' } }, /nope\.yaml: there is no such file/],
-  [{ env: { ERRAND_SEARCH_URL: 'http://localhost' } }, /ERRAND_SEARCH_URL is not supported/],
+  [{ env: { ERRAND_SEARCH_URL: 'localhost' } }, /ERRAND_SEARCH_URL: must be an http/],
   [yaml('port: 1\nsandbox:\n  memory: 1'), /errand\.yaml:3: sandbox\.memory: unknown field/],
   [yaml('\nport: x'), /errand\.yaml:2: port: must be/],
   [yaml('port: 1\nport: 2'), /errand\.yaml:2: /],

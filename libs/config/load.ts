@@ -5,6 +5,7 @@ import { parseOrThrow } from '#protocol';
 import { ConfigFile, scalarsOf } from './config-file.js';
 import { ConfigError } from './error.js';
 import { type ApiKey, mergeKeys, parseKeyList } from './keys.js';
+import type { McpServers } from './mcp.js';
 import { danglingName, type Models, type Providers } from './models.js';
 import { Scalars } from './scalars.js';
 import { readSecret, secretsFolder, type Vault } from './secrets.js';
@@ -18,6 +19,7 @@ export interface Settings extends Scalars {
   /** With `default`, if a model URL is set. */
   providers: Providers;
   models: Models;
+  mcp: McpServers;
   confinement: { memoryMb: number; processes: number; fileMb: number; readOnly: string[] };
   /** The folder of the config file, which need not exist. */
   configFolder: string;
@@ -51,7 +53,7 @@ export function loadSettings(sources: Sources): Settings {
       ? readSecret(locateVault(sources), name.slice('secret:'.length))
       : variables.required(name);
   const { path, file } = readConfigFile(sources, variables, ConfigFile, lookUp);
-  const { sandbox, keys, models } = file.value;
+  const { sandbox, keys, models, mcp } = file.value;
   const given = givenScalars(sources, variables, path, file.placeOf, scalarsOf(file.value));
   const scalars = parseScalars(given, dirname(path), cwd);
 
@@ -73,6 +75,7 @@ export function loadSettings(sources: Sources): Settings {
     keys: mergeKeys(keys, list ? parseKeyList(list) : []),
     providers,
     models,
+    mcp,
     confinement: {
       memoryMb: sandbox.memory_mb,
       processes: sandbox.processes,
@@ -169,6 +172,8 @@ function parseScalars(given: Map<string, Located>, configFolder: string, cwd: st
     local_model: scalars.local_model && located('local_model', scalars.local_model),
     rules: scalars.rules && located('rules', scalars.rules),
     agents_dir: located('agents_dir', scalars.agents_dir, configFolder),
+    tools_dir: located('tools_dir', scalars.tools_dir, configFolder),
+    skills_dir: located('skills_dir', scalars.skills_dir, configFolder),
   };
 }
 

@@ -28,18 +28,14 @@ const ALIASES: Partial<Record<string, string>> = {
   ERRAND_CODE_MODEL: 'CSAGENT_MODEL_CODE',
   ERRAND_CHAT_MODEL: 'CSAGENT_MODEL_CHAT',
   ERRAND_VISION_MODEL: 'CSAGENT_VISION_MODEL',
+  ERRAND_TRANSCRIBE_MODEL: 'CSAGENT_TRANSCRIBE_MODEL',
   ERRAND_ROUTING: 'CSAGENT_ROUTING',
   ERRAND_RULES: 'CSAGENT_ROUTING_RULES',
   ERRAND_LANG: 'CSAGENT_LANG',
 };
 
 /** Names that are set aside. Whoever sets one counts on something that would not happen. */
-const RESERVED = [
-  'ERRAND_SEARCH_URL',
-  'ERRAND_ALLOW_HOSTS',
-  'ERRAND_WEBHOOK_SECRET',
-  'ERRAND_CORS_ORIGINS',
-];
+const RESERVED = ['ERRAND_ALLOW_HOSTS', 'ERRAND_WEBHOOK_SECRET', 'ERRAND_CORS_ORIGINS'];
 
 const variableOf = (setting: string): string => `ERRAND_${setting.toUpperCase()}`;
 

@@ -5,6 +5,7 @@ export { type EventFrame, followEvents } from './follow.js';
 export type { Hold } from './hold.js';
 export { workspacesFolder } from './layout.js';
 export { openStore } from './open.js';
+export { linger } from './parking.js';
 export { cancelJob, countJobs, getJob, type JobSnapshot, listJobs } from './queries.js';
 export { durabilityWarnings } from './redis-settings.js';
 export {

@@ -38,6 +38,7 @@ const FullRecord = z.object({
   files: z.string(),
   progress: json(Progress).default({ model: null, steps: 0, usage: NO_USAGE, files_used: [] }),
   claim: z.coerce.number().default(0),
+  worker: z.string().optional(),
   resume: ResumeReason.optional(),
   cancel: z.string().optional(),
   outcome: json(Outcome).optional(),

@@ -1,9 +1,9 @@
-import { type Halt, stamp, Stop } from '#agent';
+import type { Halt } from '#agent';
 import { failure } from '#protocol';
 import { endJob } from './ending.js';
 import type { Claim } from './held-log.js';
 import { type Hold, internalFailure, withHold } from './hold.js';
-import { Strings } from './scripts.js';
+import { park } from './parking.js';
 import type { Store } from './store.js';
 
 const WORKER_LOST = JSON.stringify(
@@ -69,24 +69,4 @@ function announce(
   if (reason === 'worker_lost') metrics.takeovers.inc();
   if (reason && log.state.start && !outcome)
     log.append({ type: 'job.resumed', data: { worker, reason } });
-}
-
-async function park(
-  store: Store,
-  { claim, log }: Hold,
-  halt: Extract<Halt, { status: 'waiting' }>,
-): Promise<string> {
-  await log.flush();
-  if (log.lost) return 'fenced';
-  const { verdict, values } = await store.call(
-    'park',
-    { job: claim.job, owner: claim.owner, blocked_on: halt.blockedOn },
-    JSON.stringify(stamp({ type: 'job.waiting', data: { actions: halt.actions } })),
-  );
-  if (verdict === 'refused') {
-    const [cancel, lines] = values;
-    if (cancel) claim.stop.abort(new Stop({ status: 'cancelled' }));
-    log.load(Strings.parse(lines));
-  }
-  return verdict;
 }

@@ -10,8 +10,11 @@ export interface Wait {
   signal: AbortSignal;
 }
 
-export function hasReached({ status }: Job, { untilEnded }: Pick<Wait, 'untilEnded'>): boolean {
-  return hasEnded(status) || (status === 'waiting' && !untilEnded);
+export function hasReached(
+  { status, actions }: Job,
+  { untilEnded }: Pick<Wait, 'untilEnded'>,
+): boolean {
+  return hasEnded(status) || (status === 'waiting' && actions.length > 0 && !untilEnded);
 }
 
 /** The job once it has ended or needs the caller, or as it stands when time is up. */

@@ -26,7 +26,7 @@ export interface Catalog {
   contextTokens?: number;
 }
 
-export function entryOf({ models }: Catalog, name: string): ModelEntry {
+export function entryOf({ models }: Pick<Catalog, 'models'>, name: string): ModelEntry {
   const listed = Object.hasOwn(models, name) ? models[name] : undefined;
   return listed ?? { provider: DEFAULT_PROVIDER, id: name, toolProtocol: 'native', fallback: [] };
 }

@@ -1,9 +1,9 @@
 import { type Model, ModelError, OverflowError } from '#agent';
+import { unlessAborted } from '#protocol';
 import { askModel, type Target } from './ask.js';
 import { type Catalog, DEFAULT_PROVIDER, entryOf, fallbacksOf } from './catalog.js';
 import type { ListedModel } from './listing.js';
 import { Server, type ServerOptions } from './server.js';
-import { unlessAborted } from './waiting.js';
 
 const USUAL_WINDOW_TOKENS = 32_768;
 

@@ -1,12 +1,4 @@
-/** Stops waiting on an abort, and leaves the work to others who wait for it. */
-export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const leave = (): void => reject(signal?.reason);
-    signal?.addEventListener('abort', leave);
-    if (signal?.aborted) leave();
-    void work.then(resolve, reject).finally(() => signal?.removeEventListener('abort', leave));
-  });
-}
+import { unlessAborted } from '#protocol';
 
 /** Lets a limited number of tasks run at once, first come first served. */
 export class Slots {

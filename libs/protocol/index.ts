@@ -11,4 +11,5 @@ export * from './memory.js';
 export * from './names.js';
 export * from './problems.js';
 export * from './sessions.js';
+export * from './signals.js';
 export * from './text.js';

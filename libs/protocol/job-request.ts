@@ -93,6 +93,7 @@ export const JobRequest = z
     limits: LimitRequest.default({}),
     approvals: Approvals.default({}).describe('By tool name or pattern; the most exact wins'),
     if_busy: z.enum(['queue', 'reject', 'interrupt']).default('queue'),
+    dry_run: z.boolean().default(false).describe('No tool runs'),
     metadata: Metadata.default({}),
   })
   .meta({ id: 'JobRequest', example: { prompt: 'Write a haiku to haiku.txt.' } });

@@ -3,5 +3,5 @@ export { configuredModels, listModels, openModels } from './models.js';
 export { rememberRun } from './remember.js';
 export { openRouter, profileSettingsOf, rulesOptionsOf } from './router.js';
 export { runJob, type RunOptions } from './run.js';
-export type { Services } from './services.js';
+export { openServices, type Services } from './services.js';
 export { policyOf } from './start.js';

@@ -1,4 +1,5 @@
 import type { Agent } from '#config';
+import { shorten } from '#protocol';
 
 const PERSONA = [
   'You carry out one task on your own, with tools, in a workspace folder. Paths are relative to it.',
@@ -7,7 +8,10 @@ const PERSONA = [
   'When you are done, reply without calling a tool: that reply is the result.',
 ].join('\n');
 
-const NO_NETWORK = 'Commands have no network.';
+function networkNote({ network }: Agent): string {
+  if (network.length === 0) return 'Commands have no network.';
+  return `Commands reach only these hosts, through the proxy in their variables: ${shorten(network.join(', '), 500)}`;
+}
 
 /** An agent's own instructions get no word of ours. */
 export function instructionsFor(
@@ -15,6 +19,6 @@ export function instructionsFor(
   confined: boolean,
   extra: string | undefined,
 ): string {
-  const persona = agent.instructions ?? (confined ? `${PERSONA}\n${NO_NETWORK}` : PERSONA);
+  const persona = agent.instructions ?? (confined ? `${PERSONA}\n${networkNote(agent)}` : PERSONA);
   return [persona, extra].filter(Boolean).join('\n\n');
 }

@@ -4,13 +4,12 @@ import { afterEach, expect, test } from '@jest/globals';
 import { readFolder } from '#memory';
 import { startScriptedModel, stepOf } from '#scripted-model';
 import { cleanUp, onCleanup } from '../../test/support/basics.js';
-import { DONE, sh } from '../../test/support/model.js';
+import { call, DONE, sh } from '../../test/support/model.js';
 import { openRuntime } from '../../test/support/runtime.js';
 import { distill } from './index.js';
 
 afterEach(cleanUp);
 
-const call = (name, input) => ({ calls: [{ name, arguments: input }] });
 const notes = (...decisions) => ({
   text: `Here:\n\`\`\`json\n${JSON.stringify({ decisions })}\n\`\`\``,
 });

@@ -1,4 +1,4 @@
-import { type Halt, haltOf, type Log, ModelError, runLoop } from '#agent';
+import { type Halt, haltOf, type Log, ModelError, type Run, runLoop } from '#agent';
 import { ConfigError } from '#config';
 import { attachImages, readFolder } from '#memory';
 import {
@@ -10,6 +10,7 @@ import {
 } from '#protocol';
 import { PathError, prepareWorkspace } from '#sandbox';
 
+import type { Shell } from '#tools';
 import { adviser } from './advice.js';
 import type { Sibling } from './recall.js';
 import { promptMessage } from './remember.js';
@@ -17,7 +18,12 @@ import type { Services } from './services.js';
 import { startJob } from './start.js';
 import { openToolbox } from './toolbox.js';
 
+/** How long a job whose tools hold state, such as a browser, waits for an answer in its slot. */
+const STATE_GRACE_MS = 30_000;
+
 export interface RunOptions {
+  /** Jobs of one key share MCP connections. */
+  key: string;
   input: JobInput;
   /** Only called if the job has not started yet. */
   loadFiles: () => Promise<InputFile[]>;
@@ -28,6 +34,8 @@ export interface RunOptions {
   folders: { workspace: string; memory: string; staging: string };
   signal: AbortSignal;
   drain?: AbortSignal;
+  /** Waits for an answer without giving the job up. True once the log has it. */
+  linger?: (halt: Extract<Halt, { status: 'waiting' }>, until: AbortSignal) => Promise<boolean>;
 }
 
 /** Starts a job, or goes on with it from its log. */
@@ -56,20 +64,56 @@ async function assembleAndRun(services: Services, options: RunOptions): Promise<
   const [folder] = await Promise.all([readFolder(folders.memory), prepareWorkspace(workspace)]);
   const history = [...(await attachImages(folder.path, folder.messages)), promptMessage(input)];
 
-  const { tools, offered } = openToolbox(services, options, { agent, folder, workspace });
-
-  if (!log.state.start) {
-    await startJob(services, options, { agent, folder, history, workspace, offered });
+  const shell: Shell = {
+    workspace,
+    run: (command) => sandbox.run({ network: { allow: agent.network }, ...command }),
+    commandSeconds: input.limits.command_seconds,
+  };
+  const toolbox = openToolbox(services, options, { agent, folder, shell });
+  try {
+    await toolbox.refresh();
+    if (!log.state.start) {
+      await startJob(services, options, {
+        agent,
+        folder,
+        history,
+        workspace,
+        offered: toolbox.offered(),
+      });
+    }
+    const run: Run = {
+      log,
+      model: services.models(),
+      tools: toolbox.tools,
+      beforeStep: toolbox.beforeStep,
+      advise: adviser(folder.lessons, history, log),
+      history,
+      limits: input.limits,
+      signal,
+      drain,
+    };
+    for (;;) {
+      const halt = await runLoop(run);
+      if (halt.status !== 'waiting' || !toolbox.holdsState()) return halt;
+      if (!(await withinGrace(options, halt))) return halt;
+    }
+  } finally {
+    await toolbox.close();
   }
-  const advise = adviser(folder.lessons, history, log);
-  return runLoop({
-    log,
-    model: services.models(),
-    tools,
-    advise,
-    history,
-    limits: input.limits,
-    signal,
-    drain,
-  });
+}
+
+async function withinGrace(
+  { linger, signal, drain }: RunOptions,
+  halt: Extract<Halt, { status: 'waiting' }>,
+): Promise<boolean> {
+  const over = new AbortController();
+  const end = (): void => over.abort();
+  const timer = setTimeout(end, drain?.aborted ? 0 : STATE_GRACE_MS);
+  drain?.addEventListener('abort', end);
+  try {
+    return (await linger?.(halt, AbortSignal.any([over.signal, signal]))) ?? false;
+  } finally {
+    clearTimeout(timer);
+    drain?.removeEventListener('abort', end);
+  }
 }

@@ -1,15 +1,59 @@
 import type { LiveConfig } from '#config';
-import type { Models } from '#models';
+import type { Models, ModelsOptions } from '#models';
 import type { Sandbox } from '#sandbox';
-import type { Router } from './router.js';
+import { type McpPool, openMcp } from '#tools';
+import { openModels } from './models.js';
+import { openRouter, type Router } from './router.js';
 
-/** What the runs of one process share. */
-export interface Services {
+const MAX_REMEMBERED_WARNINGS = 1000;
+
+export interface ServiceOptions {
   /** The name in `job.started`. */
   worker: string;
   config: LiveConfig;
-  models: () => Models;
-  router: Router;
   sandbox: Sandbox;
   hasRoom: () => Promise<boolean>;
+  /** For the operator. */
+  logger: Record<'debug' | 'warn', (message: string) => void>;
+  onAttempt?: ModelsOptions['onAttempt'];
+}
+
+/** What the runs of one process share. */
+export interface Services extends ServiceOptions {
+  models: () => Models;
+  mcp: () => McpPool;
+  router: Router;
+  warnOnce: (message: string) => void;
+  close: () => Promise<void>;
+}
+
+export function openServices(options: ServiceOptions): Services {
+  const { config, sandbox, logger, onAttempt } = options;
+  const models = openModels(config, onAttempt);
+  let applied = config.settings();
+  const pool = openMcp(applied.mcp, {
+    sandbox,
+    folder: applied.configFolder,
+    onLog: (level, server, message) => logger[level](`MCP server ${server}: ${message}`),
+  });
+  const warned = new Set<string>();
+  return {
+    ...options,
+    models,
+    mcp() {
+      const settings = config.settings();
+      if (settings !== applied) pool.update(settings.mcp);
+      applied = settings;
+      return pool;
+    },
+    router: openRouter(config, models, (message) => logger.warn(message)),
+    warnOnce(message) {
+      if (!warned.has(message)) logger.warn(message);
+      if (warned.size === MAX_REMEMBERED_WARNINGS) warned.clear();
+      warned.add(message);
+    },
+    async close() {
+      await Promise.all([pool.close(), models().close()]);
+    },
+  };
 }

@@ -1,14 +1,13 @@
 import { type Message, type Policy, specOf, type Tool, UNCUT } from '#agent';
-import type { Agent } from '#config';
+import type { Agent, Settings } from '#config';
 import type { Folder } from '#memory';
 import type { Approvals } from '#protocol';
 import { PathError, type Workspace, writeFile } from '#sandbox';
+import { mcpApprovals } from '#tools';
 import { instructionsFor } from './instructions.js';
 import type { RunOptions } from './run.js';
 import type { Services } from './services.js';
 import { usableTools } from './toolbox.js';
-
-const DEFAULT_APPROVALS: Approvals = { 'mcp_*': 'ask' };
 
 export interface Beginning {
   agent: Agent;
@@ -39,7 +38,7 @@ export async function startJob(
       instructions: instructionsFor(agent, services.sandbox.confined, input.extra_instructions),
       tools: offered.map(specOf),
       usable: usableTools(agent, log),
-      policy: policyOf(agent, input.approvals),
+      policy: policyOf(services.config.settings(), agent, input.approvals),
       standing,
       options: input.model_options,
       vision,
@@ -57,7 +56,7 @@ export async function startJob(
   }
 }
 
-export function policyOf(agent: Agent, job: Approvals): Policy {
+export function policyOf({ mcp }: Settings, agent: Agent, job: Approvals): Policy {
   const eased = (rules: Approvals): Approvals =>
     Object.fromEntries(
       Object.entries(rules).map(([name, rule]) => [
@@ -65,7 +64,7 @@ export function policyOf(agent: Agent, job: Approvals): Policy {
         agent.yolo && rule === 'ask' ? 'allow' : rule,
       ]),
     );
-  return { agent: eased(agent.approvals), job, defaults: eased(DEFAULT_APPROVALS) };
+  return { agent: eased(agent.approvals), job, defaults: eased(mcpApprovals(mcp)) };
 }
 
 async function writeInputFiles(

@@ -1,44 +1,134 @@
-import { type Log, matchesWildcard, RECALL_TOOL, type Tool } from '#agent';
+import { type Log, matchesWildcard, RECALL_TOOL, specOf, type Tool } from '#agent';
 import type { Agent } from '#config';
 import type { Folder } from '#memory';
-import type { Workspace } from '#sandbox';
-import { coreTools, statusTools } from '#tools';
+import { prefixOf, type Shell } from '#tools';
+import { builtInTools } from './built-ins.js';
 import { guardDisk } from './disk-guard.js';
+import { FIND_TOOL, findToolsTool } from './find-tools.js';
 import { recallTool } from './recall.js';
 import type { RunOptions } from './run.js';
 import type { Services } from './services.js';
 
-export interface Toolbox {
-  /** All that the job may call. */
-  tools: Tool[];
-  /** Those that the model is offered from the start. */
-  offered: Tool[];
-}
+/** Beyond this many MCP or folder tools, they load on demand. */
+const MAX_OFFERED = 20;
+const STATE_LOST =
+  '[The job was paused, and the state that its MCP servers held, such as open pages, is gone.]';
 
-export function openToolbox(
-  { sandbox, hasRoom }: Services,
-  { input, log, siblings }: RunOptions,
-  { agent, folder, workspace }: { agent: Agent; folder: Folder; workspace: Workspace },
-): Toolbox {
-  const usable = usableTools(agent, log);
-  const isUsable = ({ name }: Tool): boolean =>
-    usable.some((pattern) => matchesWildcard(pattern, name));
-  const commandSeconds = input.limits.command_seconds;
-  const core = coreTools(workspace, sandbox, commandSeconds).filter(isUsable);
-  const status = statusTools({ tools: core, confined: sandbox.confined, commandSeconds });
-  const recall = recallTool(folder, log, agent.recall === 'key' ? siblings : undefined);
-  const recalls =
-    agent.recall === 'key' || folder.position.archived || usable.includes(RECALL_TOOL);
-  return {
-    tools: [...core, recall, ...status.filter(isUsable)].map((tool) => guardDisk(tool, hasRoom)),
-    offered: [
-      ...core,
-      ...(recalls ? [recall] : []),
-      ...status.filter(({ name }) => usable.includes(name)),
-    ],
-  };
+export interface Toolbox {
+  /** All that the job may call, as of the last `refresh`. */
+  tools: () => Tool[];
+  /** Those that the model is offered without a search. */
+  offered: () => Tool[];
+  /** Takes in what MCP servers have changed. */
+  refresh: () => Promise<void>;
+  /** Brings what the model is offered up to date, and tells it what it has to know. */
+  beforeStep: () => Promise<void>;
+  holdsState: () => boolean;
+  close: () => Promise<void>;
 }
 
 export function usableTools(agent: Agent, log: Log): string[] {
   return log.state.start?.usable ?? agent.tools ?? ['*'];
+}
+
+export function openToolbox(
+  services: Services,
+  { key, input, log, siblings, signal }: RunOptions,
+  { agent, folder, shell }: { agent: Agent; folder: Folder; shell: Shell },
+): Toolbox {
+  const usable = usableTools(agent, log);
+  const isUsable = ({ name }: Tool): boolean =>
+    usable.some((pattern) => matchesWildcard(pattern, name));
+  const { core, onDemand, own } = builtInTools(services, agent, shell);
+  const recall = recallTool(folder, log, agent.recall === 'key' ? siblings : undefined);
+  const recalls =
+    agent.recall === 'key' || folder.position.archived || usable.includes(RECALL_TOOL);
+  const lease = services.mcp().lease({
+    key,
+    workspace: shell.workspace,
+    network: { allow: agent.network },
+    wanted: (prefix) => usable.some((pattern) => mayMatch(pattern, prefix)),
+  });
+  const stateful = Object.entries(services.config.settings().mcp)
+    .filter(([, { scope }]) => scope === 'job')
+    .map(([name, server]) => prefixOf(name, server));
+  let stateWasLost = log.state.endedCalls.some(
+    ({ call, status }) =>
+      status !== 'denied' && stateful.some((prefix) => call.name.startsWith(prefix)),
+  );
+  let tools: Tool[] = [];
+  let offered: Tool[] = [];
+  let lastListed: Tool[] | undefined;
+
+  async function refresh(): Promise<void> {
+    const listed = await lease.tools(signal);
+    if (listed === lastListed) return;
+    lastListed = listed;
+    const groups = [own, listed].map((group) => group.filter(isUsable));
+    const all = [...core.filter(isUsable), ...onDemand.filter(isUsable), ...groups.flat()];
+    const few = new Set([...core, ...groups.filter(({ length }) => length <= MAX_OFFERED).flat()]);
+    const hidden = all.filter((tool) => !few.has(tool) && !usable.includes(tool.name));
+    const finder = hidden.length > 0 ? [findToolsTool(hidden, log)] : [];
+    offered = [
+      ...all.filter((tool) => !hidden.includes(tool)),
+      ...finder,
+      ...(recalls ? [recall] : []),
+    ];
+    tools = [...all, ...finder, recall].map((tool) =>
+      input.dry_run ? idle(tool) : guardDisk(tool, services.hasRoom),
+    );
+  }
+
+  return {
+    tools: () => tools,
+    offered: () => offered,
+    refresh,
+    async beforeStep() {
+      await refresh();
+      for (const message of lease.takeWarnings()) {
+        log.append({ type: 'warning', data: { code: 'mcp', message } });
+      }
+      announceChanges(log, tools, offered);
+      if (stateWasLost) {
+        log.append({
+          type: 'context.changed',
+          data: { reason: 'tool_state_lost' },
+          private: { nudge: STATE_LOST },
+        });
+      }
+      stateWasLost = false;
+    },
+    holdsState: () => lease.holdsState(),
+    close: () => lease.release(),
+  };
+}
+
+/** Whether some name that starts with `prefix` can match the pattern. */
+function mayMatch(pattern: string, prefix: string): boolean {
+  const [head = '', ...rest] = pattern.split('*');
+  return head.startsWith(prefix) || (rest.length > 0 && prefix.startsWith(head));
+}
+
+function idle(tool: Tool): Tool {
+  const output = '[dry-run] Tool not executed.';
+  return { ...specOf(tool), readOnly: true, run: () => Promise.resolve({ status: 'ok', output }) };
+}
+
+/** Only MCP tools change under a job. The rest stay as they were pinned, and the cache with them. */
+function announceChanges(log: Log, tools: Tool[], offered: Tool[]): void {
+  const known = new Map(log.state.tools.map((spec) => [spec.name, JSON.stringify(spec)]));
+  const changed = tools.filter((tool) => {
+    if (!tool.name.startsWith('mcp_') && (tool.name !== FIND_TOOL || known.has(FIND_TOOL)))
+      return false;
+    const before = known.get(tool.name);
+    if (before === undefined) return offered.some(({ name }) => name === tool.name);
+    return before !== JSON.stringify(specOf(tool));
+  });
+  const withdrawn = [...known.keys()].filter((name) => !tools.some((tool) => tool.name === name));
+  if (changed.length === 0 && withdrawn.length === 0) return;
+  log.append({
+    type: 'context.changed',
+    data: { reason: 'tools_changed' },
+    private: { tools: changed.map(specOf), withdrawn },
+  });
 }

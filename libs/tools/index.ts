@@ -1,22 +1,31 @@
 import type { Tool } from '#agent';
-import type { Sandbox, Workspace } from '#sandbox';
+
 import { editFileTool } from './edit-file.js';
 import { listDirTool } from './list-dir.js';
+import type { Shell } from './program.js';
 import { readFileTool } from './read-file.js';
 import { searchFilesTool } from './search-files.js';
 import { shTool } from './sh.js';
 import { writeFileTool } from './write-file.js';
 
+export type { Transcribe } from './audio/transcribe-audio.js';
 export { defineTool } from './define.js';
+export { folderTools } from './folder/index.js';
+export * from './mcp/index.js';
+export { moreTools } from './more.js';
+export type { Shell } from './program.js';
+export { skillTools } from './skills/index.js';
+export { webTools } from './web/index.js';
 export { type JobFacts, statusTools } from './status.js';
 
-export function coreTools(workspace: Workspace, sandbox: Sandbox, commandSeconds: number): Tool[] {
+export function coreTools(shell: Shell): Tool[] {
+  const { workspace } = shell;
   return [
-    readFileTool(workspace),
+    readFileTool(shell),
     writeFileTool(workspace),
     editFileTool(workspace),
     listDirTool(workspace),
     searchFilesTool(workspace),
-    shTool(workspace, sandbox, commandSeconds),
+    shTool(shell),
   ];
 }

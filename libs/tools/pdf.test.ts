@@ -34,7 +34,7 @@ function pdfOf(pages) {
 async function read(content, input = {}, run = (command) => bench.sandbox.run(command)) {
   const path = '-v $(x)';
   writeFileSync(join(workspace.root, path), content);
-  const tool = readFileTool(workspace, { workspace, run, commandSeconds: 60 });
+  const tool = readFileTool({ workspace, run, commandSeconds: 60 });
   return (await tool.run({ path, ...input }, { signal: new AbortController().signal })).output;
 }
 

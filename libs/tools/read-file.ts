@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Tool } from '#agent';
-import { readFile, type Workspace } from '#sandbox';
+import { readFile } from '#sandbox';
 import { defineTool, MAX_RESULT_CHARS } from './define.js';
 import { readImage } from './images.js';
 import { BinaryFileError, readLines } from './lines.js';
@@ -16,20 +16,19 @@ const Input = z.object({
   limit: z.int().min(1).optional().describe('Number of lines'),
 });
 
-/** Without a `shell`, a PDF is a file like any other. */
-export function readFileTool(workspace: Workspace, shell?: Shell): Tool {
+export function readFileTool(shell: Shell): Tool {
   return defineTool({
     name: 'read_file',
     description: 'Read a text file, PDF or image.',
     input: Input,
     readOnly: true,
     run: ({ path, offset = 1, limit = MAX_LINES }, { signal }) =>
-      readFile(workspace, path, async (file, facts) => {
+      readFile(shell.workspace, path, async (file, facts) => {
         const image = await readImage(file, facts.path, facts.stats.size);
         if (image) return image;
         const first = Math.max(offset, 1);
         const count = Math.min(limit, MAX_LINES);
-        if (shell && (await isPdf(file))) return readPdf(shell, facts.path, first, count, signal);
+        if (await isPdf(file)) return readPdf(shell, facts.path, first, count, signal);
         try {
           const lines = readLines(file, MAX_RESULT_CHARS, signal);
           const output = await excerpt(lines, first, count);

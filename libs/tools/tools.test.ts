@@ -18,7 +18,7 @@ function use(
   input,
   { seconds = 60, signal = new AbortController().signal, onOutput = () => {} } = {},
 ) {
-  const tool = coreTools(workspace, bench.sandbox, seconds).find(
+  const tool = coreTools({ workspace, run: bench.sandbox.run, commandSeconds: seconds }).find(
     (candidate) => candidate.name === name,
   );
   return tool

@@ -47,6 +47,10 @@ export async function startTestModel(): Promise<TestModel> {
 
 export const DONE: Turn = { text: 'Done.' };
 
+export function call(name: string, input: Record<string, unknown> = {}): Turn {
+  return { calls: [{ name, arguments: input }] };
+}
+
 export function sh(...commands: string[]): Turn {
   return { calls: commands.map((cmd) => ({ name: 'sh', arguments: { cmd } })) };
 }

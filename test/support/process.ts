@@ -53,7 +53,7 @@ export class Process {
   }
 
   /** Waits for a pattern in the output, and gives its first group or else all of it. */
-  async prints(pattern: RegExp, seconds?: number): Promise<string> {
+  async prints(pattern: RegExp, seconds = 80): Promise<string> {
     const match = await until(async () => {
       const found = pattern.exec(this.stdout + this.stderr);
       if (found || this.alive) return found;

@@ -3,14 +3,7 @@ import { dirname, join } from 'node:path';
 import { apply, fold, type Halt, type Log, LogEntry, stamp } from '#agent';
 import { loadSettings, watchConfig } from '#config';
 import { JobInput, type JobEvent } from '#protocol';
-import {
-  openModels,
-  openRouter,
-  rememberRun,
-  runJob,
-  type RunOptions,
-  type Services,
-} from '#runtime';
+import { openServices, rememberRun, runJob, type RunOptions, type Services } from '#runtime';
 import { onCleanup, scratchFolder } from './basics.js';
 import type { Env } from './process.js';
 import { startSandbox } from './workspace.js';
@@ -51,19 +44,18 @@ export async function openRuntime(
   const warn = (message: string): void => void warnings.push(message);
   const sources = { flags: {}, env, cwd };
   const config = watchConfig(sources, loadSettings(sources), warn);
-  const models = openModels(config);
-  onCleanup(() => models().close());
+
   const workspaces = join(scratchFolder(), 'sessions');
   const { sandbox } = await startSandbox({ workspaces });
-  const router = openRouter(config, models, warn);
-  const services = {
+  const logger = { warn, debug: (): void => undefined };
+  const services = openServices({
     worker: 'test',
     config,
-    models,
-    router,
     sandbox,
+    logger,
     hasRoom: () => Promise.resolve(true),
-  };
+  });
+  onCleanup(services.close);
 
   const sessions = new Set<string>();
   const foldersOf: Runtime['foldersOf'] = (session) => {
@@ -96,6 +88,7 @@ export async function openRuntime(
     const folders = foldersOf(session);
     const others = [...sessions].filter((name) => name !== session);
     const halt = await runJob(services, {
+      key: 'test',
       input,
       loadFiles: () => Promise.resolve([]),
       siblings: () =>

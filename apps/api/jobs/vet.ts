@@ -11,7 +11,7 @@ export function vetRequest(config: LiveConfig, request: JobRequest): Limits {
     const ceiling = ceilings.get(name) ?? Infinity;
     if (value > ceiling) throw invalid(`limits.${name}`, `the agent allows at most ${ceiling}`);
   }
-  const policy = policyOf(agent, request.approvals);
+  const policy = policyOf(config.settings(), agent, request.approvals);
   for (const [tool, wanted] of Object.entries(request.approvals)) {
     const rule = tool.includes('*') ? wanted : approvalUnder(policy, tool);
     if (rule !== wanted)

@@ -5,13 +5,14 @@ import { note } from '../terminal.js';
 
 const INSTALL_TIMEOUT_MS = 30 * 60_000;
 
-export type Package = 'redis' | 'bubblewrap';
+/** The name of a package, which goes into a shell line: a constant, never input. */
+export type Package = string;
 
 /** By the manager's program: the shell command that installs the packages. */
 const MANAGERS: Record<string, (packages: Package[]) => string> = {
   'apt-get': (packages) => {
     const names = packages.map((name) => (name === 'redis' ? 'redis-server' : name)).join(' ');
-    const install = `apt-get update; DEBIAN_FRONTEND=noninteractive apt-get install -y ${names}`;
+    const install = `apt-get update; DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends ${names}`;
     // Debian starts what it installs, and nothing that errand started may outlive it.
     return packages.includes('redis')
       ? `${install} && { systemctl disable --now redis-server 2>/dev/null || true; }`
@@ -34,10 +35,7 @@ export function programsFor({
 }: Pick<Settings, 'redis_url' | 'sandbox'>): Package[] {
   const needsRedis = redis_url === undefined && !findRedis();
   const needsBwrap = sandbox === 'bwrap' && process.platform === 'linux' && !findProgram('bwrap');
-  return [
-    ...(needsRedis ? (['redis'] as const) : []),
-    ...(needsBwrap ? (['bubblewrap'] as const) : []),
-  ];
+  return [...(needsRedis ? ['redis'] : []), ...(needsBwrap ? ['bubblewrap'] : [])];
 }
 
 function installCommand(packages: Package[]): { script: string; needsRoot: boolean } | undefined {

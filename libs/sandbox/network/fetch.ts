@@ -1,5 +1,5 @@
-import { once } from 'node:events';
 import type { Response } from 'undici';
+import { unlessAborted } from '#protocol';
 import { admit, CONNECT_MS, type Network, type Route, targetOf } from './admit.js';
 
 const MAX_REDIRECTS = 10;
@@ -77,17 +77,4 @@ function redirected(request: GuardedRequest, status: number, sameOrigin: boolean
   });
   const headers = Object.fromEntries(kept);
   return { ...request, headers, ...(becomesGet && { method: 'GET', body: undefined }) };
-}
-
-/** A look-up cannot be cancelled, only left behind. */
-async function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  const settled = new AbortController();
-  const aborted = signal.aborted ? undefined : once(signal, 'abort', { signal: settled.signal });
-  try {
-    await Promise.race([work, aborted]);
-    signal.throwIfAborted();
-    return await work;
-  } finally {
-    settled.abort();
-  }
 }

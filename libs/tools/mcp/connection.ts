@@ -8,14 +8,13 @@ import {
   ToolListChangedNotificationSchema,
 } from '@modelcontextprotocol/sdk/types.js';
 import { z } from 'zod';
-import type { JsonObject } from '#protocol';
+import { type JsonObject, unlessAborted } from '#protocol';
 import { clip } from '../text.js';
 import { asFailure, notStarted, ServerFailure, withoutSecrets } from './failure.js';
 import { listTools } from './listing.js';
 import type { ServerProcess } from './process.js';
 import { StdioTransport } from './stdio.js';
 import type { Listing, McpServer, Observer, StdioServer } from './types.js';
-import { unlessAborted } from './waiting.js';
 
 /** Progress extends a call to at most so many times its timeout. */
 const CEILING = 10;

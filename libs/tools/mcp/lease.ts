@@ -1,6 +1,6 @@
 import type { Tool } from '#agent';
+import { unlessAborted } from '#protocol';
 import type { Offer } from './offer.js';
-import { unlessAborted } from './waiting.js';
 
 /** The MCP servers of one run of a job. */
 export interface McpLease {

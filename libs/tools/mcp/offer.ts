@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { OUTCOME_UNKNOWN, type Tool, type ToolResult } from '#agent';
-import type { JsonObject } from '#protocol';
+import { type JsonObject, unlessAborted } from '#protocol';
 import type { Workspace } from '#sandbox';
 import type { Connection } from './connection.js';
 import { asFailure } from './failure.js';
@@ -9,7 +9,6 @@ import { nameTools, prefixOf } from './names.js';
 import { toResult } from './result.js';
 import { withoutIdleNulls } from './schema.js';
 import type { Listing, McpServer } from './types.js';
-import { unlessAborted } from './waiting.js';
 
 const SESSION_GONE = [404, 410];
 const STATE_LOST = '[This server was connected anew, so what earlier calls left in it is gone.]';

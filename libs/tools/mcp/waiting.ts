@@ -9,13 +9,3 @@ export function atMost(ms: number, work: Promise<unknown>): Promise<void> {
     work.then(done, done);
   });
 }
-
-/** Stops waiting on an abort, and leaves the work to others who wait for it. */
-export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const leave = (): void => reject(signal.reason);
-    signal.addEventListener('abort', leave);
-    if (signal.aborted) leave();
-    void work.then(resolve, reject).finally(() => signal.removeEventListener('abort', leave));
-  });
-}
