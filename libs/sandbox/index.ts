@@ -14,5 +14,5 @@ export { jobOwner, type Owner } from './owner.js';
 export { isNameTaken, makeFolders, movePath, statPath } from './workspace/entries.js';
 export { PathError } from './workspace/errors.js';
 export { deleteFile, readFile, writeFile } from './workspace/files.js';
-export { prepareWorkspace, type Workspace } from './workspace/root.js';
+export { borrowWorkspace, prepareWorkspace, type Workspace } from './workspace/root.js';
 export { type TreeEntry, walkTree } from './workspace/tree.js';

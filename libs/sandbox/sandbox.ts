@@ -18,6 +18,8 @@ export interface SandboxOptions extends Confinement {
   mode: 'bwrap' | 'none';
   /** Commands are killed once this process has been frozen for so long. */
   lapseMs: number;
+  /** Commands run as this process's user even if that is root, whose directory they work in. */
+  asUser?: boolean;
 }
 
 export interface Command extends Invocation, CommandControl {}
@@ -38,7 +40,7 @@ export class SandboxError extends Error {}
 
 /** Resolves only after a real command has run. */
 export async function openSandbox(options: SandboxOptions): Promise<Sandbox> {
-  const owner = jobOwner(options.mode);
+  const owner = options.asUser ? undefined : jobOwner(options.mode);
   await mkdir(options.workspaces, { recursive: true });
   const launcher = chooseLauncher(options, owner);
   const spawner = new Spawner(launcher.spawnerPrefix, options.lapseMs);

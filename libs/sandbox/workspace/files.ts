@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import type { Stats } from 'node:fs';
 import * as fs from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { unlessMissing } from '#disk';
+import { codeOf } from '#protocol';
 import { PathError, toPathError } from './errors.js';
 import { withPlace } from './resolve.js';
 import type { Workspace } from './root.js';
@@ -55,7 +56,7 @@ export async function writeFile(
       }
       const stats = await file.stat();
       signal?.throwIfAborted();
-      await fs.rename(draft, place.at);
+      await moveIntoPlace(draft, place.at);
       return { path: place.path, stats };
     });
   } catch (error) {
@@ -63,6 +64,22 @@ export async function writeFile(
     throw toPathError(error, path);
   } finally {
     await file.close();
+  }
+}
+
+/** A user's own directory can be on another file system than the staging folder. */
+async function moveIntoPlace(draft: string, target: string): Promise<void> {
+  try {
+    await fs.rename(draft, target);
+  } catch (error) {
+    if (codeOf(error) !== 'EXDEV') throw error;
+    const copy = join(dirname(target), `.errand-${randomUUID()}`);
+    try {
+      await fs.copyFile(draft, copy, fs.constants.COPYFILE_EXCL);
+      await fs.rename(copy, target);
+    } finally {
+      await Promise.all([copy, draft].map((path) => fs.rm(path, { force: true })));
+    }
   }
 }
 
