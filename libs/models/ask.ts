@@ -51,13 +51,16 @@ export async function askModel(
     }
   }
 
-  const reply = await withRetries(adaptiveAttempt, signal, listener.onRetry).catch(
-    (error: unknown) => {
-      // LM Studio answers a prompt that is too long with an empty stream.
-      if (!(error instanceof EmptyReply && error.unread && looksCut(0, estimate))) throw error;
-      throw new OverflowError('The model server sent nothing in reply to a long prompt.');
-    },
-  );
+  const reply = await withRetries(
+    adaptiveAttempt,
+    signal,
+    listener.onRetry,
+    server.entry.retry,
+  ).catch((error: unknown) => {
+    // LM Studio answers a prompt that is too long with an empty stream.
+    if (!(error instanceof EmptyReply && error.unread && looksCut(0, estimate))) throw error;
+    throw new OverflowError('The model server sent nothing in reply to a long prompt.');
+  });
   // Only a change that led to a reply is worth keeping.
   if (attempt.quirks !== quirks) {
     const foldSystem = entry.foldSystem ? known.foldSystem : attempt.quirks.foldSystem;

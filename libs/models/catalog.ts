@@ -1,4 +1,5 @@
 import type { JsonObject } from '#protocol';
+import type { RetryPolicy } from './retry.js';
 
 export const DEFAULT_PROVIDER = 'default';
 
@@ -6,6 +7,7 @@ export interface ProviderEntry {
   url: string;
   key?: string;
   maxConcurrent?: number;
+  retry?: RetryPolicy;
 }
 
 export interface ModelEntry {

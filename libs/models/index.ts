@@ -4,3 +4,4 @@ export type { ListedModel } from './listing.js';
 export { connectModels, type Models, type ModelsOptions } from './models.js';
 
 export type { AttemptReport } from './server.js';
+export type { RetryPolicy } from './retry.js';

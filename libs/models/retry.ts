@@ -7,10 +7,18 @@ const MAX_EMPTY_REPLIES = 2;
 const FIRST_BACKOFF_MS = 500;
 const LONGEST_WAIT_MS = 60_000;
 
+export interface RetryPolicy {
+  /** In all, the first one included. */
+  attempts?: number;
+  /** Doubles with each further attempt. */
+  firstDelayMs?: number;
+}
+
 export async function withRetries<T>(
   attempt: () => Promise<T>,
   signal: AbortSignal | undefined,
   onRetry?: (reason: string) => void,
+  { attempts: most = MAX_ATTEMPTS, firstDelayMs = FIRST_BACKOFF_MS }: RetryPolicy = {},
 ): Promise<T> {
   for (let attempts = 1, empty = 0; ; attempts++) {
     signal?.throwIfAborted();
@@ -20,9 +28,9 @@ export async function withRetries<T>(
       signal?.throwIfAborted();
       if (!(error instanceof ModelError) || !error.retryable) throw error;
       if (error instanceof EmptyReply) empty++;
-      const backoff = FIRST_BACKOFF_MS * 2 ** (attempts - 1) * (0.5 + Math.random());
-      const wait = error.retryAfterMs ?? backoff;
-      if (attempts === MAX_ATTEMPTS || empty === MAX_EMPTY_REPLIES || wait > LONGEST_WAIT_MS) {
+      const backoff = firstDelayMs * 2 ** (attempts - 1) * (0.5 + Math.random());
+      const wait = error.retryAfterMs ?? Math.min(backoff, LONGEST_WAIT_MS);
+      if (attempts === most || empty === MAX_EMPTY_REPLIES || wait > LONGEST_WAIT_MS) {
         throw error;
       }
       onRetry?.(error.message);

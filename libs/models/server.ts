@@ -32,7 +32,7 @@ export class Server {
   private readonly client;
 
   constructor(
-    private readonly entry: ProviderEntry,
+    readonly entry: ProviderEntry,
     private readonly options: ServerOptions,
   ) {
     this.client = createClient(entry.url, entry.key);
@@ -67,7 +67,12 @@ export class Server {
 
   async findOnlyModel(signal: AbortSignal | undefined): Promise<string> {
     if (this.onlyModel !== undefined) return this.onlyModel;
-    const body = await withRetries(() => this.get('models', signal), signal);
+    const body = await withRetries(
+      () => this.get('models', signal),
+      signal,
+      undefined,
+      this.entry.retry,
+    );
     const names = parseList(body)?.map(({ id }) => id) ?? [];
     if (names[0] !== undefined && names.length === 1) return (this.onlyModel = names[0]);
     const listed =
