@@ -1,5 +1,7 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
+import { givenFlags, runCsagent } from './csagent/command.js';
+import { addCsagentFlags } from './csagent/flags.js';
 
 type Flags = Record<string, string | undefined>;
 type Action = (flags: Flags, argument: string | undefined) => Promise<number>;
@@ -17,18 +19,6 @@ const FLAGS = {
   '--sandbox <mode>': 'bwrap or none (bwrap)',
   '--metrics-port <number>': 'serve /metrics, /healthz and /readyz here, with no key',
   '--log-level <level>': 'debug, info, warn, error or silent (info)',
-};
-
-const ROUTING_FLAGS = {
-  '--explain-routing [message]': 'say which model a message would go to, and why',
-  '--init-routing': 'write a folder of routing rules to edit',
-  '--rules <folder>': 'the routing rules (LLMRoutingRules)',
-  '--lang <en|fr>': 'the language of routing texts',
-  '--no-route': 'always use the code model',
-  '--code-model <name>': 'the model for code',
-  '--chat-model <name>': 'the model for general questions',
-  '--vision-model <name>': 'the model for images',
-  '--config <file>': "the config file (errand.yaml in the user's config folder)",
 };
 
 const runRoles =
@@ -59,9 +49,12 @@ const COMMANDS: [usage: string, description: string, action: Action][] = [
 
 /** The exit code: 0, 1 for a failure, 2 for wrong usage or configuration. */
 export async function main(argv: string[]): Promise<number> {
+  const args = argv.slice(2);
   let exitCode = 0;
   const program = new Command('errand')
-    .description('A self-hosted job service for LLM agents.')
+    .description(
+      'A self-hosted job service for LLM agents. With no command, an agent in this terminal.',
+    )
     .version(version())
     .enablePositionalOptions()
     .exitOverride();
@@ -92,11 +85,17 @@ export async function main(argv: string[]): Promise<number> {
       finish(import('./secret.js').then(({ setSecret }) => setSecret(settingFlags(secret), name))),
     );
 
-  for (const [flag, help] of Object.entries(ROUTING_FLAGS)) program.option(flag, help);
-  program.allowExcessArguments().action(() => finish(routingCommand(program)));
+  addCsagentFlags(program);
+  program
+    .allowExcessArguments()
+    .hook('preSubcommand', (_, command) => {
+      const [flag] = givenFlags(program);
+      if (flag) program.error(`error: ${flag} cannot come before the command '${command.name()}'`);
+    })
+    .action(() => finish(runCsagent(program)));
 
   try {
-    await program.parseAsync(argv);
+    await program.parseAsync(args[0] === '/?' ? ['--help'] : args, { from: 'user' });
   } catch (error) {
     if (error instanceof CommanderError) exitCode = error.exitCode === 0 ? 0 : 2;
     else exitCode = (await import('./failure.js')).reportFailure(error);
@@ -105,16 +104,6 @@ export async function main(argv: string[]): Promise<number> {
     [process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))),
   );
   return exitCode;
-}
-
-async function routingCommand(program: Command): Promise<number> {
-  const { explainRouting, initRouting, route } = program.opts<Record<string, string | boolean>>();
-  if (program.args.length > 0) program.error(`error: unknown command '${program.args[0]}'`);
-  if (explainRouting === undefined && !initRouting) program.help({ error: true });
-  const flags = { ...settingFlags(program), routing: route ? undefined : 'off' };
-  const { runExplainRouting, runInitRouting } = await import('./routing.js');
-  if (initRouting) return runInitRouting(flags);
-  return runExplainRouting(flags, typeof explainRouting === 'string' ? explainRouting : '');
 }
 
 function settingFlags(command: Command): Flags {

@@ -1,11 +1,22 @@
 import { messageOf } from '#protocol';
 import { explainRouting, initRouting, TEXTS } from '#routing';
 import { profileSettingsOf, rulesOptionsOf } from '#runtime';
+import type { CsagentFlags } from './csagent/flags.js';
+import { settingFlagsOf } from './csagent/options.js';
 import { type Flags, readLocalSettings } from './settings.js';
 import { note, print } from './terminal.js';
 
-/** `--explain-routing`. Gives the exit code. */
-export function runExplainRouting(flags: Flags, message: string): number {
+/** `--init-routing` and `--explain-routing`. Gives the exit code. */
+export function runRouting(given: CsagentFlags): number {
+  const flags = settingFlagsOf(given);
+  if (given.initRouting) return runInitRouting(flags);
+  return runExplainRouting(
+    flags,
+    given.explainRouting === true ? '' : (given.explainRouting ?? ''),
+  );
+}
+
+function runExplainRouting(flags: Flags, message: string): number {
   const settings = readLocalSettings(flags);
   const rules = rulesOptionsOf(settings);
   if (!message.trim()) {
@@ -23,8 +34,7 @@ export function runExplainRouting(flags: Flags, message: string): number {
   return 0;
 }
 
-/** `--init-routing`. Gives the exit code. */
-export function runInitRouting(flags: Flags): number {
+function runInitRouting(flags: Flags): number {
   const { folder, language } = rulesOptionsOf(readLocalSettings(flags));
   try {
     for (const line of initRouting({ folder, language, cwd: process.cwd() })) print(line);

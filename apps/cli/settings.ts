@@ -22,9 +22,13 @@ export function readSettings(flags: Flags): Settings {
 }
 
 /** The current directory may be a stranger's repository, so its files are not read. */
-export function readLocalSettings(flags: Flags): Settings {
+export function localSourcesOf(flags: Flags): Sources {
   const home = join(process.env.XDG_CONFIG_HOME || join(homedir(), '.config'), 'errand');
-  return loadSettings({ ...sourcesOf(flags), home });
+  return { ...sourcesOf(flags), home };
+}
+
+export function readLocalSettings(flags: Flags): Settings {
+  return loadSettings(localSourcesOf(flags));
 }
 
 export function watchSettings(
