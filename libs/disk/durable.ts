@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 
 export interface NewFile {
   path: string;
-  content: string | Uint8Array | AsyncIterable<string>;
+  content: string | Uint8Array | AsyncIterable<string | Uint8Array>;
 }
 
 /**

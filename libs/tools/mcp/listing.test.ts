@@ -4,7 +4,6 @@ import { ruleFor } from '../../agent/approvals.js';
 import { McpServers } from '../../config/mcp.js';
 import { listTools } from './listing.js';
 import { mcpApprovals, nameTools, prefixOf } from './names.js';
-import { portableSchema, withoutIdleNulls } from './schema.js';
 
 const named = (names: string[], prefix: string, all = [prefix]) =>
   nameTools(
@@ -49,57 +48,6 @@ describe('names', () => {
       }),
       { seed: 1, numRuns: 50 },
     );
-  });
-});
-
-describe('schemas', () => {
-  const string = { type: 'string' };
-  const $defs = {
-    'a/b': string,
-    node: { type: 'object', properties: { next: { $ref: '#/$defs/node' } } },
-  };
-
-  test.each([undefined, {}, { type: 'object' }, { $schema: 'x', required: ['gone'] }])(
-    '%j becomes an object with no fields',
-    (schema) => expect(portableSchema(schema)).toEqual({ type: 'object', properties: {} }),
-  );
-
-  test.each([
-    [
-      { ...string, pattern: '\\S', maxLength: 65_536, title: 'T' },
-      { ...string, description: '(pattern: \\S)' },
-    ],
-    [{ type: 'array' }, { type: 'array', items: { anyOf: expect.arrayContaining([string]) } }],
-    [
-      { $ref: '#/$defs/a~1b', description: 'own' },
-      { ...string, description: 'own' },
-    ],
-    [{ $ref: '#/$defs/node' }, { type: 'object', properties: { next: { type: 'object' } } }],
-    [
-      { type: ['string', 'null'], description: 'd' },
-      { description: 'd', anyOf: [string, { type: 'null' }] },
-    ],
-    [{ oneOf: [{ const: 1 }, true] }, { anyOf: [{ enum: [1] }, {}] }],
-    [
-      { allOf: [{ properties: { a: string }, required: ['a'] }, { properties: { $ref: string } }] },
-      { type: 'object', properties: { a: string, $ref: string }, required: ['a'] },
-    ],
-  ])('a field %j', (field, wanted) => {
-    expect(portableSchema({ $defs, properties: { field } }).properties).toEqual({ field: wanted });
-  });
-
-  test('alternatives at the top become one object', () => {
-    const option = (kind: string) => ({ properties: { kind: { const: kind }, [kind]: string } });
-    expect(portableSchema({ oneOf: [option('a'), option('b')] })).toEqual({
-      type: 'object',
-      properties: { kind: { anyOf: [{ enum: ['a'] }, { enum: ['b'] }] }, a: string, b: string },
-    });
-  });
-
-  test('null is dropped only where it cannot be meant', () => {
-    const properties = { a: string, b: { type: ['string', 'null'] }, c: string };
-    const schema = portableSchema({ properties, required: ['c'] });
-    expect(withoutIdleNulls({ a: null, b: null, c: null }, schema)).toEqual({ b: null, c: null });
   });
 });
 

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { messageOf } from '#protocol';
+import { portableSchema } from '#schema';
 import { clip } from '../text.js';
-import { portableSchema } from './schema.js';
 import type { ListedTool, Listing } from './types.js';
 
 const MAX_PAGES = 100;

@@ -2,12 +2,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { OUTCOME_UNKNOWN, type Tool, type ToolResult } from '#agent';
 import { type JsonObject, unlessAborted } from '#protocol';
 import type { Workspace } from '#sandbox';
+import { withoutIdleNulls } from '#schema';
 import type { Connection } from './connection.js';
 import { asFailure } from './failure.js';
 import type { Link } from './link.js';
 import { nameTools, prefixOf } from './names.js';
 import { toResult } from './result.js';
-import { withoutIdleNulls } from './schema.js';
 import type { Listing, McpServer } from './types.js';
 
 const SESSION_GONE = [404, 410];

@@ -1,8 +1,9 @@
-import type { JsonObject } from '#protocol';
-import { clip } from '../text.js';
+import { type JsonObject, shorten } from '#protocol';
 
 const MAX_DEPTH = 16;
 const MAX_PARTS = 2000;
+/** References can have one long list read thousands of times. */
+const MAX_READ_CHARS = 1_000_000;
 const MAX_SCHEMA_CHARS = 32_000;
 const MAX_DESCRIPTION_CHARS = 1000;
 /** llama.cpp spells a length out in its grammar, and refuses a long one. */
@@ -23,16 +24,17 @@ interface Schema extends JsonObject {
 interface Walk {
   root: JsonObject;
   partsLeft: number;
+  charsLeft: number;
 }
 
 /**
  * A tool's input schema in the subset that model servers agree on, since one that they refuse
- * fails every request. The MCP server still checks arguments by its own. Throws why there is none.
+ * fails every request. Whoever runs the tool still checks its arguments. Throws why there is none.
  */
 export function portableSchema(given: unknown): JsonObject {
   const root = given ?? {};
   if (!isObject(root)) throw new Error('its input schema is not an object');
-  const whole = convert(root, { root, partsLeft: MAX_PARTS }, ['#'], 0);
+  const whole = convertWhole(root);
   if ((whole.type ?? 'object') !== 'object') throw new Error('its input is not an object');
 
   // Alternatives are not allowed at the top, so the model sees the fields of them all.
@@ -43,14 +45,28 @@ export function portableSchema(given: unknown): JsonObject {
     properties[name] = known ? { anyOf: [...(known.anyOf ?? [known]), field] } : field;
   }
   const { required, additionalProperties } = whole;
-  const schema = {
+  return withinSize({
     type: 'object',
     properties,
     ...(required && { required }),
     ...(additionalProperties !== undefined && { additionalProperties }),
-  };
-  if (JSON.stringify(schema).length > MAX_SCHEMA_CHARS) throw tooLarge();
-  return schema;
+  });
+}
+
+/** The parameters of a tool whose one argument, `result`, is to fit the schema. Never throws. */
+export function asParameters(schema: unknown): JsonObject {
+  const result = isObject(schema) ? portableResult(schema) : {};
+  return { type: 'object', properties: { result }, required: ['result'] };
+}
+
+function portableResult(schema: JsonObject): Schema {
+  try {
+    return withinSize(convertWhole(schema));
+  } catch {
+    // What cannot be inlined reaches the model as words.
+    const description = `Fits this JSON Schema: ${shorten(JSON.stringify(schema), MAX_SCHEMA_CHARS)}`;
+    return complete({ ...plainKeywords({ type: schema.type }), description });
+  }
 }
 
 /** Models write null for an argument that they mean to leave out. */
@@ -65,15 +81,32 @@ export function withoutIdleNulls(input: JsonObject, { properties, required }: Sc
   );
 }
 
+function withinSize(schema: Schema): Schema {
+  if (JSON.stringify(schema).length > MAX_SCHEMA_CHARS) throw tooLarge();
+  return schema;
+}
+
+function convertWhole(root: JsonObject): Schema {
+  return convert(root, { root, partsLeft: MAX_PARTS, charsLeft: MAX_READ_CHARS }, ['#'], 0);
+}
+
+function charge(node: JsonObject, walk: Walk): void {
+  const read = [node.enum, node.const, node.default, node.required, node.type, node.description];
+  walk.charsLeft -= JSON.stringify(read).length;
+  if (walk.charsLeft < 0) throw tooLarge();
+}
+
 /** `inside` holds the references that are being inlined. */
 function convert(node: unknown, walk: Walk, inside: string[], depth: number): Schema {
   if (--walk.partsLeft < 0) throw tooLarge();
   if (!isObject(node) || depth > MAX_DEPTH) return {};
+  charge(node, walk);
   const child = (value: unknown): Schema => convert(value, walk, inside, depth + 1);
 
   const bases = listOf(node.allOf).map(child);
   if (typeof node.$ref === 'string') {
     const target = resolve(node.$ref, walk.root);
+    charge(target, walk);
     bases.push(
       inside.includes(node.$ref)
         ? plainKeywords(target)
@@ -123,7 +156,7 @@ function plainKeywords(node: JsonObject): Schema {
   );
   const words = [typeof node.description === 'string' ? node.description : '', ...hints];
   const description = words.join(' ').trim().toWellFormed();
-  if (description) schema.description = clip(description, MAX_DESCRIPTION_CHARS);
+  if (description) schema.description = shorten(description, MAX_DESCRIPTION_CHARS);
   return schema;
 }
 

@@ -1,0 +1,92 @@
+import type { Bytes, Store } from './store.js';
+
+const SUBMODULE_MODE = '160000';
+
+export interface Change {
+  path: string;
+  change: 'added' | 'modified' | 'deleted';
+}
+
+export interface Entry {
+  path: Bytes;
+  /** As `git ls-tree` writes it. */
+  line: Bytes;
+}
+
+/** Every file and link. git's own listing would stop at a nested repository. */
+export async function listFiles(store: Store): Promise<Bytes[]> {
+  const script = String.raw`find . -name .git -prune -o \( -type f -o -type l \) -print0`;
+  return split(await store.read({ script })).map(withoutDot);
+}
+
+/** Those of the paths that ignore rules match: the workspace's, unless `prepare` sets up others. */
+export async function matching(
+  store: Store,
+  paths: Bytes[],
+  { prepare = '', args }: { prepare?: string; args?: string[] } = {},
+): Promise<Set<Bytes>> {
+  const found = await store.read({
+    script: `${prepare}\ngit check-ignore --no-index -z --stdin || [ $? = 1 ]`,
+    args,
+    // The dot keeps a name that starts with a colon from being read as an option.
+    input: joined(paths.map((path) => `./${path}`)),
+  });
+  return new Set(split(found).map(withoutDot));
+}
+
+/** Stores the files, and gives their tree's id. The index is new, so no timestamp is trusted. */
+export async function writeTree(store: Store, paths: Bytes[], kept: Entry[] = []): Promise<string> {
+  if (kept.length > 0) {
+    const input = joined(kept.map(({ line }) => line));
+    await store.read({ script: 'git update-index -z --index-info', input });
+  }
+  const tree = await store.read({
+    script: `git update-index --add --remove --replace -z --stdin
+      git write-tree
+      rm -f "$GIT_DIR/index"`,
+    input: joined(paths),
+  });
+  return tree.trim();
+}
+
+export async function entriesOf(store: Store, trees: string[]): Promise<Entry[]> {
+  if (trees.length === 0) return [];
+  const script = 'for tree; do git ls-tree -r -z "$tree"; done';
+  const lines = split(await store.read({ script, args: [...new Set(trees)] }));
+  return lines.map((line) => ({ line, path: line.slice(line.indexOf('\t') + 1) }));
+}
+
+/** Stores the workspace as it is. Files of the `tracked` trees count even if they are ignored. */
+export async function captureTree(store: Store, tracked: string[]): Promise<string> {
+  const [files, entries] = await Promise.all([listFiles(store), entriesOf(store, tracked)]);
+  const ignored = await matching(store, files);
+  for (const { path } of entries) ignored.delete(path);
+  // A patch cannot reach into a submodule, so each stays as it was cloned.
+  const submodules = entries.filter(({ line }) => line.startsWith(SUBMODULE_MODE));
+  const closed = submodules.map(({ path }) => `${path}/`);
+  const paths = files.filter(
+    (path) => !ignored.has(path) && !closed.some((folder) => path.startsWith(folder)),
+  );
+  return writeTree(store, paths, submodules);
+}
+
+export async function changesBetween(store: Store, from: string, to: string): Promise<Change[]> {
+  const script = 'git diff-tree -r -z --name-status "$1" "$2"';
+  const listing = await store.read({ script, args: [from, to] });
+  return [...listing.matchAll(/(\w)\0([^\0]+)\0/g)].map(([, status, path = '']) => ({
+    path: Buffer.from(path, 'latin1').toString(),
+    change: status === 'A' ? 'added' : status === 'D' ? 'deleted' : 'modified',
+  }));
+}
+
+function split(list: Bytes): Bytes[] {
+  return list.split('\0').slice(0, -1);
+}
+
+function joined(items: Bytes[]): Bytes {
+  return items.map((item) => `${item}\0`).join('');
+}
+
+function withoutDot(path: Bytes): Bytes {
+  return path.slice('./'.length);
+}

@@ -1,0 +1,108 @@
+import { execFileSync, spawn } from 'node:child_process';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import { dirname, join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { listenOnLoopback, onCleanup, scratchFolder } from './basics.js';
+
+const GIT_ENV = {
+  PATH: process.env.PATH,
+  GIT_CONFIG_NOSYSTEM: '1',
+  GIT_AUTHOR_NAME: 'test',
+  GIT_AUTHOR_EMAIL: 'test@example.com',
+  GIT_COMMITTER_NAME: 'test',
+  GIT_COMMITTER_EMAIL: 'test@example.com',
+};
+
+type Files = Record<string, string | Uint8Array>;
+
+export interface GitServer {
+  url: string;
+  /** As an entry of a network list. */
+  host: string;
+  /** The served repository, whose default branch is `main`. */
+  folder: string;
+  /** The Authorization header of each request. */
+  authorizations: (string | undefined)[];
+  /** Commits files to the served repository, even ignored ones, and gives the commit's id. */
+  commit: (files: Files) => string;
+  /** Applies patches to a new clone, and gives its folder. Throws if one does not apply. */
+  freshClone: (...patches: (string | Uint8Array)[]) => string;
+}
+
+/** Runs the host's git, with none of its user's settings. */
+export function git(folder: string, args: string[], input?: string | Uint8Array): string {
+  const options = { cwd: folder, env: GIT_ENV, input, stdio: 'pipe' } as const;
+  return execFileSync('git', args, options).toString().trim();
+}
+
+/** Serves one repository over smart HTTP on loopback. The token is the password of any user. */
+export async function startGitServer(
+  first: Files,
+  { token }: { token?: string } = {},
+): Promise<GitServer> {
+  const root = scratchFolder();
+  const folder = join(root, 'project');
+  git(root, ['init', '-b', 'main', folder]);
+  function commit(files: Files): string {
+    for (const [name, content] of Object.entries(files)) {
+      mkdirSync(dirname(join(folder, name)), { recursive: true });
+      writeFileSync(join(folder, name), content);
+    }
+    git(folder, ['add', '--force', '.']);
+    git(folder, ['commit', '--allow-empty', '-m', 'Change files']);
+    return git(folder, ['rev-parse', 'HEAD']);
+  }
+  commit(first);
+
+  const authorizations: GitServer['authorizations'] = [];
+  const server = createServer((request, response) => {
+    const { authorization } = request.headers;
+    authorizations.push(authorization);
+    const credentials = Buffer.from(authorization?.slice('Basic '.length) ?? '', 'base64');
+    if (token === undefined || credentials.toString().endsWith(`:${token}`)) {
+      void serve(root, request, response);
+    } else response.writeHead(401, { 'www-authenticate': 'Basic realm="git"' }).end();
+  });
+  const host = `127.0.0.1:${await listenOnLoopback(server)}`;
+  onCleanup(() => server.close().closeAllConnections());
+
+  function freshClone(...patches: (string | Uint8Array)[]): string {
+    const clone = scratchFolder();
+    git(clone, ['clone', folder, '.']);
+    for (const patch of patches) git(clone, ['apply'], patch);
+    return clone;
+  }
+  return { url: `http://${host}/project`, host, folder, authorizations, commit, freshClone };
+}
+
+/** `git http-backend` is a CGI program. */
+async function serve(
+  root: string,
+  request: IncomingMessage,
+  response: ServerResponse,
+): Promise<void> {
+  const { pathname, search } = new URL(request.url ?? '/', 'http://server');
+  const backend = spawn('git', ['http-backend'], {
+    stdio: ['pipe', 'pipe', 'ignore'],
+    env: {
+      ...GIT_ENV,
+      GIT_PROJECT_ROOT: root,
+      GIT_HTTP_EXPORT_ALL: '1',
+      GIT_PROTOCOL: request.headers['git-protocol']?.toString(),
+      REQUEST_METHOD: request.method,
+      PATH_INFO: pathname,
+      QUERY_STRING: search.slice(1),
+      CONTENT_TYPE: request.headers['content-type'],
+      HTTP_CONTENT_ENCODING: request.headers['content-encoding'],
+    },
+  });
+  request.pipe(backend.stdin.on('error', () => undefined));
+  const output = await buffer(backend.stdout);
+  const end = output.indexOf('\r\n\r\n');
+  const head = output.subarray(0, end).toString();
+  response.writeHead(Number(/^Status: (\d+)/m.exec(head)?.[1] ?? 200), {
+    'content-type': /^Content-Type: (.+)/m.exec(head)?.[1] ?? 'text/plain',
+  });
+  response.end(output.subarray(end + '\r\n\r\n'.length));
+}
