@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Tool, ToolResult } from '#agent';
+import type { JsonObject } from '#protocol';
 import { readFile, type Workspace, writeFile } from '#sandbox';
 import { defineTool } from './define.js';
 import { applyEdits } from './edits.js';
@@ -51,6 +52,30 @@ async function rewrite(
   change: (file: Buffer) => Buffer,
   signal: AbortSignal,
 ): Promise<ToolResult> {
+  const before = await readEditable(workspace, path, signal);
+  const written = await writeFile(workspace, path, change(before), signal);
+  return {
+    status: 'ok',
+    output: `Applied ${count} edit(s) to ${written.path}.`,
+    file: written.path,
+  };
+}
+
+/** The edit that a call's arguments ask for. */
+export function changeOf(input: JsonObject): { path: string; change: (file: Buffer) => Buffer } {
+  if (input.op) {
+    const edit = LineInput.parse(input);
+    return { path: edit.path, change: (file) => applyLineEdit(file, edit, MAX_FILE_BYTES) };
+  }
+  const { path, edits } = Input.parse(input);
+  return { path, change: (file) => applyEdits(file, edits) };
+}
+
+export async function readEditable(
+  workspace: Workspace,
+  path: string,
+  signal?: AbortSignal,
+): Promise<Buffer> {
   const before = await readFile(workspace, path, (file, { stats }) => {
     if (stats.size > MAX_FILE_BYTES) throw new Error('the file is over 8 MB. Use sh to change it.');
     return file.readFile({ signal });
@@ -58,10 +83,5 @@ async function rewrite(
   const kind = sniff(before);
   if (kind !== 'utf-8')
     throw new Error(`the file is ${kind}, not UTF-8 text. Use sh to change it.`);
-  const written = await writeFile(workspace, path, change(before), signal);
-  return {
-    status: 'ok',
-    output: `Applied ${count} edit(s) to ${written.path}.`,
-    file: written.path,
-  };
+  return before;
 }

@@ -13,6 +13,7 @@ export { defineTool } from './define.js';
 export { folderTools } from './folder/index.js';
 export * from './mcp/index.js';
 export { moreTools } from './more.js';
+export { type Preview, previewCall } from './preview.js';
 export type { Shell } from './program.js';
 export { skillTools } from './skills/index.js';
 export { webTools } from './web/index.js';

@@ -3,13 +3,13 @@ import type { Tool } from '#agent';
 import { type Workspace, writeFile } from '#sandbox';
 import { defineTool } from './define.js';
 
-const Input = z.object({ path: z.string(), content: z.string() });
+export const WriteInput = z.object({ path: z.string(), content: z.string() });
 
 export function writeFileTool(workspace: Workspace): Tool {
   return defineTool({
     name: 'write_file',
     description: 'Create or replace a file. Makes its folders.',
-    input: Input,
+    input: WriteInput,
     readOnly: false,
     async run({ path, content }, { signal }) {
       const written = await writeFile(workspace, path, Buffer.from(content), signal);
