@@ -4,7 +4,7 @@ import { Approval, HostEntry, LimitRequest, ModelName, rulesOf, ToolPattern } fr
 import { ConfigError } from './error.js';
 import { oneOf } from './scalars.js';
 import { readTextFile } from './text-file.js';
-import { type LookUp, readYamlFile } from './yaml-file.js';
+import { type LookUp, readYamlFile, type YamlFile } from './yaml-file.js';
 
 const AgentFile = z.strictObject({
   description: z.string().max(1000).optional(),
@@ -29,7 +29,48 @@ export const BUILT_IN_AGENT: Agent = { ...AgentFile.parse({}), name: 'default', 
 
 export function readAgentFile(name: string, file: string, lookUp: LookUp): Agent {
   // A persona is the user's own words, and may well hold `${…}`.
-  const { value, placeOf } = readYamlFile(file, AgentFile, lookUp, ['instructions']);
+  return agentOf(name, file, readYamlFile(file, AgentFile, lookUp, ['instructions']));
+}
+
+/**
+ * Reads a file that may have been written for mini-me, whose keys are not known. What errand cannot
+ * use is left out with a warning, but a mistake in `approvals` is an error. `bash` means `sh`.
+ */
+export function readForeignAgentFile(
+  file: string,
+  lookUp: LookUp,
+  warn: (message: string) => void,
+): Agent {
+  const Keys = z.record(z.string(), z.unknown());
+  const raw = readYamlFile(file, Keys, (name) => `\${${name}}`);
+  const foreign = Object.keys(raw.value).filter((key) => !isUsable(key, raw.value[key]));
+  for (const key of foreign) {
+    warn(`${raw.placeOf([key])}: errand does not understand ${key}, and ignores it.`);
+  }
+  const Known = Keys.transform((fields) =>
+    Object.fromEntries(Object.entries(fields).filter(([key]) => !foreign.includes(key))),
+  ).pipe(AgentFile);
+  const agent = agentOf(
+    'default',
+    file,
+    readYamlFile(file, Known, lookUp, ['instructions', ...foreign]),
+  );
+  const renamed = (tool: string): string => (tool.toLowerCase() === 'bash' ? 'sh' : tool);
+  const rules = Object.entries(agent.approvals).map(
+    ([tool, rule]) => [renamed(tool), rule] as const,
+  );
+  return { ...agent, tools: agent.tools?.map(renamed), approvals: Object.fromEntries(rules) };
+}
+
+function isUsable(key: string, value: unknown): boolean {
+  return key === 'approvals' || AgentFile.safeParse({ [key]: value }).success;
+}
+
+function agentOf(
+  name: string,
+  file: string,
+  { value, placeOf }: YamlFile<z.infer<typeof AgentFile>>,
+): Agent {
   const { instructions_file, ...agent } = value;
   if (instructions_file === undefined) return { ...agent, name, files: [file] };
   if (agent.instructions !== undefined) {

@@ -1,4 +1,4 @@
-export type { Agent } from './agent-file.js';
+export { type Agent, readForeignAgentFile } from './agent-file.js';
 export { ConfigError } from './error.js';
 export { type ApiKey, digestOf, generatedKey, mergeKeys, newSecret } from './keys.js';
 export { type LiveConfig, watchConfig } from './live.js';
