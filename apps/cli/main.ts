@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
+import { isAcpCommand, runAcp } from './acp/command.js';
 import { givenFlags, runCsagent } from './csagent/command.js';
 import { addCsagentFlags } from './csagent/flags.js';
 
@@ -87,6 +88,7 @@ export async function main(argv: string[]): Promise<number> {
 
   addCsagentFlags(program);
   program
+    .addHelpText('after', '\nerrand -acp -config FILE is an ACP agent for an editor.')
     .allowExcessArguments()
     .hook('preSubcommand', (_, command) => {
       const [flag] = givenFlags(program);
@@ -95,7 +97,8 @@ export async function main(argv: string[]): Promise<number> {
     .action(() => finish(runCsagent(program)));
 
   try {
-    await program.parseAsync(args[0] === '/?' ? ['--help'] : args, { from: 'user' });
+    if (isAcpCommand(args)) exitCode = await runAcp(args, version());
+    else await program.parseAsync(args[0] === '/?' ? ['--help'] : args, { from: 'user' });
   } catch (error) {
     if (error instanceof CommanderError) exitCode = error.exitCode === 0 ? 0 : 2;
     else exitCode = (await import('./failure.js')).reportFailure(error);

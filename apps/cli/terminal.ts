@@ -8,8 +8,20 @@ export function harmless(text: string): string {
   return stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]|[\u202A-\u202E\u2066-\u2069]/gu, '');
 }
 
+const COLOURS = { bold: 1, dim: 2, red: 31, green: 32, cyan: 36 };
+export type Colour = keyof typeof COLOURS;
+
+export function paint(
+  colour: Colour | undefined,
+  text: string,
+  { isTTY }: { isTTY: boolean } = process.stdout,
+): string {
+  const isShown = colour && isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
+  return isShown ? `\u001B[${COLOURS[colour]}m${text}\u001B[0m` : text;
+}
+
 export function dim(text: string): string {
-  return process.stdout.isTTY && !process.env.NO_COLOR ? `\u001B[2m${text}\u001B[22m` : text;
+  return paint('dim', text);
 }
 
 export function print(line: string): void {

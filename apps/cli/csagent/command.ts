@@ -21,7 +21,7 @@ export async function runCsagent(program: Command): Promise<number> {
 
   const options = (await import('./options.js')).optionsOf({ ...flags, mem });
   if (flags.api) return program.error('error: --api is not built yet');
-  return program.error(`error: the terminal is not built yet (${options.memory})`);
+  return (await import('../interactive/terminal-agent.js')).runTerminal(options, flags.prompt);
 }
 
 export function givenFlags(program: Command): string[] {

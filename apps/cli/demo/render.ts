@@ -44,7 +44,7 @@ function shorten(text: string): string {
   return text.length > SHOWN_CHARS ? `${text.slice(0, SHOWN_CHARS)}…` : text;
 }
 
-function excerpt(output: string): string {
+export function excerpt(output: string): string {
   const lines = output.trimEnd().split('\n');
   const shown = lines.length > SHOWN_LINES ? [...lines.slice(0, SHOWN_LINES), '…'] : lines;
   return shown.map((text) => `  ${shorten(text)}`).join('\n');

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { matchesWildcard } from '#agent';
 import { type Agent, ConfigError, type LiveConfig, type Settings, watchConfig } from '#config';
 import type { RetryPolicy } from '#models';
@@ -92,6 +93,8 @@ function adaptSettings(
   return {
     ...settings,
     sandbox: sandboxModeOf(settings),
+    // MCP servers are started there, and the current directory may be a stranger's.
+    configFolder: existsSync(settings.configFolder) ? settings.configFolder : '/',
     providers: mapValues(settings.providers, (provider) => ({ ...provider, retry })),
     mcp: { ...settings.mcp, ...mapValues(mcp, (server) => ({ ...MCP_DEFAULTS, ...server })) },
   };

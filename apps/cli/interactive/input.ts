@@ -1,0 +1,69 @@
+import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+/** Lines that come this close together were pasted. */
+const PASTE_MS = 30;
+
+export type Typed =
+  { kind: 'line'; text: string } | { kind: 'interrupt'; wasEmpty: boolean } | { kind: 'end' };
+
+export function canAsk(): boolean {
+  return process.stdin.isTTY && process.stderr.isTTY;
+}
+
+/**
+ * Reads one input, of several lines if they were pasted. The terminal is raw only meanwhile, so at
+ * other times Ctrl-C is a signal. `history` has the newest first.
+ */
+export function readLine(
+  prompt: string,
+  { history = [], signal }: { history?: string[]; signal: AbortSignal },
+): Promise<Typed> {
+  const { stdin: input, stderr: output } = process;
+  const historySize = history.length;
+  const reader = createInterface({
+    input,
+    output,
+    prompt,
+    history: [...history],
+    historySize,
+    signal,
+  });
+  const lines: string[] = [];
+  let typed: Typed = { kind: 'end' };
+  let timer: NodeJS.Timeout | undefined;
+  const finish = (result: Typed): void => {
+    typed = result;
+    reader.close();
+  };
+  reader.on('line', (line) => {
+    lines.push(line);
+    reader.setPrompt('');
+    clearTimeout(timer);
+    timer = setTimeout(() => {
+      if (reader.line === '') finish({ kind: 'line', text: lines.join('\n') });
+    }, PASTE_MS);
+  });
+  reader.on('SIGINT', () => finish({ kind: 'interrupt', wasEmpty: reader.line === '' }));
+  // Readline stays paused after Ctrl-Z and fg.
+  reader.on('SIGCONT', () => reader.prompt(true));
+  reader.prompt();
+  return new Promise((resolve) =>
+    reader.once('close', () => {
+      clearTimeout(timer);
+      if (typed.kind !== 'line') output.write('\n');
+      resolve(typed);
+    }),
+  );
+}
+
+/** What was typed before a question was shown is not its answer. */
+export async function discardTypeAhead(): Promise<void> {
+  const { stdin } = process;
+  const watch = (keys: Buffer): void => {
+    if (keys.includes('\u0003')) process.emit('SIGINT');
+  };
+  stdin.setRawMode(true).on('data', watch).resume();
+  await sleep(PASTE_MS);
+  stdin.off('data', watch).pause().setRawMode(false);
+}
