@@ -5,6 +5,8 @@ import { listModels, openModels } from '#runtime';
 import { KeyGuard } from './auth/key.guard.js';
 import { KeyStrategy } from './auth/key.strategy.js';
 import { CatalogController } from './catalog.controller.js';
+import { ChatController } from './chat/chat.controller.js';
+import { ChatService } from './chat/chat.service.js';
 import { type ApiContext, CONFIG, DISK, KEYS, MODELS, STORE } from './context.js';
 import { FilesController } from './files/files.controller.js';
 import { FilesService } from './files/files.service.js';
@@ -31,6 +33,7 @@ export function apiModule({ store, config, keys, disk }: ApiContext): DynamicMod
       MemoryController,
       FilesController,
       CatalogController,
+      ChatController,
       HealthController,
     ],
     providers: [
@@ -45,6 +48,7 @@ export function apiModule({ store, config, keys, disk }: ApiContext): DynamicMod
       KeyStrategy,
       OpenRequests,
       JobsService,
+      ChatService,
       FilesService,
     ],
   };

@@ -1,0 +1,4 @@
+export { confirmations } from './confirmations.js';
+export { ChatRefusal, refuse } from './refusal.js';
+export { answerChat, answerConfirm, type Conversation } from './routes.js';
+export { pendingAction } from './translate.js';
