@@ -16,8 +16,10 @@ import { OpenRequests } from './http/open-requests.js';
 import { SchemaPipe } from './http/schema.pipe.js';
 import { JobsController } from './jobs/jobs.controller.js';
 import { JobsService } from './jobs/jobs.service.js';
+import { OutputsController } from './jobs/outputs.controller.js';
 import { MemoryController } from './memory.controller.js';
 import { SessionsController } from './sessions.controller.js';
+import { UsageController } from './usage.controller.js';
 
 // oxlint-disable-next-line typescript/no-extraneous-class -- Nest knows a module by its class
 class ApiModule {}
@@ -34,6 +36,8 @@ export function apiModule({ store, config, keys, disk }: ApiContext): DynamicMod
       FilesController,
       CatalogController,
       ChatController,
+      OutputsController,
+      UsageController,
       HealthController,
     ],
     providers: [

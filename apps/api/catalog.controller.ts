@@ -1,7 +1,8 @@
 import { Controller, Get, Inject, Query } from '@nestjs/common';
 import { z } from 'zod';
-import type { LiveConfig } from '#config';
+import type { ApiKey, LiveConfig } from '#config';
 import { type List, listSchema, pageOf } from '#protocol';
+import { Caller } from './auth/caller.js';
 import { CONFIG, MODELS, type ModelLister } from './context.js';
 import { Answers, NeedsKey } from './http/openapi.js';
 import { pageLimit } from './http/queries.js';
@@ -30,8 +31,11 @@ export class CatalogController {
 
   @Get('agents')
   @Answers('List the agents, by name', { 200: listSchema(AgentInfo) })
-  agents(@Query({ schema: NamesQuery }) query: NamesQuery): List<AgentInfo> {
-    const agents = this.config.agents();
+  agents(
+    @Caller() caller: ApiKey,
+    @Query({ schema: NamesQuery }) query: NamesQuery,
+  ): List<AgentInfo> {
+    const agents = this.config.agents().filter(({ name }) => caller.agents?.includes(name) ?? true);
     return pageByName(
       agents.map(({ name, description = null, model = null }) => ({ name, description, model })),
       query,
@@ -40,8 +44,11 @@ export class CatalogController {
 
   @Get('models')
   @Answers('List the models, by name', { 200: listSchema(ModelInfo) })
-  async models(@Query({ schema: NamesQuery }) query: NamesQuery): Promise<List<ModelInfo>> {
-    return pageByName(await this.listModels(), query);
+  async models(
+    @Caller() caller: ApiKey,
+    @Query({ schema: NamesQuery }) query: NamesQuery,
+  ): Promise<List<ModelInfo>> {
+    return pageByName(caller.models?.map((name) => ({ name })) ?? (await this.listModels()), query);
   }
 }
 

@@ -22,6 +22,15 @@ export interface Api {
   close(): Promise<void>;
 }
 
+function allowOrigins(app: NestExpressApplication, origins: string[]): void {
+  if (origins.length === 0) return;
+  app.enableCors({
+    origin: origins.includes('*') ? '*' : origins,
+    exposedHeaders: ['Location', 'Retry-After'],
+    maxAge: 600,
+  });
+}
+
 export async function startApi(context: ApiContext, host: string, port: number): Promise<Api> {
   const app = await NestFactory.create<NestExpressApplication>(apiModule(context), {
     logger: false,
@@ -31,6 +40,7 @@ export async function startApi(context: ApiContext, host: string, port: number):
   });
   app.disable('x-powered-by').disable('etag');
   app.use(observeRequests(context.store));
+  allowOrigins(app, context.config.settings().cors_origins);
   serveDocs(app);
   await app.init();
 

@@ -16,6 +16,7 @@ export function observeRuns(metrics: Metrics, isKnownModel: (name: string) => bo
     const model = modelLabel(name);
     metrics.tokens.inc({ model, direction: 'input' }, usage.input_tokens);
     metrics.tokens.inc({ model, direction: 'output' }, usage.output_tokens);
+    metrics.cost.inc(usage.usd ?? 0);
   };
   return {
     onUsage,

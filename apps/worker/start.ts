@@ -3,17 +3,21 @@ import { randomId } from '#agent';
 import type { LiveConfig, Settings } from '#config';
 import { hasRoom } from '#disk';
 import {
+  childrenOf,
   consumeDistillations,
   consumeJobs,
+  consumeWebhooks,
   LEASE_SHARE,
   linger,
   otherSessions,
+  recordUsage,
   type Store,
   workspacesFolder,
 } from '#jobs';
-import { configuredModels, distill, openServices, runJob } from '#runtime';
+import { configuredModels, distill, keepChanges, openServices, runJob } from '#runtime';
 import { openSandbox, type Sandbox } from '#sandbox';
 import { observeRuns } from './observe.js';
+import { webhookSender } from './webhook.js';
 
 export interface Worker {
   /** Lets calls in flight finish for `drain_seconds`, and hands the jobs over. */
@@ -53,6 +57,7 @@ export function startWorker(
     sandbox,
     hasRoom: () => hasRoom(settings.data, settings.min_free_mb),
   });
+  store.keepChanges = (ending) => keepChanges(services, ending);
   const consumer = consumeJobs(store, {
     worker: services.worker,
     concurrency: settings.concurrency,
@@ -62,6 +67,7 @@ export function startWorker(
       runJob(services, {
         ...hold,
         key: hold.record.key,
+        children: childrenOf(store, hold),
         linger: (halt, until) => linger(store, hold, halt, until),
         siblings: () => otherSessions(store, hold.record.key, hold.record.session),
         signal: hold.claim.stop.signal,
@@ -69,12 +75,25 @@ export function startWorker(
       }),
   });
   const distillations = consumeDistillations(store, lockMs, (request) =>
-    distill(services, { ...request, onUsage }),
+    distill(services, {
+      ...request,
+      onUsage(model, usage) {
+        onUsage(model, usage);
+        recordUsage(store, request.key, model, usage).catch((error: unknown) =>
+          store.logger.warn({ err: error }, "a distillation's cost was not counted"),
+        );
+      },
+    }),
   );
+  const webhooks = consumeWebhooks(store, lockMs, webhookSender(config));
   store.logger.info({ worker: services.worker, slots: settings.concurrency }, 'worker started');
   return {
     async close() {
-      await Promise.all([consumer.stop(settings.drain_seconds * 1000), distillations.stop()]);
+      await Promise.all([
+        consumer.stop(settings.drain_seconds * 1000),
+        distillations.stop(),
+        webhooks.stop(),
+      ]);
       await services.close();
     },
   };

@@ -1,6 +1,8 @@
-import { messageOf, type ToolCall } from '#protocol';
+import type { ToolCall, Usage } from '#protocol';
 import { denialOf, requestApprovals } from './approvals.js';
 import type { OpenCall } from './fold.js';
+import { handOut, takeAnswer, takeChild } from './remote.js';
+import { errorResult, recordResult, recordStart } from './results.js';
 import {
   type Halt,
   type Log,
@@ -23,6 +25,8 @@ export async function advanceCall(run: Run, open: OpenCall): Promise<Halt | unde
   const { call } = open;
   const tool = run.tools().find(({ name }) => name === call.name);
 
+  if (open.action?.type === 'tool') return takeAnswer(run, open, open.action);
+  if (open.ticket) return takeChild(run, open);
   if (open.started) {
     // An earlier run began this call, and nobody saw how it ended.
     if (tool?.readOnly) await execute(run, tool, call);
@@ -43,6 +47,10 @@ export async function advanceCall(run: Run, open: OpenCall): Promise<Halt | unde
     return undefined;
   }
 
+  if (tool.remote) {
+    await handOut(run);
+    return undefined;
+  }
   recordStart(log, call);
   // The stored start is what keeps any later run from making this call again.
   if (!tool.readOnly) await log.sync();
@@ -51,9 +59,10 @@ export async function advanceCall(run: Run, open: OpenCall): Promise<Halt | unde
 }
 
 /** Gives every open call a result, so that a job that ends early leaves a whole conversation. */
-export function closeOpenCalls(log: Log): void {
-  for (const { call, started } of log.state.openCalls) {
-    recordResult(log, call, started ? INTERRUPTED : NOT_RUN);
+export function closeOpenCalls(log: Log, usageOfChildren?: Map<string, Usage>): void {
+  for (const { call, started, ticket } of log.state.openCalls) {
+    const usage = ticket && usageOfChildren?.get(ticket.job);
+    recordResult(log, call, started ? { ...INTERRUPTED, usage } : NOT_RUN);
   }
 }
 
@@ -67,9 +76,7 @@ async function execute({ log, signal, advise }: Run, tool: Tool, call: ToolCall)
     log.append({ type: 'tool.output', data: { call_id: call.id, text } });
   const result = await tool
     .run(call.arguments, { signal, onOutput })
-    .catch((error: unknown): ToolResult =>
-      signal.aborted ? INTERRUPTED : { status: 'error', output: `Error: ${messageOf(error)}` },
-    );
+    .catch((error: unknown): ToolResult => (signal.aborted ? INTERRUPTED : errorResult(error)));
   const durationMs = performance.now() - began;
   const note = result.status === 'error' ? advise?.(call, result.output) : undefined;
   recordResult(log, call, { ...result, note }, durationMs);
@@ -78,28 +85,4 @@ async function execute({ log, signal, advise }: Run, tool: Tool, call: ToolCall)
 function unknownTool({ log }: Run, call: ToolCall): string {
   const names = log.state.tools.map(({ name }) => name).join(', ');
   return `Error: there is no tool named ${JSON.stringify(call.name)}. The tools are: ${names}.`;
-}
-
-function recordStart(log: Log, { id, name, arguments: input }: ToolCall): void {
-  log.append({ type: 'tool.started', data: { call_id: id, name, arguments: input } });
-}
-
-function recordResult(
-  log: Log,
-  call: ToolCall,
-  result: ToolResult & { note?: string },
-  durationMs = 0,
-): void {
-  log.append({
-    type: 'tool.ended',
-    data: {
-      call_id: call.id,
-      name: call.name,
-      status: result.status,
-      // Some servers refuse an empty message.
-      output: result.output || '(no output)',
-      duration_ms: Math.round(durationMs),
-    },
-    private: { file: result.file, image: result.image, note: result.note },
-  });
 }

@@ -1,10 +1,11 @@
 import { z } from 'zod';
 import {
-  Approvals,
   EVENT_DATA,
   type EventData,
   type EventType,
   JsonObject,
+  Policy,
+  RepoState,
   StandingAnswers,
   Summary,
   taggedUnion,
@@ -34,9 +35,14 @@ export type Cut = z.infer<typeof Cut>;
 
 export const UNCUT: Cut = { dropped: 0, clips: [], summarised: 0, archived: false };
 
-/** The job's rules replace the defaults, and can only tighten the agent's. */
-const Policy = z.object({ agent: Approvals, job: Approvals, defaults: Approvals });
-export type Policy = z.infer<typeof Policy>;
+/** A child job: its id, its budget, and the digests of the files that it is given. */
+const Ticket = z.object({
+  job: z.string(),
+  tokens: z.number().optional(),
+  usd: z.number().optional(),
+  given: z.record(z.string(), z.string()),
+});
+export type Ticket = z.infer<typeof Ticket>;
 
 /** A reply's reasoning, kept because some servers refuse a history without it. */
 export const Reasoning = z.object({
@@ -53,6 +59,13 @@ const Pinned = z.object({
   usable: z.array(z.string()),
   policy: Policy,
   standing: StandingAnswers,
+  /** Those of the jobs above a child, which bind it too. */
+  inherited: z.array(z.object({ policy: Policy, standing: StandingAnswers })).optional(),
+  repo: RepoState.optional(),
+  /** The workspace before the model, if changes are tracked. */
+  baseline: z.string().optional(),
+  /** The protected files before the model. */
+  protectedFiles: z.unknown().optional(),
   options: JsonObject,
   /** The model for as long as the conversation holds an image. */
   vision: z.string(),
@@ -70,16 +83,29 @@ const PRIVATE_PARTS = {
     extras: z.record(z.string(), JsonObject),
     reasoning: Reasoning.optional(),
   }),
+  'tool.started': z.object({ ticket: Ticket.optional() }),
   'tool.ended': z.object({
+    usage: Usage.optional(),
+    submitted: z.object({ value: z.unknown() }).optional(),
+    miss: z.string().optional(),
     file: z.string().optional(),
     image: z.string().optional(),
     /** Shown to the model after the output. */
     note: z.string().optional(),
   }),
-  'action.resolved': z.object({ always: z.boolean(), reason: z.string().optional() }),
+  'action.resolved': z.object({
+    always: z.boolean(),
+    reason: z.string().optional(),
+    output: z.string().optional(),
+    failed: z.boolean().optional(),
+  }),
+  'check.ended': z.object({ feedback: z.string().optional() }),
   'context.changed': z.object({
     /** Added to the last tool result, which the model has not seen yet. */
     nudge: z.string().optional(),
+    /** Sends the model back to work, and what was wrong with its result. */
+    feedback: z.string().optional(),
+    miss: z.string().optional(),
     cut: Cut.optional(),
     /** Offered from here on, in place of any of the same name. */
     tools: z.array(ToolSpec).optional(),

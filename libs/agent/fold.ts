@@ -1,12 +1,22 @@
 import {
+  type Action,
   addUsage,
+  type CheckResult,
   type EventData,
   NO_USAGE,
   type ToolCall,
   type ToolStatus,
   type Usage,
 } from '#protocol';
-import { type Cut, type LogEntry, type Pinned, spentBy, type ToolSpec, UNCUT } from './entries.js';
+import {
+  type Cut,
+  type LogEntry,
+  type Pinned,
+  spentBy,
+  type Ticket,
+  type ToolSpec,
+  UNCUT,
+} from './entries.js';
 import type { Message } from './types.js';
 
 const MAX_FILES_USED = 1000;
@@ -16,7 +26,9 @@ export interface OpenCall {
   call: ToolCall;
   defect: string | undefined;
   started: boolean;
-  action?: { id: string; outcome?: EventData<'action.resolved'>['outcome']; reason?: string };
+  ticket?: Ticket;
+  action?: Pick<Action, 'id' | 'type'> &
+    Partial<EventData<'action.resolved'> & Entry<'action.resolved'>['private']>;
 }
 
 export interface EndedCall {
@@ -39,6 +51,12 @@ export interface RunState {
   awaitingReply: boolean;
   openCalls: OpenCall[];
   answer?: string;
+  /** A valid result that the model has handed in. */
+  submitted?: { value: unknown };
+  /** What was wrong with each result that was not valid. */
+  misses: string[];
+  setup?: CheckResult;
+  lastCheck?: CheckResult;
   endedCalls: EndedCall[];
   /** For each step that called tools: its calls and their results, as one text. */
   trail: string[];
@@ -60,6 +78,7 @@ export function fold(entries: Iterable<LogEntry>): RunState {
     step: 0,
     awaitingReply: false,
     openCalls: [],
+    misses: [],
     endedCalls: [],
     trail: [],
     usage: NO_USAGE,
@@ -89,19 +108,26 @@ export function apply(state: RunState, entry: LogEntry): void {
       applyReply(state, entry);
       break;
     case 'tool.started':
-      openCall(state, entry.data.call_id).started = true;
+      Object.assign(openCall(state, entry.data.call_id), { started: true, ...entry.private });
       break;
     case 'tool.ended':
       applyResult(state, entry);
       break;
     case 'action.required':
-      openCall(state, entry.data.call_id).action = { id: entry.data.id };
+      openCall(state, entry.data.call_id).action = { id: entry.data.id, type: entry.data.type };
       break;
     case 'action.resolved':
       applyResolution(state, entry);
       break;
     case 'context.changed':
       applyChange(state, entry);
+      break;
+    case 'setup.ended':
+      state.setup = entry.data;
+      break;
+    case 'check.ended':
+      state.lastCheck = entry.data;
+      sendBack(state, entry.private.feedback);
       break;
     default:
   }
@@ -150,7 +176,10 @@ function applyReply(state: RunState, { data, private: hidden }: Entry<'model.rep
 }
 
 function applyResult(state: RunState, { data, at, private: hidden }: Entry<'tool.ended'>): void {
-  const { file, image, note } = hidden;
+  const { file, image, note, usage, submitted, miss } = hidden;
+  if (usage) state.usage = addUsage(state.usage, usage);
+  if (submitted) state.submitted = submitted;
+  if (miss !== undefined) state.misses.push(miss);
   const { status, output } = data;
   const ended = openCall(state, data.call_id);
   state.openCalls = state.openCalls.filter((open) => open !== ended);
@@ -169,15 +198,17 @@ function applyResult(state: RunState, { data, at, private: hidden }: Entry<'tool
 function applyResolution(state: RunState, entry: Entry<'action.resolved'>): void {
   const { id, outcome } = entry.data;
   const open = state.openCalls.find(({ action }) => action?.id === id);
-  if (!open || !state.start) return;
-  open.action = { id, outcome, reason: entry.private.reason };
+  if (!open?.action || !state.start) return;
+  open.action = { ...open.action, ...entry.private, outcome };
   if (!entry.private.always) return;
   const answer = outcome === 'allowed' ? 'allow' : 'deny';
   state.start.standing = { ...state.start.standing, [open.call.name]: answer };
 }
 
 function applyChange(state: RunState, entry: Entry<'context.changed'>): void {
-  const { nudge, cut = state.cut, tools = [], withdrawn = [] } = entry.private;
+  const { nudge, feedback, miss, cut = state.cut, tools = [], withdrawn = [] } = entry.private;
+  if (miss !== undefined) state.misses.push(miss);
+  sendBack(state, feedback);
   state.cut = cut;
   const byName = new Map([...state.tools, ...tools].map((tool) => [tool.name, tool]));
   state.tools = [...byName.values()].filter(({ name }) => !withdrawn.includes(name));
@@ -186,6 +217,15 @@ function applyChange(state: RunState, entry: Entry<'context.changed'>): void {
   const last = state.messages.at(-1);
   if (last?.role === 'tool') last.content += `\n\n${nudge}`;
   state.nudgedAtStep = state.step;
+}
+
+function sendBack(state: RunState, feedback: string | undefined): void {
+  if (feedback === undefined) return;
+  state.answer = undefined;
+  state.submitted = undefined;
+  const last = state.messages.at(-1);
+  if (last?.role === 'tool') last.content += `\n\n${feedback}`;
+  else state.messages.push({ role: 'user', content: feedback });
 }
 
 export function startOf(state: RunState): NonNullable<RunState['start']> {

@@ -1,5 +1,6 @@
 export { approvalUnder } from './approvals.js';
 export { closeOpenCalls } from './calls.js';
+export { RESULT_TOOL } from './conclusion.js';
 export { conversationOf, holdsImage, remainder } from './context.js';
 export * from './entries.js';
 export { apply, type EndedCall, fold, type RunState, startOf } from './fold.js';

@@ -1,5 +1,6 @@
 import { failure, type Outcome } from '#protocol';
 import { advanceCall } from './calls.js';
+import { conclude, exhaustion, saysDone } from './conclusion.js';
 import { NUDGE_AT, repeatsAtEnd, STOP_AT } from './repetition.js';
 import { takeStep } from './step.js';
 import { type Halt, haltOf, type Run, Stop } from './types.js';
@@ -30,12 +31,15 @@ export async function runLoop(run: Run): Promise<Halt> {
 }
 
 async function advance(run: Run): Promise<Halt | undefined> {
-  const { answer, openCalls, awaitingReply } = run.log.state;
-  if (answer !== undefined) return { status: 'completed' };
+  const { openCalls, awaitingReply, lastCheck } = run.log.state;
+  const isDone = saysDone(run.log.state);
+  // With no command left to run, a finished job is not cancelled or handed over any more.
+  if (isDone && (!run.check || lastCheck?.passed)) return conclude(run);
   if (run.signal.aborted) return haltOf(run.signal);
   if (run.drain?.aborted) return { status: 'paused' };
   if (openCalls[0]) return advanceCall(run, openCalls[0]);
-  const refusal = awaitingReply ? undefined : vetNextStep(run);
+  if (isDone) return conclude(run);
+  const refusal = awaitingReply ? undefined : (exhaustion(run) ?? vetNextStep(run));
   return refusal ?? takeStep(run);
 }
 

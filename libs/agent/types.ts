@@ -1,5 +1,13 @@
-import type { JsonObject, Limits, Outcome, ToolCall, ToolStatus, Usage } from '#protocol';
-import type { NewEntry, Reasoning, ToolSpec } from './entries.js';
+import type {
+  CheckResult,
+  JsonObject,
+  Limits,
+  Outcome,
+  ToolCall,
+  ToolStatus,
+  Usage,
+} from '#protocol';
+import type { NewEntry, Reasoning, Ticket, ToolSpec } from './entries.js';
 import type { RunState } from './fold.js';
 
 export interface MessageCall {
@@ -92,9 +100,26 @@ export interface ToolResult {
   file?: string;
   /** A data URL, for a model that can see. */
   image?: string;
+  /** What a child job used. */
+  usage?: Usage;
+  /** The job's result, or what is wrong with the one that the call gave. */
+  submitted?: { value: unknown };
+  miss?: string;
+}
+
+/** How a call becomes a child job. What these throw is the call's result. */
+export interface Delegation {
+  /** `together` counts this call and those that are planned right after it. */
+  plan(input: JsonObject, together: number): Promise<Ticket>;
+  /** Safe to repeat. */
+  begin(input: JsonObject, ticket: Ticket): Promise<void>;
+  /** Undefined until the child has ended. */
+  collect(ticket: Ticket): Promise<ToolResult | undefined>;
 }
 
 export interface Tool extends ToolSpec {
+  /** The work is done elsewhere, not by `run`, and the job waits for it without a slot. */
+  remote?: 'caller' | Delegation;
   /** Has no side effect, so it may run again after a crash. */
   readOnly: boolean;
   run(input: JsonObject, context: ToolContext): Promise<ToolResult>;
@@ -133,6 +158,10 @@ export interface Run {
   beforeStep?: () => Promise<void>;
   /** What memory has to say about a call that failed. */
   advise?: (call: ToolCall, output: string) => string | undefined;
+  /** What is wrong with a result, if the job has to give one. */
+  validateResult?: (value: unknown) => Promise<string | undefined>;
+  /** Undefined if it was interrupted. */
+  check?: (signal: AbortSignal) => Promise<Omit<CheckResult, 'attempt'> | undefined>;
   /** The conversation up to and including this job's prompt. */
   history: Message[];
   limits: Limits;

@@ -1,6 +1,6 @@
 import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
-import { Approval, HostEntry, LimitRequest, ModelName, rulesOf, ToolPattern } from '#protocol';
+import { Approval, Env, HostEntry, LimitRequest, ModelName, rulesOf, ToolPattern } from '#protocol';
 import { ConfigError } from './error.js';
 import { oneOf } from './scalars.js';
 import { readTextFile } from './text-file.js';
@@ -16,6 +16,10 @@ const AgentFile = z.strictObject({
   yolo: z.boolean().default(false),
   recall: oneOf('session', 'key').default('session'),
   network: z.array(HostEntry).max(1000).default([]),
+  env: z
+    .record(z.string(), z.union([z.string(), z.number(), z.boolean()]).transform(String))
+    .pipe(Env)
+    .default({}),
   limits: LimitRequest.default({}),
 });
 

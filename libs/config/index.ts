@@ -2,6 +2,13 @@ export { type Agent, readForeignAgentFile } from './agent-file.js';
 export { ConfigError } from './error.js';
 export { type ApiKey, digestOf, generatedKey, mergeKeys, newSecret } from './keys.js';
 export { type LiveConfig, watchConfig } from './live.js';
-export { loadSettings, locateVault, type Settings, type Sources, usesAlbert } from './load.js';
+export {
+  loadSettings,
+  locateVault,
+  outsideNetwork,
+  type Settings,
+  type Sources,
+  usesAlbert,
+} from './load.js';
 export { writeSecret } from './secrets.js';
 export { readTextFile } from './text-file.js';

@@ -2,9 +2,9 @@ import { createHash, randomBytes, randomUUID } from 'node:crypto';
 import { linkSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { codeOf, KeyName } from '#protocol';
+import { codeOf, KeyName, ModelName } from '#protocol';
 import { ConfigError } from './error.js';
-import { numberFrom } from './scalars.js';
+import { numberFrom, WebhookSecret } from './scalars.js';
 import { readTextFile } from './text-file.js';
 
 const DIGEST_PREFIX = 'sha256:';
@@ -16,6 +16,13 @@ export interface ApiKey {
   admin: boolean;
   maxRunning: number | undefined;
   maxQueued: number;
+  requestsPerMinute?: number;
+  tokensPerDay?: number;
+  usdPerDay?: number;
+  /** All that it may use, if it may not use all. */
+  agents?: string[];
+  models?: string[];
+  webhookSecret?: string;
 }
 
 const Secret = z
@@ -31,6 +38,12 @@ const KeyEntry = z.strictObject({
   admin: z.boolean().optional(),
   max_running: numberFrom(1, 1e6).optional(),
   max_queued: numberFrom(1, 1e9).default(100_000),
+  requests_per_minute: numberFrom(1, 1e6).optional(),
+  tokens_per_day: numberFrom(0, 1e15).optional(),
+  usd_per_day: numberFrom(0, 1e9, 'number').optional(),
+  agents: z.array(KeyName).min(1).optional(),
+  models: z.array(ModelName).min(1).optional(),
+  webhook_secret: WebhookSecret.optional(),
 });
 
 export const KeyEntries = z.record(KeyName, KeyEntry);
@@ -84,6 +97,12 @@ export function mergeKeys(fromFile: KeyEntries, fromVariables: NamedSecret[]): A
     admin: entry.admin ?? name === 'admin',
     maxRunning: entry.max_running,
     maxQueued: entry.max_queued,
+    requestsPerMinute: entry.requests_per_minute,
+    tokensPerDay: entry.tokens_per_day,
+    usdPerDay: entry.usd_per_day,
+    agents: entry.agents,
+    models: entry.models,
+    webhookSecret: entry.webhook_secret,
   }));
   const holders = new Map<string, string>();
   for (const { name, digests } of keys) {

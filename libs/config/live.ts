@@ -31,6 +31,8 @@ const LIVE = new Set([
   'mcp',
   'transcribe_model',
   'search_url',
+  'allow_hosts',
+  'webhook_secret',
   'agents_dir',
   'tools_dir',
   'skills_dir',

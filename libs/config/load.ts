@@ -94,6 +94,11 @@ export function loadSettings(sources: Sources): Settings {
   };
 }
 
+/** The hosts that a caller's `repo` or `webhook` may name. */
+export function outsideNetwork({ allow_hosts }: Settings): { allow: string[] } {
+  return { allow: ['*', ...allow_hosts] };
+}
+
 export function usesAlbert({ providers }: Settings): boolean {
   return providers.default?.url === ALBERT_URL;
 }
@@ -160,8 +165,8 @@ function parseScalars(given: Map<string, Located>, configFolder: string, cwd: st
   const scalars = parseOrThrow(
     Scalars,
     { model_url: hasAlbertKey ? ALBERT_URL : undefined, ...values },
-    ({ field, message }) =>
-      new ConfigError(`${given.get(field)?.origin}${message.slice(field.length)}.`),
+    ({ path: [name], field, message }) =>
+      new ConfigError(`${given.get(String(name))?.origin}${message.slice(field.length)}.`),
   );
   const located = (name: string, value: string, otherwise = cwd): string =>
     /^\w+:\/\//.test(value) ? value : resolve(given.get(name)?.folder ?? otherwise, value);

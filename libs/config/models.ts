@@ -13,6 +13,9 @@ const ProviderEntry = z
 export const Providers = z.record(KeyName, ProviderEntry);
 export type Providers = z.infer<typeof Providers>;
 
+/** In dollars for a million tokens. */
+const Price = numberFrom(0, 1e6, 'number');
+
 const ModelEntry = z.strictObject({
   provider: KeyName.default('default'),
   id: ModelName.optional(),
@@ -21,6 +24,7 @@ const ModelEntry = z.strictObject({
   fold_system: z.boolean().default(false),
   fallback: z.array(ModelName).max(8).default([]),
   options: ModelOptions.default({}),
+  price: z.strictObject({ input: Price, cached_input: Price.optional(), output: Price }).optional(),
 });
 
 export const Models = z.record(ModelName, ModelEntry).transform((entries) =>
@@ -35,6 +39,7 @@ export const Models = z.record(ModelName, ModelEntry).transform((entries) =>
         foldSystem: entry.fold_system,
         fallback: entry.fallback,
         options: entry.options,
+        price: entry.price,
       },
     ]),
   ),

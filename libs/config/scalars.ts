@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { ModelName } from '#protocol';
+import { HostEntry, HttpUrl, ModelName } from '#protocol';
 
 const UNIT_SECONDS: Partial<Record<string, number>> = { '': 1, s: 1, m: 60, h: 3600, d: 86_400 };
 const TEN_YEARS = 3650 * 86_400;
@@ -55,6 +55,29 @@ export const ModelKey = z.string().regex(/^[ -~]+$/, 'must be printable ASCII on
 
 export const WindowTokens = numberFrom(1024, 1e8);
 
+/** Gives the base64 of the signing key. */
+export const WebhookSecret = z
+  .string()
+  .regex(
+    /^(whsec_)?[A-Za-z0-9+/]{32,}={0,2}$/,
+    'must be whsec_ and at least 24 bytes in base64, as from: openssl rand -base64 32',
+  )
+  .transform((secret) => secret.replace(/^whsec_/, ''));
+
+const Origin = z.union([z.literal('*'), HttpUrl.transform((url) => new URL(url).origin)], {
+  error: 'must be an origin such as https://app.example.com, or *',
+});
+
+/** A list in a file, or a text with commas. */
+function listOf<T>(item: z.ZodType<T>): z.ZodType<T[]> {
+  return z
+    .preprocess(
+      (value) => (typeof value === 'string' ? value.split(/[\s,]+/).filter(Boolean) : value),
+      z.array(item),
+    )
+    .default([]);
+}
+
 /** Every single-valued setting. `some_name` is also `ERRAND_SOME_NAME`. */
 export const Scalars = z.object({
   host: z.string().default('127.0.0.1'),
@@ -79,7 +102,10 @@ export const Scalars = z.object({
   rules: z.string().optional(),
   lang: z.string().optional(),
   transcribe_model: ModelName.optional(),
-  search_url: z.url({ protocol: /^https?$/, error: 'must be an http(s) URL' }).optional(),
+  search_url: HttpUrl.optional(),
+  allow_hosts: listOf(HostEntry),
+  webhook_secret: WebhookSecret.optional(),
+  cors_origins: listOf(Origin),
   agents_dir: z.string().default('agents'),
   tools_dir: z.string().default('tools'),
   skills_dir: z.string().default('skills'),

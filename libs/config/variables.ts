@@ -17,6 +17,7 @@ const SECRETS = new Set([
   'ERRAND_API_KEYS',
   'ERRAND_MODEL_KEY',
   'ERRAND_REDIS_URL',
+  'ERRAND_WEBHOOK_SECRET',
   'ERRAND_SECRET_PASSWORD',
   'ALBERT_API_KEY',
   'CSAGENT_API_KEY',
@@ -33,9 +34,6 @@ const ALIASES: Partial<Record<string, string>> = {
   ERRAND_RULES: 'CSAGENT_ROUTING_RULES',
   ERRAND_LANG: 'CSAGENT_LANG',
 };
-
-/** Names that are set aside. Whoever sets one counts on something that would not happen. */
-const RESERVED = ['ERRAND_ALLOW_HOSTS', 'ERRAND_WEBHOOK_SECRET', 'ERRAND_CORS_ORIGINS'];
 
 const variableOf = (setting: string): string => `ERRAND_${setting.toUpperCase()}`;
 
@@ -56,9 +54,6 @@ export class Variables {
       : {};
     const all = [...Object.entries(saved), ...Object.entries(env)];
     this.values = Object.fromEntries(all.filter(([, value]) => value?.trim()));
-
-    const reserved = RESERVED.find((name) => this.values[name] ?? this.values[`${name}_FILE`]);
-    if (reserved) throw new ConfigError(`${reserved} is not supported by this version of errand.`);
   }
 
   get(name: string): string | undefined {

@@ -18,15 +18,24 @@ export async function answerAction(
   const { job } = snapshot;
   const action = job.actions.find((open) => open.id === id);
   if (action) {
+    if ((action.type === 'tool') !== (answer.output !== undefined)) {
+      const needed = action.type === 'tool' ? 'output' : 'decision';
+      throw new Refusal(
+        'invalid_request',
+        `${needed}: is required for an action of the type ${action.type}`,
+        needed,
+      );
+    }
     const allowed = answer.decision === 'allow' || answer.decision === 'allow_always';
+    const decided = allowed ? 'allowed' : 'rejected';
     const always = answer.decision === 'allow_always' || answer.decision === 'never';
     const standing = always ? { tool: action.name, answer: allowed ? 'allow' : 'deny' } : undefined;
     const { verdict, values } = await store.call(
       'settle',
       { job: job.id, action: id, standing },
       resolution(
-        { id, outcome: allowed ? 'allowed' : 'rejected' },
-        { always, reason: answer.reason },
+        { id, outcome: action.type === 'tool' ? 'answered' : decided },
+        { always, reason: answer.reason, output: answer.output, failed: answer.error },
       ),
     );
     if (verdict === 'settled') return (await snapshotOf(store, View.parse(values[0]))).job;

@@ -6,7 +6,7 @@ import { z } from 'zod';
 import { removeTree, replaceFiles, unlessMissing } from '#disk';
 import { Job, NewerFormatError } from '#protocol';
 import { DamagedFile, parseStored } from './damage.js';
-import { FILES_FILE } from './inputs.js';
+import { FILES_FILE, INPUT_FILE } from './inputs.js';
 import { jobFolder } from './layout.js';
 import { Strings } from './scripts.js';
 import type { Store } from './store.js';
@@ -49,7 +49,10 @@ export async function archiveLog(store: Store, job: string): Promise<void> {
   const folder = jobFolder(store.dataFolder, job);
   await mkdir(folder, { recursive: true, mode: 0o700 });
   await replaceFiles([{ path: archiveOf(store, job), content: lines() }], folder);
-  await rm(join(folder, FILES_FILE), { force: true });
+  // The input can hold variables and a token.
+  await Promise.all(
+    [FILES_FILE, INPUT_FILE].map((name) => rm(join(folder, name), { force: true })),
+  );
   const { verdict } = await store.call('archived', { job, events, final_at: finalAt });
   if (verdict === 'gone') await removeTree(folder);
 }

@@ -5,6 +5,14 @@ import { QUEUE_PREFIX, type QueueName, type Store } from './store.js';
 
 const HAND_BACK_MS = 2000;
 
+interface ChoreOptions {
+  queue: QueueName;
+  concurrency: number;
+  lockMs: number;
+  /** The milliseconds until the next attempt. */
+  backoff?: (failures: number) => number;
+}
+
 export interface Chores {
   /** Aborts what is running, and leaves it to another worker. */
   stop(): Promise<void>;
@@ -13,7 +21,7 @@ export interface Chores {
 /** Works on a queue beside the jobs' own. A chore must be safe to do twice. */
 export function consumeChores(
   store: Store,
-  { queue, concurrency, lockMs }: { queue: QueueName; concurrency: number; lockMs: number },
+  { queue, concurrency, lockMs, backoff }: ChoreOptions,
   doChore: (data: unknown, signal: AbortSignal, attempt: number) => Promise<void>,
 ): Chores {
   const running = new Set<AbortController>();
@@ -40,6 +48,7 @@ export function consumeChores(
     stalledInterval: lockMs / 2,
     maxStalledCount: 1e6,
     runRetryDelay: 500,
+    settings: { backoffStrategy: backoff },
     skipVersionCheck: true,
   }).on('error', (error) => store.logger.debug({ err: error }, 'queue error'));
   return {

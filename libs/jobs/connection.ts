@@ -32,6 +32,10 @@ export function connect(url: string, manner: keyof typeof MANNERS): Redis {
   return redis.on('error', () => undefined);
 }
 
+export function orUnavailable(error: unknown): never {
+  throw asUnavailable(error);
+}
+
 /** Tells Redis being away, full or busy from a fault in a script. */
 export function asUnavailable(error: unknown): unknown {
   const message = messageOf(error);

@@ -2,9 +2,12 @@ import { randomUUID } from 'node:crypto';
 import { closeOpenCalls } from '#agent';
 import type { Job, Outcome } from '#protocol';
 import { rememberRun } from '#runtime';
+import { usageOfChildren } from './children.js';
 import { type Hold, withHold } from './hold.js';
 import { describeJob, progressOf } from './record.js';
 import type { Store } from './store.js';
+
+const SEIZE_AGAIN_MS = 4000;
 
 /**
  * Fixes the outcome first, so that whoever repeats the steps after it ends the job the same way.
@@ -12,10 +15,13 @@ import type { Store } from './store.js';
  */
 export async function endJob(store: Store, hold: Hold, proposed: Outcome): Promise<boolean> {
   const { claim, record, input, log } = hold;
-  closeOpenCalls(log);
+  closeOpenCalls(log, await usageOfChildren(store, hold));
   const outcome = await log.decide(proposed);
   if (!outcome) return false;
-  await rememberRun({ id: claim.job, input }, log, hold.folders);
+  const [changes = null] = await Promise.all([
+    store.keepChanges?.({ id: claim.job, log, folders: hold.folders }),
+    rememberRun({ id: claim.job, input }, log, hold.folders),
+  ]);
   await log.flush();
 
   const at = new Date().toISOString();
@@ -23,6 +29,8 @@ export async function endJob(store: Store, hold: Hold, proposed: Outcome): Promi
     ...describeJob(claim.job, { ...record, progress: progressOf(log.state) }, input, []),
     status: outcome.status,
     output: outcome.status === 'completed' ? (log.state.answer ?? null) : null,
+    result: outcome.status === 'completed' ? (outcome.result ?? null) : null,
+    changes,
     error: outcome.status === 'failed' ? outcome.error : null,
     ended_at: at,
   };
@@ -53,9 +61,19 @@ export async function endJob(store: Store, hold: Hold, proposed: Outcome): Promi
 /** Ends a job that was stopped while it was queued or waiting. Any process can do that. */
 export async function endIdleJob(store: Store, job: string): Promise<void> {
   const claim = { job, owner: randomUUID(), stop: new AbortController() };
-  const { verdict, values } = await store.call('seize', { job, owner: claim.owner });
+  const args = { job, owner: claim.owner, has_sandbox: store.keepChanges !== undefined };
+  const { verdict, values } = await store.call('seize', args);
   if (verdict !== 'granted') return;
-  await withHold(store, claim, values, async (hold) => {
-    await endJob(store, hold, hold.outcome ?? { status: 'cancelled' });
-  });
+  // Working out a large diff outlasts the time for which one seizure keeps sweepers off.
+  const renewal = setInterval(
+    () => void store.call('seize', args).catch(() => undefined),
+    SEIZE_AGAIN_MS,
+  );
+  try {
+    await withHold(store, claim, values, async (hold) => {
+      await endJob(store, hold, hold.outcome ?? { status: 'cancelled' });
+    });
+  } finally {
+    clearInterval(renewal);
+  }
 }

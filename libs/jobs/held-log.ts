@@ -1,7 +1,18 @@
-import { apply, fold, type Log, LogEntry, type NewEntry, type RunState, stamp, Stop } from '#agent';
+import {
+  apply,
+  fold,
+  type Log,
+  LogEntry,
+  type NewEntry,
+  type RunState,
+  spentBy,
+  stamp,
+  Stop,
+} from '#agent';
 import { failure, Outcome } from '#protocol';
 import { progressOf } from './record.js';
 import type { Store } from './store.js';
+import { spending } from './usage.js';
 
 /** After the first, pieces of streamed text wait this long for more. */
 const GATHER_MS = 20;
@@ -116,8 +127,12 @@ export class HeldLog implements Log {
         owner,
         number: ++this.batches,
         advanced: entries.some(isAdvance),
+        spent: entries.flatMap(spendingOf),
         actions: actions.map(({ id, expires_at }) => ({
           id,
+          place:
+            entries.findIndex((entry) => entry.type === 'action.required' && entry.data.id === id) +
+            1,
           wait_ms: Date.parse(expires_at) - Date.now(),
         })),
       },
@@ -146,6 +161,13 @@ export class HeldLog implements Log {
     this.store.logger.warn({ job: this.claim.job, err: error }, 'lost the claim on a job');
     this.claim.stop.abort(new Stop({ status: 'paused' }));
   }
+}
+
+/** A job counts for the model that gave its first reply. */
+function spendingOf(entry: LogEntry): object[] {
+  const spent = spentBy(entry);
+  const isFirst = entry.type === 'model.replied' && entry.data.step === 1;
+  return spent ? [spending(spent.model, spent.usage, Number(isFirst))] : [];
 }
 
 function isAdvance(entry: LogEntry): boolean {

@@ -1,4 +1,5 @@
 export { answerAction } from './actions.js';
+export { childrenOf } from './children.js';
 export { type Consumer, consumeJobs, LEASE_SHARE } from './consumer.js';
 export { consumeDistillations, requestDistillation } from './distillations.js';
 export { type EventFrame, followEvents } from './follow.js';
@@ -6,6 +7,7 @@ export type { Hold } from './hold.js';
 export { workspacesFolder } from './layout.js';
 export { openStore } from './open.js';
 export { linger } from './parking.js';
+export { openPatch } from './patches.js';
 export { cancelJob, countJobs, getJob, type JobSnapshot, listJobs } from './queries.js';
 export { durabilityWarnings } from './redis-settings.js';
 export {
@@ -20,4 +22,7 @@ export {
 } from './sessions.js';
 export type { Store } from './store.js';
 export { submitJob, type Submitted } from './submit.js';
+export { issueToken, keyOfToken } from './tokens.js';
+export { countRequest, DAY_MS, readUsage, recordUsage } from './usage.js';
 export { hasReached, waitForJob } from './wait.js';
+export { consumeWebhooks, type Deliver } from './webhooks.js';

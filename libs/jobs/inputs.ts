@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import { replaceFiles, unlessMissing } from '#disk';
 import { InputFile, JobInput } from '#protocol';
-import { asUnavailable } from './connection.js';
+import { orUnavailable } from './connection.js';
 import { parseStored } from './damage.js';
 import { jobFolder } from './layout.js';
 import type { Store } from './store.js';
@@ -15,7 +15,7 @@ const ORPHAN_MS = 3_600_000;
 const ON_DISK = '@';
 
 export const FILES_FILE = 'files.json';
-const INPUT_FILE = 'input.json';
+export const INPUT_FILE = 'input.json';
 
 /** The texts to give to Redis for a job's input and files. Large ones go to disk first. */
 export async function stashInputs(
@@ -34,9 +34,7 @@ export async function stashInputs(
     // Cleans up after a submission that never completes. One that does takes this back.
     await store.redis
       .zadd('errand:due', Date.now() + ORPHAN_MS, `forget:${job}`)
-      .catch((error: unknown) => {
-        throw asUnavailable(error);
-      });
+      .catch(orUnavailable);
     await mkdir(folder, { recursive: true, mode: 0o700 });
     await replaceFiles(large, folder);
   }

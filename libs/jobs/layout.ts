@@ -10,6 +10,8 @@ export interface SessionFolders {
   root: string;
   workspace: string;
   memory: string;
+  /** Snapshots and patches. */
+  repo: string;
   /** Holds one folder for each claim, and one for uploads. */
   staging: string;
 }
@@ -24,6 +26,7 @@ export function sessionFolders(dataFolder: string, { key, name, id }: SessionRef
     root,
     workspace: join(root, 'workspace'),
     memory: join(root, 'memory'),
+    repo: join(root, 'repo'),
     staging: join(root, 'staging'),
   };
 }

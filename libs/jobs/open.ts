@@ -24,7 +24,11 @@ export function openStore(options: StoreOptions): Store {
       skipVersionCheck: true,
       streams: { events: { maxLen: 10 } },
     }).on('error', () => undefined);
-  const queues = { jobs: openQueue('jobs'), distill: openQueue('distill') };
+  const queues = {
+    jobs: openQueue('jobs'),
+    distill: openQueue('distill'),
+    webhooks: openQueue('webhooks'),
+  };
   const firstConnection = new Promise<boolean>((resolve) =>
     redis.once('ready', () => resolve(true)),
   );

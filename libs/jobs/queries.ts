@@ -28,7 +28,11 @@ export async function snapshotOf(store: Store, view: View): Promise<JobSnapshot>
   return { job, lastEventId: view.logLength };
 }
 
-async function findJob(store: Store, key: string, id: string): Promise<JobSnapshot | undefined> {
+export async function findJob(
+  store: Store,
+  key: string,
+  id: string,
+): Promise<JobSnapshot | undefined> {
   if (!JobId.safeParse(id).success) return undefined;
   const { verdict, values } = await store.call('get-job', { job: id });
   const view = verdict === 'found' ? View.parse(values[0]) : undefined;
@@ -36,8 +40,11 @@ async function findJob(store: Store, key: string, id: string): Promise<JobSnapsh
   try {
     return await snapshotOf(store, view);
   } catch (error) {
-    // It can be deleted, files and all, between the two reads.
-    if ((await store.call('get-job', { job: id })).verdict === 'missing') return undefined;
+    // It can be archived or deleted, and lose its files, between the two reads.
+    const again = await store.call('get-job', { job: id });
+    if (again.verdict === 'missing') return undefined;
+    const later = View.parse(again.values[0]);
+    if (later.record.status !== view.record.status) return snapshotOf(store, later);
     throw error;
   }
 }

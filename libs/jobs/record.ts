@@ -1,12 +1,11 @@
 import { z } from 'zod';
-import type { RunState } from '#agent';
+import { fold, type RunState } from '#agent';
 import {
   Action,
   EndStatus,
   Job,
   type JobInput,
   JobStatus,
-  NO_USAGE,
   Outcome,
   parseJson,
   ResumeReason,
@@ -20,11 +19,25 @@ const json = <T>(schema: z.ZodType<T>): z.ZodType<T, string> =>
   z.string().transform(parseJson).pipe(schema);
 
 /** The part of the fold that a job shows, stored with each append so that a look costs no fold. */
-const Progress = Job.pick({ model: true, steps: true, usage: true, files_used: true });
+const Progress = Job.pick({
+  model: true,
+  steps: true,
+  usage: true,
+  files_used: true,
+  repo: true,
+  last_check: true,
+});
 export type Progress = z.infer<typeof Progress>;
 
-export function progressOf({ start, step, usage, filesUsed }: RunState): Progress {
-  return { model: start?.model ?? null, steps: step, usage, files_used: [...filesUsed] };
+export function progressOf({ start, step, usage, filesUsed, lastCheck }: RunState): Progress {
+  return {
+    model: start?.model ?? null,
+    steps: step,
+    usage,
+    files_used: [...filesUsed],
+    repo: start?.repo ?? null,
+    last_check: lastCheck ?? null,
+  };
 }
 
 const FullRecord = z.object({
@@ -36,7 +49,8 @@ const FullRecord = z.object({
   started_at: z.string().optional(),
   input: z.string(),
   files: z.string(),
-  progress: json(Progress).default({ model: null, steps: 0, usage: NO_USAGE, files_used: [] }),
+  progress: json(Progress).default(progressOf(fold([]))),
+  parent: z.string().optional(),
   claim: z.coerce.number().default(0),
   worker: z.string().optional(),
   resume: ResumeReason.optional(),
@@ -77,7 +91,7 @@ export function describeJob(
   input: Pick<JobInput, 'prompt' | 'agent' | 'model' | 'metadata'>,
   actions: Action[],
 ): Job {
-  const { model, steps, usage, files_used } = record.progress;
+  const { model, steps, usage, files_used, repo, last_check } = record.progress;
   return {
     id,
     status: record.status,
@@ -90,12 +104,12 @@ export function describeJob(
     result: null,
     error: null,
     actions,
-    repo: null,
-    last_check: null,
+    repo,
+    last_check,
     changes: null,
     files_used,
     steps,
-    parent: null,
+    parent: record.parent ?? null,
     usage,
     metadata: input.metadata,
     created_at: record.created_at,

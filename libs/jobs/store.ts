@@ -1,11 +1,13 @@
 import type { Queue } from 'bullmq';
 import type { Redis } from 'ioredis';
+import type { Change } from '#protocol';
+import type { Ending } from '#runtime';
 import type { Logger, Metrics } from '#telemetry';
 import type { Feed } from './feed.js';
 import type { ScriptName, ScriptReply } from './scripts.js';
 
 export const QUEUE_PREFIX = 'errand:bull';
-export type QueueName = 'jobs' | 'distill';
+export type QueueName = 'jobs' | 'distill' | 'webhooks';
 
 export interface StoreOptions {
   redisUrl: string;
@@ -25,6 +27,8 @@ export interface Store extends StoreOptions {
   redis: Redis;
   queue(name: QueueName): Queue;
   feed: Feed;
+  /** Stores an ended job's patch. Only a worker has it, since it takes a sandbox. */
+  keepChanges?: (ending: Ending) => Promise<Change[] | undefined>;
   /** Runs a script and starts on what it made due. `acted` resolves when that has been tried. */
   call(
     script: ScriptName,

@@ -1,13 +1,22 @@
 import { createHash } from 'node:crypto';
 import { stamp } from '#agent';
 import type { ApiKey } from '#config';
-import { JsonObject, type JobRequest, type Limits, Refusal } from '#protocol';
+import {
+  type InputFile,
+  type JobInput,
+  type JobRequest,
+  JsonObject,
+  type Limits,
+  Refusal,
+} from '#protocol';
 import { newId } from './ids.js';
 import { stashInputs } from './inputs.js';
 import { type JobSnapshot, snapshotOf } from './queries.js';
 import { View } from './record.js';
 import { sessionDraft } from './sessions.js';
+import type { ScriptReply } from './scripts.js';
 import type { Store } from './store.js';
+import { spentCap } from './usage.js';
 
 export interface Submission {
   key: ApiKey;
@@ -26,27 +35,32 @@ export interface Submitted extends JobSnapshot {
 
 export async function submitJob(store: Store, submission: Submission): Promise<Submitted> {
   const { key, request, limits, idempotencyKey } = submission;
-  const { session, if_busy, files, ...input } = { ...request, limits };
-  const job = newId('job');
-  const queued = stamp({ type: 'job.queued', data: {} });
-  const { verdict, values } = await store.call(
-    'submit',
+  const { session, if_busy, files, webhook, ...given } = request;
+  const input: JobInput = {
+    ...given,
+    limits,
+    track_changes: given.track_changes ?? (given.repo !== undefined || files.length > 0),
+    grant: {
+      agents: key.agents,
+      models: key.models,
+      needsPrice: key.usdPerDay !== undefined,
+      ancestors: [],
+    },
+  };
+  const { verdict, values } = await callSubmit(
+    store,
+    { job: newId('job'), key: key.name, session, input, files },
     {
-      job,
-      key: key.name,
-      session: sessionDraft(store, { name: session }),
       if_busy,
       cap: key.maxRunning ?? (submission.sharesSlots ? 'share' : 'all'),
       max_queued: key.maxQueued,
-      queue_ms: input.limits.queue_seconds * 1000,
-      created_at: queued.at,
+      daily: { tokens: key.tokensPerDay, usd: key.usdPerDay },
+      webhook: webhook && new URL(webhook).href,
       idempotency: idempotencyKey && {
         digest: digest(idempotencyKey),
         fingerprint: digest(canonical(request)),
       },
     },
-    ...(await stashInputs(store, job, input, files)),
-    JSON.stringify(queued),
   );
   switch (verdict) {
     case 'mismatch':
@@ -67,6 +81,8 @@ export async function submitJob(store: Store, submission: Submission): Promise<S
         `The session ${session} has a job that has not ended.`,
         'session',
       );
+    case 'spent':
+      throw spentCap();
     case 'full':
       throw new Refusal(
         'quota_exceeded',
@@ -78,6 +94,35 @@ export async function submitJob(store: Store, submission: Submission): Promise<S
         repeated: verdict === 'repeated',
       };
   }
+}
+
+/** `origin` is what submit.lua takes from a caller or from a parent. */
+export async function callSubmit(
+  store: Store,
+  {
+    job,
+    key,
+    session,
+    input,
+    files,
+  }: { job: string; key: string; session?: string; input: JobInput; files: InputFile[] },
+  origin: object,
+): Promise<ScriptReply> {
+  const queued = stamp({ type: 'job.queued', data: {} });
+  return store.call(
+    'submit',
+    {
+      ...origin,
+      job,
+      key,
+      session: sessionDraft(store, { name: session }),
+      queue_ms: input.limits.queue_seconds * 1000,
+      created_at: queued.at,
+      tracked: input.track_changes,
+    },
+    ...(await stashInputs(store, job, input, files)),
+    JSON.stringify(queued),
+  );
 }
 
 function digest(text: string): string {

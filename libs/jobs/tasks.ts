@@ -5,8 +5,10 @@ import { archiveLog } from './archive.js';
 import { queueDistillation } from './distillations.js';
 import { endIdleJob } from './ending.js';
 import { jobFolder } from './layout.js';
+import { removePatches } from './patches.js';
 import { eraseSession } from './sessions.js';
 import type { Store } from './store.js';
+import { queueWebhook } from './webhooks.js';
 
 const QUEUE_TIMEOUT = JSON.stringify(
   failure('queue_timeout', 'No worker started the job in time (limits.queue_seconds).', true),
@@ -36,6 +38,8 @@ export async function runTask(store: Store, task: string): Promise<unknown> {
     case 'distill':
       await queueDistillation(store, subject, detail === 'asked');
       return store.redis.zrem('errand:due', task);
+    case 'hook':
+      return queueWebhook(store, subject, Number(detail));
     case 'erase':
       return eraseSession(store, subject);
     default:
@@ -62,6 +66,7 @@ async function enqueue(store: Store, job: string, run: number, inFront: boolean)
 }
 
 async function forget(store: Store, job: string): Promise<void> {
+  await removePatches(store, job);
   const { verdict } = await store.call('forget', { job });
   if (verdict === 'live') return;
   await removeTree(jobFolder(store.dataFolder, job));

@@ -5,6 +5,7 @@ import type { Claim } from './held-log.js';
 import { type Hold, internalFailure, withHold } from './hold.js';
 import { park } from './parking.js';
 import type { Store } from './store.js';
+import { spentCap } from './usage.js';
 
 const WORKER_LOST = JSON.stringify(
   failure(
@@ -13,6 +14,8 @@ const WORKER_LOST = JSON.stringify(
     true,
   ),
 );
+
+const CAP_SPENT = JSON.stringify(failure('quota_exceeded', spentCap().message, true));
 
 export interface Delivery {
   run: number;
@@ -35,6 +38,7 @@ export async function takeTurn(
     ...delivery,
     at,
     lost: WORKER_LOST,
+    spent: CAP_SPENT,
   });
   if (verdict !== 'granted') return;
 

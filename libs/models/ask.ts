@@ -8,7 +8,7 @@ import { sentOptions } from './request-body.js';
 import { withRetries } from './retry.js';
 import type { Server } from './server.js';
 import { toTextRequest } from './text-protocol/request.js';
-import { estimatePrompt, looksCut, usageOf } from './usage.js';
+import { costOf, estimatePrompt, looksCut, usageOf } from './usage.js';
 
 const MAX_ADAPTATIONS = 8;
 /** A server may be restarted with a larger window. */
@@ -74,7 +74,7 @@ export async function askModel(
       `The server read ${usage.input_tokens} tokens of about ${estimate}, so ${name} may have lost its instructions and tools. Raise the server's window, or set context_tokens to it.`,
     );
   }
-  return { ...reply, usage };
+  return { ...reply, usage: { ...usage, usd: costOf(usage, entry) } };
 }
 
 function adapt(

@@ -19,6 +19,8 @@ export interface ModelEntry {
   foldSystem?: boolean;
   fallback: string[];
   options?: JsonObject;
+  /** In dollars for a million tokens. */
+  price?: { input: number; cached_input?: number; output: number };
 }
 
 export interface Catalog {
@@ -34,7 +36,7 @@ export function entryOf({ models }: Pick<Catalog, 'models'>, name: string): Mode
 }
 
 /** The model's fallbacks, then theirs, each once. */
-export function fallbacksOf(catalog: Catalog, name: string): string[] {
+export function fallbacksOf(catalog: Pick<Catalog, 'models'>, name: string): string[] {
   const chain = new Set([name]);
   for (const link of chain) for (const next of entryOf(catalog, link).fallback) chain.add(next);
   return [...chain].slice(1);

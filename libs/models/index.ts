@@ -1,4 +1,10 @@
-export { type Catalog, entryOf, type ModelEntry, type ProviderEntry } from './catalog.js';
+export {
+  type Catalog,
+  entryOf,
+  fallbacksOf,
+  type ModelEntry,
+  type ProviderEntry,
+} from './catalog.js';
 export { transcribe } from './transcribe.js';
 export type { ListedModel } from './listing.js';
 export { connectModels, type Models, type ModelsOptions } from './models.js';

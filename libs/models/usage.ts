@@ -1,5 +1,6 @@
 import type { Message, ModelRequest, Reply } from '#agent';
-import type { Usage } from '#protocol';
+import { roundUsd, type Usage } from '#protocol';
+import type { ModelEntry } from './catalog.js';
 
 const CHARS_PER_TOKEN = 4;
 /** Below this, a prompt fits any window and the estimate is mostly noise. */
@@ -38,4 +39,14 @@ export function usageOf({ usage, text, calls, reasoning }: Reply, promptEstimate
 /** Whether the server read so little of a long prompt that it must have cut it. */
 export function looksCut(countedTokens: number, promptEstimate: number): boolean {
   return promptEstimate > LEAST_TRUNCATED_TOKENS && countedTokens < promptEstimate / 2;
+}
+
+export function costOf(usage: Usage, { price }: ModelEntry): number | null {
+  if (!price) return null;
+  const { input, cached_input = input, output } = price;
+  const cached = Math.min(usage.cached_input_tokens, usage.input_tokens);
+  return roundUsd(
+    ((usage.input_tokens - cached) * input + cached * cached_input + usage.output_tokens * output) /
+      1e6,
+  );
 }

@@ -23,10 +23,14 @@ export type Approvals = z.infer<typeof Approvals>;
 export const StandingAnswers = z.record(z.string(), z.enum(['allow', 'deny']));
 export type StandingAnswers = z.infer<typeof StandingAnswers>;
 
+/** The job's rules replace the defaults, and can only tighten the agent's. */
+export const Policy = z.object({ agent: Approvals, job: Approvals, defaults: Approvals });
+export type Policy = z.infer<typeof Policy>;
+
 export const Action = z
   .object({
     id: z.string(),
-    type: z.literal('approval'),
+    type: z.enum(['approval', 'tool']),
     call_id: z.string(),
     name: z.string(),
     arguments: JsonObject,
@@ -37,8 +41,30 @@ export type Action = z.infer<typeof Action>;
 
 export const ActionAnswer = z
   .strictObject({
-    decision: z.enum(['allow', 'allow_always', 'reject', 'never']),
+    decision: z
+      .enum(['allow', 'allow_always', 'reject', 'never'])
+      .optional()
+      .describe('For an approval'),
     reason: z.string().max(4000).optional().describe('Told to the model with a refusal'),
+    output: z.string().max(1_000_000).optional().describe("For a call of the caller's tool"),
+    error: z.boolean().optional().describe('The output tells of a failure'),
+  })
+  .superRefine(({ decision, reason, output, error }, context) => {
+    const misplaced = decision ? { output, error } : { reason };
+    const [stray] = Object.entries(misplaced).find(([, value]) => value !== undefined) ?? [];
+    if (!decision && output === undefined) {
+      context.addIssue({
+        code: 'custom',
+        path: ['decision'],
+        message: 'is required, or else output',
+      });
+    } else if (stray) {
+      context.addIssue({
+        code: 'custom',
+        path: [stray],
+        message: `does not go with ${decision ? 'decision' : 'output'}`,
+      });
+    }
   })
   .meta({ id: 'ActionAnswer' });
 export type ActionAnswer = z.infer<typeof ActionAnswer>;

@@ -7,6 +7,7 @@ export const ERROR_STATUS = {
   not_found: 404,
   conflict: 409,
   too_large: 413,
+  rate_limited: 429,
   quota_exceeded: 429,
   internal: 500,
   unavailable: 503,
@@ -22,12 +23,18 @@ export type ErrorBody = z.infer<typeof ErrorBody>;
 
 /** A request that errand turns down. The message is written for the caller. */
 export class Refusal extends Error {
+  retryAfterSeconds: number | undefined;
   constructor(
     readonly code: ErrorCode,
     message: string,
     readonly param?: string,
   ) {
     super(message);
+  }
+
+  retryIn(ms: number): this {
+    this.retryAfterSeconds = Math.max(1, Math.ceil(ms / 1000));
+    return this;
   }
 }
 

@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import { Action } from './actions.js';
-import { Job, Usage } from './job.js';
+import { Job } from './job.js';
 import { JsonObject, Timestamp } from './names.js';
+import { Usage } from './usage.js';
+import { CheckResult } from './work.js';
 
 export const ToolCall = z.object({ id: z.string(), name: z.string(), arguments: JsonObject });
 export type ToolCall = z.infer<typeof ToolCall>;
@@ -48,9 +50,11 @@ export const EVENT_DATA = {
   'action.required': Action,
   'action.resolved': z.object({
     id: z.string(),
-    outcome: z.enum(['allowed', 'rejected', 'expired']),
+    outcome: z.enum(['allowed', 'rejected', 'answered', 'expired']),
   }),
   'context.changed': z.object({ reason: z.string() }),
+  'setup.ended': CheckResult,
+  'check.ended': CheckResult,
   warning: z.object({ code: z.string(), message: z.string() }),
   'job.completed': Job,
   'job.failed': Job,

@@ -1,6 +1,7 @@
 export * from './actions.js';
 export * from './errors.js';
 export * from './events.js';
+export * from './grant.js';
 export * from './hosts.js';
 export * from './job.js';
 export * from './job-request.js';
@@ -13,3 +14,5 @@ export * from './problems.js';
 export * from './sessions.js';
 export * from './signals.js';
 export * from './text.js';
+export * from './usage.js';
+export * from './work.js';

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { Approvals } from './actions.js';
+import { Grant } from './grant.js';
 import { ImageUrl } from './images.js';
 import { LimitRequest, Limits } from './limits.js';
 import {
@@ -10,6 +11,15 @@ import {
   SessionName,
   WorkspacePath,
 } from './names.js';
+import {
+  CallerTool,
+  CheckRequest,
+  Env,
+  HttpUrl,
+  JsonSchema,
+  RepoRequest,
+  SetupRequest,
+} from './work.js';
 
 /** The fields of a model request that errand depends on. */
 export const RESERVED_OPTIONS = ['model', 'messages', 'tools', 'stream', 'n'];
@@ -93,6 +103,14 @@ export const JobRequest = z
     limits: LimitRequest.default({}),
     approvals: Approvals.default({}).describe('By tool name or pattern; the most exact wins'),
     if_busy: z.enum(['queue', 'reject', 'interrupt']).default('queue'),
+    repo: RepoRequest.optional(),
+    env: Env.default({}).describe('Variables for commands; never shown'),
+    setup: SetupRequest.optional().describe('Run before the model'),
+    check: CheckRequest.optional().describe('Run when the model says that it is done'),
+    result_schema: JsonSchema.optional(),
+    caller_tools: z.array(CallerTool).max(64).default([]),
+    track_changes: z.boolean().optional().describe('Default: true with repo or files'),
+    webhook: HttpUrl.optional().describe('Gets action.required and the final event'),
     dry_run: z.boolean().default(false).describe('No tool runs'),
     metadata: Metadata.default({}),
   })
@@ -100,7 +118,13 @@ export const JobRequest = z
 export type JobRequest = z.infer<typeof JobRequest>;
 
 /** What stays of a request once the job has its place in a session. */
-export const JobInput = JobRequest.omit({ session: true, if_busy: true, files: true }).extend({
+export const JobInput = JobRequest.omit({
+  session: true,
+  if_busy: true,
+  files: true,
+  webhook: true,
+}).extend({
+  grant: Grant.prefault({}),
   limits: Limits.prefault({}),
 });
 export type JobInput = z.infer<typeof JobInput>;

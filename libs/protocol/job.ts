@@ -1,6 +1,8 @@
 import { z } from 'zod';
 import { Action } from './actions.js';
 import { Timestamp } from './names.js';
+import { Usage } from './usage.js';
+import { Change, CheckResult, RepoState } from './work.js';
 
 export const EndStatus = z.enum(['completed', 'failed', 'cancelled']);
 export type EndStatus = z.infer<typeof EndStatus>;
@@ -18,6 +20,10 @@ export type FailureCode =
   | 'time_limit'
   | 'log_limit'
   | 'queue_timeout'
+  | 'budget_exceeded'
+  | 'quota_exceeded'
+  | 'check_failed'
+  | 'invalid_result'
   | 'loop_detected'
   | 'setup_failed'
   | 'worker_lost'
@@ -26,7 +32,7 @@ export type FailureCode =
 const JobError = z.object({ code: z.string(), message: z.string(), retryable: z.boolean() });
 
 export const Outcome = z.discriminatedUnion('status', [
-  z.object({ status: z.literal('completed') }),
+  z.object({ status: z.literal('completed'), result: z.unknown().optional() }),
   z.object({ status: z.literal('cancelled') }),
   z.object({ status: z.literal('failed'), error: JobError }),
 ]);
@@ -34,32 +40,6 @@ export type Outcome = z.infer<typeof Outcome>;
 
 export function failure(code: FailureCode, message: string, retryable = false): Outcome {
   return { status: 'failed', error: { code, message, retryable } };
-}
-
-export const Usage = z
-  .object({
-    input_tokens: z.int(),
-    cached_input_tokens: z.int(),
-    output_tokens: z.int(),
-    usd: z.number().nullable(),
-  })
-  .meta({ id: 'Usage' });
-export type Usage = z.infer<typeof Usage>;
-
-export const NO_USAGE: Usage = {
-  input_tokens: 0,
-  cached_input_tokens: 0,
-  output_tokens: 0,
-  usd: null,
-};
-
-export function addUsage(a: Usage, b: Usage): Usage {
-  return {
-    input_tokens: a.input_tokens + b.input_tokens,
-    cached_input_tokens: a.cached_input_tokens + b.cached_input_tokens,
-    output_tokens: a.output_tokens + b.output_tokens,
-    usd: null,
-  };
 }
 
 export const Job = z
@@ -72,12 +52,12 @@ export const Job = z
     model: z.string().nullable(),
     prompt: z.string(),
     output: z.string().nullable().describe('The final answer of a completed job'),
-    result: z.null(),
+    result: z.unknown().describe('Valid under result_schema; otherwise null'),
     error: JobError.nullable(),
     actions: z.array(Action).describe('The open ones'),
-    repo: z.null(),
-    last_check: z.null(),
-    changes: z.null(),
+    repo: RepoState.nullable(),
+    last_check: CheckResult.nullable(),
+    changes: z.array(Change).nullable().describe('Once a job that tracks changes has ended'),
     files_used: z.array(z.string()),
     steps: z.int(),
     parent: z.string().nullable(),

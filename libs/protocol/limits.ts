@@ -9,6 +9,13 @@ const AllLimits = z.strictObject({
   command_seconds: seconds(DAY).describe('Time for one command. Default: 60'),
   queue_seconds: seconds(30 * DAY).describe('Time until the job first starts. Default: a day'),
   action_seconds: seconds(30 * DAY).describe('Time to answer an action. Default: a day'),
+  fix_attempts: z
+    .int()
+    .min(1)
+    .max(100)
+    .describe('Tries at the check, and at the result. Default: 3'),
+  tokens: z.int().min(1).optional().describe('Input and output, children included'),
+  usd: z.number().positive().optional().describe('Needs a price for the model'),
 });
 export type Limits = z.infer<typeof AllLimits>;
 
@@ -18,6 +25,7 @@ const DEFAULTS: Limits = {
   command_seconds: 60,
   queue_seconds: DAY,
   action_seconds: DAY,
+  fix_attempts: 3,
 };
 
 /** The limits that a job or an agent file names. */

@@ -109,7 +109,11 @@ test("an agent's persona, model and tools are all that the model gets", async ()
   const { data } = await run(request, [sh('touch x'), DONE]);
   expect(requests[0]).toMatchObject({ model: 'vendor/big', temperature: 1, top_p: 0.5 });
   expect(requests[0].messages[0]).toEqual({ role: 'system', content: 'You read.\n\nBriefly.' });
-  expect(requests[0].tools.map((tool) => tool.function.name)).toEqual(['read_file', 'list_dir']);
+  expect(requests[0].tools.map((tool) => tool.function.name)).toEqual([
+    'read_file',
+    'list_dir',
+    'find_tools',
+  ]);
   expect(data('tool.ended')).toMatchObject([
     { status: 'error', output: expect.stringContaining('no tool named "sh"') },
   ]);

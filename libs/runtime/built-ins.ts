@@ -1,4 +1,4 @@
-import { RECALL_TOOL, type Tool } from '#agent';
+import type { Tool } from '#agent';
 import { type Agent, usesAlbert } from '#config';
 import { entryOf, transcribe } from '#models';
 import {
@@ -11,24 +11,21 @@ import {
   type Transcribe,
   webTools,
 } from '#tools';
-import { FIND_TOOL } from './find-tools.js';
 import { listModels } from './models.js';
 import type { Services } from './services.js';
 
 const ALBERT_TRANSCRIBER = 'openai/whisper-large-v3';
 
-/** The built-in tools that only some jobs have. */
-const OCCASIONAL = [
-  RECALL_TOOL,
-  FIND_TOOL,
-  'skill',
-  'http_request',
-  'fetch_url',
-  'web_search',
-  'transcribe_audio',
-  'delegate',
-  'submit_result',
-];
+/** Of every built-in tool, whether or not a job has it, so that no other tool takes one. */
+const NAMES =
+  `read_file write_file edit_file list_dir search_files sh recall find_tools skill delegate
+  submit_result tree copy_file move_file delete_file zip unzip read_json parse_output list_models read_msg
+  save_attachment transcribe_audio git_status git_branch git_diff git_log git_commit http_request fetch_url
+  web_search system_status time tools_status random`.split(/\s+/);
+
+export function isBuiltIn(name: string): boolean {
+  return NAMES.includes(name) || name.startsWith('mcp_');
+}
 
 export interface BuiltIns {
   core: Tool[];
@@ -57,9 +54,8 @@ export function builtInTools(services: Services, agent: Agent, plain: Shell): Bu
     ...webTools({ network: { allow: agent.network }, searchUrl: settings.search_url }),
     ...statusTools({ tools: core, confined: sandbox.confined, commandSeconds }),
   ];
-  const reserved = [...OCCASIONAL, ...[...core, ...onDemand].map(({ name }) => name)];
   const host = { workspace, run, pathInside: sandbox.pathInside, seconds: commandSeconds };
-  const folder = folderTools(settings.tools_dir, { ...host, reserved });
+  const folder = folderTools(settings.tools_dir, { ...host, reserved: NAMES });
   for (const warning of [...folder.warnings, ...skills.warnings]) warnOnce(warning);
   return { core, onDemand, own: [...skills.tools, ...folder.tools] };
 }

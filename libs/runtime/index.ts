@@ -1,7 +1,10 @@
+export { isBuiltIn } from './built-ins.js';
+export type { Children } from './delegate.js';
 export { distill } from './distill.js';
 export { configuredModels, listModels, openModels } from './models.js';
 export { rememberRun } from './remember.js';
+export { policyOf, withoutPrice } from './rights.js';
 export { openRouter, profileSettingsOf, rulesOptionsOf } from './router.js';
 export { runJob, type RunOptions } from './run.js';
 export { openServices, type Services } from './services.js';
-export { policyOf } from './start.js';
+export { type Ending, keepChanges } from './work.js';

@@ -16,6 +16,8 @@ import {
 export interface RouteRequest {
   prompt: string;
   explicitModel: string | undefined;
+  /** Stands in for a default model that is not configured, without asking the server. */
+  fallback?: string;
   /** Up to and including the prompt. */
   history: Message[];
 }
@@ -58,11 +60,12 @@ export function openRouter(
   };
   currentRules();
 
-  return async ({ prompt, explicitModel, history }, signal) => {
+  return async ({ prompt, explicitModel, fallback, history }, signal) => {
     const settings = config.settings();
     const rules = currentRules();
     const given = profileSettingsOf(settings);
-    const named = explicitModel ?? settings.model ?? settings.code_model ?? rules.models.code;
+    const named =
+      explicitModel ?? settings.model ?? settings.code_model ?? rules.models.code ?? fallback;
     const defaultModel = named ?? (given.isAlbert ? '' : await models().defaultModel(signal));
     const profiles = resolveProfiles({ ...given, defaultModel }, rules);
     const routed = route({

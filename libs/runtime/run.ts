@@ -1,5 +1,7 @@
 import { type Halt, haltOf, type Log, ModelError, type Run, runLoop } from '#agent';
 import { ConfigError } from '#config';
+import { RepoError } from '#repo';
+import { validate } from '#schema';
 import { attachImages, readFolder } from '#memory';
 import {
   failure,
@@ -12,11 +14,15 @@ import { PathError, prepareWorkspace } from '#sandbox';
 
 import type { Shell } from '#tools';
 import { adviser } from './advice.js';
+import type { Children } from './delegate.js';
+import { maskOf } from './mask.js';
 import type { Sibling } from './recall.js';
 import { promptMessage } from './remember.js';
+import { agentFor } from './rights.js';
 import type { Services } from './services.js';
 import { startJob } from './start.js';
 import { openToolbox } from './toolbox.js';
+import { checkOf, SetupError } from './work.js';
 
 /** How long a job whose tools hold state, such as a browser, waits for an answer in its slot. */
 const STATE_GRACE_MS = 30_000;
@@ -31,7 +37,9 @@ export interface RunOptions {
   siblings: () => Promise<Sibling[]>;
   standing: StandingAnswers;
   log: Log;
-  folders: { workspace: string; memory: string; staging: string };
+  folders: { workspace: string; memory: string; staging: string; repo?: string };
+  /** Without a queue, a job cannot delegate. */
+  children?: Children;
   signal: AbortSignal;
   drain?: AbortSignal;
   /** Waits for an answer without giving the job up. True once the log has it. */
@@ -45,7 +53,12 @@ export async function runJob(services: Services, options: RunOptions): Promise<H
   } catch (error) {
     if (options.signal.aborted) return haltOf(options.signal);
     if (error instanceof ModelError) return failure('model_error', error.message, error.retryable);
-    if (error instanceof NewerFormatError || error instanceof ConfigError) {
+    if (error instanceof RepoError) return failure('setup_failed', error.message);
+    if (
+      error instanceof NewerFormatError ||
+      error instanceof ConfigError ||
+      error instanceof SetupError
+    ) {
       return failure('setup_failed', error.message);
     }
     if (error instanceof PathError) {
@@ -58,35 +71,46 @@ export async function runJob(services: Services, options: RunOptions): Promise<H
 async function assembleAndRun(services: Services, options: RunOptions): Promise<Halt> {
   const { input, log, folders, signal, drain } = options;
   const { sandbox, config } = services;
-  const agent = config.agent(input.agent);
-  if (!agent) throw new ConfigError(`The agent ${input.agent} no longer exists.`);
+  const agent = agentFor(config, input);
+  const env = { ...input.env, ...agent.env };
+  const { result_schema: schema } = input;
   const workspace = { root: folders.workspace, staging: folders.staging, owner: sandbox.owner };
   const [folder] = await Promise.all([readFolder(folders.memory), prepareWorkspace(workspace)]);
   const history = [...(await attachImages(folder.path, folder.messages)), promptMessage(input)];
 
   const shell: Shell = {
     workspace,
-    run: (command) => sandbox.run({ network: { allow: agent.network }, ...command }),
+    run: (command) =>
+      sandbox.run({
+        network: { allow: agent.network },
+        ...command,
+        env: { ...env, ...command.env },
+      }),
     commandSeconds: input.limits.command_seconds,
   };
-  const toolbox = openToolbox(services, options, { agent, folder, shell });
+  const bench = {
+    shell,
+    mask: maskOf([...Object.values(input.env), ...Object.values(agent.env), input.repo?.token]),
+  };
+  const toolbox = openToolbox(services, options, { agent, folder, bench });
   try {
-    await toolbox.refresh();
-    if (!log.state.start) {
+    if (log.state.start) await toolbox.refresh();
+    else
       await startJob(services, options, {
         agent,
         folder,
         history,
-        workspace,
-        offered: toolbox.offered(),
+        bench,
+        offered: toolbox.refresh,
       });
-    }
     const run: Run = {
       log,
       model: services.models(),
       tools: toolbox.tools,
       beforeStep: toolbox.beforeStep,
       advise: adviser(folder.lessons, history, log),
+      validateResult: schema && ((value) => validate(schema, value)),
+      check: checkOf(services, options, bench),
       history,
       limits: input.limits,
       signal,

@@ -1,13 +1,18 @@
-import { type Log, matchesWildcard, RECALL_TOOL, specOf, type Tool } from '#agent';
+import { type Log, RECALL_TOOL, RESULT_TOOL, specOf, type Tool } from '#agent';
 import type { Agent } from '#config';
 import type { Folder } from '#memory';
-import { prefixOf, type Shell } from '#tools';
+import { prefixOf } from '#tools';
 import { builtInTools } from './built-ins.js';
+import { requestTools } from './caller-tools.js';
+import { DELEGATE_TOOL, delegateTool, MAX_DEPTH } from './delegate.js';
 import { guardDisk } from './disk-guard.js';
 import { FIND_TOOL, findToolsTool } from './find-tools.js';
+import { maskTool } from './mask.js';
 import { recallTool } from './recall.js';
+import { mayUse, usableTools } from './rights.js';
 import type { RunOptions } from './run.js';
 import type { Services } from './services.js';
+import type { Bench } from './work.js';
 
 /** Beyond this many MCP or folder tools, they load on demand. */
 const MAX_OFFERED = 20;
@@ -17,29 +22,28 @@ const STATE_LOST =
 export interface Toolbox {
   /** All that the job may call, as of the last `refresh`. */
   tools: () => Tool[];
-  /** Those that the model is offered without a search. */
-  offered: () => Tool[];
-  /** Takes in what MCP servers have changed. */
-  refresh: () => Promise<void>;
+  /** Takes in what MCP servers have changed. Gives the tools that are offered without a search. */
+  refresh: () => Promise<Tool[]>;
   /** Brings what the model is offered up to date, and tells it what it has to know. */
   beforeStep: () => Promise<void>;
   holdsState: () => boolean;
   close: () => Promise<void>;
 }
 
-export function usableTools(agent: Agent, log: Log): string[] {
-  return log.state.start?.usable ?? agent.tools ?? ['*'];
-}
-
 export function openToolbox(
   services: Services,
-  { key, input, log, siblings, signal }: RunOptions,
-  { agent, folder, shell }: { agent: Agent; folder: Folder; shell: Shell },
+  options: RunOptions,
+  { agent, folder, bench: { shell, mask } }: { agent: Agent; folder: Folder; bench: Bench },
 ): Toolbox {
+  const { key, input, log, siblings, children, signal } = options;
   const usable = usableTools(agent, log);
-  const isUsable = ({ name }: Tool): boolean =>
-    usable.some((pattern) => matchesWildcard(pattern, name));
+  const isUsable = ({ name }: Tool): boolean => mayUse(usable, input, name);
   const { core, onDemand, own } = builtInTools(services, agent, shell);
+  if (children && usable.includes(DELEGATE_TOOL) && input.grant.ancestors.length < MAX_DEPTH) {
+    core.push(delegateTool(services, options, { agent, workspace: shell.workspace, children }));
+  }
+  const requested = requestTools(input);
+  const isShadowed = ({ name }: Tool): boolean => requested.some((tool) => tool.name === name);
   const recall = recallTool(folder, log, agent.recall === 'key' ? siblings : undefined);
   const recalls =
     agent.recall === 'key' || folder.position.archived || usable.includes(RECALL_TOOL);
@@ -60,11 +64,13 @@ export function openToolbox(
   let offered: Tool[] = [];
   let lastListed: Tool[] | undefined;
 
-  async function refresh(): Promise<void> {
+  async function refresh(): Promise<Tool[]> {
     const listed = await lease.tools(signal);
-    if (listed === lastListed) return;
+    if (listed === lastListed) return offered;
     lastListed = listed;
-    const groups = [own, listed].map((group) => group.filter(isUsable));
+    const groups = [own, listed].map((group) =>
+      group.filter((tool) => isUsable(tool) && !isShadowed(tool)),
+    );
     const all = [...core.filter(isUsable), ...onDemand.filter(isUsable), ...groups.flat()];
     const few = new Set([...core, ...groups.filter(({ length }) => length <= MAX_OFFERED).flat()]);
     const hidden = all.filter((tool) => !few.has(tool) && !usable.includes(tool.name));
@@ -73,15 +79,18 @@ export function openToolbox(
       ...all.filter((tool) => !hidden.includes(tool)),
       ...finder,
       ...(recalls ? [recall] : []),
+      ...requested,
     ];
-    tools = [...all, ...finder, recall].map((tool) =>
-      input.dry_run ? idle(tool) : guardDisk(tool, services.hasRoom),
-    );
+    tools = [...all, ...finder, recall, ...requested].map((tool) => {
+      if (tool.name === RESULT_TOOL) return tool;
+      return input.dry_run ? idle(tool) : maskTool(guardDisk(tool, services.hasRoom), mask);
+    });
+    return offered;
   }
 
   return {
     tools: () => tools,
-    offered: () => offered,
+
     refresh,
     async beforeStep() {
       await refresh();

@@ -12,6 +12,7 @@ export interface Metrics {
   modelRequests: Counter;
   modelFirstToken: Histogram;
   tokens: Counter;
+  cost: Counter;
   toolCalls: Counter;
   toolDuration: Histogram;
   sseClients: Gauge;
@@ -48,6 +49,7 @@ export function createMetrics(): Metrics {
     ),
     modelFirstToken: histogram('model_first_token_seconds', 'From request to first token', SHORT),
     tokens: counter('tokens_total', 'Tokens that the model server counted', 'model', 'direction'),
+    cost: counter('cost_usd_total', 'Cost of the model calls that have a price'),
     toolCalls: counter('tool_calls_total', 'Tool calls that ended', 'tool', 'status'),
     toolDuration: histogram('tool_duration_seconds', 'Running time of a tool call', SHORT),
     sseClients: new Gauge({ name: 'errand_sse_clients', help: 'Open event streams', registers }),

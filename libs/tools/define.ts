@@ -21,19 +21,14 @@ export function defineTool<Input>(definition: Definition<Input>): Tool {
     description,
     readOnly,
     parameters: parametersOf(input),
-    async run(given, context) {
-      // Models write null for an argument that they mean to leave out.
-      const present = Object.fromEntries(
-        Object.entries(given).filter(([, value]) => value !== null),
-      );
-      const parsed = parseOrThrow(
-        input,
-        present,
-        ({ message }) => new Error(`bad arguments. ${message}`),
-      );
-      return definition.run(parsed, context);
-    },
+    run: async (given, context) => definition.run(parseArguments(input, given), context),
   };
+}
+
+export function parseArguments<Input>(input: z.ZodType<Input>, given: JsonObject): Input {
+  // Models write null for an argument that they mean to leave out.
+  const present = Object.fromEntries(Object.entries(given).filter(([, value]) => value !== null));
+  return parseOrThrow(input, present, ({ message }) => new Error(`bad arguments. ${message}`));
 }
 
 const parametersByInput = new WeakMap<z.ZodType, JsonObject>();

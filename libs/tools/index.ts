@@ -9,7 +9,8 @@ import { shTool } from './sh.js';
 import { writeFileTool } from './write-file.js';
 
 export type { Transcribe } from './audio/transcribe-audio.js';
-export { defineTool } from './define.js';
+export { commandOutcome } from './command.js';
+export { defineTool, parseArguments } from './define.js';
 export { folderTools } from './folder/index.js';
 export * from './mcp/index.js';
 export { moreTools } from './more.js';

@@ -9,6 +9,7 @@ import type { Cluster } from './cluster.js';
 import { markOf, MARKS_FILE } from './kinds.js';
 
 const ERASE_SECONDS = 20;
+const WEBHOOK_SECONDS = 30;
 
 /** Gives one line for each time that a session shows a promise broken. */
 type Check = (caller: Caller, cluster: Cluster) => string[] | Promise<string[]>;
@@ -40,6 +41,9 @@ const CHECKS: Record<string, Check> = {
   'gaps or doubles seen by readers': eachJob(readersAgree),
   'order violations': eachJob(waitedItsTurn),
   'messages missing or doubled in memory': memoryFaults,
+  'completed without a passed check': eachJob(passedItsCheck),
+  'children made twice, missing or left running': eachJob(childrenAreRight),
+  'webhooks lost or altered': eachJob(wasNotified),
   'deleted sessions left on disk': leftOnDisk,
 };
 
@@ -78,6 +82,45 @@ function endedRightly(job: Accepted, { losses }: Cluster): boolean {
   const since = Date.parse(progress?.at ?? final.at);
   const strikes = losses.filter(({ at }) => at >= since && at <= Date.parse(final.at));
   return final.data.error?.code === 'worker_lost' && strikes.length >= 3;
+}
+
+function passedItsCheck({ events }: Accepted): boolean {
+  const isChecked = ofType(events, 'setup.ended').length > 0;
+  const [completed] = ofType(events, 'job.completed');
+  return (
+    !isChecked ||
+    !completed ||
+    (completed.data.last_check?.passed === true && completed.data.changes !== null)
+  );
+}
+
+async function childrenAreRight({ id, events }: Accepted, caller: Caller): Promise<boolean> {
+  const calls = ofType(events, 'tool.started').filter(
+    ({ data }) => data.name === 'delegate',
+  ).length;
+  if (calls === 0) return true;
+  const client = caller.client();
+  const { data } = listSchema(Job).parse((await client.get('/v1/jobs?limit=1000')).body);
+  const children = data.filter(({ parent }) => parent === id);
+  const stories = await Promise.all(children.map((child) => client.events(child.id)));
+  const ranTwice = stories
+    .flatMap((story) => ofType(story, 'tool.ended'))
+    .some((event) => event.data.output.includes('once\nonce'));
+  const completed = ofType(events, 'job.completed').length > 0;
+  return !ranTwice && (completed ? children.length === calls : children.length <= calls);
+}
+
+function wasNotified(
+  { notifies, events }: Accepted,
+  { deleted }: Caller,
+  { receiver }: Cluster,
+): Promise<boolean> {
+  const due = events.filter(({ type }) => type === 'action.required' || isFinalEvent(type));
+  const arrived = (event: JobEvent): boolean =>
+    receiver.deliveries.some((delivery) => isDeepStrictEqual(delivery.event, event));
+  return until(() => !notifies || deleted || due.every(arrived), WEBHOOK_SECONDS).catch(
+    () => false,
+  );
 }
 
 interface MarkingCall {
@@ -149,6 +192,9 @@ function memoryFaults({ jobs, session, key, deleted }: Caller, { stack }: Cluste
     events.flatMap((event) => {
       if (event.type === 'job.started') return `user: ${prompt}`;
       if (event.type === 'model.replied') return `assistant: ${event.data.text}`;
+      if (event.type === 'check.ended' && !event.data.passed) {
+        return `user: The check failed. Fix the cause, then finish again.\n${event.data.output}`;
+      }
       return event.type === 'tool.ended' ? `tool: ${event.data.output}` : [];
     }),
   );

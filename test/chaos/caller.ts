@@ -15,6 +15,7 @@ export interface Accepted {
   /** One for each command that the model is to ask for. */
   marks: string[];
   events: JobEvent[];
+  notifies: boolean;
   /** It was cancelled, or its session was deleted. */
   stopped: boolean;
   /** Resolves when the reader has the final event, finds the job gone, or gives up. */
@@ -41,22 +42,31 @@ export class Caller {
   async submit(kind: Kind, thinkMs = 0): Promise<Accepted> {
     const name = `${this.session}-${this.jobs.length}`;
     const marks: string[] = [];
-    const turns = kind.turns((seconds = 0) => {
-      const mark = `${name}-${marks.length}`;
-      marks.push(mark);
-      return markCommand(mark, seconds);
-    });
+    const turns = kind.turns(
+      (seconds = 0) => {
+        const mark = `${name}-${marks.length}`;
+        marks.push(mark);
+        return markCommand(mark, seconds);
+      },
+      (...ofChild) => this.cluster.stack.model.play(...ofChild).prompt,
+    );
+    const { notifies = false } = kind;
     const { prompt } = this.cluster.stack.model.play(
       ...turns.map((turn) => () => sleep(thinkMs, turn)),
     );
-    const request = { prompt, session: this.session, ...kind.request };
+    const request = {
+      prompt,
+      session: this.session,
+      webhook: notifies ? this.cluster.receiver.url : undefined,
+      ...kind.request,
+    };
     const { body } = await this.send([202], 'POST', '/v1/jobs', request, {
       'Idempotency-Key': name,
     });
     const { id } = Job.parse(body);
     const events: JobEvent[] = [];
     const followed = this.follow(id, kind, events);
-    const job = { id, prompt, marks, events, stopped: false, followed };
+    const job = { id, prompt, marks, events, notifies, stopped: false, followed };
     this.jobs.push(job);
     return job;
   }

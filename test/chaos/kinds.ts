@@ -1,13 +1,15 @@
 import type { JobEvent } from '#protocol';
 import type { Turn } from '#scripted-model';
-import { DONE, sh } from '../support/model.js';
+import { call, DONE, sh } from '../support/model.js';
 
 export const MARKS_FILE = 'marks';
 
 /** One sort of job. The storm mixes all of `KINDS`, so a new feature only needs an entry there. */
 export interface Kind {
   /** What the model says. `mark()` gives a command that leaves a mark of its own each time it runs. */
-  turns(mark: (seconds?: number) => string): Turn[];
+  turns(mark: (seconds?: number) => string, promptFor: (...turns: Turn[]) => string): Turn[];
+  /** It has a webhook. */
+  notifies?: boolean;
   /** Fields of the request beside the prompt and the session. */
   request?: object;
   /** The answers that an event calls for, by action id. */
@@ -53,6 +55,31 @@ export const KINDS = {
     turns: (mark) => [sh(mark(0.2), mark()), sh(mark(0.2)), DONE],
     answers: (event) =>
       event.type === 'action.required' ? [[event.data.id, { decision: 'allow' }]] : [],
+  },
+  checked: {
+    request: {
+      check: { command: 'test -e passes' },
+      setup: { command: 'rm -f passes' },
+      track_changes: true,
+    },
+    turns: (mark) => [sh(mark()), DONE, sh('touch passes'), DONE, sh('touch passes'), DONE],
+    notifies: true,
+  },
+  callersTool: {
+    request: { caller_tools: [{ name: 'ask', description: 'Asks.' }] },
+    turns: (mark) => [call('ask'), sh(mark()), DONE],
+    answers: (event) =>
+      event.type === 'action.required' ? [[event.data.id, { output: 'Yes.' }]] : [],
+    notifies: true,
+  },
+  delegating: {
+    request: { agent: 'lead' },
+    turns: (mark, promptFor) => {
+      const { calls = [] } = call('delegate', {
+        prompt: promptFor(sh('echo once >> child; cat child'), DONE),
+      });
+      return [{ calls: [...calls, ...calls] }, sh(mark()), DONE];
+    },
   },
   rejected: { request: ASK, turns: (mark) => [sh(mark()), DONE], answers: onceParked('reject') },
   unanswered: {

@@ -1,11 +1,8 @@
-import {
-  type ChatRequest,
-  inOrder,
-  type Script,
-  startScriptedModel,
-  type Turn,
-} from '#scripted-model';
+import { type ChatRequest, type Script, startScriptedModel, type Turn } from '#scripted-model';
 import { type Gate, onCleanup } from './basics.js';
+
+/** What errand says to send a model back to work. It is no new prompt. */
+const FEEDBACK = /^The check failed|Call submit_result with a result that fits its schema\.$/;
 
 export interface Scenario {
   /** The prompt that selects this scenario. */
@@ -16,32 +13,42 @@ export interface Scenario {
 export interface TestModel {
   url: string;
   play(...turns: (Turn | Script)[]): Scenario;
+  /** For a prompt that the test does not choose. */
+  playFor(prompt: string, ...turns: (Turn | Script)[]): Scenario;
 }
 
 /** One scripted server for many jobs: each prompt names the turns to play. */
 export async function startTestModel(): Promise<TestModel> {
-  const scenarios: (Scenario & { script: Script })[] = [];
+  const scenarios: (Scenario & { turns: (Turn | Script)[] })[] = [];
   const server = await startScriptedModel((request, stream) => {
     // Only a request for a summary has no tools.
     if (!request.tools) return { text: '{"decisions":["Noted."]}' };
-    const prompt = request.messages.findLast(({ role }) => role === 'user')?.content ?? '';
-    const scenario = scenarios[Number([...prompt.matchAll(/scenario (\d+)\./g)].at(-1)?.[1])];
-    if (!scenario) return { text: 'Done.' };
+    const { messages } = request;
+    const at = messages.findLastIndex(
+      ({ role, content }) =>
+        role === 'user' && (/scenario \d/.test(content) || !FEEDBACK.test(content)),
+    );
+    const text = messages[at]?.content ?? '';
+    // Prompts that got no answer are joined to the next one.
+    const scenario =
+      scenarios[Number([...text.matchAll(/scenario (\d+)\./g)].at(-1)?.[1])] ??
+      scenarios.find(({ prompt }) => text.includes(prompt));
+    if (!scenario) return DONE;
     scenario.requests.push(request);
-    return scenario.script(request, stream);
+    const step = messages.slice(at).filter(({ role }) => role === 'assistant').length;
+    const turn = scenario.turns[Math.min(step, scenario.turns.length - 1)];
+    return typeof turn === 'function' ? turn(request, stream) : turn;
   });
   onCleanup(() => server.close());
+  const playFor: TestModel['playFor'] = (prompt, ...turns) => {
+    const scenario = { prompt, requests: [], turns };
+    scenarios.push(scenario);
+    return scenario;
+  };
   return {
     url: server.url,
-    play(...turns) {
-      const scenario = {
-        prompt: `Play scenario ${scenarios.length}.`,
-        requests: [],
-        script: inOrder(...turns),
-      };
-      scenarios.push(scenario);
-      return scenario;
-    },
+    playFor,
+    play: (...turns) => playFor(`Play scenario ${scenarios.length}.`, ...turns),
   };
 }
 

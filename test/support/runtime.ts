@@ -64,7 +64,7 @@ export async function openRuntime(
     );
     mkdirSync(staging, { recursive: true });
     sessions.add(session);
-    return { workspace, memory, staging };
+    return { workspace, memory, staging, repo: join(workspaces, session, 'repo') };
   };
 
   let jobs = 0;

@@ -11,7 +11,7 @@ import { codeOf, ERROR_STATUS, type ErrorBody, NewerFormatError, Refusal } from 
 import { PathError } from '#sandbox';
 import { STORE } from '../context.js';
 
-const RETRY_AFTER_SECONDS = '2';
+const RETRY_AFTER_SECONDS = 2;
 
 export function lowOnDisk(): Refusal {
   return new Refusal(
@@ -34,11 +34,15 @@ export class ErrorFilter implements ExceptionFilter {
       response.destroy();
       return;
     }
-    const { code, message, param } =
-      known ?? new Refusal('internal', "errand failed. The server's log has the cause.");
+    const {
+      code,
+      message,
+      param,
+      retryAfterSeconds = RETRY_AFTER_SECONDS,
+    } = known ?? new Refusal('internal', "errand failed. The server's log has the cause.");
     const status = ERROR_STATUS[code];
     if (status === 401) response.set('WWW-Authenticate', 'Bearer');
-    if (status === 429 || status === 503) response.set('Retry-After', RETRY_AFTER_SECONDS);
+    if (status === 429 || status === 503) response.set('Retry-After', String(retryAfterSeconds));
     // A client that is still sending would otherwise never read the answer.
     request.resume();
     response.status(status).json({ error: { code, message, param } } satisfies ErrorBody);

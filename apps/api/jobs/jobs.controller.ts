@@ -16,6 +16,7 @@ import type { ApiKey } from '#config';
 import { hasReached } from '#jobs';
 import { ActionAnswer, Job, JobEvent, JobRequest, type List, listSchema } from '#protocol';
 import { Caller, keyToRead } from '../auth/caller.js';
+import { TakesToken, Unmetered } from '../auth/key.guard.js';
 import { JsonBody } from '../http/json-body.js';
 import { Answers, NeedsKey } from '../http/openapi.js';
 import { NoQuery } from '../http/queries.js';
@@ -84,6 +85,7 @@ export class JobsController {
   }
 
   @Get(':id/events')
+  @TakesToken()
   @Answers("Follow a job's events to the final one", { 200: JobEvent })
   @ApiProduces('text/event-stream', 'application/json')
   @ApiResponse({ status: 204, description: 'The reader has the final event already' })
@@ -101,6 +103,7 @@ export class JobsController {
   }
 
   @Post(':id/cancel')
+  @Unmetered()
   @HttpCode(200)
   @Answers('Cancel a job, in any state', { 200: Job })
   cancel(

@@ -41,7 +41,7 @@ export class JobsService {
       key,
       sharesSlots,
       request,
-      limits: vetRequest(this.config, request),
+      limits: await vetRequest(this.config, key, request),
       idempotencyKey,
     });
     if (!submitted.repeated)

@@ -26,7 +26,13 @@ export const EventId = numeric(z.int().min(0)).optional();
 
 export const EventsQuery = ReadQuery.extend({
   after: EventId.describe('An event id. Last-Event-ID wins over it'),
+  token: z.string().optional().describe('In place of a key; from POST /v1/jobs/{id}/token'),
 });
 export type EventsQuery = z.infer<typeof EventsQuery>;
+
+export const DiffQuery = ReadQuery.extend({
+  since: z.literal('clone').optional().describe("The session's changes up to the end of this job"),
+});
+export type DiffQuery = z.infer<typeof DiffQuery>;
 
 export const IdempotencyKey = z.string().min(1).max(255).optional();

@@ -1,26 +1,39 @@
 import { approvalUnder } from '#agent';
-import { type Agent, ConfigError, type LiveConfig } from '#config';
-import { type JobRequest, Limits, Refusal } from '#protocol';
-import { policyOf } from '#runtime';
+import {
+  type Agent,
+  type ApiKey,
+  ConfigError,
+  type LiveConfig,
+  outsideNetwork,
+  type Settings,
+} from '#config';
+import { type JobRequest, Limits, messageOf, Refusal, unlessAborted } from '#protocol';
+import { globProblem } from '#repo';
+import { isBuiltIn, policyOf, withoutPrice } from '#runtime';
+import { admit, HostRefusedError, targetOf } from '#sandbox';
+import { checkSchema, portableSchema } from '#schema';
 
-/** Holds a request to its agent's file, and gives the limits that the job runs with. */
-export function vetRequest(config: LiveConfig, request: JobRequest): Limits {
-  const agent = findAgent(config, request.agent);
-  const ceilings = new Map(Object.entries(agent.limits));
-  for (const [name, value] of Object.entries(request.limits)) {
-    const ceiling = ceilings.get(name) ?? Infinity;
-    if (value > ceiling) throw invalid(`limits.${name}`, `the agent allows at most ${ceiling}`);
-  }
-  const policy = policyOf(config.settings(), agent, request.approvals);
-  for (const [tool, wanted] of Object.entries(request.approvals)) {
-    const rule = tool.includes('*') ? wanted : approvalUnder(policy, tool);
-    if (rule !== wanted)
-      throw invalid(`approvals.${tool}`, `the agent says ${rule}, which a job cannot loosen`);
-  }
-  return Limits.parse({ ...agent.limits, ...request.limits });
+/** A name that is slow to resolve is judged when its webhook is sent. */
+const LOOK_UP_MS = 1000;
+
+/** Holds a request to its key and its agent, and gives the limits that the job runs with. */
+export async function vetRequest(
+  config: LiveConfig,
+  key: ApiKey,
+  request: JobRequest,
+): Promise<Limits> {
+  const settings = config.settings();
+  const agent = findAgent(config, key, request.agent);
+  const limits = limitsUnder(agent, request);
+  vetApprovals(settings, agent, request);
+  vetModel(settings, key, request.model ?? agent.model, limits);
+  await vetWork(request);
+  if (request.webhook !== undefined) await vetWebhook(settings, key, request.webhook);
+  return limits;
 }
 
-function findAgent(config: LiveConfig, name: string): Agent {
+function findAgent(config: LiveConfig, key: ApiKey, name: string): Agent {
+  if (key.agents && !key.agents.includes(name)) throw forbidden('agent', key.agents);
   let agent: Agent | undefined;
   try {
     agent = config.agent(name);
@@ -33,6 +46,90 @@ function findAgent(config: LiveConfig, name: string): Agent {
   return agent;
 }
 
+function limitsUnder(agent: Agent, { limits }: JobRequest): Limits {
+  const ceilings = new Map(Object.entries(agent.limits));
+  for (const [name, value] of Object.entries(limits)) {
+    const ceiling = ceilings.get(name) ?? Infinity;
+    if (value > ceiling) throw invalid(`limits.${name}`, `the agent allows at most ${ceiling}`);
+  }
+  return Limits.parse({ ...agent.limits, ...limits });
+}
+
+function vetApprovals(settings: Settings, agent: Agent, { approvals }: JobRequest): void {
+  const policy = policyOf(settings, agent, approvals);
+  for (const [tool, wanted] of Object.entries(approvals)) {
+    const rule = tool.includes('*') ? wanted : approvalUnder(policy, tool);
+    if (rule !== wanted)
+      throw invalid(`approvals.${tool}`, `the agent says ${rule}, which a job cannot loosen`);
+  }
+}
+
+/** A model that routing chooses is held to the same when the job starts. */
+function vetModel(
+  settings: Settings,
+  key: ApiKey,
+  model: string | undefined,
+  { usd }: Limits,
+): void {
+  if (model !== undefined && key.models && !key.models.includes(model))
+    throw forbidden('model', key.models);
+  if (usd === undefined && key.usdPerDay === undefined) return;
+  const candidates = model === undefined ? (key.models ?? Object.keys(settings.models)) : [model];
+  if (candidates.some((name) => withoutPrice(settings, name) === undefined)) return;
+  const culprit =
+    model === undefined ? 'no model has a price' : `${withoutPrice(settings, model)} has no price`;
+  throw usd === undefined
+    ? invalid('model', `${culprit}, and this key has a cap in dollars`)
+    : invalid('limits.usd', `${culprit}, so it cannot be kept`);
+}
+
+async function vetWork({
+  result_schema,
+  caller_tools,
+  check,
+  setup,
+  dry_run,
+}: JobRequest): Promise<void> {
+  if (dry_run && (check || setup))
+    throw invalid('dry_run', 'does not go with setup or check, which run commands');
+  const badGlob = check && globProblem(check.protect);
+  if (badGlob) throw invalid('check.protect', badGlob);
+  for (const [index, { name, parameters }] of caller_tools.entries()) {
+    if (isBuiltIn(name) || caller_tools.findIndex((other) => other.name === name) < index) {
+      throw invalid(`caller_tools[${index}].name`, `${name} is the name of another tool`);
+    }
+    try {
+      portableSchema(parameters);
+    } catch (error) {
+      throw invalid(`caller_tools[${index}].parameters`, messageOf(error));
+    }
+  }
+  const badSchema = result_schema && (await checkSchema(result_schema));
+  if (badSchema) throw invalid('result_schema', badSchema);
+}
+
+async function vetWebhook(settings: Settings, key: ApiKey, url: string): Promise<void> {
+  if ((key.webhookSecret ?? settings.webhook_secret) === undefined) {
+    throw invalid(
+      'webhook',
+      "the server has no secret to sign with. It needs ERRAND_WEBHOOK_SECRET, or the key's webhook_secret",
+    );
+  }
+  try {
+    await unlessAborted(
+      admit(outsideNetwork(settings), targetOf(new URL(url))),
+      AbortSignal.timeout(LOOK_UP_MS),
+    );
+  } catch (error) {
+    if (error instanceof HostRefusedError)
+      throw invalid('webhook', `${error.message} (ERRAND_ALLOW_HOSTS)`);
+  }
+}
+
 function invalid(field: string, why: string): Refusal {
   return new Refusal('invalid_request', `${field}: ${why}`, field);
+}
+
+function forbidden(field: string, allowed: string[]): Refusal {
+  return new Refusal('forbidden', `${field}: this key may use only ${allowed.join(', ')}`, field);
 }

@@ -158,7 +158,7 @@ function inputOf({ config }: Services, request: TurnRequest): JobInput {
 function recordAnswer(log: Log, { id }: Action, { decision, reason }: ActionAnswer): void {
   log.append({
     type: 'action.resolved',
-    data: { id, outcome: decision.startsWith('allow') ? 'allowed' : 'rejected' },
+    data: { id, outcome: decision?.startsWith('allow') ? 'allowed' : 'rejected' },
     private: { always: decision === 'allow_always' || decision === 'never', reason },
   });
 }

@@ -2,13 +2,15 @@
   Gives a job to the worker that BullMQ delivered it to. Only a later delivery than the last one counts,
   so a worker that froze before its claim cannot take the job back. Finding a holder that never let go
   is a strike; a reply or a tool's result clears them.
-  args     job, run, attempt, owner, worker, at, lost (the outcome after the last strike)
+  args     job, run, attempt, owner, worker, at, lost (the outcome after the last strike),
+           spent (the outcome if the job has not started and its key's daily cap is used up)
   answers  granted view session log | stale | deferred
 ]]
 --- @include admission
 --- @include grant
 --- @include log
 --- @include status
+--- @include usage
 local LAST_STRIKE = 3
 local DEFER_MS = 250
 
@@ -24,6 +26,8 @@ if job.owner then
   redis.call('HSET', job_key(job.id), 'strikes', job.strikes, 'resume', 'worker_lost')
   nudge(job.id)
 end
+
+if not job.started_at and is_spent(job.key) then redis.call('HSETNX', job_key(job.id), 'outcome', args.spent) end
 
 local strikes = count_strikes(job)
 if strikes >= LAST_STRIKE then

@@ -8,6 +8,8 @@
 --- @include log
 --- @include session
 --- @include status
+--- @include stop
+--- @include hooks
 -- Readers of a job that was cancelled by deleting its session get this long to see it end.
 local LAST_LOOK_MS = 60000
 
@@ -17,6 +19,7 @@ if has_ended(job.status) then return reply('ended') end
 
 set_status(job, args.status)
 append_entries(job.id, { ARGV[2] })
+if not job.parent then notify(job, redis.call('LLEN', log_key(job.id))) end
 for _, action in ipairs(redis.call('HKEYS', actions_key(job.id))) do
   unschedule('lapse:' .. job.id .. ':' .. action)
 end
@@ -25,6 +28,10 @@ redis.call('HDEL', job_key(job.id), 'worker', 'strikes')
 unschedule('end:' .. job.id)
 unschedule('overdue:' .. job.id)
 withdraw(job)
+cancel_children(job)
+redis.call('DEL', children_key(job.id))
+local parent = read_job(job.parent or '')
+if parent then unblock(parent, job.id) end
 
 local line = session_key(job.session, 'line')
 local was_first = redis.call('LINDEX', line, 0) == job.id

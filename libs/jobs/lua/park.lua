@@ -1,6 +1,7 @@
 --[[
   Lets a job wait without a slot, unless what it would wait for has come already.
-  args     job, owner, blocked_on (the action that the next call needs), keeps_slot (only look like it)
+  args     job, owner, blocked_on (the action or child job that the next call needs),
+           keeps_slot (only look like it)
   ARGV     2: the job.waiting entry, 3: the job.resumed entry for a job that has waited in its slot
   answers  parked | lingering length | refused cancel log | fenced
 ]]
@@ -9,7 +10,9 @@
 --- @include status
 local job = held_job()
 if not job then return reply('fenced') end
-if job.cancel or redis.call('HEXISTS', actions_key(job.id), args.blocked_on) == 0 then
+local child = read_job(args.blocked_on)
+local is_open = child and not has_ended(child.status) or redis.call('HEXISTS', actions_key(job.id), args.blocked_on) == 1
+if job.cancel or not is_open then
   if job.status == 'waiting' and not job.cancel then
     set_status(job, 'running')
     append_entries(job.id, { ARGV[3] })

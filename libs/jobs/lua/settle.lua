@@ -18,9 +18,5 @@ if args.standing then
   redis.call('HSET', session_key(job.session), 'standing:' .. args.standing.tool, args.standing.answer)
 end
 append_entries(job.id, { ARGV[2] })
--- A job that waits in its slot follows its own log.
-if job.status == 'waiting' and not job.owner and job.blocked_on == args.action then
-  set_status(job, 'queued')
-  make_ready(job)
-end
+unblock(job, args.action)
 return reply('settled', job_view(job.id))

@@ -1,13 +1,16 @@
 --[[
   Accepts a job, or finds the one that the same Idempotency-Key made.
-  args     job, key, session { id, name, distill, ttl? }, if_busy, cap, max_queued, queue_ms,
-           created_at, idempotency? { digest, fingerprint }
+  args     job, key, session { id, name, distill, ttl? }, queue_ms, created_at, tracked, and
+           from a caller: if_busy, cap, max_queued, daily { tokens?, usd? }, webhook?,
+                          idempotency? { digest, fingerprint }
+           from a job:    parent { job, owner }
   ARGV     2: the input, 3: the files, 4: the job.queued entry
-  answers  accepted view | repeated view | repeated_deleted | mismatch | busy | full
+  answers  accepted view | repeated view | repeated_deleted | mismatch | busy | full | spent | fenced
 ]]
 --- @include session
 --- @include status
 --- @include stop
+--- @include usage
 --- @include view
 local IDEMPOTENCY_SECONDS = 86400
 
@@ -24,9 +27,17 @@ if read_job(args.job) then return reply('accepted', job_view(args.job)) end
 local session = find_session(args.key, args.session.name)
 local busy = session and redis.call('LLEN', session_key(session, 'line')) > 0
 if busy and args.if_busy == 'reject' then return reply('busy') end
-if redis.call('ZCARD', api_key(args.key, 'queued')) >= args.max_queued then return reply('full') end
-
-redis.call('HSET', 'errand:caps', args.key, args.cap)
+local parent = args.parent and read_job(args.parent.job)
+if args.parent then
+  if not parent or parent.owner ~= args.parent.owner or parent.cancel or parent.outcome then return reply('fenced') end
+  if redis.call('SADD', children_key(parent.id), args.job) == 0 then return reply('repeated_deleted') end
+else
+  redis.call('DEL', api_key(args.key, 'daily'))
+  for name, cap in pairs(args.daily) do redis.call('HSET', api_key(args.key, 'daily'), name, cap) end
+  if is_spent(args.key) then return reply('spent') end
+  if redis.call('ZCARD', api_key(args.key, 'queued')) >= args.max_queued then return reply('full') end
+  redis.call('HSET', 'errand:caps', args.key, args.cap)
+end
 if busy and args.if_busy == 'interrupt' then cancel_line(session, args.key) end
 session = session or create_session(args.key, args.session)
 touch_session(session)
@@ -34,6 +45,10 @@ touch_session(session)
 local job = { id = args.job, key = args.key }
 redis.call('HSET', job_key(job.id), 'key', job.key, 'session', session, 'session_name', args.session.name,
   'created_at', args.created_at, 'input', ARGV[2], 'files', ARGV[3], 'run', 1, 'attempt', 0)
+local optional = { parent = parent and parent.id, webhook = parent and parent.webhook or args.webhook, tracked = args.tracked and 1 }
+for name, value in pairs(optional) do
+  if value then redis.call('HSET', job_key(job.id), name, value) end
+end
 set_status(job, 'queued')
 redis.call('ZADD', api_key(job.key, 'jobs'), 0, job.id)
 redis.call('ZADD', session_key(session, 'jobs'), 0, job.id)

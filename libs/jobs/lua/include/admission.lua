@@ -2,6 +2,8 @@
   The one place where a job gets into BullMQ. The first job of each session's line is `ready`. A key
   has at most one job `offered` in BullMQ's waiting list, so keys take turns however much they queue.
 ]]
+--- @include status
+
 local function worker_slots()
   local total = 0
   for _, worker in ipairs(redis.call('ZRANGEBYSCORE', 'errand:workers', now, '+inf')) do
@@ -51,6 +53,14 @@ end
 local function make_ready(job)
   redis.call('ZADD', api_key(job.key, 'ready'), 0, job.id)
   admit(job.key)
+end
+
+-- Lets a parked job go on, if this is what it waits for. One that waits in its slot looks for itself.
+local function unblock(job, awaited)
+  if job.status == 'waiting' and job.blocked_on == awaited and not job.owner and not job.outcome then
+    set_status(job, 'queued')
+    make_ready(job)
+  end
 end
 
 local function end_offer(job)

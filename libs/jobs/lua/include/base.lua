@@ -20,6 +20,7 @@ local due_at_once = {}
 local function job_key(job) return 'errand:job:' .. job end
 local function log_key(job) return 'errand:log:' .. job end
 local function actions_key(job) return 'errand:actions:' .. job end
+local function children_key(job) return 'errand:children:' .. job end
 local function session_key(session, part) return 'errand:session:' .. session .. (part and ':' .. part or '') end
 local function api_key(name, part) return 'errand:key:' .. name .. ':' .. part end
 
@@ -40,7 +41,7 @@ end
 -- The small fields of a job's record, or nil.
 local function read_job(id)
   local names = { 'key', 'session', 'status', 'run', 'attempt', 'owner', 'worker', 'appended', 'started_at',
-    'cancel', 'outcome', 'strikes', 'blocked_on' }
+    'cancel', 'outcome', 'strikes', 'blocked_on', 'parent', 'webhook' }
   local values = redis.call('HMGET', job_key(id), unpack(names))
   if not values[1] then return nil end
   local job = { id = id }

@@ -11,8 +11,18 @@ end
 
 local CANCELLED = '{"status":"cancelled"}'
 
-local function cancel(job)
+local cancel
+
+local function cancel_children(job)
+  for _, id in ipairs(redis.call('SMEMBERS', children_key(job.id))) do
+    local child = read_job(id)
+    if child and not child.cancel then cancel(child) end
+  end
+end
+
+function cancel(job)
   if has_ended(job.status) then return end
+  cancel_children(job)
   redis.call('HSET', job_key(job.id), 'cancel', 1)
   if job.owner then nudge(job.id) else stop_idle(job, CANCELLED) end
 end

@@ -1,0 +1,45 @@
+import { createHmac } from 'node:crypto';
+import { type LiveConfig, outsideNetwork } from '#config';
+import type { Deliver } from '#jobs';
+import { connectionProblem, guardedFetch, HostRefusedError } from '#sandbox';
+
+const TIMEOUT_MS = 15_000;
+
+/** Posts an event, signed as Standard Webhooks has it. */
+export function webhookSender(config: LiveConfig): Deliver {
+  return async ({ key, url, id, body }, stopped) => {
+    const settings = config.settings();
+    const secret =
+      settings.keys.find(({ name }) => name === key)?.webhookSecret ?? settings.webhook_secret;
+    if (secret === undefined) throw new Error('this worker has no webhook secret for the key');
+    const timestamp = String(Math.floor(Date.now() / 1000));
+    const signature = createHmac('sha256', Buffer.from(secret, 'base64'))
+      .update(`${id}.${timestamp}.${body}`)
+      .digest('base64');
+    const headers = {
+      'content-type': 'application/json',
+      'webhook-id': id,
+      'webhook-timestamp': timestamp,
+      'webhook-signature': `v1,${signature}`,
+    };
+    const signal = AbortSignal.any([stopped, AbortSignal.timeout(TIMEOUT_MS)]);
+    let status: number;
+    try {
+      const response = await guardedFetch(outsideNetwork(settings), url, {
+        method: 'POST',
+        headers,
+        body,
+        redirect: 'manual',
+        signal,
+      });
+      await response.body?.cancel();
+      ({ status } = response);
+    } catch (error) {
+      if (error instanceof HostRefusedError) return error.message;
+      throw new Error(connectionProblem(error), { cause: error });
+    }
+    if (status === 410) return 'the receiver answered 410';
+    if (status >= 300) throw new Error(`the receiver answered ${status}`);
+    return undefined;
+  };
+}

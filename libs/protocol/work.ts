@@ -1,0 +1,82 @@
+import { z } from 'zod';
+import { JsonObject } from './names.js';
+
+const MAX_VARIABLES = 100;
+const MAX_SCHEMA_CHARS = 128 * 1024;
+
+const NoNul = z.string().regex(/^[^\0]*$/, 'must not contain NUL');
+
+export const Env = z
+  .record(z.string().regex(/^[A-Za-z_]\w{0,127}$/, 'must be a variable name'), NoNul.max(30_000))
+  .refine(
+    (env) => Object.keys(env).length <= MAX_VARIABLES,
+    `must have at most ${MAX_VARIABLES} variables`,
+  )
+  .meta({ maxProperties: MAX_VARIABLES });
+export type Env = z.infer<typeof Env>;
+
+export const HttpUrl = z
+  .url({ protocol: /^https?$/, error: 'must be an http or https URL' })
+  .max(2000);
+
+export const RepoRequest = z.strictObject({
+  url: HttpUrl.refine(
+    (url) => !/^\w+:\/\/[^/]*@/.test(url),
+    'must not hold a password; use repo.token',
+  ),
+  ref: z
+    .string()
+    .regex(/^[^-\s\p{Cc}][^\s\p{Cc}]{0,254}$/u, 'must be a branch, tag, commit or other ref')
+    .optional(),
+  token: z
+    .string()
+    .regex(/^[!-~]{1,4000}$/, 'must be printable ASCII without spaces')
+    .optional(),
+});
+
+export const RepoState = z.object({
+  url: z.string(),
+  ref: z.string().nullable(),
+  commit: z.string(),
+});
+export type RepoState = z.infer<typeof RepoState>;
+
+export const SetupRequest = z.strictObject({
+  command: NoNul.max(30_000).regex(/\S/, 'must not be blank'),
+  seconds: z.number().positive().max(86_400).default(600),
+});
+export type SetupRequest = z.infer<typeof SetupRequest>;
+
+export const CheckRequest = SetupRequest.extend({
+  protect: z
+    .array(NoNul.min(1).max(1024))
+    .max(100)
+    .default([])
+    .describe('Globs of files that must not change'),
+});
+
+export const CheckResult = z.object({
+  passed: z.boolean(),
+  exit_code: z.int().nullable().describe('Null if the command was killed or not run'),
+  output: z.string(),
+  attempt: z.int(),
+});
+export type CheckResult = z.infer<typeof CheckResult>;
+
+export const Change = z.object({
+  path: z.string(),
+  change: z.enum(['added', 'modified', 'deleted']),
+});
+export type Change = z.infer<typeof Change>;
+
+export const JsonSchema = JsonObject.refine(
+  (schema) => JSON.stringify(schema).length <= MAX_SCHEMA_CHARS,
+  'must be at most 128 KB',
+);
+
+export const CallerTool = z.strictObject({
+  name: z.string().regex(/^[\w-]{1,64}$/, 'must be 1 to 64 letters, digits, "_" and "-"'),
+  description: z.string().min(1).max(4000),
+  parameters: JsonSchema.default({ type: 'object' }),
+});
+export type CallerTool = z.infer<typeof CallerTool>;

@@ -1,0 +1,68 @@
+import type { Tool } from '#agent';
+
+const MASK = '[masked]';
+/** Masking a value such as `1` or `true` would ruin every output and hide nothing. */
+const MIN_SECRET_CHARS = 8;
+
+export interface Mask {
+  text: (text: string) => string;
+  /** Masks a text that comes in pieces, holding back what could be the start of a secret. */
+  stream: (write: (text: string) => void) => { write: (piece: string) => void; end: () => void };
+}
+
+export function maskOf(values: (string | undefined)[]): Mask | undefined {
+  // Line by line as well, since tools indent and renumber lines.
+  const secrets = [
+    ...new Set(values.flatMap((value) => (value ? [value, ...value.split(/\r?\n/)] : []))),
+  ]
+    .filter(({ length }) => length >= MIN_SECRET_CHARS)
+    .toSorted((a, b) => b.length - a.length);
+  if (secrets.length === 0) return undefined;
+  const text = (plain: string): string =>
+    secrets.reduce((rest, secret) => rest.replaceAll(secret, MASK), plain);
+  return {
+    text,
+    stream(write) {
+      let held = '';
+      const pass = (plain: string): void => {
+        if (plain) write(plain);
+      };
+      return {
+        write(piece) {
+          const all = text(held + piece);
+          const open = Math.min(...secrets.map((secret) => openingOf(secret, all)));
+          held = all.slice(open);
+          pass(all.slice(0, open));
+        },
+        end: () => pass(held.length >= MIN_SECRET_CHARS ? MASK : held),
+      };
+    },
+  };
+}
+
+/** Where the end of a text begins to spell a secret, or its length if it does not. */
+function openingOf(secret: string, text: string): number {
+  for (let at = Math.max(0, text.length - secret.length + 1); at < text.length; at++) {
+    if (text[at] === secret[0] && secret.startsWith(text.slice(at))) return at;
+  }
+  return text.length;
+}
+
+export function maskTool(tool: Tool, mask: Mask | undefined): Tool {
+  if (!mask) return tool;
+  return {
+    ...tool,
+    async run(input, context) {
+      const live = mask.stream(context.onOutput);
+      try {
+        const result = await tool.run(input, { ...context, onOutput: live.write });
+        return { ...result, output: mask.text(result.output) };
+      } catch (error) {
+        if (error instanceof Error) error.message = mask.text(error.message);
+        throw error;
+      } finally {
+        live.end();
+      }
+    },
+  };
+}

@@ -1,0 +1,198 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import * as fc from 'fast-check';
+import { cleanUp } from '../../test/support/basics.js';
+import { call, DONE, sh, startTestModel } from '../../test/support/model.js';
+import { openRuntime } from '../../test/support/runtime.js';
+import { maskOf } from './mask.js';
+
+let model;
+let runtime;
+
+beforeAll(async () => {
+  model = await startTestModel();
+  const price = { input: 2, output: 10 };
+  runtime = await openRuntime(
+    { ERRAND_MODEL_URL: model.url, HOST_SECRET: 'from-the-agent-file' },
+    {
+      'errand.yaml': { models: { paid: { price } } },
+      'agents/env.yaml': { env: { B: '${HOST_SECRET}', CI: true } },
+    },
+  );
+});
+afterAll(cleanUp);
+
+async function play(turns, request, more) {
+  const { prompt, requests } = model.play(...turns);
+  return { ...(await runtime.run({ prompt, ...request }, more)), prompt, requests };
+}
+const lastText = ({ messages }) => messages.at(-1).content;
+
+test('a failed check goes back to the model, and one that passes completes the job', async () => {
+  const check = { command: 'cat answer && grep -q 42 answer' };
+  const { halt, data, requests } = await play(
+    [sh('echo 41 > answer'), DONE, sh('echo 42 > answer'), DONE],
+    { check },
+  );
+  expect(halt).toEqual({ status: 'completed' });
+  expect(data('check.ended')).toMatchObject([
+    { passed: false, exit_code: 1, attempt: 1 },
+    { passed: true, exit_code: 0, attempt: 2, output: '42\n' },
+  ]);
+  expect([requests[0].messages[0].content, lastText(requests[2])]).toEqual([
+    expect.stringContaining(check.command),
+    expect.stringMatching(/check failed.*\n41\n/),
+  ]);
+});
+
+test.each([
+  ['fails', [DONE], { command: 'exit 3' }, { exit_code: 3 }],
+  [
+    'hangs',
+    [DONE],
+    { command: 'sleep 600', seconds: 0.1 },
+    { exit_code: null, output: expect.stringContaining('timed out') },
+  ],
+  [
+    'has a protected file changed',
+    [sh('echo true > t.sh'), DONE],
+    { command: 'sh t.sh', protect: ['*.sh'] },
+    { output: expect.stringContaining('t.sh') },
+  ],
+  [
+    'changes a protected file itself',
+    [DONE],
+    { command: 'rm -f t.sh', protect: ['t.sh'] },
+    { output: expect.stringContaining('t.sh') },
+  ],
+])('a check that %s fails the job when the attempts run out', async (_, turns, check, last) => {
+  const { halt, data } = await play(turns, {
+    check,
+    setup: { command: 'echo false > t.sh' },
+    limits: { fix_attempts: 2 },
+  });
+  expect([halt.error.code, data('check.ended')]).toMatchObject([
+    'check_failed',
+    [{ attempt: 1 }, { attempt: 2, passed: false, ...last }],
+  ]);
+});
+
+test('resumed after any entry, a job sets up once and completes only on a check that passed', async () => {
+  const request = {
+    setup: { command: 'echo x >> setups' },
+    check: { command: 'true' },
+    result_schema: { type: 'number' },
+  };
+  const { entries, prompt } = await play([{ text: '7' }], request, { session: 'resumed' });
+  for (let cut = 1; cut <= entries.length; cut++) {
+    const { halt, data } = await runtime.run(
+      { prompt, ...request },
+      { session: 'resumed', past: entries.slice(0, cut) },
+    );
+    expect([halt, data('check.ended').length]).toEqual([{ status: 'completed', result: 7 }, 1]);
+  }
+  expect(readFileSync(join(runtime.foldersOf('resumed').workspace, 'setups'), 'utf8')).toBe('x\n');
+});
+
+test('a set-up that fails ends the job before the model', async () => {
+  const { halt, requests } = await play([DONE], { setup: { command: 'echo no compiler; exit 2' } });
+  expect([halt.error, requests]).toMatchObject([
+    { code: 'setup_failed', message: expect.stringContaining('no compiler') },
+    [],
+  ]);
+});
+
+const SCHEMA = { type: 'object', properties: { n: { type: 'integer' } }, required: ['n'] };
+
+test.each([
+  ['the tool', [call('submit_result', { result: { n: 1 } })]],
+  ['the tool, quoted', [call('submit_result', { result: '{"n":1}' })]],
+  ['the tool, unwrapped', [call('submit_result', { n: 1 })]],
+  ['the final text', [{ text: '{"n": 1}' }]],
+  ['a fenced block', [{ text: 'Here it is:\n```json\n{"n": 1}\n```\nEnjoy.' }]],
+  ['a third try', [call('submit_result', { result: { n: 'one' } }), DONE, { text: '{"n":1}' }]],
+])('a result is taken from %s', async (_, turns) => {
+  const { halt, requests } = await play(turns, {
+    result_schema: SCHEMA,
+    approvals: { '*': 'deny' },
+  });
+  expect([halt, requests.length]).toEqual([
+    { status: 'completed', result: { n: 1 } },
+    turns.length,
+  ]);
+});
+
+test.each([[call('submit_result', { result: {} })], [{ text: '{"n":1.5}' }], [DONE]])(
+  '%j three times is an invalid result',
+  async (turn) => {
+    const { halt, requests } = await play([turn], { result_schema: SCHEMA });
+    expect([halt.error.code, requests.length, lastText(requests[1])]).toEqual([
+      'invalid_result',
+      3,
+      expect.stringContaining('submit_result'),
+    ]);
+  },
+);
+
+test('a result that was handed in before a failed check does not count', async () => {
+  const turns = [
+    call('submit_result', { result: { n: 1 } }),
+    sh('touch ok'),
+    call('submit_result', { result: { n: 2 } }),
+  ];
+  const { halt } = await play(turns, { result_schema: SCHEMA, check: { command: 'test -e ok' } });
+  expect(halt).toEqual({ status: 'completed', result: { n: 2 } });
+});
+
+test.each([
+  [{ model: 'paid', limits: { tokens: 200 } }, 'budget_exceeded', 2],
+  [{ model: 'paid', limits: { usd: 0.0008 } }, 'budget_exceeded', 3],
+  [{ limits: { usd: 1 } }, 'setup_failed', 0],
+])('%j ends with %s after %i replies', async (request, code, replies) => {
+  const { halt, requests, log } = await play([sh('date +%N')], request);
+  expect([halt.error.code, requests.length, log.state.usage.usd]).toEqual([
+    code,
+    replies,
+    [null, null, 0.0006, 0.0009][replies],
+  ]);
+});
+
+test('variables reach commands, and no event or request shows them', async () => {
+  const command = 'test "$A$CI" = from-the-requesttrue && echo "$A $B $CI" | tee shown';
+  const request = {
+    agent: 'env',
+    env: { A: 'from-the-request' },
+    setup: { command: 'echo $A' },
+    check: { command: 'echo $B' },
+  };
+  const { entries, requests, data } = await play(
+    [
+      sh(command.replace('from-the-request', 'from-"the"-request')),
+      call('read_file', { path: 'shown' }),
+      DONE,
+    ],
+    request,
+  );
+  expect(data('tool.ended').map(({ output }) => output)).toEqual([
+    '[masked] [masked] true\n',
+    '[masked] [masked] true\n',
+  ]);
+  expect(JSON.stringify([entries, requests])).not.toMatch(/from-the-(request|agent)/);
+});
+
+test('however a stream is cut, it is masked like the whole text', () => {
+  const mask = maskOf(['abababab1', 'secret-value']);
+  const parts = fc.array(fc.constantFrom('abababab1', 'secret-value', 'ab', 'secret', ' '));
+  fc.assert(
+    fc.property(parts, fc.integer({ min: 1, max: 9 }), (pieces, size) => {
+      const whole = `${pieces.join('')}.`;
+      let seen = '';
+      const stream = mask.stream((text) => (seen += text));
+      for (let at = 0; at < whole.length; at += size) stream.write(whole.slice(at, at + size));
+      stream.end();
+      expect(seen).toBe(mask.text(whole));
+    }),
+    { seed: 1 },
+  );
+});

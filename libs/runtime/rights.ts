@@ -1,0 +1,51 @@
+import { type Log, matchesWildcard } from '#agent';
+import { type Agent, ConfigError, type LiveConfig, type Settings } from '#config';
+import { entryOf, fallbacksOf } from '#models';
+import type { Approvals, JobInput, Policy } from '#protocol';
+import { mcpApprovals } from '#tools';
+
+/** The agent of a job, cut down to what each job above it could do. */
+export function agentFor(
+  config: LiveConfig,
+  { agent: name, grant: { ancestors } }: JobInput,
+): Agent {
+  const find = (wanted: string): Agent => {
+    const agent = config.agent(wanted);
+    if (!agent) throw new ConfigError(`The agent ${wanted} no longer exists.`);
+    return agent;
+  };
+  const own = find(name);
+  if (!ancestors[0]) return own;
+  return {
+    ...own,
+    env: find(ancestors[0].agent).env,
+    network: own.network.filter((host) => ancestors.every(({ network }) => network.includes(host))),
+    recall: ancestors.every(({ recall }) => recall === 'key') ? own.recall : 'session',
+  };
+}
+
+export function usableTools(agent: Agent, log: Log): string[] {
+  return log.state.start?.usable ?? agent.tools ?? ['*'];
+}
+
+export function mayUse(usable: string[], { grant }: JobInput, tool: string): boolean {
+  return [usable, ...grant.ancestors.map((rights) => rights.usable)].every((patterns) =>
+    patterns.some((pattern) => matchesWildcard(pattern, tool)),
+  );
+}
+
+export function policyOf({ mcp }: Settings, agent: Agent, job: Approvals): Policy {
+  const eased = (rules: Approvals): Approvals =>
+    Object.fromEntries(
+      Object.entries(rules).map(([name, rule]) => [
+        name,
+        agent.yolo && rule === 'ask' ? 'allow' : rule,
+      ]),
+    );
+  return { agent: eased(agent.approvals), job, defaults: eased(mcpApprovals(mcp)) };
+}
+
+/** The model, or one of its fallbacks, whose cost could not be counted. */
+export function withoutPrice(settings: Settings, model: string): string | undefined {
+  return [model, ...fallbacksOf(settings, model)].find((name) => !entryOf(settings, name).price);
+}
