@@ -9,7 +9,7 @@ import {
 } from '@agentclientprotocol/sdk';
 import { type Action, ActionAnswer, type JobEvent, Refusal } from '#protocol';
 import { changeBy } from '../standalone/calls.js';
-import { warn } from '../standalone/config.js';
+import { warnOf } from '../standalone/config.js';
 import type { Conversation } from '../standalone/conversation.js';
 import { requestOf } from './prompt.js';
 import { createTranslator, describeCall } from './updates.js';
@@ -34,7 +34,7 @@ export async function takeTurn(
 ): Promise<TurnResponse> {
   const translate = createTranslator();
   function onEvent(event: JobEvent): void {
-    if (event.type === 'warning') warn(event.data.message);
+    if (event.type === 'warning') warnOf(event.data);
     for (const update of translate(event)) {
       // A write only fails once the client has gone, which ends the turn.
       client.notify('session/update', { sessionId, update }).catch(() => undefined);

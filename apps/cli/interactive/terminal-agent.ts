@@ -37,12 +37,12 @@ export function runTerminal(options: CsagentOptions, prompt: string | undefined)
 async function takeTurn(
   conversation: Conversation,
   prompt: string,
-  { model, dryRun, quiet, workspace }: CsagentOptions,
+  { model, dryRun, task, quiet, workspace }: CsagentOptions,
   signal: AbortSignal,
 ): Promise<boolean> {
   try {
     const { status } = await conversation.run(
-      { prompt, model, dry_run: dryRun },
+      { prompt, model, dry_run: dryRun, task },
       {
         onEvent: createView(quiet),
         ask: (action) => askApproval(action, workspace, signal),

@@ -1,6 +1,7 @@
 import { type JobEvent, oneLine } from '#protocol';
 import { excerpt } from '../demo/render.js';
 import { subjectOf } from '../standalone/calls.js';
+import { warnOf } from '../standalone/config.js';
 import { type Colour, harmless, note, paint } from '../terminal.js';
 
 const USUAL_COLUMNS = 160;
@@ -55,9 +56,11 @@ export function createView(quiet: boolean): (event: JobEvent) => void {
         return detail('cyan', oneLine(`→ ${event.data.name} ${subjectOf(event.data)}`, width));
       }
       case 'tool.ended':
+        if (event.data.status === 'denied') detail('cyan', `→ ${event.data.name}`);
         return detail(event.data.status === 'ok' ? 'dim' : 'red', excerpt(event.data.output));
       case 'warning':
-        return aside(`warning: ${event.data.message}`);
+        endLine();
+        return warnOf(event.data);
       case 'job.failed':
         return aside(`Error: ${event.data.error?.message}`);
       case 'job.cancelled':

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { matchesWildcard } from '#agent';
 import { type Agent, ConfigError, type LiveConfig, type Settings, watchConfig } from '#config';
 import type { RetryPolicy } from '#models';
+import type { EventData } from '#protocol';
 import type { Defer } from '../cleanup.js';
 import { ensureModel, hasProvider } from '../model.js';
 import { type Flags, localSourcesOf, readLocalSettings } from '../settings.js';
@@ -39,6 +40,14 @@ export interface LocalSetup {
 
 export function warn(message: string): void {
   note(`warning: ${message}`);
+}
+
+const toldOfServers = new Set<string>();
+
+/** An MCP server's faults are in the log of every run, and are worth telling once. */
+export function warnOf({ code, message }: EventData<'warning'>): void {
+  if (!toldOfServers.has(message)) warn(message);
+  if (code === 'mcp') toldOfServers.add(message);
 }
 
 export function sandboxModeOf({ given, sandbox }: Settings): Settings['sandbox'] {

@@ -21,6 +21,7 @@ import { borrowWorkspace } from '#sandbox';
 import type { Header } from './file-log.js';
 import { stateFolder } from './instance.js';
 import { openJournal, withStaging } from './journal.js';
+import { openTaskFiles } from './task-files.js';
 
 export interface Place {
   /** The user's directory, with no link in its path. */
@@ -34,7 +35,10 @@ export interface Place {
 }
 
 export type TurnRequest = Pick<JobInput, 'prompt'> &
-  Partial<Pick<JobInput, 'images' | 'model' | 'dry_run' | 'extra_instructions'>>;
+  Partial<Pick<JobInput, 'images' | 'model' | 'dry_run'>> & {
+    /** The name of CSAgent's task folder. */
+    task?: string;
+  };
 
 export interface Audience {
   /** Gets the same events as a reader of a job does, the final one included. */
@@ -66,8 +70,29 @@ export async function openConversation(services: Services, place: Place): Promis
   await journal.recover();
   let standing: StandingAnswers = {};
 
-  async function run(request: TurnRequest, audience: Audience): Promise<Job> {
-    const header = { id: `job_${randomId(20)}`, input: inputOf(services, request) };
+  async function run({ task, ...request }: TurnRequest, audience: Audience): Promise<Job> {
+    const input = inputOf(services, request);
+    if (!task) return runTurn(input, audience);
+    const files = { root: workspace, staging: scratch, owner: undefined };
+    const { instructions, record, written } = openTaskFiles(
+      files,
+      task,
+      input.prompt,
+      services.logger.warn,
+    );
+    const onEvent = (event: JobEvent): void => {
+      record(event);
+      audience.onEvent(event);
+    };
+    await written();
+    return runTurn(
+      { ...input, extra_instructions: instructions },
+      { ...audience, onEvent },
+    ).finally(written);
+  }
+
+  async function runTurn(input: JobInput, audience: Audience): Promise<Job> {
+    const header = { id: `job_${randomId(20)}`, input };
     const createdAt = new Date().toISOString();
     const broken = new AbortController();
     const signal = AbortSignal.any([audience.signal, broken.signal]);
@@ -104,7 +129,7 @@ export async function openConversation(services: Services, place: Place): Promis
       for (;;) {
         const halt = await runJob(services, {
           key: 'local',
-          input: header.input,
+          input,
           loadFiles: () => Promise.resolve([]),
           siblings: () => Promise.resolve([]),
           standing,
@@ -122,7 +147,9 @@ export async function openConversation(services: Services, place: Place): Promis
       const outcome = await work().catch((error: unknown) => outcomeOf(error, signal));
       closeOpenCalls(log);
       standing = log.state.start?.standing ?? standing;
-      if (outcome.status === 'cancelled' && place.forgetsCancelled) await journal.discard(header);
+      // An unanswered prompt would be sent again as part of the next one.
+      const isForgotten = place.forgetsCancelled === true || log.state.messages.length === 0;
+      if (outcome.status === 'cancelled' && isForgotten) await journal.discard(header);
       else await journal.commit(header, log);
       const job = describe(header, log, outcome, createdAt);
       tell({ type: `job.${job.status}`, at: new Date().toISOString(), data: job });
