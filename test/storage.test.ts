@@ -169,7 +169,10 @@ test('retention removes ended jobs and the sessions that the server named, and n
 
   await client.cancel(waiting.id);
   await client.send('DELETE', '/v1/sessions/kept');
-  await until(async () => (await redis.keys('errand:[adjkls]*')).length === 0);
+  // Usage is kept for good.
+  await until(async () =>
+    (await redis.keys('errand:[adjkls]*')).every((key) => key.includes(':usage:')),
+  );
   expect(readdirSync(join(stack.data, 'sessions/admin'))).toEqual([]);
 });
 
