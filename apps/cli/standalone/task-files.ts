@@ -13,7 +13,7 @@ export interface TaskFiles {
   instructions: string;
   record: (event: JobEvent) => void;
   /** Resolves once all that was recorded is written. */
-  written: () => Promise<void>;
+  written: () => Promise<unknown>;
 }
 
 export function openTaskFiles(
@@ -32,14 +32,12 @@ export function openTaskFiles(
   const task = { id: randomUUID().replaceAll('-', ''), slug, date, goal };
   let progress = '';
   let calls = 0;
-  let writing = Promise.resolve();
+  let writing: Promise<unknown> = Promise.resolve();
   let hasFailed = false;
 
   function write(file: string, text: string): void {
     writing = writing
-      .then(
-        async () => void (await writeFile(workspace, `${folder}/${file}`, Buffer.from(BOM + text))),
-      )
+      .then(() => writeFile(workspace, `${folder}/${file}`, Buffer.from(BOM + text)))
       .catch((error: unknown) => {
         if (!hasFailed) warn(`The task's files cannot be written: ${messageOf(error)}`);
         hasFailed = true;

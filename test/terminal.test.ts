@@ -1,0 +1,270 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { appendFileSync, chmodSync, existsSync, mkdtempSync, readdirSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { removeTree } from '#disk';
+import { cleanUp, gate, onCleanup, processesWith, uniqueSleep, until } from './support/basics.js';
+import { type Desk, openDesk } from './support/local.js';
+import { startHttpMock } from './support/mcp.js';
+import {
+  after,
+  call,
+  DONE,
+  HANG,
+  type Scenario,
+  sh,
+  startTestModel,
+  type TestModel,
+} from './support/model.js';
+import { type Env, ERRAND, errand, Process } from './support/process.js';
+
+let model: TestModel;
+beforeAll(async () => {
+  model = await startTestModel();
+});
+afterAll(cleanUp);
+
+async function run(desk: Desk, args: string[], env: Env = {}) {
+  const child = errand(args, desk.folder, { ...desk.env, ...env });
+  return { code: await child.exited, stdout: child.stdout, stderr: child.stderr };
+}
+
+const heard = ({ requests }: Scenario) => requests.at(-1)?.messages ?? [];
+const results = (scenario: Scenario) =>
+  heard(scenario).flatMap(({ role, content }) => (role === 'tool' ? content : []));
+const write = (path: string, content = 'new\n') => call('write_file', { path, content });
+
+test.each([
+  [['--promt', 'x'], 2, /unknown option '--promt'/],
+  [['--prompt'], 2, /argument missing/],
+  [['--prompt', ' '], 2, /needs a text/],
+  [['--ui'], 2, /no browser/],
+  [['-y', 'fix', 'it'], 2, /A request goes in --prompt/],
+  [['--yes', 'serve'], 2, /--yes cannot come before/],
+  [['/?'], 0, /--dry-run/],
+  [['--doc'], 0, /^# Terminal/],
+])('errand %j exits with %d', async (args, code, output) => {
+  const result = await run(openDesk(model.url), args);
+  expect(result.stdout + result.stderr).toMatch(output);
+  expect(result.code).toBe(code);
+});
+
+test("works in a stranger's directory with the user's tools, and none of errand's secrets", async () => {
+  const desk = openDesk(model.url);
+  chmodSync(desk.folder, 0o755);
+  desk.write('errand.yaml', 'not: a setting');
+  desk.write('.env', 'ERRAND_MODEL=planted');
+  desk.write('own/config.yaml', `providers: { spare: { url: "${model.url}", key: "\${PAID}" } }`);
+  const scenario = model.play(
+    sh('env', 'git init -q . && git add . && echo added', 'sudo true'),
+    call('read_file', { path: '../outside' }),
+    write('refused.txt'),
+    sh(String.raw`printf '\033]0;title\007\033[2J\rplain\302\233'`),
+    { text: 'All \u001B[31mdone.' },
+  );
+  const env = { MINE: 'kept', PAID: 'secret-paid', ERRAND_MODEL_KEY: 'secret-model' };
+  const args = ['--prompt', scenario.prompt, '--config', 'own/config.yaml'];
+  const { code, stdout, stderr } = await run(desk, args, env);
+
+  const [variables, ...others] = results(scenario);
+  expect(variables).toContain('MINE=kept');
+  expect(variables).not.toMatch(/secret-|proxy/i);
+  expect(others.slice(0, 4)).toEqual([
+    'added\n',
+    "Error: sh - Command 'sudo true' contains potentially dangerous operations and is not allowed.",
+    expect.stringContaining('outside the workspace'),
+    expect.stringContaining('no terminal'),
+  ]);
+  expect(scenario.requests[0]?.model).toBe('scripted');
+  expect(stdout).toMatch(/→ sh sudo true\n.*  plain\nAll done\.\n$/s);
+  expect(stdout).not.toMatch(/[^\P{Cc}\n]/u);
+  expect(stderr).toMatch(/write_file was refused/);
+  expect(code).toBe(0);
+  expect(statSync(desk.folder).mode & 0o777).toBe(0o755);
+  expect(readdirSync(desk.folder).toSorted()).toEqual([
+    '.env',
+    '.git',
+    'agent_memory',
+    'errand.yaml',
+    'own',
+  ]);
+  expect(JSON.parse(desk.read('agent_memory/summary.json')).decisions).toEqual(['Noted.']);
+  expect(desk.stateFiles()).toEqual([]);
+});
+
+test("continues CSAgent's memory folder under its flags, with state on another file system", async () => {
+  const desk = openDesk(model.url);
+  const state = mkdtempSync('/dev/shm/errand-test-');
+  onCleanup(() => removeTree(state));
+  const earlier = [
+    { role: 'system', content: 'You are CSAgent.' },
+    { role: 'user', content: 'Call me Ishmael.' },
+    { role: 'assistant', content: 'I will.', refusal: null },
+  ];
+  desk.write('notes/conversation.json', `\uFEFF${JSON.stringify(earlier, null, 2)}`);
+  desk.write('notes/summary.json', '{"decisions":["Use tabs."]}');
+  const mcp = await startHttpMock();
+  const scenario = model.play(write('a.txt'), call('mcp_whoami'), DONE);
+  const flags = ['notes.json', '-y', '-q', '--no-distill', '--task', 'My Task!', '--model', 'm1'];
+  const result = await run(desk, [...flags, '--prompt', scenario.prompt], {
+    XDG_STATE_HOME: state,
+    ERRAND_MODEL_URL: undefined,
+    CSAGENT_ENDPOINT: `${model.url}/`,
+    CSAGENT_MCP_URL: mcp.url,
+  });
+
+  expect(result).toEqual({ code: 0, stdout: 'Done.\n', stderr: '' });
+  expect(JSON.stringify(heard(scenario))).toMatch(/Ishmael.*Use tabs/);
+  expect(scenario.requests[0]?.model).toBe('m1');
+  expect(results(scenario)).toEqual(['Wrote 4 bytes to a.txt.', 'session-1']);
+  expect(readdirSync(desk.folder).toSorted()).toEqual(['.csagent', 'a.txt', 'notes']);
+  expect(JSON.parse(desk.read('notes/conversation.json')).slice(0, 4)).toEqual([
+    ...earlier,
+    { role: 'user', content: scenario.prompt },
+  ]);
+  expect(desk.read('notes/summary.json')).toBe('{"decisions":["Use tabs."]}');
+  const [task] = readdirSync(join(desk.folder, '.csagent/tasks'));
+  expect(task).toMatch(/^my-task-\d{4}-\d\d-\d\d$/);
+  expect(JSON.parse(desk.read(`.csagent/tasks/${task}/task.json`))).toMatchObject({
+    goal: scenario.prompt,
+    status: 'complete',
+  });
+  expect(desk.read(`.csagent/tasks/${task}/PROGRESS.md`)).toMatch(
+    /— start\n.*— step 2\nStatus: done\nmcp_whoami: session-1\n.*— final/s,
+  );
+});
+
+test('takes a request from each line of a pipe, runs no tool in a dry run, and gives up after --max-retries', async () => {
+  const desk = openDesk(model.url);
+  const dry = model.play(write('a.txt'), DONE);
+  const busy = model.play((_, { response }) => void response.writeHead(429).end());
+  const flags = '--dry-run --max-retries 2 --retry-delay 1 --no-distill';
+  const script = `printf '%s\r\n\n%s\nexit\nnot this\n' "$2" "$3" | "$0" "$1" ${flags}`;
+  const command = ['sh', '-c', script, process.execPath, ERRAND, dry.prompt, busy.prompt];
+  const child = new Process(command, desk.folder, desk.env);
+
+  expect(await child.exited).toBe(1);
+  expect(results(dry)).toEqual(['[dry-run] Tool not executed.']);
+  expect(existsSync(join(desk.folder, 'a.txt'))).toBe(false);
+  expect(busy.requests).toHaveLength(2);
+  expect(child.stderr).toMatch(/Error: .*429/);
+  expect(desk.read('agent_memory/conversation.json')).not.toContain('not this');
+});
+
+test('--sandbox bwrap confines commands to the directory, which stays as it is', async () => {
+  const desk = openDesk(model.url);
+  chmodSync(desk.folder, 0o750);
+  const before = statSync(desk.folder);
+  const scenario = model.play(sh(`pwd; echo "[$MINE]"; ls ${desk.home} 2>&1; echo x > made`), DONE);
+  await run(desk, ['--sandbox', 'bwrap', '--prompt', scenario.prompt], { MINE: 'kept' });
+
+  expect(results(scenario)).toEqual([expect.stringMatching(/^\/workspace\n\[\]\n.*No such file/)]);
+  expect(desk.read('made')).toBe('x\n');
+  expect(statSync(desk.folder)).toMatchObject({ mode: before.mode, uid: before.uid });
+});
+
+test('a kill loses only the step in flight, even if it tears the log', async () => {
+  const desk = openDesk(model.url);
+  const sleep = uniqueSleep();
+  const killed = model.play(sh('echo once >> count; echo first'), sh(sleep));
+  const child = errand(['--prompt', killed.prompt], desk.folder, desk.env);
+  await until(() => processesWith(sleep).length > 0);
+  await child.kill();
+  await until(() => processesWith(sleep).length === 0);
+  const [log = ''] = desk.stateFiles();
+  appendFileSync(log, '{"type":"tool.en');
+
+  const next = model.play(DONE);
+  const { code, stderr } = await run(desk, ['--no-distill', '--prompt', next.prompt]);
+  expect(stderr).toMatch(/interrupted run .* is now in memory, but for its unfinished last event/);
+  expect(results(next)).toEqual(['first\n', expect.stringContaining('outcome is unknown')]);
+  expect([code, desk.read('count'), desk.stateFiles()]).toEqual([0, 'once\n', []]);
+});
+
+test('instances that end at once in one memory folder lose no turn', async () => {
+  const desk = openDesk(model.url);
+  const together = gate();
+  const scenarios = [1, 2, 3].map(() => model.play(after(together)));
+  const runs = scenarios.map(({ prompt }) => run(desk, ['--no-distill', '--prompt', prompt]));
+  await until(() => scenarios.every(({ requests }) => requests.length > 0));
+  together.open();
+  await Promise.all(runs);
+
+  const stored = desk.read('agent_memory/conversation.json').match(/Play scenario \d+\./g);
+  expect(stored?.toSorted()).toEqual(scenarios.map(({ prompt }) => prompt).toSorted());
+});
+
+/** errand on a pseudo-terminal, which `script` provides. */
+function sitAt(desk: Desk, env: Env = {}) {
+  const child = spawn('script', ['-qefc', 'exec "$NODE" "$MAIN" --no-distill', '/dev/null'], {
+    cwd: desk.folder,
+    env: { ...desk.env, NODE: process.execPath, MAIN: ERRAND, TERM: 'xterm', ...env },
+  });
+  onCleanup(() => child.kill('SIGKILL'));
+  let screen = '';
+  let read = 0;
+  child.stdout.setEncoding('utf8').on('data', (text: string) => (screen += text));
+  return {
+    exited: once(child, 'close').then(([code]) => code),
+    screen: () => screen,
+    type: (keys: string) => child.stdin.write(keys),
+    /** Waits for a text after the last one that was waited for, and gives all up to it. */
+    async sees(text: string) {
+      await until(() => screen.includes(text, read));
+      return screen.slice(read, (read = screen.indexOf(text, read) + text.length));
+    },
+  };
+}
+
+test('on a terminal: streams, cancels, shows a change before it asks, and keeps a history', async () => {
+  const desk = openDesk(model.url);
+  desk.write('a.txt', 'one\ntwo\n');
+  const terminal = sitAt(desk);
+  const hanging = model.play(HANG);
+  await terminal.sees('> ');
+  terminal.type(`${hanging.prompt}\r`);
+  await terminal.sees('Thinking');
+  terminal.type('\u0003');
+  await terminal.sees('Cancelled.');
+
+  const typedAhead = gate();
+  const edits = [{ old_string: 'two', new_string: 'TWO\u001B[8m' }];
+  const twoWrites = { calls: ['c', 'd'].flatMap((path) => write(path).calls ?? []) };
+  const editing = model.play(
+    after(typedAhead, write('b')),
+    call('edit_file', { path: 'a.txt', edits }),
+    twoWrites,
+    DONE,
+  );
+  await terminal.sees('> ');
+  terminal.type(`${editing.prompt}\r`);
+  await until(() => editing.requests.length);
+  terminal.type('yes\r');
+  await terminal.sees('yes');
+  typedAhead.open();
+  expect(await terminal.sees('Allow?')).toContain('write_file b (new file)');
+  terminal.type('edit a.txt instead\r');
+  expect(await terminal.sees('Allow?')).toContain(
+    '\u001B[31m-two\u001B[0m\r\n\u001B[32m+TWO\\u{1b}[8m',
+  );
+  terminal.type('y\r');
+  await terminal.sees('Allow?');
+  terminal.type('a\r');
+  await terminal.sees('Done.');
+  await terminal.sees('> ');
+  terminal.type('\u0004');
+  expect(await terminal.exited).toBe(0);
+  expect(heard(editing)[1]?.content).toBe(editing.prompt);
+  expect(results(editing)[0]).toMatch(/refused.*edit a.txt instead/);
+  expect(readdirSync(desk.folder).toSorted()).toEqual(['a.txt', 'agent_memory', 'c', 'd']);
+  expect(desk.read('a.txt')).toBe('one\nTWO\u001B[8m\n');
+
+  const later = sitAt(desk, { NO_COLOR: '1' });
+  await later.sees('> ');
+  later.type('\u001B[A');
+  await later.sees(editing.prompt);
+  later.type('\u0015exit\r');
+  expect(await later.exited).toBe(0);
+  expect(later.screen()).not.toMatch(/\[\d+m/);
+});
