@@ -140,6 +140,18 @@ describe('the service', () => {
     expect(second.requests[0].messages.at(-2).content).toBe('First.');
   });
 
+  test("keeps a task's files in the workspace", async () => {
+    const { prompt, requests } = stack.model.play(sh('ls .csagent/tasks/*'), DONE);
+    const stream = await chatOn('tasked').run(prompt, { task: 'My Task' });
+    expect(stream.types).toBe('step call result step thought model done');
+    expect(stream.data('result')[0].r).toMatch(/PLAN.md\nPROGRESS.md\nSUBTASKS.md\ntask.json$/);
+    const [folder] = /\.csagent\/tasks\/my-task-[\d-]{10}/.exec(requests[0].messages[0].content);
+    expect(await client.file('tasked', `${folder}/task.json`)).toContain('"status": "complete"');
+    expect(await client.file('tasked', `${folder}/PROGRESS.md`)).toMatch(
+      /start[^]*step 1[^]*final/,
+    );
+  });
+
   test.each([
     ['an image named by its extension', (prompt) => form(prompt, PNG, 'a.JPG'), 1],
     ['an image named by its type', (prompt) => form(prompt, PNG, 'a', 'image/png'), 1],

@@ -1,4 +1,5 @@
 export { confirmations } from './confirmations.js';
 export { ChatRefusal, refuse } from './refusal.js';
 export { answerChat, answerConfirm, type Conversation } from './routes.js';
+export { openTask, type Task } from './task.js';
 export { pendingAction } from './translate.js';

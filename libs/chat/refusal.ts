@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { ERROR_STATUS, messageOf, Refusal } from '#protocol';
+import { codeOf, ERROR_STATUS, messageOf, Refusal } from '#protocol';
 
-const RETRY_AFTER_SECONDS = '2';
+const RETRY_AFTER_SECONDS = 2;
 
 /** A refusal with one of CSAgent's statuses and texts. */
 export class ChatRefusal extends Error {
@@ -20,6 +20,7 @@ export function refuse(
   error: unknown,
   report: (error: unknown) => void,
 ): void {
+  if (codeOf(error) === 'ECONNRESET' && request.socket.destroyed) return;
   const status = statusOf(error);
   if (status === undefined) report(error);
   if (response.headersSent) {
@@ -27,7 +28,9 @@ export function refuse(
     return;
   }
   if (status === 401) response.setHeader('WWW-Authenticate', 'Bearer');
-  if (status === 429 || status === 503) response.setHeader('Retry-After', RETRY_AFTER_SECONDS);
+  if (error instanceof Refusal && (status === 429 || status === 503)) {
+    response.setHeader('Retry-After', error.retryAfterSeconds ?? RETRY_AFTER_SECONDS);
+  }
   // A client that is still sending would otherwise never read the answer.
   request.resume();
   if (status === undefined)

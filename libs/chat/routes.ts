@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { pipeline } from 'node:stream/promises';
-import { codeOf, isFinalEvent, type JobEvent, JobRequest, parseOrThrow } from '#protocol';
+import { codeOf, isFinalEvent, type JobEvent, JobRequest, parseOrThrow, Refusal } from '#protocol';
 import { type ChatEvent, frameOf } from './events.js';
 import { readBody } from './form.js';
 import { ChatRefusal, sendText } from './refusal.js';
@@ -16,7 +16,7 @@ export interface Conversation {
   /** The workspace's path, as results show it. */
   root: string;
   /** Gives the job's events. They may stop early if the reader leaves or the server closes. */
-  submit(request: JobRequest): Promise<AsyncIterable<JobEvent>>;
+  submit(request: JobRequest, task: string | undefined): Promise<AsyncIterable<JobEvent>>;
   /** Settles the pending confirmation. False if there is none. */
   confirm(allowed: boolean): Promise<boolean>;
 }
@@ -29,9 +29,10 @@ export async function answerChat(
 ): Promise<void> {
   // A HEAD would start a job that nobody reads.
   requireMethod(request, response, ['GET', 'POST']);
-  const { prompt, images } = await readChatRequest(request);
+  const { task, ...asked } = await readChatRequest(request);
   const events = await conversation.submit(
-    parseOrThrow(JobRequest, { prompt, images }, ({ message }) => new ChatRefusal(400, message)),
+    parseOrThrow(JobRequest, asked, ({ message }) => new ChatRefusal(400, message)),
+    task,
   );
   response.writeHead(200, {
     'Content-Type': 'text/event-stream',
@@ -40,7 +41,7 @@ export async function answerChat(
   });
   response.flushHeaders();
   response.setTimeout(STALL_MS, () => response.writableNeedDrain && response.destroy());
-  await pipeline(framesOf(events, conversation.root), response).catch((error: unknown) => {
+  await pipeline(framesOf(tell(events, conversation.root)), response).catch((error: unknown) => {
     if (codeOf(error) !== 'ERR_STREAM_PREMATURE_CLOSE') throw error;
   });
 }
@@ -69,18 +70,26 @@ function requireMethod(
   throw new ChatRefusal(405, 'Method Not Allowed');
 }
 
-async function* framesOf(events: AsyncIterable<JobEvent>, root: string): AsyncGenerator<string> {
+async function* tell(events: AsyncIterable<JobEvent>, root: string): AsyncGenerator<ChatEvent> {
   let progress = NOT_STARTED;
-  let id = 0;
-  for await (const event of events) {
-    let told: ChatEvent[];
-    [progress, told] = translate(progress, event, root);
-    for (const one of told) yield frameOf(++id, one);
-    if (isFinalEvent(event.type)) return;
+  let hasEnded = false;
+  let why = 'The server closed this stream before the run ended.';
+  try {
+    for await (const event of events) {
+      let told: ChatEvent[];
+      [progress, told] = translate(progress, event, root);
+      hasEnded ||= isFinalEvent(event.type);
+      yield* told;
+    }
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    why = error.message;
   }
   // Clients read until the stream closes, and would take the last thought for the answer.
-  yield frameOf(++id, {
-    type: 'error',
-    data: 'The server closed this stream before the run ended.',
-  });
+  if (!hasEnded) yield { type: 'error', data: why };
+}
+
+async function* framesOf(events: AsyncIterable<ChatEvent>): AsyncGenerator<string> {
+  let id = 0;
+  for await (const event of events) yield frameOf(++id, event);
 }

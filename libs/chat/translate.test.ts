@@ -14,7 +14,8 @@ const replied = (text, names = [], model = 'big') =>
     model,
     tool_calls: names.map((name) => ({ id: name, name, arguments: { n: 1 } })),
   });
-const required = (name) => event('action.required', { id: `act_${name}`, call_id: name, name });
+const required = (name, type = 'approval') =>
+  event('action.required', { id: `act_${name}`, type, call_id: name, name });
 const waiting = event('job.waiting');
 const resolved = (name, outcome) => event('action.resolved', { id: `act_${name}`, outcome });
 const began = (name) => event('tool.started', { call_id: name, name });
@@ -98,6 +99,11 @@ const RUNS = {
     [waiting, call('b'), confirm('b')],
     [resolved('b', 'expired')],
     [ended('b', 'denied', 'Too late.'), result('Error: b - Too late.', true)],
+  ],
+  "a caller's tool, which is no confirmation": [
+    [replied('', ['a'])],
+    [required('a', 'tool')],
+    [waiting],
   ],
   failures: [
     [failed('step_limit', ''), ['error', 'Reached maximum of 30 steps without completing.']],

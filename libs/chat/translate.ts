@@ -104,7 +104,7 @@ function announce({ calls: [call], announced }: Progress): ChatEvent[] {
 }
 
 function nextAction({ calls, actions }: Progress): Action | undefined {
-  return actions.find(({ call_id }) => call_id === calls[0]?.id);
+  return actions.find(({ type, call_id }) => type === 'approval' && call_id === calls[0]?.id);
 }
 
 /** A job asks for all the approvals of a reply at once. CSAgent asks for each in its turn. */

@@ -1,11 +1,21 @@
+import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
 import { finished } from 'node:stream';
 import { Inject, Injectable } from '@nestjs/common';
 import type { Response } from 'express';
-import { confirmations, type Conversation, pendingAction } from '#chat';
+import { confirmations, type Conversation, openTask, pendingAction, type Task } from '#chat';
 import { type ApiKey, ConfigError, type LiveConfig } from '#config';
-import { findSession, followEvents, type Store } from '#jobs';
-import { type Approvals, JobEvent, type JobRequest, Refusal } from '#protocol';
-import { CONFIG, STORE } from '../context.js';
+import { eraseIfGone, findSession, followEvents, type Store } from '#jobs';
+import {
+  type Approvals,
+  type InputFile,
+  type Job,
+  JobEvent,
+  type JobRequest,
+  Refusal,
+} from '#protocol';
+import { writeFile } from '#sandbox';
+import { CONFIG, DISK, type Disk, STORE } from '../context.js';
 import { OpenRequests } from '../http/open-requests.js';
 import { JobsService } from '../jobs/jobs.service.js';
 
@@ -17,6 +27,7 @@ export class ChatService {
   constructor(
     @Inject(STORE) private readonly store: Store,
     @Inject(CONFIG) private readonly config: LiveConfig,
+    @Inject(DISK) private readonly disk: Disk,
     private readonly jobs: JobsService,
     private readonly openRequests: OpenRequests,
   ) {}
@@ -26,13 +37,22 @@ export class ChatService {
     const signal = this.openRequests.signalFor(response);
     return {
       root: WORKSPACE,
-      submit: async (request) => {
-        const chat = { ...request, session, approvals: this.approvalsFor(request) };
+      submit: async (request, taskName) => {
+        const task = taskName === undefined ? undefined : openTask(taskName, request.prompt);
+        const chat = {
+          ...request,
+          session,
+          approvals: this.approvalsFor(request),
+          files: task?.files ?? [],
+          track_changes: false,
+          extra_instructions: task?.instructions,
+        };
         const { job } = await this.jobs.submit(key, chat, undefined);
         response.location(`/v1/jobs/${job.id}`);
         this.store.metrics.sseClients.inc();
         finished(response, () => this.store.metrics.sseClients.dec());
-        return this.events(job.id, signal);
+        const events = this.events(job.id, signal);
+        return task ? this.recorded(events, task, job) : events;
       },
       confirm: (allowed) => this.confirm(key.name, session, allowed, signal).catch(unlessSettled),
     };
@@ -64,6 +84,29 @@ export class ChatService {
     if (action === undefined) return false;
     await this.jobs.answer(key, id, action, { decision: allowed ? 'allow' : 'reject' });
     return true;
+  }
+
+  /** Keeps a task's files up to date for as long as the events are read. */
+  private async *recorded(
+    events: AsyncIterable<JobEvent>,
+    task: Task,
+    job: Job,
+  ): AsyncGenerator<JobEvent> {
+    const { session, folders } = await findSession(this.store, job.key, job.session);
+    const staging = join(folders.staging, 'uploads');
+    const workspace = { root: folders.workspace, staging, owner: this.disk.owner };
+    const save = async ({ path, content }: InputFile): Promise<void> => {
+      await mkdir(staging, { recursive: true });
+      await writeFile(workspace, path, Buffer.from(content)).finally(() =>
+        eraseIfGone(this.store, session.id, folders),
+      );
+    };
+    let hasStarted = false;
+    for await (const event of events) {
+      hasStarted ||= event.type === 'job.started';
+      if (hasStarted) yield* await task.record(event, save);
+      yield event;
+    }
   }
 
   private async *events(

@@ -20,7 +20,7 @@ export async function runCsagent(program: Command): Promise<number> {
   if (flags.api && flags.prompt !== undefined) program.error('error: give --api or --prompt');
 
   const options = (await import('./options.js')).optionsOf({ ...flags, mem });
-  if (flags.api) return program.error('error: --api is not built yet');
+  if (flags.api) return (await import('../chat-api/index.js')).serveChat(options);
   return (await import('../interactive/terminal-agent.js')).runTerminal(options, flags.prompt);
 }
 
