@@ -97,15 +97,45 @@ test("continues CSAgent's memory folder under its flags, with state on another f
   const desk = openDesk(model.url);
   const state = mkdtempSync('/dev/shm/errand-test-');
   onCleanup(() => removeTree(state));
+  const nulls = { refusal: null, annotations: null, function_call: null, reasoning: null };
   const earlier = [
     { role: 'system', content: 'You are CSAgent.' },
     { role: 'user', content: 'Call me Ishmael.' },
-    { role: 'assistant', content: 'I will.', refusal: null },
+    {
+      role: 'assistant',
+      content: 'Looking.\n\n',
+      ...nulls,
+      tool_calls: [
+        {
+          id: 'chatcmpl-tool-1',
+          type: 'function',
+          function: { name: 'run_terminal', arguments: '{"cmd": "dir"}' },
+        },
+      ],
+    },
+    { role: 'tool', tool_call_id: 'chatcmpl-tool-1', content: 'C:\\Users\r\n' },
+    { role: 'assistant', content: 'I will.', ...nulls },
   ];
   desk.write('notes/conversation.json', `\uFEFF${JSON.stringify(earlier, null, 2)}`);
   desk.write('notes/summary.json', '{"decisions":["Use tabs."]}');
+  const lesson = {
+    id: '11111111-2222-4333-8444-555555555555',
+    type: 'error_pattern',
+    summary: '[sh] Error: command timed out (60s).',
+    tags: ['error', 'timeout', 'shell'],
+    createdAt: '2026-01-05T11:00:00.1234567+02:00',
+    context: { tool: 'sh', step: '19' },
+    count: 4,
+    lastSeen: '2026-01-05T09:30:00.1234567Z',
+  };
+  desk.write('notes/semantic.json', JSON.stringify([lesson]));
   const mcp = await startHttpMock();
-  const scenario = model.play(write('a.txt'), call('mcp_whoami'), DONE);
+  const scenario = model.play(
+    write('a.txt'),
+    call('mcp_whoami'),
+    call('read_file', { path: 'b' }),
+    DONE,
+  );
   const flags = ['notes.json', '-y', '-q', '--no-distill', '--task', 'My Task!', '--model', 'm1'];
   const result = await run(desk, [...flags, '--prompt', scenario.prompt], {
     XDG_STATE_HOME: state,
@@ -117,9 +147,10 @@ test("continues CSAgent's memory folder under its flags, with state on another f
   expect(result).toEqual({ code: 0, stdout: 'Done.\n', stderr: '' });
   expect(JSON.stringify(heard(scenario))).toMatch(/Ishmael.*Use tabs/);
   expect(scenario.requests[0]?.model).toBe('m1');
-  expect(results(scenario)).toEqual(['Wrote 4 bytes to a.txt.', 'session-1']);
+  expect(results(scenario).slice(1, 3)).toEqual(['Wrote 4 bytes to a.txt.', 'session-1']);
+  expect(JSON.parse(desk.read('notes/semantic.json'))).toMatchObject([lesson, { count: 1 }]);
   expect(readdirSync(desk.folder).toSorted()).toEqual(['.csagent', 'a.txt', 'notes']);
-  expect(JSON.parse(desk.read('notes/conversation.json')).slice(0, 4)).toEqual([
+  expect(JSON.parse(desk.read('notes/conversation.json')).slice(0, 6)).toEqual([
     ...earlier,
     { role: 'user', content: scenario.prompt },
   ]);
@@ -149,7 +180,7 @@ test('takes a request from each line of a pipe, runs no tool in a dry run, and g
   expect(existsSync(join(desk.folder, 'a.txt'))).toBe(false);
   expect(busy.requests).toHaveLength(2);
   expect(child.stderr).toMatch(/Error: .*429/);
-  expect(desk.read('agent_memory/conversation.json')).not.toContain('not this');
+  expect(JSON.parse(desk.read('agent_memory/conversation.json'))).toHaveLength(4);
 });
 
 test('--sandbox bwrap confines commands to the directory, which stays as it is', async () => {

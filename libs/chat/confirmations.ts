@@ -3,7 +3,7 @@ import type { Agent } from '#config';
 import type { Approvals } from '#protocol';
 
 /** The tools that CSAgent confirms. MCP tools ask in any job. */
-const CONFIRMED = [
+export const CONFIRMED_TOOLS = [
   'write_file',
   'edit_file',
   'move_file',
@@ -16,6 +16,8 @@ const CONFIRMED = [
 /** The approvals of a chat job: those tools ask, unless the agent's file has its own word on one. */
 export function confirmations({ approvals, yolo }: Pick<Agent, 'approvals' | 'yolo'>): Approvals {
   const policy = { agent: approvals, job: {}, defaults: { '*': 'ask' } } as const;
-  const asking = yolo ? [] : CONFIRMED.filter((tool) => approvalUnder(policy, tool) === 'ask');
+  const asking = yolo
+    ? []
+    : CONFIRMED_TOOLS.filter((tool) => approvalUnder(policy, tool) === 'ask');
   return Object.fromEntries(asking.map((tool) => [tool, 'ask']));
 }

@@ -1,4 +1,4 @@
-export { confirmations } from './confirmations.js';
+export { CONFIRMED_TOOLS, confirmations } from './confirmations.js';
 export { ChatRefusal, refuse } from './refusal.js';
 export { answerChat, answerConfirm, type Conversation } from './routes.js';
 export { openTask, type Task } from './task.js';

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { McpServer } from '@agentclientprotocol/sdk';
+import { CONFIRMED_TOOLS } from '#chat';
 import { ConfigError, type LiveConfig, readForeignAgentFile, type Settings } from '#config';
 import type { Defer } from '../cleanup.js';
-import { CONFIRMED_TOOLS } from '../csagent/options.js';
 import { findLlama, locateModel } from '../local/llama.js';
 import { hasProvider, MODEL_REMEDY } from '../model.js';
 import { type Flags, readLocalSettings } from '../settings.js';

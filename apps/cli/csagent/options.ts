@@ -1,19 +1,9 @@
 import { resolve } from 'node:path';
+import { CONFIRMED_TOOLS } from '#chat';
 import { ConfigError, type Settings } from '#config';
 import { type Flags, readLocalSettings } from '../settings.js';
 import { type LocalSetup, optionalVariable, sandboxModeOf, warn } from '../standalone/config.js';
 import type { CsagentFlags } from './flags.js';
-
-/** The tools that CSAgent asks about. MCP tools ask by default. */
-export const CONFIRMED_TOOLS = [
-  'write_file',
-  'edit_file',
-  'move_file',
-  'delete_file',
-  'unzip',
-  'git_commit',
-  'save_attachment',
-];
 
 const MAX_ATTEMPTS = 100;
 const MAX_RETRY_DELAY_MS = 60_000;

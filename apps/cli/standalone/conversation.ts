@@ -1,11 +1,13 @@
 import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { closeOpenCalls, type Halt, haltOf, type Log, randomId, Stop } from '#agent';
+import { openTask } from '#chat';
 import { ConfigError } from '#config';
 import {
   type Action,
   type ActionAnswer,
   failure,
+  type InputFile,
   type Job,
   JobEvent,
   JobInput,
@@ -17,11 +19,10 @@ import {
   unlessAborted,
 } from '#protocol';
 import { distill, runJob, type Services } from '#runtime';
-import { borrowWorkspace } from '#sandbox';
+import { borrowWorkspace, writeFile } from '#sandbox';
 import type { Header } from './file-log.js';
 import { stateFolder } from './instance.js';
 import { openJournal, withStaging } from './journal.js';
-import { openTaskFiles } from './task-files.js';
 
 export interface Place {
   /** The user's directory, with no link in its path. */
@@ -72,26 +73,25 @@ export async function openConversation(services: Services, place: Place): Promis
 
   async function run({ task, ...request }: TurnRequest, audience: Audience): Promise<Job> {
     const input = inputOf(services, request);
-    if (!task) return runTurn(input, audience);
+    if (!task) return runTurn(input, [], audience);
+    const notes = openTask(task, input.prompt);
     const files = { root: workspace, staging: scratch, owner: undefined };
-    const { instructions, record, written } = openTaskFiles(
-      files,
-      task,
-      input.prompt,
-      services.logger.warn,
-    );
+    const save = ({ path, content }: InputFile): Promise<unknown> =>
+      writeFile(files, path, Buffer.from(content));
+    let saving = Promise.resolve();
     const onEvent = (event: JobEvent): void => {
-      record(event);
+      saving = saving.then(async () => {
+        for (const { type, data } of await notes.record(event, save)) {
+          if (type === 'warning') services.logger.warn(data.message);
+        }
+      });
       audience.onEvent(event);
     };
-    await written();
-    return runTurn(
-      { ...input, extra_instructions: instructions },
-      { ...audience, onEvent },
-    ).finally(written);
+    const instructed = { ...input, extra_instructions: notes.instructions };
+    return runTurn(instructed, notes.files, { ...audience, onEvent }).finally(() => saving);
   }
 
-  async function runTurn(input: JobInput, audience: Audience): Promise<Job> {
+  async function runTurn(input: JobInput, files: InputFile[], audience: Audience): Promise<Job> {
     const header = { id: `job_${randomId(20)}`, input };
     const createdAt = new Date().toISOString();
     const broken = new AbortController();
@@ -130,7 +130,7 @@ export async function openConversation(services: Services, place: Place): Promis
         const halt = await runJob(services, {
           key: 'local',
           input,
-          loadFiles: () => Promise.resolve([]),
+          loadFiles: () => Promise.resolve(files),
           siblings: () => Promise.resolve([]),
           standing,
           log,
@@ -148,8 +148,9 @@ export async function openConversation(services: Services, place: Place): Promis
       closeOpenCalls(log);
       standing = log.state.start?.standing ?? standing;
       // An unanswered prompt would be sent again as part of the next one.
-      const isForgotten = place.forgetsCancelled === true || log.state.messages.length === 0;
-      if (outcome.status === 'cancelled' && isForgotten) await journal.discard(header);
+      const isUnanswered = log.state.messages.length === 0;
+      const isForgotten = outcome.status === 'cancelled' && place.forgetsCancelled;
+      if (isUnanswered || isForgotten) await journal.discard(header);
       else await journal.commit(header, log);
       const job = describe(header, log, outcome, createdAt);
       tell({ type: `job.${job.status}`, at: new Date().toISOString(), data: job });
