@@ -1,8 +1,8 @@
-import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { isAcpCommand, runAcp } from './acp/command.js';
 import { givenFlags, runCsagent } from './csagent/command.js';
 import { addCsagentFlags } from './csagent/flags.js';
+import { version } from './version.js';
 
 type Flags = Record<string, string | undefined>;
 type Action = (flags: Flags, argument: string | undefined) => Promise<number>;
@@ -117,11 +117,4 @@ function settingFlags(command: Command): Flags {
       given[option.attributeName()],
     ]),
   );
-}
-
-function version(): string {
-  const manifest: unknown = createRequire(import.meta.url)('#package.json');
-  return typeof manifest === 'object' && manifest && 'version' in manifest
-    ? String(manifest.version)
-    : 'unknown';
 }
