@@ -1,7 +1,11 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 
 const SHORT = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300];
 const LONG = [0.05, 0.25, 1, 5, 15, 30, 60, 120, 300, 600, 1800, 3600];
+const OUTCOMES = ['ok', 'error', 'aborted'] as const;
+/** A frozen Redis must not cost a scrape all the other metrics. */
+const COUNT_WAIT_MS = 1500;
 
 export interface Metrics {
   registry: Registry;
@@ -9,7 +13,8 @@ export interface Metrics {
   jobDuration: Histogram;
   queueWait: Histogram;
   takeovers: Counter;
-  modelRequests: Counter;
+  /** A model's first request starts its other outcomes at zero. */
+  modelRequests: { inc(labels: { model: string; outcome: (typeof OUTCOMES)[number] }): void };
   modelFirstToken: Histogram;
   tokens: Counter;
   cost: Counter;
@@ -28,6 +33,15 @@ export function createMetrics(): Metrics {
   collectDefaultMetrics({ register: registry });
   const counter = (name: string, help: string, ...labelNames: string[]): Counter =>
     new Counter({ name: `errand_${name}`, help, labelNames, registers });
+  const jobs = counter('jobs_total', 'Jobs that this process ended', 'status');
+  const modelRequests = counter(
+    'model_requests_total',
+    'Requests to the model server',
+    'model',
+    'outcome',
+  );
+  // rate() misses the event that creates a series, so what alerts watch starts at zero.
+  for (const status of ['completed', 'failed', 'cancelled']) jobs.inc({ status }, 0);
   const histogram = (
     name: string,
     help: string,
@@ -37,16 +51,16 @@ export function createMetrics(): Metrics {
 
   return {
     registry,
-    jobs: counter('jobs_total', 'Jobs that this process ended', 'status'),
+    jobs,
     jobDuration: histogram('job_duration_seconds', 'From start to end of a job', LONG),
     queueWait: histogram('queue_wait_seconds', 'From submission to first start', SHORT),
     takeovers: counter('takeovers_total', 'Jobs taken over from a lost worker'),
-    modelRequests: counter(
-      'model_requests_total',
-      'Requests to the model server',
-      'model',
-      'outcome',
-    ),
+    modelRequests: {
+      inc({ model, outcome }) {
+        for (const each of OUTCOMES)
+          modelRequests.inc({ model, outcome: each }, each === outcome ? 1 : 0);
+      },
+    },
     modelFirstToken: histogram('model_first_token_seconds', 'From request to first token', SHORT),
     tokens: counter('tokens_total', 'Tokens that the model server counted', 'model', 'direction'),
     cost: counter('cost_usd_total', 'Cost of the model calls that have a price'),
@@ -69,7 +83,8 @@ export function createMetrics(): Metrics {
             help: `Jobs ${status} in the whole service; NaN while Redis is away`,
             registers: [],
             async collect() {
-              this.set(await count(status).catch(() => Number.NaN));
+              const late = sleep(COUNT_WAIT_MS, Number.NaN, { ref: false });
+              this.set(await Promise.race([count(status).catch(() => Number.NaN), late]));
             },
           }),
         );

@@ -1,0 +1,29 @@
+import { expect, test } from '@jest/globals';
+import { createMetrics } from './metrics.js';
+
+test('what alerts watch is zero before its first event', async () => {
+  const metrics = createMetrics();
+  metrics.modelRequests.inc({ model: 'big', outcome: 'ok' });
+  expect((await metrics.registry.metrics()).split('\n')).toEqual(
+    expect.arrayContaining([
+      'errand_jobs_total{status="failed"} 0',
+      'errand_takeovers_total 0',
+      'errand_cost_usd_total 0',
+      'errand_queue_wait_seconds_count 0',
+      'errand_model_requests_total{model="big",outcome="ok"} 1',
+      'errand_model_requests_total{model="big",outcome="error"} 0',
+    ]),
+  );
+});
+
+test('a count that fails or never comes is NaN, and the scrape goes on', async () => {
+  const metrics = createMetrics();
+  metrics.watchJobs(async (status) => {
+    if (status === 'queued') throw new Error('Redis is down.');
+    return status === 'running' ? new Promise<number>(() => undefined) : 3;
+  });
+  const text = await metrics.registry.metrics();
+  expect(text).toMatch(/^errand_jobs_queued NaN$/im);
+  expect(text).toMatch(/^errand_jobs_running NaN$/im);
+  expect(text).toMatch(/^errand_jobs_waiting 3$/m);
+});
