@@ -1,4 +1,6 @@
-import { existsSync } from 'node:fs';
+import { spawnSync } from 'node:child_process';
+import { existsSync, mkdirSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
 import { installPrograms, programsFor } from '../dist/apps/cli/local/packages.js';
 import { findProgram } from '../dist/libs/sandbox/find-program.js';
 
@@ -21,4 +23,15 @@ export default async function installWhatTestsNeed() {
     // A Python in a home folder is out of a sandbox's sight.
     ...(existsSync('/usr/bin/python3') ? [] : ['python3']),
   ]);
+  unpackPromtool();
+}
+
+/** Unpacked and not installed, because Debian would start a server. Without it, its tests are skipped. */
+function unpackPromtool() {
+  const cwd = fileURLToPath(new URL('../dist/promtool', import.meta.url));
+  if (findProgram('promtool') || existsSync(`${cwd}/usr/bin/promtool`)) return;
+  mkdirSync(cwd, { recursive: true });
+  const script = `apt-get download promtool || apt-get download prometheus
+    dpkg-deb --fsys-tarfile *.deb | tar -x ./usr/bin/promtool; rm -f *.deb`;
+  spawnSync('/bin/sh', ['-c', script], { cwd, stdio: 'ignore', timeout: 30_000 });
 }

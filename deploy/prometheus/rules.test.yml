@@ -1,0 +1,140 @@
+rule_files: [rules.yml]
+
+tests:
+  - name: slots are counted once, and not from a process without Redis
+    interval: 1m
+    input_series:
+      - { series: 'errand_jobs_queued{instance="a"}', values: 7 NaN NaN }
+      - { series: 'errand_jobs_running{instance="a"}', values: 3 NaN NaN }
+      - { series: 'errand_jobs_queued{instance="b"}', values: 7 7 NaN }
+      - { series: 'errand_jobs_running{instance="b"}', values: 3 3 NaN }
+    promql_expr_test:
+      - expr: errand:slots_wanted
+        eval_time: 0m
+        exp_samples: [{ labels: 'errand:slots_wanted', value: 10 }]
+      - expr: errand:slots_wanted
+        eval_time: 1m
+        exp_samples: [{ labels: 'errand:slots_wanted', value: 10 }]
+      - { expr: 'errand:slots_wanted', eval_time: 2m, exp_samples: [] }
+
+  - name: one API is enough
+    interval: 1m
+    input_series:
+      - { series: 'up{job="errand-api",instance="a"}', values: 0x20 }
+      - { series: 'up{job="errand-api",instance="b"}', values: 1x9 0x10 }
+    alert_rule_test:
+      - { alertname: ErrandNoApi, eval_time: 9m, exp_alerts: [] }
+      - alertname: ErrandNoApi
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations: { summary: 'No API process answers.' }
+
+  - name: workers may be scaled to zero until there is work
+    interval: 1m
+    input_series:
+      - { series: 'errand_jobs_queued', values: 0x9 1x20 }
+      - { series: 'errand_jobs_running', values: 0x30 }
+      - { series: 'up{job="errand-worker"}', values: _x20 1x10 }
+    alert_rule_test:
+      - { alertname: ErrandNoWorker, eval_time: 9m, exp_alerts: [] }
+      - alertname: ErrandNoWorker
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations: { summary: 'There is work and no worker answers.' }
+      - { alertname: ErrandNoWorker, eval_time: 21m, exp_alerts: [] }
+
+  - name: Redis goes away
+    interval: 1m
+    input_series:
+      - { series: 'errand_jobs_queued{instance="a"}', values: 0 0 0 NaN NaN NaN }
+    alert_rule_test:
+      - { alertname: ErrandRedisAway, eval_time: 2m, exp_alerts: [] }
+      - alertname: ErrandRedisAway
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a }
+            exp_annotations: { summary: 'a cannot reach Redis.' }
+
+  - name: jobs start late
+    interval: 1m
+    input_series:
+      - { series: 'errand_queue_wait_seconds_bucket{le="60"}', values: 0+10x30 300x30 }
+      - { series: 'errand_queue_wait_seconds_bucket{le="300"}', values: 0+10x61 }
+      - { series: 'errand_queue_wait_seconds_bucket{le="+Inf"}', values: 0+10x61 }
+    alert_rule_test:
+      - { alertname: ErrandQueueSlow, eval_time: 30m, exp_alerts: [] }
+      - alertname: ErrandQueueSlow
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations: { summary: 'Most jobs wait over a minute to start, or none starts.' }
+
+  - name: no job starts
+    interval: 1m
+    input_series:
+      - { series: 'errand_jobs_queued', values: 5x60 }
+      - { series: 'errand_queue_wait_seconds_count', values: 0+1x30 30x30 }
+    alert_rule_test:
+      - { alertname: ErrandQueueSlow, eval_time: 30m, exp_alerts: [] }
+      - alertname: ErrandQueueSlow
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations: { summary: 'Most jobs wait over a minute to start, or none starts.' }
+
+  - name: a few jobs fail, then half
+    interval: 1m
+    input_series:
+      - { series: 'errand_jobs_total{status="completed"}', values: 0+10x61 }
+      - { series: 'errand_jobs_total{status="failed"}', values: 0+1x30 40+10x30 }
+    alert_rule_test:
+      - { alertname: ErrandJobsFailing, eval_time: 30m, exp_alerts: [] }
+      - alertname: ErrandJobsFailing
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations: { summary: 'Over a fifth of the jobs fail.' }
+
+  - name: one model of two fails
+    interval: 1m
+    input_series:
+      - { series: 'errand_model_requests_total{model="big",outcome="ok"}', values: 0+1x20 }
+      - { series: 'errand_model_requests_total{model="big",outcome="error"}', values: 0+1x20 }
+      - { series: 'errand_model_requests_total{model="small",outcome="ok"}', values: 0+100x20 }
+      - { series: 'errand_model_requests_total{model="small",outcome="error"}', values: 0+1x20 }
+    alert_rule_test:
+      - { alertname: ErrandModelFailing, eval_time: 5m, exp_alerts: [] }
+      - alertname: ErrandModelFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { severity: warning, model: big }
+            exp_annotations: { summary: 'Over a fifth of the requests to big fail.' }
+
+  - name: a single takeover is seen, and forgotten
+    interval: 1m
+    input_series:
+      - { series: 'errand_takeovers_total', values: 0x9 1x30 }
+    alert_rule_test:
+      - { alertname: ErrandWorkerLost, eval_time: 9m, exp_alerts: [] }
+      - alertname: ErrandWorkerLost
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations: { summary: 'Jobs were taken over from a worker that died or froze.' }
+      - { alertname: ErrandWorkerLost, eval_time: 30m, exp_alerts: [] }
+
+  - name: callers' mistakes are no API errors
+    interval: 1m
+    input_series:
+      - { series: 'errand_http_request_duration_seconds_count{status="200"}', values: 0+10x40 }
+      - { series: 'errand_http_request_duration_seconds_count{status="404"}', values: 0+10x40 }
+      - { series: 'errand_http_request_duration_seconds_count{status="503"}', values: _x20 5+5x20 }
+    alert_rule_test:
+      - { alertname: ErrandApiErrors, eval_time: 19m, exp_alerts: [] }
+      - alertname: ErrandApiErrors
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations: { summary: 'Over 5% of the requests get a 5xx status.' }

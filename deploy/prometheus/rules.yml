@@ -1,0 +1,62 @@
+groups:
+  - name: errand
+    rules:
+      # Every process reports the whole service's jobs, so take one value and never the sum.
+      # ">= 0" drops the NaN of a process that cannot reach Redis.
+      - record: errand:slots_wanted
+        expr: max(errand_jobs_queued + errand_jobs_running >= 0)
+
+      - alert: ErrandNoApi
+        expr: absent(up{job="errand-api"} == 1)
+        for: 2m
+        labels: { severity: critical }
+        annotations: { summary: No API process answers. }
+
+      - alert: ErrandNoWorker
+        expr: max(errand:slots_wanted) > 0 and on () absent(up{job="errand-worker"} == 1)
+        for: 2m
+        labels: { severity: critical }
+        annotations: { summary: There is work and no worker answers. }
+
+      - alert: ErrandRedisAway
+        # Only NaN differs from itself.
+        expr: errand_jobs_queued != errand_jobs_queued
+        for: 1m
+        labels: { severity: critical }
+        annotations: { summary: '{{ $labels.instance }} cannot reach Redis.' }
+
+      - alert: ErrandQueueSlow
+        expr: |
+          histogram_quantile(0.5, sum by (le) (rate(errand_queue_wait_seconds_bucket[10m]))) > 60
+          or (max(errand_jobs_queued) > 0 and sum(rate(errand_queue_wait_seconds_count[10m])) == 0)
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: 'Most jobs wait over a minute to start, or none starts.' }
+
+      - alert: ErrandJobsFailing
+        expr: |
+          sum(rate(errand_jobs_total{status="failed"}[10m])) / sum(rate(errand_jobs_total[10m])) > 0.2
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: Over a fifth of the jobs fail. }
+
+      - alert: ErrandModelFailing
+        expr: |
+          sum by (model) (rate(errand_model_requests_total{outcome="error"}[5m]))
+          / sum by (model) (rate(errand_model_requests_total[5m])) > 0.2
+        for: 10m
+        labels: { severity: warning }
+        annotations: { summary: 'Over a fifth of the requests to {{ $labels.model }} fail.' }
+
+      - alert: ErrandWorkerLost
+        expr: sum(increase(errand_takeovers_total[15m])) > 0
+        labels: { severity: warning }
+        annotations: { summary: Jobs were taken over from a worker that died or froze. }
+
+      - alert: ErrandApiErrors
+        expr: |
+          sum(rate(errand_http_request_duration_seconds_count{status=~"5.."}[5m]))
+          / sum(rate(errand_http_request_duration_seconds_count[5m])) > 0.05
+        for: 10m
+        labels: { severity: critical }
+        annotations: { summary: Over 5% of the requests get a 5xx status. }

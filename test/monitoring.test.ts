@@ -1,0 +1,47 @@
+import { spawnSync } from 'node:child_process';
+import { existsSync, readFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { expect, test } from '@jest/globals';
+import { findProgram } from '#sandbox';
+import { createMetrics } from '#telemetry';
+
+const pathOf = (name: string): string => fileURLToPath(new URL(`../${name}`, import.meta.url));
+const DASHBOARD = 'deploy/grafana/dashboards/errand.json';
+
+function namedIn(file: string): string[] {
+  const names = readFileSync(pathOf(file), 'utf8').match(/\b(errand|process|nodejs)_\w+/g) ?? [];
+  return names.map((name) => name.replace(/_(bucket|count|sum)$/, ''));
+}
+
+const metrics = createMetrics();
+metrics.watchJobs(() => Promise.resolve(0));
+const registered = metrics.registry.getMetricsAsArray().map(({ name }) => name);
+
+test.each([DASHBOARD, 'deploy/prometheus/rules.yml'])('every metric in %s exists', (file) => {
+  const names = namedIn(file);
+  expect(names).toContain('errand_jobs_queued');
+  expect(names.filter((name) => !registered.includes(name))).toEqual([]);
+});
+
+test.each([DASHBOARD, 'docs/monitoring.md'])("%s has all of errand's metrics", (file) => {
+  const names = namedIn(file);
+  expect(registered.filter((name) => name.startsWith('errand_') && !names.includes(name))).toEqual(
+    [],
+  );
+});
+
+const promtool = findProgram('promtool') ?? pathOf('dist/promtool/usr/bin/promtool');
+const withPromtool = existsSync(promtool) ? test : test.skip;
+
+withPromtool.each(['check config prometheus.yml', 'test rules rules.test.yml'])(
+  'promtool %s',
+  (line) => {
+    const options = { cwd: pathOf('deploy/prometheus'), encoding: 'utf8' } as const;
+    const { status, stdout, stderr } = spawnSync(promtool, line.split(' '), options);
+    // oxlint-disable-next-line jest/no-standalone-expect
+    expect({ status, output: stdout + stderr }).toEqual({
+      status: 0,
+      output: expect.stringContaining('SUCCESS'),
+    });
+  },
+);
