@@ -17,7 +17,8 @@ export async function conclude({
 }: Run): Promise<Outcome | undefined> {
   const { answer = '', submitted, lastCheck } = log.state;
   const result = submitted ? submitted.value : validateResult && jsonIn(answer);
-  if (validateResult && !submitted) {
+  // A result is judged before its check. A miss after that would let unchecked work complete.
+  if (validateResult && !submitted && !lastCheck?.passed) {
     const miss = result === undefined ? 'Your reply is not JSON.' : await validateResult(result);
     if (miss !== undefined) {
       const feedback = `${miss}\nCall ${RESULT_TOOL} with a result that fits its schema.`;

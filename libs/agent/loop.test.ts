@@ -17,7 +17,7 @@ import { repeatsAtEnd } from './repetition.js';
 const call = (name, input = {}, id = '') => ({ id, name, arguments: input });
 
 /** A run on a log in a list. Each turn is the calls of a reply, or its final text. */
-function setUp(turns, { past, approvals = {}, limits = {}, onRun } = {}) {
+function setUp(turns, { past, approvals = {}, limits = {}, onRun, ...more } = {}) {
   const entries = [];
   const log = {
     state: fold([]),
@@ -77,6 +77,7 @@ function setUp(turns, { past, approvals = {}, limits = {}, onRun } = {}) {
     limits: Limits.parse(limits),
     signal: stop.signal,
     drain: drain.signal,
+    ...more,
   };
   const data = (type) => entries.filter((entry) => entry.type === type).map((entry) => entry.data);
   const resolve = (index, outcome, hidden = {}) =>
@@ -283,4 +284,40 @@ test.each([
   ['tatbtct', 1],
 ])('the trail %j ends in %i repeats', (trail, repeats) => {
   expect(repeatsAtEnd(trail.split(''))).toBe(repeats);
+});
+
+test('no work follows a check that passed, even if judging the result again would fail', async () => {
+  const verdicts = [undefined, 'Judging the result took too long.'];
+  const { go, ran } = setUp(['1', [call('write')], '2'], {
+    validateResult: async () => verdicts.shift(),
+    check: async () => ({ passed: true, exit_code: 0, output: '' }),
+  });
+  expect([await go(), ran]).toEqual([{ status: 'completed', result: 1 }, []]);
+});
+
+describe('children', () => {
+  const delegating = (remote) => ({ tools: () => [{ name: 'delegate', remote }] });
+  const plan = async ({ job }) => ({ job, given: {} });
+  const turns = [[call('delegate', { job: 'a' }), call('delegate', { job: 'b' })], 'Done.'];
+
+  test('all have their files before the changes of any come back', async () => {
+    const order = [];
+    const begin = async (_, { job }) => void order.push(job);
+    const collect = async () => {
+      order.push('collected');
+      return { status: 'ok', output: '' };
+    };
+    await setUp(turns, delegating({ plan, begin, collect })).go();
+    expect(order.slice(0, 3)).toEqual(['a', 'b', 'collected']);
+  });
+
+  test('a handover while one is planned leaves its call to the next run', async () => {
+    const cutShort = async () => {
+      stop.abort(new Stop({ status: 'paused' }));
+      stop.signal.throwIfAborted();
+    };
+    const { go, stop, log } = setUp(turns, delegating({ plan: cutShort }));
+    expect(await go()).toEqual({ status: 'paused' });
+    expect(log.state.openCalls).toMatchObject([{ started: false }, { started: false }]);
+  });
 });

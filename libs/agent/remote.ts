@@ -1,7 +1,8 @@
 import { isCleared, requireAction, waitingOn } from './approvals.js';
+import type { Ticket } from './entries.js';
 import type { OpenCall } from './fold.js';
 import { errorResult, recordResult, recordStart } from './results.js';
-import type { Halt, Run, Tool, ToolResult } from './types.js';
+import type { Delegation, Halt, Run, Tool, ToolResult } from './types.js';
 
 const UNANSWERED: ToolResult = {
   status: 'interrupted',
@@ -17,7 +18,7 @@ function toolOf({ tools }: Run, { call }: OpenCall): Tool | undefined {
  * a call that has to run here first.
  */
 export async function handOut(run: Run): Promise<void> {
-  const { log } = run;
+  const { log, signal } = run;
   const batch: [OpenCall, NonNullable<Tool['remote']>][] = [];
   for (const open of log.state.openCalls) {
     const remote = toolOf(run, open)?.remote;
@@ -34,6 +35,7 @@ export async function handOut(run: Run): Promise<void> {
     try {
       recordStart(log, call, await remote.plan(call.arguments, rest));
     } catch (error) {
+      if (signal.aborted) return;
       recordStart(log, call);
       recordResult(log, call, errorResult(error));
     }
@@ -59,20 +61,31 @@ export async function takeChild(run: Run, first: OpenCall): Promise<Halt | undef
   // The stored ticket names the child, so no later run can make a second one.
   await log.sync();
   if (signal.aborted) return undefined;
-  let halt: Halt | undefined;
-  for (const open of log.state.openCalls.filter(({ ticket }) => ticket)) {
+
+  async function withChild<T>(
+    open: OpenCall,
+    use: (remote: Delegation, ticket: Ticket) => Promise<T>,
+  ): Promise<T | undefined> {
     const { call, ticket } = open;
     const remote = toolOf(run, open)?.remote;
     try {
       if (!ticket || !remote || remote === 'caller') throw new Error(`${call.name} is gone.`);
-      await remote.begin(call.arguments, ticket);
-      if (open !== first) continue;
-      const result = await remote.collect(ticket);
-      if (result) recordResult(log, call, result);
-      else halt = waitingOn(log.state, ticket.job);
+      return await use(remote, ticket);
     } catch (error) {
       if (!signal.aborted) recordResult(log, call, errorResult(error));
+      return undefined;
     }
   }
-  return halt;
+
+  // All begin first, because taking a result changes the files that they are given.
+  for (const open of log.state.openCalls.filter(({ ticket }) => ticket)) {
+    await withChild(open, (remote, ticket) => remote.begin(open.call.arguments, ticket));
+  }
+  if (signal.aborted || !log.state.openCalls.includes(first)) return undefined;
+  return withChild(first, async (remote, ticket) => {
+    const result = await remote.collect(ticket);
+    if (!result) return waitingOn(log.state, ticket.job);
+    recordResult(log, first.call, result);
+    return undefined;
+  });
 }
