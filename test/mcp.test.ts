@@ -1,16 +1,43 @@
-import { afterAll, expect, test } from '@jest/globals';
-import { cleanUp } from './support/basics.js';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { cleanUp, gate } from './support/basics.js';
 import { ofType } from './support/client.js';
 import { startHttpMock } from './support/mcp.js';
-import { call, DONE } from './support/model.js';
+import { after, call, DONE } from './support/model.js';
 import { Stack } from './support/stack.js';
 
+let stack;
+let client;
+
+beforeAll(async () => {
+  const mock = await startHttpMock();
+  stack = await Stack.open({ config: { mcp: { browser: { url: mock.url, scope: 'job' } } } });
+  mkdirSync(join(stack.folder, 'agents'));
+  writeFileSync(join(stack.folder, 'agents/lead.yaml'), 'tools: ["*", delegate]\nyolo: true\n');
+  ({ client } = await stack.serve());
+});
 afterAll(cleanUp);
 
+test('a job that waits in its slot for a child goes on when the child ends', async () => {
+  const release = gate();
+  const child = stack.model.play(after(release));
+  const { prompt } = stack.model.play(
+    call('mcp_browser_whoami'),
+    call('delegate', { prompt: child.prompt }),
+    call('mcp_browser_whoami'),
+    DONE,
+  );
+  const { id } = await client.submit({ prompt, agent: 'lead' });
+  await client.sees(id, 'job.waiting');
+  release.open();
+  // The grace is longer, so its end cannot be what wakes the job.
+  expect((await client.job(id, '?wait=25')).status).toBe('completed');
+  const [first, , last] = ofType(await client.events(id), 'tool.ended');
+  expect(last.data.output).toBe(first.data.output);
+});
+
 test('a job whose server holds state waits for approvals in its slot, and the doctor counts its tools', async () => {
-  const mock = await startHttpMock();
-  const stack = await Stack.open({ config: { mcp: { browser: { url: mock.url, scope: 'job' } } } });
-  const { client } = await stack.serve();
   const { prompt } = stack.model.play(
     call('mcp_browser_whoami'),
     call('mcp_browser_whoami'),

@@ -1,4 +1,5 @@
 import { type Halt, stamp, Stop } from '#agent';
+import { JobId } from '#protocol';
 import { followEvents } from './follow.js';
 import type { Hold } from './hold.js';
 import { Strings } from './scripts.js';
@@ -18,11 +19,14 @@ export async function linger(
   halt: Waiting,
   until: AbortSignal,
 ): Promise<boolean> {
+  // A child's end is in its own log only, where the events stop with it.
+  const onChild = JobId.safeParse(halt.blockedOn).success;
   for (;;) {
     const { verdict, logLength } = await callPark(store, hold, halt, true);
     if (verdict !== 'lingering' || until.aborted) return verdict === 'refused';
-    for await (const frames of followEvents(store, hold.claim.job, logLength, until)) {
-      if (frames.some(({ type }) => type === 'action.resolved')) break;
+    const [job, after] = onChild ? [halt.blockedOn, 0] : [hold.claim.job, logLength];
+    for await (const frames of followEvents(store, job, after, until)) {
+      if (!onChild && frames.some(({ type }) => type === 'action.resolved')) break;
     }
   }
 }
