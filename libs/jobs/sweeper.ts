@@ -55,14 +55,17 @@ export class Sweeper {
     }
   }
 
+  /** Ends when a task comes back, since one that is left to another process is due again at once. */
   private async sweep(): Promise<void> {
+    const seen = new Set<string>();
     while (!this.stopped.signal.aborted && this.store.redis.status === 'ready') {
       const count = MAX_AT_ONCE - this.running.size;
       if (count > 0) {
         const { values } = await this.store.call('sweep', { count, lend_ms: LEND_MS });
         const tasks = Strings.parse(values[0]);
         void this.actOn(tasks);
-        if (tasks.length < count) return;
+        if (tasks.length < count || tasks.some((task) => seen.has(task))) return;
+        for (const task of tasks) seen.add(task);
       }
       if (this.running.size > 0) await Promise.race(this.running.values());
     }
