@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { cleanUp, PROJECT, until } from './support/basics.js';
@@ -115,6 +115,23 @@ test.each([
     status: 400,
     body: { error: { param } },
   });
+});
+
+test('a submission that makes no job leaves none of its variables on disk', async () => {
+  const { prompt } = stack.model.play(call('ask'));
+  const request = { prompt, caller_tools: ASK, session: 'held', env: { A: 'a'.repeat(20_000) } };
+  const once = { 'Idempotency-Key': 'large' };
+  const { body: job } = await client.post('/v1/jobs', request, once);
+  const answers = [
+    await client.post('/v1/jobs', request, once),
+    await client.post('/v1/jobs', { ...request, if_busy: 'reject' }),
+  ];
+  expect(answers).toMatchObject([{ body: { id: job.id } }, { status: 409 }]);
+  const stored = readdirSync(join(stack.data, 'jobs'), { recursive: true });
+  expect(stored.filter((path) => path.endsWith('input.json'))).toEqual([
+    expect.stringContaining(job.id),
+  ]);
+  await client.cancel(job.id);
 });
 
 test("a reply's calls of the caller's tools wait together, and none goes past a command", async () => {

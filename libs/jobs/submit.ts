@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { stamp } from '#agent';
 import type { ApiKey } from '#config';
+import { removeTree } from '#disk';
 import {
   type InputFile,
   type JobInput,
@@ -11,6 +12,7 @@ import {
 } from '#protocol';
 import { newId } from './ids.js';
 import { stashInputs } from './inputs.js';
+import { jobFolder } from './layout.js';
 import { type JobSnapshot, snapshotOf } from './queries.js';
 import { View } from './record.js';
 import { sessionDraft } from './sessions.js';
@@ -47,9 +49,10 @@ export async function submitJob(store: Store, submission: Submission): Promise<S
       ancestors: [],
     },
   };
+  const job = newId('job');
   const { verdict, values } = await callSubmit(
     store,
-    { job: newId('job'), key: key.name, session, input, files },
+    { job, key: key.name, session, input, files },
     {
       if_busy,
       cap: key.maxRunning ?? (submission.sharesSlots ? 'share' : 'all'),
@@ -62,6 +65,10 @@ export async function submitJob(store: Store, submission: Submission): Promise<S
       },
     },
   );
+  // A large input is on disk by now, secrets included. A script sent twice finds its own job.
+  const isMade =
+    verdict === 'accepted' || (verdict === 'repeated' && View.parse(values[0]).id === job);
+  if (!isMade) await removeTree(jobFolder(store.dataFolder, job));
   switch (verdict) {
     case 'mismatch':
       throw new Refusal(
