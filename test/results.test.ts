@@ -218,3 +218,8 @@ test('webhooks are signed, retried under one id, and outlive their worker', asyn
     'interrupted',
   ]);
 });
+
+test('the OpenAPI document has no pattern that needs a flag, and a number may have an exponent', async () => {
+  expect(await (await client.fetch('/openapi.json')).text()).not.toContain('\\p{');
+  expect((await client.get('/v1/jobs?limit=1e1')).status).toBe(200);
+});

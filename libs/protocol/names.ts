@@ -10,7 +10,12 @@ export const KeyName = z
   .string()
   .regex(/^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$/, `must be 1 to 64 ${NAME_RULE}`);
 
-export const ModelName = z.string().regex(/^[^\p{Cc}]{1,200}$/u, 'must be a model name');
+/** As ranges, since a pattern in the OpenAPI document has no flags and so no Unicode classes. */
+export const CONTROLS = String.raw`\x00-\x1f\x7f-\x9f`;
+
+export const ModelName = z
+  .string()
+  .regex(new RegExp(`^[^${CONTROLS}]{1,200}$`), 'must be a model name');
 
 export const ToolPattern = z
   .string()

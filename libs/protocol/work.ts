@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import { JsonObject } from './names.js';
+import { CONTROLS, JsonObject } from './names.js';
 
 const MAX_VARIABLES = 100;
 const MAX_SCHEMA_CHARS = 128 * 1024;
 
-const NoNul = z.string().regex(/^[^\0]*$/, 'must not contain NUL');
+const NoNul = z.string().regex(new RegExp(String.raw`^[^\x00]*$`), 'must not contain NUL');
 
 export const Env = z
   .record(z.string().regex(/^[A-Za-z_]\w{0,127}$/, 'must be a variable name'), NoNul.max(30_000))
@@ -26,7 +26,10 @@ export const RepoRequest = z.strictObject({
   ),
   ref: z
     .string()
-    .regex(/^[^-\s\p{Cc}][^\s\p{Cc}]{0,254}$/u, 'must be a branch, tag, commit or other ref')
+    .regex(
+      new RegExp(`^[^-\\s${CONTROLS}][^\\s${CONTROLS}]{0,254}$`),
+      'must be a branch, tag, commit or other ref',
+    )
     .optional(),
   token: z
     .string()

@@ -6,7 +6,8 @@ export type NoQuery = z.infer<typeof NoQuery>;
 /** A number in a query or header. `Number` alone would take an empty text for zero. */
 export function numeric(schema: z.ZodNumber): z.ZodType<number> {
   return z.preprocess(
-    (text) => (typeof text === 'string' && /^-?\d+(\.\d+)?$/.test(text) ? Number(text) : text),
+    (text) =>
+      typeof text === 'string' && /^-?\d+(\.\d+)?(e[-+]?\d+)?$/i.test(text) ? Number(text) : text,
     schema,
   );
 }
