@@ -61,9 +61,12 @@ export function estimateText(text: string): number {
 
 export function estimateMessage(message: Message, windowTokens: number): number {
   const calls = message.role === 'assistant' ? (message.tool_calls ?? []) : [];
+  // Reasoning goes back to the server where it led to calls.
+  const reasoning = message.role === 'assistant' && calls[0] && message.reasoning_content;
   return sum([
     MESSAGE_TOKENS,
     estimateText(message.content ?? ''),
+    estimateText(reasoning || ''),
     ...calls.map((call) => MESSAGE_TOKENS * 2 + estimateText(call.function.arguments)),
     ...imagesOf(message).map(({ length }) =>
       Math.max(IMAGE_TOKENS, (windowTokens * length) / MAX_IMAGE_CHARS),

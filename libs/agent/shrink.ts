@@ -9,8 +9,8 @@ import {
   sum,
   viewOf,
 } from './context.js';
-import { type Cut, specOf } from './entries.js';
-import { startOf } from './fold.js';
+import { type Cut, specOf, type ToolSpec } from './entries.js';
+import { type RunState, startOf } from './fold.js';
 import { summarise, trimTo } from './summary.js';
 import { type Message, ModelError, type OverflowError, type Run } from './types.js';
 
@@ -21,6 +21,7 @@ const MAX_REPLY_RESERVE = 16_384;
 /** Every cut costs the server its cache, so a cut goes well below the limit. */
 const TARGET_SHARE = 0.55;
 const SUMMARY_SHARE = 0.3;
+const LOADED_TOOLS_SHARE = 0.3;
 
 /**
  * Makes room if the next request would crowd the window, or if the server has refused it.
@@ -33,20 +34,30 @@ export async function makeRoom(run: Run, model: string, refused?: OverflowError)
   const weigh = (messages: Message[]): number =>
     sum(messages.map((message) => estimateMessage(message, window)));
   const conversation = conversationOf(history, state);
-  const fixed = estimateText(startOf(state).instructions + JSON.stringify(state.tools));
-  const size = fixed + weigh(viewOf(conversation, state.cut));
+  const fixedWith = (tools: ToolSpec[]): number =>
+    estimateText(startOf(state).instructions + JSON.stringify(tools));
+  const size = fixedWith(state.tools) + weigh(viewOf(conversation, state.cut));
 
   const usable = window - Math.min(window / 4, MAX_REPLY_RESERVE);
   if (!refused && size <= usable) return false;
   // A refusal shows that the estimate was too low, or the window too high.
   const counted = refused?.counts.promptTokens ?? size;
-  const limit = refused ? Math.min(size, (usable * size) / Math.max(size, counted)) : usable;
+  const corrected = (tokens: number): number =>
+    refused ? Math.min(size, (tokens * size) / Math.max(size, counted)) : tokens;
+  const limit = corrected(usable);
+  const withdrawn = surplusTools(state, limit * LOADED_TOOLS_SHARE);
+  const fixed = fixedWith(state.tools.filter(({ name }) => !withdrawn.includes(name)));
+  const sizeAfter = (cut: Cut): number => fixed + weigh(viewOf(conversation, cut));
   const target = Math.max(0, limit - fixed) * TARGET_SHARE;
 
   const maxBytes = target * SUMMARY_SHARE * BYTES_PER_TOKEN;
   const summary = state.cut.summary && trimTo(state.cut.summary, maxBytes);
-  const planned = planCut(conversation, { ...state.cut, summary }, target, weigh);
-  if (fixed + weigh(viewOf(conversation, planned)) >= size) return false;
+  const usual = planCut(conversation, { ...state.cut, summary }, target, weigh);
+  const planned =
+    [usual, withoutLastStep(conversation, usual)].find(
+      (cut) => sizeAfter(cut) < corrected(window),
+    ) ?? usual;
+  if (sizeAfter(planned) >= size) return false;
   const leaving = conversation.messages.slice(planned.summarised, planned.dropped);
   let cut = planned;
   let usage = NO_USAGE;
@@ -71,10 +82,28 @@ export async function makeRoom(run: Run, model: string, refused?: OverflowError)
     private: {
       cut: { ...cut, summarised: Math.max(cut.summarised, cut.dropped) },
       tools: recall.map(specOf),
+      withdrawn,
       spent: usage === NO_USAGE ? undefined : { model, usage },
     },
   });
   return true;
+}
+
+/** Of the tools that the job has loaded, the oldest beyond a budget. It can load them again. */
+function surplusTools(state: RunState, maxTokens: number): string[] {
+  const pinned = new Set([RECALL_TOOL, ...startOf(state).tools.map(({ name }) => name)]);
+  const loaded = state.tools.filter(({ name }) => !pinned.has(name));
+  const sizes = loaded.map((tool) => estimateText(JSON.stringify(tool)));
+  return loaded
+    .slice(0, -1)
+    .filter((_, at) => sum(sizes.slice(at)) > maxTokens)
+    .map(({ name }) => name);
+}
+
+/** The last resort, for a reply that alone overflows the window. What was said to it stays. */
+function withoutLastStep({ messages, promptAt }: Conversation, cut: Cut): Cut {
+  const end = messages.findLastIndex(({ role }) => role !== 'user') + 1;
+  return end > promptAt ? { ...cut, dropped: Math.max(cut.dropped, end) } : cut;
 }
 
 /** Shortens old tool output, and if that is not enough drops the oldest messages. */

@@ -6,7 +6,7 @@ const LISTS = ['decisions', 'constraints', 'pending', 'failed_approaches'] as co
 const MAX_NOTES = 12;
 const NOTE_CHARS = 240;
 const SHOWN_CHARS = { user: 2000, assistant: 800, tool: 300, arguments: 200 };
-const MAX_PASSAGE_CHARS = 48_000;
+const MAX_PASSAGE_BYTES = 48_000;
 const MAX_PASSAGES = 8;
 
 const INSTRUCTIONS = `You keep the notes of a long conversation between a user and an assistant.
@@ -63,8 +63,8 @@ export async function summarise(
 ): Promise<Summary | undefined> {
   const ignore = (): void => undefined;
   let summary = previous;
-  // At three characters a token, a passage takes a third of the window.
-  for (const passage of passagesOf(messages, Math.min(window, MAX_PASSAGE_CHARS))) {
+  // At three bytes a token, a passage takes a third of the window.
+  for (const passage of passagesOf(messages, Math.min(window, MAX_PASSAGE_BYTES))) {
     const { created_at: _, ...notes } = summary ?? LenientSummary.parse({});
     const content = `Notes so far:\n${JSON.stringify(notes)}\n\nMessages:\n${passage}\n\nNow write the JSON object.`;
     const { text, usage } = await server.reply(
@@ -85,16 +85,18 @@ export async function summarise(
 
 export function trimTo(summary: Summary, maxBytes: number): Summary {
   const longest = LISTS.reduce((a, b) => (summary[b].length > summary[a].length ? b : a));
-  if (summary[longest].length <= 1 || describeSummary(summary).length <= maxBytes) return summary;
+  if (summary[longest].length <= 1 || Buffer.byteLength(describeSummary(summary)) <= maxBytes)
+    return summary;
   return trimTo({ ...summary, [longest]: summary[longest].slice(0, -1) }, maxBytes);
 }
 
 /** Of a very long stretch, the newest passages. */
-function passagesOf(messages: Message[], maxChars: number): string[] {
+function passagesOf(messages: Message[], maxBytes: number): string[] {
   const passages: string[] = [];
-  for (const line of messages.flatMap(linesOf).map((text) => text.slice(0, maxChars))) {
+  for (const text of messages.flatMap(linesOf)) {
+    const line = Buffer.from(text).toString('utf8', 0, maxBytes);
     const last = passages.at(-1);
-    if (last === undefined || last.length + line.length > maxChars) passages.push(line);
+    if (last === undefined || Buffer.byteLength(last + line) > maxBytes) passages.push(line);
     else passages[passages.length - 1] = `${last}\n${line}`;
   }
   return passages.slice(-MAX_PASSAGES);

@@ -1,4 +1,6 @@
 const MIN_LETTERS = 3;
+/** Scripts that put no space between words. */
+const UNSPACED = /[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{scx=Thai}]+/gu;
 
 const EMPTY_WORDS = new Set(
   `about after again all also and any are because been before but can cannot could did does done for
@@ -17,15 +19,24 @@ export function foldText(text: string): string {
   return text
     .normalize('NFD')
     .replace(/[\u0300-\u036F]/g, '')
+    .normalize('NFC')
     .toLowerCase();
 }
 
-/** The telling words of English or French text. `read_file.ts` also gives its pieces. */
+/**
+ * The telling words of a text. `read_file.ts` also gives its pieces, and text without spaces gives
+ * each pair of characters.
+ */
 export function keywordsOf(text: string): Set<string> {
-  const words = (foldText(text).match(/[\p{L}\p{N}]+([._-]+[\p{L}\p{N}]+)*/gu) ?? [])
+  const folded = foldText(text);
+  const pairs = (folded.match(UNSPACED) ?? []).flatMap((run) =>
+    Array.from(run.matchAll(/(?=(\p{L}{2}))/gu), ([, pair = '']) => pair),
+  );
+  const words = (folded.replace(UNSPACED, ' ').match(/[\p{L}\p{N}]+([._-]+[\p{L}\p{N}]+)*/gu) ?? [])
     .flatMap((word) => [word, ...word.split(/[._-]+/)])
     .filter((word) => word.length >= MIN_LETTERS && !EMPTY_WORDS.has(word));
-  return new Set(
-    words.flatMap((word) => (/^.{3,}[^s]s$/.test(word) ? [word, word.slice(0, -1)] : word)),
-  );
+  return new Set([
+    ...words.flatMap((word) => (/^.{3,}[^s]s$/.test(word) ? [word, word.slice(0, -1)] : word)),
+    ...pairs,
+  ]);
 }

@@ -4,6 +4,7 @@ import { afterEach, expect, test } from '@jest/globals';
 import { readFolder } from '#memory';
 import { startScriptedModel, stepOf } from '#scripted-model';
 import { cleanUp, onCleanup } from '../../test/support/basics.js';
+import { startHttpMock } from '../../test/support/mcp.js';
 import { call, DONE, sh } from '../../test/support/model.js';
 import { openRuntime } from '../../test/support/runtime.js';
 import { distill } from './index.js';
@@ -21,12 +22,12 @@ const filler = (turn) => `Turn ${turn}: ${'we go on with the usual work. '.repea
 async function setUp({ serverWindow = 8000, env = { ERRAND_CONTEXT_TOKENS: '8000' }, files } = {}) {
   const model = { turns: [DONE], summary: notes('Noted.'), requests: [], summaries: [] };
   const server = await startScriptedModel(
-    (request) => {
+    (request, stream) => {
       (request.tools ? model.requests : model.summaries).push(request);
       const turn = request.tools
         ? model.turns[Math.min(stepOf(request), model.turns.length - 1)]
         : model.summary;
-      return typeof turn === 'function' ? turn(request) : turn;
+      return typeof turn === 'function' ? turn(request, stream) : turn;
     },
     { contextTokens: serverWindow },
   );
@@ -221,4 +222,82 @@ test('with recall: key, other sessions are found by their summaries, and otherwi
     );
     expect(await found('default', input)).toContain('Nothing was found');
   }
+});
+
+const many = (count, make) => Array.from({ length: count }, (_, at) => make(at));
+
+test.each([
+  ['a text', { ...sh('echo seen'), text: 'word '.repeat(10_000) }],
+  ['calls', { calls: many(100, (at) => call('list_dir', { path: `${at}/`.repeat(90) }).calls[0]) }],
+])('a reply with %s beyond the window does not end its job', async (_, reply) => {
+  const { ask, model } = await setUp();
+  model.turns = [() => (model.requests.length === 1 ? reply : DONE)];
+  expect((await ask('Work.')).halt).toEqual({ status: 'completed' });
+  expect(lastText(model.requests.at(-1))).toMatch(/- Noted\..*recall.*Work\.$/s);
+  expect((await ask('More.')).halt).toEqual({ status: 'completed' });
+});
+
+test('reasoning that goes back to the server counts against the window', async () => {
+  const { ask, model } = await setUp({ serverWindow: 100_000 });
+  model.turns = [
+    (_, stream) => {
+      const step = model.requests.length;
+      stream.delta({ reasoning_content: 'hm '.repeat(2000) });
+      return step < 9 ? call('list_dir', { path: `${step}` }) : DONE;
+    },
+  ];
+  expect((await ask('Think.')).halt).toEqual({ status: 'completed' });
+  expect(Math.max(...model.requests.map((sent) => JSON.stringify(sent).length))).toBeLessThan(
+    28_000,
+  );
+});
+
+test('tools that were loaded give way when they crowd the window', async () => {
+  const mock = await startHttpMock();
+  const listed = many(30, (at) => ({
+    name: `tool_${at}`,
+    description: 'Does a thing. '.repeat(70),
+    inputSchema: { type: 'object', properties: { id: { description: 'An id. '.repeat(100) } } },
+  }));
+  mock.intercept = ({ id, method }, response) =>
+    method === 'tools/list' &&
+    Boolean(
+      response
+        .writeHead(200, { 'content-type': 'application/json' })
+        .end(JSON.stringify({ jsonrpc: '2.0', id, result: { tools: listed } })),
+    );
+  const { ask, model } = await setUp({
+    files: { 'errand.yaml': { mcp: { a: { url: mock.url } } } },
+  });
+  model.turns = [
+    () => {
+      const at = model.requests.length - 1;
+      return at < 30 ? call('find_tools', { query: `mcp_a_tool_${at}` }) : DONE;
+    },
+  ];
+  expect((await ask('Look.', { limits: { steps: 50 } })).halt).toEqual({ status: 'completed' });
+  expect(toolNames(model.requests.at(-1))).toEqual(
+    expect.arrayContaining(['sh', 'find_tools', 'mcp_a_tool_29']),
+  );
+});
+
+test('a summary of Chinese text is asked for in passages that fit the window', async () => {
+  const { ask, model, distil } = await setUp({ serverWindow: 100_000 });
+  for (let turn = 0; turn < 3; turn++) await ask('我们继续工作。'.repeat(250));
+  await distil();
+  const sizes = model.summaries.map((request) => Buffer.byteLength(lastText(request)));
+  expect(sizes.length).toBeGreaterThan(0);
+  expect(Math.max(...sizes)).toBeLessThan(8500);
+});
+
+test.each([
+  ['飞艇的发射代码是TANGERINE。', '发射代码是什么'],
+  ['飞艇的发射代码是TANGERINE。', '飞艇 代码'],
+  [`${'우리는 일을 계속합니다. '.repeat(60)}비행선 TANGERINE ${'끝 '.repeat(400)}`, '비행선'],
+])('recall finds a fact in text that is not Latin (%#)', async (fact, query) => {
+  const { ask, model } = await setUp();
+  await ask(fact);
+  model.turns = [call('recall', { query }), DONE];
+  await ask('Look it up.');
+  expect(lastText(model.requests.at(-1))).toContain('TANGERINE');
 });
