@@ -1,4 +1,4 @@
-import { type Log, matchesWildcard } from '#agent';
+import { approvalUnder, type Log, matchesWildcard } from '#agent';
 import { type Agent, ConfigError, type LiveConfig, type Settings } from '#config';
 import { entryOf, fallbacksOf } from '#models';
 import type { Approvals, JobInput, Policy } from '#protocol';
@@ -43,6 +43,14 @@ export function policyOf({ mcp }: Settings, agent: Agent, job: Approvals): Polic
       ]),
     );
   return { agent: eased(agent.approvals), job, defaults: eased(mcpApprovals(mcp)) };
+}
+
+/** Whether today's defaults are stricter on a tool than those that the job started with. */
+export function hasTightened({ state }: Log, defaults: Approvals, tool: string): boolean {
+  if (!state.start) return false;
+  const pinned = approvalUnder(state.start.policy, tool);
+  const today = approvalUnder({ ...state.start.policy, defaults }, tool);
+  return today !== pinned && (pinned === 'allow' || today === 'deny');
 }
 
 /** The model, or one of its fallbacks, whose cost could not be counted. */

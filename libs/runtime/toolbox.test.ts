@@ -185,3 +185,21 @@ test('in a dry run no tool runs', async () => {
     0,
   ]);
 });
+
+test.each([
+  ['is denied', 'docs', (url) => ({ docs: { url, approval: 'deny' } })],
+  [
+    'is added under the prefix of an allowed one',
+    'docs_admin',
+    (url) => ({ docs: { url, approval: 'allow' }, docs_admin: { url } }),
+  ],
+])('an MCP server that %s while a job waits is not called', async (_, server, edit) => {
+  const { url } = await startHttpMock();
+  const { play, run, write } = await setUp({
+    'errand.yaml': { mcp: { docs: { url, approval: 'allow' } } },
+  });
+  const { prompt, entries } = await play([call(`mcp_${server}_whoami`)]);
+  write('errand.yaml', { mcp: edit(url) });
+  const { data } = await run({ prompt }, { past: entries.slice(0, 1) });
+  expect(data('tool.ended')).toMatchObject([{ status: 'error' }]);
+});

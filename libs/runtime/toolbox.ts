@@ -9,7 +9,7 @@ import { guardDisk } from './disk-guard.js';
 import { FIND_TOOL, findToolsTool } from './find-tools.js';
 import { maskTool } from './mask.js';
 import { recallTool } from './recall.js';
-import { mayUse, usableTools } from './rights.js';
+import { hasTightened, mayUse, policyOf, usableTools } from './rights.js';
 import type { RunOptions } from './run.js';
 import type { Services } from './services.js';
 import type { Bench } from './work.js';
@@ -37,7 +37,9 @@ export function openToolbox(
 ): Toolbox {
   const { key, input, log, siblings, children, signal } = options;
   const usable = usableTools(agent, log);
-  const isUsable = ({ name }: Tool): boolean => mayUse(usable, input, name);
+  const { defaults } = policyOf(services.config.settings(), agent, input.approvals);
+  const isUsable = ({ name }: Tool): boolean =>
+    mayUse(usable, input, name) && !hasTightened(log, defaults, name);
   const { core, onDemand, own } = builtInTools(services, agent, shell);
   if (children && usable.includes(DELEGATE_TOOL) && input.grant.ancestors.length < MAX_DEPTH) {
     core.push(delegateTool(services, options, { agent, workspace: shell.workspace, children }));
