@@ -5,7 +5,7 @@ import { ConfigError } from './error.js';
 
 const MAX_BYTES = 1024 * 1024;
 
-/** Reads a file as editors save it: with or without a byte order mark, UTF-8 or UTF-16, any line ending. */
+/** Reads a file as editors save it: in any of their encodings, with any line ending. */
 export function readTextFile(path: string): string {
   try {
     if (statSync(path).size > MAX_BYTES) throw new Error('it is over 1 MB');

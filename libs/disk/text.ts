@@ -1,6 +1,15 @@
-/** Decodes a file as editors save it: UTF-8 or UTF-16, with or without a byte order mark. */
+import { isUtf8 } from 'node:buffer';
+
+/** Decodes a file as editors save it: UTF-8, UTF-16 with a byte order mark, or Windows-1252. */
 export function decodeText(bytes: Uint8Array): string {
-  return new TextDecoder(encodingOf(bytes)).decode(bytes);
+  const encoding = encodingOf(bytes);
+  const text = new TextDecoder(encoding).decode(bytes);
+  if (encoding !== 'utf-8' || isUtf8(bytes)) return text;
+  // A few bad bytes are damage, and a few good sequences are chance.
+  const count = (characters: RegExp): number => text.length - text.replace(characters, '').length;
+  if (count(/[\u0080-\uFFFC]+/g) >= count(/\uFFFD+/g)) return text;
+  // Unless it streams, Node 20 reads Windows-1252 as Latin-1.
+  return new TextDecoder('windows-1252').decode(bytes, { stream: true });
 }
 
 export function encodingOf(bytes: Uint8Array): 'utf-8' | 'utf-16le' | 'utf-16be' {

@@ -89,6 +89,7 @@ const CLEAN = '{\n"rules": [{"use": "code", "enabled": true, "contains": ["été
 test.each([
   ['a BOM and CRLF', `\uFEFF${CLEAN.replaceAll('\n', '\r\n')}`],
   ['UTF-16', Buffer.from(`\uFEFF${CLEAN}`, 'utf16le')],
+  ['Windows-1252', Buffer.from(CLEAN, 'latin1')],
   ['comments', `// mine\n${CLEAN.replace('"use"', '/* x */ "_why": 1, "use"')}`],
   ['trailing commas', CLEAN.replaceAll(']', ',]')],
   ['capitals', CLEAN.toUpperCase()],
@@ -103,7 +104,11 @@ test.each([
   ['rules.json', '[]', "'rules.json' must be an object at line 1"],
   ['rules.json', ' '.repeat(256 * 1024 + 1), 'over 256 KB'],
   ['rules.json', '['.repeat(200_000), 'cannot be read'],
-  ['rules.json', Buffer.from(CLEAN, 'latin1'), 'not saved as UTF-8 at line 2'],
+  [
+    'rules.json',
+    Buffer.from(CLEAN.replace(/\P{ASCII}/u, '\uFFFD')),
+    'not saved as UTF-8 at line 2',
+  ],
   ['models.json', '{"code": "a",\n"chat": "b c"}', /'chat' must be a model name .* line 2/],
   ['models.json', '{"code": "a",\n"CODE": "b"}', "repeated key 'code' at line 2"],
   ['keywords.json', '{"web_words": ["a"],\n"webwords": []}', "unknown key 'webwords' at line 2"],

@@ -1,5 +1,5 @@
-import { isUtf8 } from 'node:buffer';
 import { readFileSync, type Stats, statSync } from 'node:fs';
+import { decodeText } from '#disk';
 import { codeOf, messageOf } from '#protocol';
 import { sniff } from '../text.js';
 
@@ -45,7 +45,7 @@ export function watchedFiles<T>(parse: (text: string) => T): (path: string) => T
     const known = cache.get(path);
     if (known?.stamp === stamp) return known.value;
     if (!stats.isFile() || stats.size > MAX_BYTES) throw new Error('must be a file of up to 1 MB');
-    const value = parse(decodeText(readFileSync(path)));
+    const value = parse(plainText(readFileSync(path)));
     if (cache.size >= MAX_CACHED_FILES) cache.clear();
     if (Date.now() - stats.ctimeMs > SETTLED_MS) cache.set(path, { stamp, value });
     return value;
@@ -53,13 +53,10 @@ export function watchedFiles<T>(parse: (text: string) => T): (path: string) => T
 }
 
 /** Text as editors save it: with or without a byte order mark, with any line ending. */
-export function decodeText(bytes: Buffer): string {
-  const sniffed = sniff(bytes);
-  if (sniffed === 'binary')
+export function plainText(bytes: Buffer): string {
+  if (sniff(bytes) === 'binary')
     throw new Error('is not text in UTF-8, or UTF-16 with a byte order mark');
-  const encoding = sniffed === 'utf-8' && !isUtf8(bytes) ? 'windows-1252' : sniffed;
-  // Unless it streams, Node 20 reads Windows-1252 as Latin-1.
-  return new TextDecoder(encoding).decode(bytes, { stream: true }).replace(/\r\n?/g, '\n');
+  return decodeText(bytes).replace(/\r\n?/g, '\n');
 }
 
 export function lowerCaseKeys(value: unknown): unknown {

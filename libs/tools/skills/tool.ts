@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Tool } from '#agent';
 import { readFile, type Sandbox } from '#sandbox';
 import { defineTool, MAX_RESULT_CHARS } from '../define.js';
-import { decodeText } from '../folder/watched-file.js';
+import { plainText } from '../folder/watched-file.js';
 import { clip } from '../text.js';
 import type { Skill } from './find.js';
 
@@ -80,7 +80,7 @@ function readBeside({ folder }: Skill, path: string): Promise<string> {
     async (file, facts) => {
       try {
         if (facts.stats.size > MAX_FILE_BYTES) throw new Error('is over 1 MB');
-        return decodeText(await file.readFile());
+        return plainText(await file.readFile());
       } catch (error) {
         throw new Error(`${JSON.stringify(path)} is not a small text file. Use sh on it.`, {
           cause: error,
