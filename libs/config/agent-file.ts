@@ -2,7 +2,7 @@ import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
 import { Approval, Env, HostEntry, LimitRequest, ModelName, rulesOf, ToolPattern } from '#protocol';
 import { ConfigError } from './error.js';
-import { oneOf } from './scalars.js';
+import { Numeric, oneOf } from './scalars.js';
 import { readTextFile } from './text-file.js';
 import { type LookUp, readYamlFile, type YamlFile } from './yaml-file.js';
 
@@ -20,7 +20,7 @@ const AgentFile = z.strictObject({
     .record(z.string(), z.union([z.string(), z.number(), z.boolean()]).transform(String))
     .pipe(Env)
     .default({}),
-  limits: LimitRequest.default({}),
+  limits: z.record(z.string(), Numeric).pipe(LimitRequest).default({}),
 });
 
 export interface Agent extends Omit<z.infer<typeof AgentFile>, 'instructions_file'> {

@@ -121,3 +121,38 @@ test('a stored secret is unreadable at rest, opens with its password alone, and 
   );
   expect(() => loadSettings({ ...sources, env: {} })).toThrow(/need ERRAND_SECRET_PASSWORD/);
 });
+
+test('an agent file in Windows-1252 is read', () => {
+  const { open } = setUp({
+    'agents/a.yaml': Buffer.from('instructions: l\x92\xE9t\xE9', 'latin1'),
+  });
+  expect(open().agent('a').instructions).toBe('l’été');
+});
+
+test.each([
+  ['agents/a.yaml', 'model: m\ntools:\u00A0[sh]\nyolo: true', /a\.yaml:2: .*no-break space/],
+  ['agents/a.yaml', 'approvals:\n\u00A0\u00A0sh: deny', /a\.yaml:2: .*no-break space/],
+  ['agents/a.yaml', 'approvals: { sh:\u00A0deny }', /a\.yaml:1: .*no-break space/],
+  ['agents/a.yaml', '```yaml\nmodel: m\n```', /a\.yaml:1: .*Markdown/],
+  ['agents/a.yaml', 'model: m\ntools:\n  # - sh', /a\.yaml:2: tools: has no value/],
+  [
+    'errand.yaml',
+    'keys:\n  a:\n    secrets: [s]\n    agents:',
+    /yaml:4: keys.a.agents: has no value/,
+  ],
+])('%s with %j is refused by its cause', (name, text, message) => {
+  expect(setUp({ [name]: text }).open).toThrow(message);
+});
+
+test('a no-break space in a value is kept', () => {
+  const text = 'Note\u00A0:\u00A0oui';
+  const { open } = setUp({
+    'agents/a.yaml': `instructions: |\n  \u00A0${text}\ndescription: ${text}`,
+  });
+  expect(open().agent('a')).toMatchObject({ instructions: `\u00A0${text}\n`, description: text });
+});
+
+test('a limit of an agent can come from a variable', () => {
+  const { open } = setUp({ 'agents/a.yaml': 'limits:\n  steps: ${STEPS}' }, { STEPS: '7' });
+  expect(open().agent('a').limits).toEqual({ steps: 7 });
+});

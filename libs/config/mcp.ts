@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { Approval } from '#protocol';
-import { numberFrom } from './scalars.js';
+import { numberFrom, oneOf } from './scalars.js';
 
 const MAX_SERVERS = 64;
 
@@ -18,10 +18,6 @@ const Text = z.preprocess(
   z.string().refine((text) => !text.includes('\0'), 'must not contain NUL'),
 );
 
-function anyCase<T>(schema: z.ZodType<T>): z.ZodType<T> {
-  return z.preprocess((value) => (typeof value === 'string' ? value.toLowerCase() : value), schema);
-}
-
 const Fields = z.strictObject({
   url: z
     .url({ protocol: /^https?$/, error: 'must be an http(s) URL' })
@@ -36,9 +32,9 @@ const Fields = z.strictObject({
   command: Text.refine((command) => /^[^-]/.test(command), 'must name a program').optional(),
   args: z.array(Text).optional(),
   env: z.record(z.string().regex(/^[A-Za-z_]\w*$/, 'must be a variable name'), Text).optional(),
-  scope: anyCase(z.enum(['key', 'job', 'shared'])).optional(),
+  scope: oneOf('key', 'job', 'shared').optional(),
   sandbox: Text.pipe(z.stringbool({ error: 'must be true or false' })).optional(),
-  approval: anyCase(Approval).default('ask'),
+  approval: oneOf(...Approval.options).default('ask'),
   start_seconds: numberFrom(0.1, 600, 'number').default(30),
   timeout_seconds: numberFrom(0.1, 86_400, 'number').default(60),
 });

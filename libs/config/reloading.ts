@@ -43,7 +43,10 @@ export function reloading<T>({ load, filesOf, warn }: Reloadable<T>, first = loa
         ({ path, size }) => size === 0 && good.some((was) => was.path === path && was.size),
       );
       if (emptied) throw new Error(`${emptied.path} is empty.`);
-      value = load();
+      const loaded = load();
+      // What was read in the middle of a save may be half a file. The next look reads it again.
+      if (JSON.stringify(versionsOf(filesOf(value))) !== stamp) return value;
+      value = loaded;
       problem = undefined;
       good = now;
     } catch (error) {

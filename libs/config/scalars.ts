@@ -5,14 +5,17 @@ const UNIT_SECONDS: Partial<Record<string, number>> = { '': 1, s: 1, m: 60, h: 3
 const TEN_YEARS = 3650 * 86_400;
 
 /** Variables and `${NAME}` give every value as text. */
+export const Numeric = z
+  .unknown()
+  .transform((value) => (typeof value === 'string' && value.trim() !== '' ? Number(value) : value));
+
 export function numberFrom(
   min: number,
   max: number,
   kind: 'whole number' | 'number' = 'whole number',
 ): z.ZodType<number> {
   const error = `must be a ${kind} from ${min} to ${max}`;
-  return z.preprocess(
-    (value) => (typeof value === 'string' && value.trim() !== '' ? Number(value) : value),
+  return Numeric.pipe(
     z
       .number({ error })
       .refine((n) => n >= min && n <= max && (kind === 'number' || Number.isInteger(n)), error),
