@@ -261,3 +261,17 @@ test('however the bytes of a stream are cut, the reply is the same', async () =>
     { seed: 1, numRuns: 20, examples: [[1]] },
   );
 });
+
+test.each([
+  ['{"error":{"code":400,"message":"No such model"}}', /No such model/, false],
+  ['{"object":"error","code":400,"message":"maximum context length is 4096 tokens"}', /4096/, true],
+  ['{"choices":[]}', /not with a stream/, false],
+])('%s under status 200 fails in its own words, at once', async (body, message, overflows) => {
+  const { url, requests } = await serve(
+    (_, { response }) =>
+      void response.writeHead(200, { 'content-type': 'application/json' }).end(body),
+  );
+  const error = await connect(catalogOf({ url })).ask();
+  expect(error.message).toMatch(message);
+  expect([error instanceof OverflowError, requests.length]).toEqual([overflows, 1]);
+});
