@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { codeOf, ERROR_STATUS, messageOf, Refusal } from '#protocol';
+import { codeOf, ERROR_STATUS, messageOf, NewerFormatError, Refusal } from '#protocol';
 
 const RETRY_AFTER_SECONDS = 2;
 
@@ -17,9 +17,10 @@ export class ChatRefusal extends Error {
 export function refuse(
   request: IncomingMessage,
   response: ServerResponse,
-  error: unknown,
+  thrown: unknown,
   report: (error: unknown) => void,
 ): void {
+  const error = outageOf(thrown) ?? thrown;
   if (codeOf(error) === 'ECONNRESET' && request.socket.destroyed) return;
   const status = statusOf(error);
   if (status === undefined) report(error);
@@ -45,6 +46,12 @@ export function sendText(response: ServerResponse, status: number, text: string)
     'X-Content-Type-Options': 'nosniff',
   });
   response.end(text);
+}
+
+function outageOf(error: unknown): Refusal | undefined {
+  if (error instanceof NewerFormatError) return new Refusal('unavailable', error.message);
+  if (codeOf(error) !== 'ENOSPC') return undefined;
+  return new Refusal('unavailable', 'The server is low on disk space.');
 }
 
 function statusOf(error: unknown): number | undefined {
