@@ -1,11 +1,9 @@
-import { mkdir } from 'node:fs/promises';
-import { join } from 'node:path';
 import { finished } from 'node:stream';
 import { Inject, Injectable } from '@nestjs/common';
 import type { Response } from 'express';
 import { confirmations, type Conversation, openTask, pendingAction, type Task } from '#chat';
 import { type ApiKey, ConfigError, type LiveConfig } from '#config';
-import { eraseIfGone, findSession, followEvents, type Store } from '#jobs';
+import { findSession, followEvents, type Store } from '#jobs';
 import {
   type Approvals,
   type InputFile,
@@ -14,8 +12,8 @@ import {
   type JobRequest,
   Refusal,
 } from '#protocol';
-import { writeFile } from '#sandbox';
-import { CONFIG, DISK, type Disk, STORE } from '../context.js';
+import { CONFIG, STORE } from '../context.js';
+import { FilesService } from '../files/files.service.js';
 import { OpenRequests } from '../http/open-requests.js';
 import { JobsService } from '../jobs/jobs.service.js';
 
@@ -27,7 +25,7 @@ export class ChatService {
   constructor(
     @Inject(STORE) private readonly store: Store,
     @Inject(CONFIG) private readonly config: LiveConfig,
-    @Inject(DISK) private readonly disk: Disk,
+    private readonly files: FilesService,
     private readonly jobs: JobsService,
     private readonly openRequests: OpenRequests,
   ) {}
@@ -92,15 +90,9 @@ export class ChatService {
     task: Task,
     job: Job,
   ): AsyncGenerator<JobEvent> {
-    const { session, folders } = await findSession(this.store, job.key, job.session);
-    const staging = join(folders.staging, 'uploads');
-    const workspace = { root: folders.workspace, staging, owner: this.disk.owner };
-    const save = async ({ path, content }: InputFile): Promise<void> => {
-      await mkdir(staging, { recursive: true });
-      await writeFile(workspace, path, Buffer.from(content)).finally(() =>
-        eraseIfGone(this.store, session.id, folders),
-      );
-    };
+    const session = await findSession(this.store, job.key, job.session);
+    const save = ({ path, content }: InputFile): Promise<unknown> =>
+      this.files.write(session, path, Buffer.from(content));
     let hasStarted = false;
     for await (const event of events) {
       hasStarted ||= event.type === 'job.started';

@@ -37,7 +37,15 @@ export class FilesService {
     request: Request,
   ): Promise<WorkspaceFile> {
     const body = await acceptUpload(request, this.disk.hasRoom);
-    const stored = await useSession(this.store, key, session);
+    return this.write(await useSession(this.store, key, session), path, body);
+  }
+
+  /** Leaves nothing on disk of a session that is deleted meanwhile. */
+  write(
+    stored: StoredSession,
+    path: string,
+    body: Uint8Array | AsyncIterable<Uint8Array>,
+  ): Promise<WorkspaceFile> {
     const workspace = this.workspaceOf(stored);
     const write = async (): Promise<WorkspaceFile> => {
       await mkdir(workspace.staging, { recursive: true });
