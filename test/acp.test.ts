@@ -129,6 +129,15 @@ test('keeps "always" and "never" for one session, and takes an unknown answer as
   expect(scenario.requests[0]?.messages).toHaveLength(2);
 });
 
+test("asks before git runs, since a repository's config can name programs", async () => {
+  const session = await shared.open();
+  const tools = ['git_status', 'git_diff', 'git_log', 'git_branch'];
+  shared.answers.push(...tools.map(() => 'reject'));
+  await session.prompt(model.play(...tools.map((name) => call(name, {})), DONE).prompt);
+  shared.answers.length = 0;
+  expect(session.asked().map(({ toolCall }) => toolCall.title)).toEqual(tools);
+});
+
 test('a turn that is cancelled in a reply, a question or a command leaves the conversation', async () => {
   const session = await shared.open();
   const first = model.play(DONE);

@@ -9,7 +9,9 @@ import { hasProvider, MODEL_REMEDY } from '../model.js';
 import { type Flags, readLocalSettings } from '../settings.js';
 import { type LocalSetup, warn, watchLocalConfig, withSetup } from '../standalone/config.js';
 
-const ASKED = [...CONFIRMED_TOOLS, 'sh', 'copy_file', 'zip'];
+/** They only look, but git runs the programs that a repository's config names. */
+const GIT_TOOLS = ['git_status', 'git_diff', 'git_log', 'git_branch'];
+const ASKED = [...CONFIRMED_TOOLS, 'sh', 'copy_file', 'zip', ...GIT_TOOLS];
 const MAX_SERVERS = 64;
 const NAME_CHARS = 28;
 
