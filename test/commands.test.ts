@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { chmodSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
@@ -140,6 +140,13 @@ describe('serve', () => {
   });
 });
 
+test('starts llama.cpp away from the current directory, whose libraries it would load', async () => {
+  const folder = scratchFolder();
+  writeFileSync(join(folder, 'model.gguf'), '');
+  const env = { ERRAND_LOCAL_MODEL: 'model.gguf', PATH: pathWith('llama-server', 'pwd; exit 1') };
+  expect((await run(['--prompt', 'Hi.'], env, folder)).stderr).toContain('did not start:\n/\n');
+});
+
 describe('demo', () => {
   test('with no model, says so and runs real tools for a scripted one', async () => {
     const folder = scratchFolder();
@@ -149,6 +156,23 @@ describe('demo', () => {
     );
     expect(code).toBe(0);
     expect(existsSync(join(folder, '.errand'))).toBe(false);
+  });
+
+  test('leaves nothing behind at Ctrl-C during the download of a model', async () => {
+    const hub = createServer((_, response) => void response.write('GGUF'));
+    const port = await listenOnLoopback(hub);
+    onCleanup(() => hub.close());
+    const temporary = scratchFolder();
+    chmodSync(temporary, 0o755);
+    const demo = errand(['demo'], scratchFolder(), {
+      HF_ENDPOINT: `http://127.0.0.1:${port}`,
+      PATH: pathWith('llama-server', 'exit 1'),
+      TMPDIR: temporary,
+    });
+    await demo.prints(/Downloading/);
+    const code = await demo.kill('SIGINT');
+    expect(readdirSync(temporary)).toEqual([]);
+    expect(code).toBe(1);
   });
 
   test("shows the model's text as text, and exits with the job's outcome", async () => {

@@ -1,6 +1,6 @@
 import { mkdtemp } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { resolve } from 'node:path';
 import { EventSourceParserStream } from 'eventsource-parser/stream';
 import { ConfigError, mergeKeys, newSecret, type Settings } from '#config';
 import { removeTree } from '#disk';
@@ -28,8 +28,11 @@ export async function demo(flags: Flags, prompt: string | undefined): Promise<nu
   );
   for (const warning of configured.warnings) logger.warn(warning);
 
+  await installPrograms(programsFor({ ...configured, redis_url: undefined }));
+
+  const stopped = stopRequested();
   return withCleanup(async (defer) => {
-    const data = await mkdtemp(join(tmpdir(), 'errand-demo-'));
+    const data = await mkdtemp(resolve(tmpdir(), 'errand-demo-'));
     defer(() => removeTree(data));
     const settings: Settings = {
       ...configured,
@@ -43,9 +46,12 @@ export async function demo(flags: Flags, prompt: string | undefined): Promise<nu
       min_free_mb: 0,
     };
     prepareDataFolder(data);
-    await installPrograms(programsFor(settings));
     const sandbox = await sandboxFor(settings, logger, defer);
-    const model = await realOrScriptedModel(settings, prompt, logger, defer);
+    const model = await Promise.race([
+      realOrScriptedModel(settings, prompt, logger, defer),
+      stopped,
+    ]);
+    if (!model) return 1;
     const secret = newSecret();
     const keys = mergeKeys({}, [{ name: 'demo', secret }]);
     const roles = {
@@ -53,7 +59,6 @@ export async function demo(flags: Flags, prompt: string | undefined): Promise<nu
       api: { keys: () => keys },
       worker: { sandbox },
     };
-    const stopped = stopRequested();
     const url = await startService(settings, roles, logger, defer);
     const completed = await Promise.race([
       showJob(`${url}/v1/jobs`, secret, prompt ?? DEMO_PROMPT),

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { homedir } from 'node:os';
-import { basename, join } from 'node:path';
+import { basename, join, resolve } from 'node:path';
 import { newSecret } from '#config';
 import { findProgram } from '#sandbox';
 import type { Logger } from '#telemetry';
@@ -20,7 +20,7 @@ const CONTEXT_TOKENS = '16384';
 const LOAD_SECONDS = 600;
 
 const cacheFolder = (): string =>
-  join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'errand');
+  resolve(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'errand');
 const condaPrefix = (): string => join(cacheFolder(), 'llama.cpp');
 
 /** Where a model is, or will be once it is downloaded from `url`. */

@@ -31,6 +31,8 @@ export async function supervise(program: Program, logger: Logger): Promise<() =>
   function start(): void {
     // Detached, so that Ctrl-C reaches errand alone and errand can stop this last.
     child = spawn('/bin/sh', ['-c', TETHER, 'sh', ...program.command], {
+      // llama.cpp loads libraries from its directory, and errand's may be a stranger's.
+      cwd: '/',
       env: program.env,
       detached: true,
     });
