@@ -1,6 +1,14 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { appendFileSync, chmodSync, existsSync, mkdtempSync, readdirSync, statSync } from 'node:fs';
+import {
+  appendFileSync,
+  chmodSync,
+  existsSync,
+  mkdtempSync,
+  readdirSync,
+  statSync,
+  symlinkSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { removeTree } from '#disk';
@@ -91,6 +99,30 @@ test("works in a stranger's directory with the user's tools, and none of errand'
   ]);
   expect(JSON.parse(desk.read('agent_memory/summary.json')).decisions).toEqual(['Noted.']);
   expect(desk.stateFiles()).toEqual([]);
+});
+
+test("keeps stored secrets in the user's folder, whatever the directory holds", async () => {
+  const desk = openDesk(model.url);
+  desk.write('errand.yaml', 'data: planted');
+  desk.write('.errand/secrets/name.json', 'planted');
+  desk.write('own.yaml', 'model: "${secret:name}"');
+  const env = { ...desk.env, ERRAND_SECRET_PASSWORD: 'open sesame' };
+  const script = 'echo stored-name | "$0" "$1" secret set name --local';
+  const setter = new Process(['sh', '-c', script, process.execPath, ERRAND], desk.folder, env);
+  expect(await setter.exited).toBe(0);
+  expect(readdirSync(join(desk.home, '.config/errand/secrets'))).toEqual(['name.json']);
+  const { stdout } = await run(desk, ['--config', 'own.yaml', '--explain-routing', 'Hi.'], env);
+  expect(stdout).toContain('stored-name');
+});
+
+test('follows a link named agent_memory only when --mem names it', async () => {
+  const desk = openDesk(model.url);
+  symlinkSync(desk.home, join(desk.folder, 'agent_memory'));
+  const args = ['--prompt', model.play(DONE).prompt, '--no-distill'];
+  expect(await run(desk, args)).toMatchObject({ code: 2, stderr: expect.stringMatching(/a link/) });
+  expect(readdirSync(desk.home)).toEqual([]);
+  expect((await run(desk, [...args, '--mem', 'agent_memory'])).code).toBe(0);
+  expect(readdirSync(desk.home)).toContain('conversation.json');
 });
 
 test("continues CSAgent's memory folder under its flags, with state on another file system", async () => {

@@ -1,4 +1,4 @@
-import { Command, CommanderError } from 'commander';
+import { Command, CommanderError, Option } from 'commander';
 import { isAcpCommand, runAcp } from './acp/command.js';
 import { givenFlags, runCsagent } from './csagent/command.js';
 import { addCsagentFlags } from './csagent/flags.js';
@@ -82,8 +82,18 @@ export async function main(argv: string[]): Promise<number> {
     .description('encrypt a secret from the terminal or standard input, for ${secret:name}')
     .option('--config <file>', FLAGS['--config <file>'])
     .option('--data <folder>', FLAGS['--data <folder>'])
-    .action((name: string) =>
-      finish(import('./secret.js').then(({ setSecret }) => setSecret(settingFlags(secret), name))),
+    .addOption(
+      new Option(
+        '--local',
+        "for the terminal, --api and -acp, in the user's config folder",
+      ).conflicts('data'),
+    )
+    .action((name: string, { local }: { local?: boolean }) =>
+      finish(
+        import('./secret.js').then(({ setSecret }) =>
+          setSecret(settingFlags(secret), name, local === true),
+        ),
+      ),
     );
 
   addCsagentFlags(program);

@@ -2,14 +2,14 @@ import { createInterface } from 'node:readline/promises';
 import { Writable } from 'node:stream';
 import { ConfigError, locateVault, writeSecret } from '#config';
 import { decodeText } from '#disk';
-import { type Flags, prepareDataFolder, sourcesOf } from './settings.js';
+import { type Flags, localSourcesOf, prepareDataFolder, sourcesOf } from './settings.js';
 import { note } from './terminal.js';
 
 const MAX_BYTES = 64 * 1024;
 
 /** The value is never an argument, which every user of the machine could see. */
-export async function setSecret(flags: Flags, name: string): Promise<number> {
-  const vault = locateVault(sourcesOf(flags));
+export async function setSecret(flags: Flags, name: string, isLocal: boolean): Promise<number> {
+  const vault = locateVault(isLocal ? localSourcesOf(flags) : sourcesOf(flags));
   if (vault.password === undefined) {
     throw new ConfigError('Set ERRAND_SECRET_PASSWORD to the password that protects the secrets.');
   }

@@ -21,10 +21,13 @@ export function readSettings(flags: Flags): Settings {
   return loadSettings(sourcesOf(flags));
 }
 
-/** The current directory may be a stranger's repository, so its files are not read. */
+/**
+ * The current directory may be a stranger's repository, so its files are not read. All that a local
+ * mode wants of a data folder is the stored secrets, which lie beside the user's config file.
+ */
 export function localSourcesOf(flags: Flags): Sources {
   const home = join(process.env.XDG_CONFIG_HOME || join(homedir(), '.config'), 'errand');
-  return { ...sourcesOf(flags), home };
+  return { ...sourcesOf({ ...flags, data: home }), home };
 }
 
 export function readLocalSettings(flags: Flags): Settings {

@@ -1,3 +1,4 @@
+import { lstatSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { CONFIRMED_TOOLS } from '#chat';
 import { ConfigError, type Settings } from '#config';
@@ -5,6 +6,7 @@ import { type Flags, readLocalSettings } from '../settings.js';
 import { type LocalSetup, optionalVariable, sandboxModeOf, warn } from '../standalone/config.js';
 import type { CsagentFlags } from './flags.js';
 
+const DEFAULT_MEMORY = 'agent_memory';
 const MAX_ATTEMPTS = 100;
 const MAX_RETRY_DELAY_MS = 60_000;
 
@@ -56,9 +58,7 @@ export function optionsOf(given: CsagentFlags): CsagentOptions {
     flags,
     settings,
     workspace: process.cwd(),
-    memory: resolve(
-      given.mem?.replace(/(?<=.)[/\\]+$/, '').replace(/\.json$/i, '') || 'agent_memory',
-    ),
+    memory: memoryFolder(given.mem),
     model: given.model || undefined,
     asked: CONFIRMED_TOOLS,
     // What does not run needs no approval.
@@ -77,6 +77,17 @@ export function optionsOf(given: CsagentFlags): CsagentOptions {
     port: settings.port,
     apiKey: (given.apiKey ?? optionalVariable(settings, 'CSAGENT_API_KEY')) || undefined,
   };
+}
+
+function memoryFolder(given: string | undefined): string {
+  const name = given?.replace(/(?<=.)[/\\]+$/, '').replace(/\.json$/i, '');
+  // A stranger's link would choose where errand writes, and which files it sets aside as damaged.
+  if (!name && lstatSync(DEFAULT_MEMORY, { throwIfNoEntry: false })?.isSymbolicLink()) {
+    throw new ConfigError(
+      `${DEFAULT_MEMORY} is a link. To follow it, give --mem ${DEFAULT_MEMORY}; or name another folder.`,
+    );
+  }
+  return resolve(name || DEFAULT_MEMORY);
 }
 
 /** CSAgent falls back to the default, and scripts may count on that. */
