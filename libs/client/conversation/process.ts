@@ -1,0 +1,61 @@
+import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
+import { createInterface } from 'node:readline';
+import { oneLine } from '#protocol';
+import { ErrandError } from '../errors.js';
+import { within } from '../signals.js';
+
+const EXIT_SECONDS = 5;
+/** What the process started may hold its pipes open after it has gone. */
+const DRAIN_SECONDS = 1;
+const SHOWN_CHARS = 500;
+
+export interface Launch {
+  command: string;
+  args: string[];
+  cwd: string;
+  env: Record<string, string | undefined> | undefined;
+  onStderr: ((line: string) => void) | undefined;
+}
+
+export class AgentProcess {
+  readonly child: ChildProcessWithoutNullStreams;
+  /** Says how it ended, once all that it wrote has been read. */
+  private readonly ended: Promise<string>;
+  private lastLine = '';
+
+  constructor({ command, args, cwd, env, onStderr }: Launch) {
+    const child = spawn(command, args, { cwd, env });
+    this.child = child;
+    child.stdin.on('error', () => undefined);
+    createInterface({ input: child.stderr, crlfDelay: Infinity }).on('line', (line) => {
+      if (line.trim()) this.lastLine = line;
+      onStderr?.(line);
+    });
+    const closed = new Promise((resolve) => child.once('close', resolve));
+    this.ended = new Promise<string>((resolve) => {
+      child.once('exit', (status, signal) =>
+        resolve(signal ? `was ended by ${signal}` : `exited with status ${status}`),
+      );
+      child.on('error', (error) => resolve(`could not be started in ${cwd} (${error.message})`));
+    }).then(async (how) => {
+      await within(DRAIN_SECONDS, closed, () => {
+        child.stdout.destroy();
+        child.stderr.destroy();
+      });
+      return how;
+    });
+  }
+
+  /** Closes its input, and kills it if that is not enough. Says how it ended. */
+  stop(): Promise<string> {
+    this.child.stdin.end();
+    return within(EXIT_SECONDS, this.ended, () => this.child.kill('SIGKILL'));
+  }
+
+  /** An error with the process's last words, which usually name the cause. */
+  failure(code: string, message: string, cause?: unknown): ErrandError {
+    const said =
+      this.lastLine && ` Its last line on stderr: ${oneLine(this.lastLine, SHOWN_CHARS)}`;
+    return new ErrandError(code, message + said, { cause });
+  }
+}

@@ -1,0 +1,87 @@
+import { readFileSync } from 'node:fs';
+import { messageOf } from '#protocol';
+import { ErrandError } from './errors.js';
+
+export interface ClientOptions {
+  /** Default: `ERRAND_URL`, else `http://127.0.0.1:5050`. */
+  url?: string;
+  /** Default: `ERRAND_API_KEY`, or the content of the file `ERRAND_API_KEY_FILE`. */
+  key?: string;
+  /** For how long a request or a broken stream is tried again. Default: 120. */
+  retrySeconds?: number;
+  /** For how long the server may be silent before a try counts as failed. Default: 60. */
+  timeoutSeconds?: number;
+  /** Called before each pause between two tries. */
+  onRetry?: (error: ErrandError, pauseSeconds: number) => void;
+}
+
+export interface Abortable {
+  signal?: AbortSignal;
+}
+
+export type Settings = Required<ClientOptions>;
+
+const DEFAULT_URL = 'http://127.0.0.1:5050';
+const MAX_SECONDS = 7 * 86_400;
+
+export function settingsOf(options: ClientOptions): Settings {
+  return {
+    url: checkUrl(options.url ?? variable('ERRAND_URL') ?? DEFAULT_URL),
+    key: checkKey(options.key ?? keyFromVariables()),
+    retrySeconds: checkSeconds('retrySeconds', options.retrySeconds ?? 120),
+    timeoutSeconds: checkSeconds('timeoutSeconds', options.timeoutSeconds ?? 60),
+    onRetry: options.onRetry ?? (() => undefined),
+  };
+}
+
+export function invalidOption(message: string): ErrandError {
+  return new ErrandError('invalid_option', message);
+}
+
+export function checkSeconds(name: string, seconds: number): number {
+  if (seconds >= 0 && seconds <= MAX_SECONDS) return seconds;
+  throw invalidOption(`${name} must be from 0 to ${MAX_SECONDS}.`);
+}
+
+/** Fetch would refuse anything else, with a message that repeats the value. */
+export function checkHeader(what: string, value: string): string {
+  if (/^[!-~]+(?: +[!-~]+)*$/.test(value)) return value;
+  throw invalidOption(`${what} must be one line of printable ASCII.`);
+}
+
+function variable(name: string): string | undefined {
+  return process.env[name]?.trim() || undefined;
+}
+
+function checkUrl(text: string): string {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (!url || !/^https?:$/.test(url.protocol) || url.href !== url.origin + url.pathname) {
+    throw invalidOption(
+      "The server's URL must start with http:// or https://, and have no password or query.",
+    );
+  }
+  return url.href.replace(/(?:\/v1)?\/?$/, '');
+}
+
+function checkKey(key: string | undefined): string {
+  if (key !== undefined) return checkHeader('The API key', key.trim());
+  throw invalidOption(
+    'There is no API key. Set ERRAND_API_KEY, or ERRAND_API_KEY_FILE to a file that holds it.',
+  );
+}
+
+function keyFromVariables(): string | undefined {
+  const key = variable('ERRAND_API_KEY');
+  const file = variable('ERRAND_API_KEY_FILE');
+  if (file === undefined) return key;
+  if (key !== undefined)
+    throw invalidOption('Set ERRAND_API_KEY or ERRAND_API_KEY_FILE, not both.');
+  try {
+    // A key is ASCII, so UTF-8 and UTF-16 differ only in the byte order mark and the zeros.
+    return readFileSync(file, 'latin1')
+      .replace(/^(?:\xEF\xBB\xBF|\xFF\xFE|\xFE\xFF)/, '')
+      .replaceAll('\0', '');
+  } catch (error) {
+    throw invalidOption(`ERRAND_API_KEY_FILE cannot be read: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,23 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+/** Calls `act` when the signal aborts, or now if it has. Gives the function that undoes this. */
+export function onAbort(signal: AbortSignal | undefined, act: () => void): () => void {
+  if (signal?.aborted) act();
+  else signal?.addEventListener('abort', act, { once: true });
+  return () => signal?.removeEventListener('abort', act);
+}
+
+/** Throws the signal's own reason, as fetch does. */
+export function pause(seconds: number, signal: AbortSignal | undefined): Promise<void> {
+  return sleep(seconds * 1000, undefined, { signal }).catch(() => signal?.throwIfAborted());
+}
+
+/** Calls `late` if the work is still going on after that time. */
+export async function within<T>(seconds: number, work: Promise<T>, late: () => void): Promise<T> {
+  const timer = setTimeout(late, seconds * 1000);
+  try {
+    return await work;
+  } finally {
+    clearTimeout(timer);
+  }
+}
