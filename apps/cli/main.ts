@@ -1,5 +1,6 @@
 import { Command, CommanderError, Option } from 'commander';
 import { isAcpCommand, runAcp } from './acp/command.js';
+import { addClientCommands } from './client/commands.js';
 import { givenFlags, runCsagent } from './csagent/command.js';
 import { addCsagentFlags } from './csagent/flags.js';
 import { version } from './version.js';
@@ -68,6 +69,7 @@ export async function main(argv: string[]): Promise<number> {
     for (const [flag, help] of Object.entries(FLAGS)) command.option(flag, help);
     command.action(() => finish(action(settingFlags(command), command.args[0])));
   }
+  addClientCommands(program, finish);
   program
     .command('key')
     .description('manage API keys')
