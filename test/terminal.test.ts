@@ -125,6 +125,16 @@ test('follows a link named agent_memory only when --mem names it', async () => {
   expect(readdirSync(desk.home)).toContain('conversation.json');
 });
 
+test('refuses an agent_memory that holds a link, whose target would go to the model', async () => {
+  const desk = openDesk(model.url);
+  desk.write('agent_memory/images/plain.png', '');
+  symlinkSync(desk.home, join(desk.folder, 'agent_memory/images/linked.png'));
+  expect(await run(desk, ['--prompt', model.play(DONE).prompt])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('images/linked.png is a link'),
+  });
+});
+
 test("continues CSAgent's memory folder under its flags, with state on another file system", async () => {
   const desk = openDesk(model.url);
   const state = mkdtempSync('/dev/shm/errand-test-');

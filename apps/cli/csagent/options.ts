@@ -1,5 +1,5 @@
-import { lstatSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { lstatSync, readdirSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import { CONFIRMED_TOOLS } from '#chat';
 import { ConfigError, type Settings } from '#config';
 import { type Flags, readLocalSettings } from '../settings.js';
@@ -7,6 +7,8 @@ import { type LocalSetup, optionalVariable, sandboxModeOf, warn } from '../stand
 import type { CsagentFlags } from './flags.js';
 
 const DEFAULT_MEMORY = 'agent_memory';
+/** The deepest files are `images/NAME`. */
+const MEMORY_DEPTH = 2;
 const MAX_ATTEMPTS = 100;
 const MAX_RETRY_DELAY_MS = 60_000;
 
@@ -81,13 +83,25 @@ export function optionsOf(given: CsagentFlags): CsagentOptions {
 
 function memoryFolder(given: string | undefined): string {
   const name = given?.replace(/(?<=.)[/\\]+$/, '').replace(/\.json$/i, '');
-  // A stranger's link would choose where errand writes, and which files it sets aside as damaged.
-  if (!name && lstatSync(DEFAULT_MEMORY, { throwIfNoEntry: false })?.isSymbolicLink()) {
+  // A stranger's link would choose where errand writes, and which files it sends to the model.
+  const link = name ? undefined : findLink(DEFAULT_MEMORY, MEMORY_DEPTH);
+  if (link) {
     throw new ConfigError(
-      `${DEFAULT_MEMORY} is a link. To follow it, give --mem ${DEFAULT_MEMORY}; or name another folder.`,
+      `${link} is a link. To follow it, give --mem ${DEFAULT_MEMORY}; or name another folder.`,
     );
   }
   return resolve(name || DEFAULT_MEMORY);
+}
+
+function findLink(path: string, depth: number): string | undefined {
+  const stats = lstatSync(path, { throwIfNoEntry: false });
+  if (stats?.isSymbolicLink()) return path;
+  // Hidden folders are the staging of other instances, and come and go.
+  const names = stats?.isDirectory() && depth > 0 ? readdirSync(path) : [];
+  return names
+    .filter((name) => !name.startsWith('.'))
+    .map((name) => findLink(join(path, name), depth - 1))
+    .find(Boolean);
 }
 
 /** CSAgent falls back to the default, and scripts may count on that. */
