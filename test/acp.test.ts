@@ -135,7 +135,9 @@ test("asks before git runs, since a repository's config can name programs", asyn
   shared.answers.push(...tools.map(() => 'reject'));
   await session.prompt(model.play(...tools.map((name) => call(name, {})), DONE).prompt);
   shared.answers.length = 0;
-  expect(session.asked().map(({ toolCall }) => toolCall.title)).toEqual(tools);
+  expect(session.asked().map(({ toolCall }) => toolCall)).toMatchObject(
+    tools.map((title) => ({ title, kind: 'execute' })),
+  );
 });
 
 test('a turn that is cancelled in a reply, a question or a command leaves the conversation', async () => {

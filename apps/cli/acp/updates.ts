@@ -5,13 +5,13 @@ import { subjectOf } from '../standalone/calls.js';
 const TITLE_CHARS = 200;
 
 const KINDS: [ToolKind, RegExp][] = [
-  ['execute', /^(sh|git_commit)$/],
+  ['execute', /^(sh$|git_)/],
   ['edit', /^(write_file|edit_file|copy_file|zip|unzip|save_attachment)$/],
   ['move', /^move_file$/],
   ['delete', /^delete_file$/],
   ['search', /^(search_files|web_search|find_tools)$/],
   ['fetch', /^(fetch_url|http_request)$/],
-  ['read', /^(read_|git_|list_dir$|tree$)/],
+  ['read', /^(read_|list_dir$|tree$)/],
 ];
 
 export function describeCall(call: ToolCall): AcpCall {

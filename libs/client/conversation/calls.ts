@@ -7,13 +7,13 @@ const TITLE_CHARS = 200;
 const SUBJECTS = ['cmd', 'pattern', 'query', 'url', 'message', 'source', 'archive', 'path'];
 
 const KINDS = Object.entries({
-  execute: /^(sh|git_commit)$/,
+  execute: /^(sh$|git_)/,
   edit: /^(write_file|edit_file|copy_file|zip|unzip|save_attachment)$/,
   move: /^move_file$/,
   delete: /^delete_file$/,
   search: /^(search_files|web_search|find_tools)$/,
   fetch: /^(fetch_url|http_request)$/,
-  read: /^(read_|git_|list_dir$|tree$)/,
+  read: /^(read_|list_dir$|tree$)/,
 });
 
 /** A call as the ACP agent describes it. */
