@@ -10,7 +10,15 @@ export async function milliseconds(task: Task): Promise<number> {
 export async function medianOf(count: number, sample: () => Promise<number>): Promise<number> {
   const figures: number[] = [];
   while (figures.length < count) figures.push(await sample());
-  return figures.toSorted((a, b) => a - b)[count >> 1] ?? Number.NaN;
+  return median(figures);
+}
+
+export function median(figures: number[]): number {
+  return figures.toSorted((a, b) => a - b)[figures.length >> 1] ?? Number.NaN;
+}
+
+export function print(name: string, ...figures: string[]): void {
+  process.stdout.write(`${name.padEnd(38)}${figures.map((cell) => cell.padStart(9)).join('')}\n`);
 }
 
 export async function perSecond(count: number, atOnce: number, task: Task): Promise<number> {
