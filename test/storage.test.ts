@@ -184,11 +184,12 @@ test('below the floor of free disk, commands stop and new work is refused', asyn
   const preload = join(stack.folder, 'full-disk.mjs');
   writeFileSync(
     preload,
-    `import { existsSync, promises } from 'node:fs';
+    `import fs from 'node:fs';
      import { syncBuiltinESMExports } from 'node:module';
-     const { statfs } = promises;
-     promises.statfs = async (path) =>
-       existsSync(${JSON.stringify(full)}) ? { bsize: 4096, bavail: 255 } : statfs(path);
+     const { statfsSync } = fs;
+     fs.statfsSync = (path) =>
+       fs.existsSync(${JSON.stringify(full)}) ? { bsize: 4096, bavail: 255 } : statfsSync(path);
+     fs.promises.statfs = async (path) => fs.statfsSync(path);
      syncBuiltinESMExports();`,
   );
   ({ client } = await stack.serve({ NODE_OPTIONS: `--import=${preload}` }));

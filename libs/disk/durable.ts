@@ -1,10 +1,16 @@
 import { randomUUID } from 'node:crypto';
-import { mkdir, open, rename, rm, writeFile } from 'node:fs/promises';
+import { fdatasync, fsync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { promisify } from 'node:util';
+import { type Content, quick, writeAll } from './quick.js';
+
+const syncData = promisify(fdatasync);
+const syncAll = promisify(fsync);
 
 export interface NewFile {
   path: string;
-  content: string | Uint8Array | AsyncIterable<string | Uint8Array>;
+  content: Content;
 }
 
 /**
@@ -17,8 +23,9 @@ export async function replaceFiles(files: NewFile[], staging: string): Promise<v
   try {
     await Promise.all(staged.map(({ draft, content }) => writeSynced(draft, content)));
     for (const { draft, path } of staged) {
-      const created = await mkdir(dirname(path), { recursive: true, mode: 0o700 });
-      await rename(draft, path);
+      const isThere = changedFolders.has(dirname(path));
+      const created = isThere ? undefined : await quick.mkdir(dirname(path), 0o700);
+      await quick.rename(draft, path);
       for (const folder of foldersUpTo(dirname(created ?? path), path)) changedFolders.add(folder);
     }
   } catch (error) {
@@ -33,21 +40,17 @@ function foldersUpTo(top: string, path: string): string[] {
   return parent.length <= top.length ? [parent] : [parent, ...foldersUpTo(top, parent)];
 }
 
-async function writeSynced(path: string, content: NewFile['content']): Promise<void> {
-  const file = await open(path, 'wx', 0o600);
+async function writeSynced(path: string, content: Content): Promise<void> {
+  const file = await quick.open(path, 'wx', 0o600);
   try {
-    await writeFile(file, content);
-    await file.datasync();
+    await writeAll(file, content);
+    await syncData(file);
   } finally {
-    await file.close();
+    await quick.close(file);
   }
 }
 
 async function syncFolder(path: string): Promise<void> {
-  const folder = await open(path, 'r');
-  try {
-    await folder.sync();
-  } finally {
-    await folder.close();
-  }
+  const folder = await quick.open(path, 'r');
+  await syncAll(folder).finally(() => quick.close(folder));
 }

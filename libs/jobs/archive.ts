@@ -1,9 +1,9 @@
 import { createReadStream } from 'node:fs';
-import { mkdir, rm } from 'node:fs/promises';
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { z } from 'zod';
-import { removeTree, replaceFiles, unlessMissing } from '#disk';
+import { quick, removeTree, replaceFiles, unlessMissing } from '#disk';
 import { Job, NewerFormatError } from '#protocol';
 import { DamagedFile, parseStored } from './damage.js';
 import { FILES_FILE, INPUT_FILE } from './inputs.js';
@@ -23,8 +23,11 @@ const archiveOf = (store: Store, job: string): string =>
 
 /** Moves an ended job's log to a file: a header line, then the entries byte for byte. */
 export async function archiveLog(store: Store, job: string): Promise<void> {
-  const length = await store.redis.llen(`errand:log:${job}`);
-  if (length === 0 || (await store.redis.hexists(`errand:job:${job}`, 'events'))) {
+  const [length, isArchived] = await Promise.all([
+    store.redis.llen(`errand:log:${job}`),
+    store.redis.hexists(`errand:job:${job}`, 'events'),
+  ]);
+  if (length === 0 || isArchived) {
     await store.redis.zrem('errand:due', `archive:${job}`);
     return;
   }
@@ -47,12 +50,11 @@ export async function archiveLog(store: Store, job: string): Promise<void> {
     }
   }
   const folder = jobFolder(store.dataFolder, job);
-  await mkdir(folder, { recursive: true, mode: 0o700 });
+  const isNew = (await quick.mkdir(folder, 0o700)) !== undefined;
   await replaceFiles([{ path: archiveOf(store, job), content: lines() }], folder);
   // The input can hold variables and a token.
-  await Promise.all(
-    [FILES_FILE, INPUT_FILE].map((name) => rm(join(folder, name), { force: true })),
-  );
+  const inputs = isNew ? [] : [FILES_FILE, INPUT_FILE];
+  await Promise.all(inputs.map((name) => rm(join(folder, name), { force: true })));
   const { verdict } = await store.call('archived', { job, events, final_at: finalAt });
   if (verdict === 'gone') await removeTree(folder);
 }

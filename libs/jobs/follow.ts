@@ -44,7 +44,8 @@ export async function* followEvents(
   }
 }
 
-async function* followEntries(
+/** The same events as they are stored, in batches, with no end after the final one. */
+export async function* followEntries(
   store: Store,
   job: string,
   after: number,

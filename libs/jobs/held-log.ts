@@ -14,7 +14,7 @@ import { progressOf } from './record.js';
 import type { Store } from './store.js';
 import { spending } from './usage.js';
 
-/** After the first, pieces of streamed text wait this long for more. */
+/** Pieces of streamed text wait this long for more, but for a model's first. */
 const GATHER_MS = 20;
 const MAX_GATHERED_CHARS = 16 * 1024;
 
@@ -29,9 +29,9 @@ export interface Claim {
   onEntry?: (entry: LogEntry, state: RunState) => void;
 }
 
-type Piece = Extract<LogEntry, { type: 'text.delta' | 'reasoning.delta' | 'tool.output' }>;
+type Piece = Extract<NewEntry, { type: 'text.delta' | 'reasoning.delta' | 'tool.output' }>;
 
-function isPiece(entry: LogEntry): entry is Piece {
+function isPiece(entry: NewEntry): entry is Piece {
   return (
     entry.type === 'text.delta' || entry.type === 'reasoning.delta' || entry.type === 'tool.output'
   );
@@ -63,19 +63,20 @@ export class HeldLog implements Log {
 
   append(newEntry: NewEntry): void {
     this.claim.checkLease?.();
+    const continues = isPiece(newEntry) && newEntry.type === this.lastType;
+    const last = this.pending.at(-1);
+    if (continues && last && isPiece(last) && last.data.text.length < MAX_GATHERED_CHARS) {
+      last.data.text += newEntry.data.text;
+      return;
+    }
     const entry = stamp(newEntry);
     apply(this.state, entry);
     if (this.lost) return;
     this.claim.onEntry?.(entry, this.state);
-    const continues = isPiece(entry) && entry.type === this.lastType;
     this.lastType = entry.type;
-    const last = this.pending.at(-1);
-    if (continues && last && isPiece(last) && last.data.text.length < MAX_GATHERED_CHARS) {
-      last.data.text += entry.data.text;
-      return;
-    }
     this.pending.push(entry);
-    if (continues && !last) this.gathering = setTimeout(() => this.sendPending(), GATHER_MS);
+    // A quick command's output goes with its result.
+    if (!last && (continues || entry.type === 'tool.output')) this.gathering = setTimeout(() => this.sendPending(), GATHER_MS);
     else if (!this.sendIsDue) {
       this.sendIsDue = true;
       process.nextTick(() => this.sendPending());

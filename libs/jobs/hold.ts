@@ -1,7 +1,7 @@
-import { mkdir, readdir, rmdir } from 'node:fs/promises';
+import { rmdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Stop } from '#agent';
-import { removeTree } from '#disk';
+import { quick, removeTree } from '#disk';
 import { failure, type InputFile, JobInput, type Outcome, type StandingAnswers } from '#protocol';
 import { DamagedFile } from './damage.js';
 import { type Claim, HeldLog } from './held-log.js';
@@ -70,7 +70,7 @@ async function openHold(
   try {
     hold.input = await loadInput(store, claim.job, record.input);
     hold.log.load(Strings.parse(lines));
-    await mkdir(hold.folders.staging, { recursive: true });
+    await quick.mkdir(hold.folders.staging);
     await removeEarlierStaging(shared.staging, claim.job, record.claim);
   } catch (error) {
     // Throwing would only bring the job back to fail the same way, for ever.
@@ -94,7 +94,7 @@ export function internalFailure({ logger }: Store, job: string, error: unknown):
  * Other jobs' folders stay: a queued job can be ended while another of its session runs.
  */
 async function removeEarlierStaging(staging: string, job: string, claim: number): Promise<void> {
-  const earlier = (await readdir(staging)).filter((name) => {
+  const earlier = (await quick.readdir(staging)).filter((name) => {
     const [itsJob, itsClaim] = name.split('.');
     return itsJob === job && Number(itsClaim) < claim;
   });

@@ -1,7 +1,12 @@
-import { hasEnded, isFinalEvent, type Job, Refusal } from '#protocol';
-import { followEvents } from './follow.js';
+import { hasEnded, type Job, Refusal } from '#protocol';
+import { FinalEntry } from './archive.js';
+import { followEntries } from './follow.js';
 import { getJob, type JobSnapshot } from './queries.js';
 import type { Store } from './store.js';
+
+/** Every entry starts with its type, so the others need no parsing. */
+const ENDS = /^\{"type":"job\.(completed|failed|cancelled)"/;
+const WAITS = /^\{"type":"job\.waiting"/;
 
 export interface Wait {
   seconds: number;
@@ -35,8 +40,10 @@ export async function waitForJob(store: Store, from: JobSnapshot, wait: Wait): P
   const timer = setTimeout(() => timeUp.abort(), wait.seconds * 1000);
   try {
     const signal = AbortSignal.any([timeUp.signal, wait.signal]);
-    for await (const frames of followEvents(store, job.id, from.lastEventId, signal)) {
-      if (!frames.some(({ type }) => isFinalEvent(type) || type === 'job.waiting')) continue;
+    for await (const entries of followEntries(store, job.id, from.lastEventId, signal)) {
+      const last = entries.at(-1) ?? '';
+      if (ENDS.test(last)) return FinalEntry.parse(JSON.parse(last)).data;
+      if (!entries.some((entry) => WAITS.test(entry))) continue;
       await refresh();
       if (hasReached(job, wait)) return job;
     }

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
-import { readFile } from 'node:fs/promises';
+
 import { join } from 'node:path';
 import { z } from 'zod';
-import { decodeText, type NewFile, unlessMissing } from '#disk';
+import { decodeText, type NewFile, readOwnFile } from '#disk';
 import { parseJson } from '#protocol';
 
 /** One JSON file of a memory folder. */
@@ -22,7 +22,7 @@ export async function readMemoryFile<T>(
   schema: z.ZodType<T>,
 ): Promise<MemoryFile<T>> {
   const path = join(folder, name);
-  const bytes = await unlessMissing(readFile(path));
+  const bytes = await readOwnFile(path);
   const value = bytes && schema.safeParse(parseJson(decodeText(bytes))).data;
   return { path, bytes, value, damaged: bytes !== undefined && value === undefined };
 }

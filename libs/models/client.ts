@@ -1,10 +1,16 @@
+import type { Readable } from 'node:stream';
 import OpenAI from 'openai';
-import { Agent, fetch, type RequestInit as UndiciInit } from 'undici';
+import { Agent, interceptors, request } from 'undici';
 import { parseJson } from '#protocol';
 
 const MAX_ERROR_BODY_CHARS = 64 * 1024;
 const MAX_JSON_CHARS = 16 * 1024 * 1024;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+const MAX_REDIRECTS = 5;
+
+/** A response's body stays a Node stream: fetch's web streams cost more than the rest of a call. */
+const bodies = new WeakMap<Response, Readable>();
 
 export interface Client {
   openai: OpenAI;
@@ -16,14 +22,31 @@ export interface Client {
 /** A client with no timers and no retries of its own, and nothing taken from `OPENAI_*` variables. */
 export function createClient(url: string, key: string | undefined): Client {
   // Node's own fetch gives up after 300 s, which a slow local model can need for its first token.
-  const dispatcher = new Agent({ headersTimeout: 0, bodyTimeout: 0 });
+  const agent = new Agent({ headersTimeout: 0, bodyTimeout: 0 });
+  const dispatcher = agent.compose(interceptors.redirect({ maxRedirections: MAX_REDIRECTS }));
 
   async function send(input: string | URL | Request, init?: RequestInit): Promise<Response> {
-    const target = input instanceof Request ? input.url : input;
-    /* oxlint-disable typescript/no-unsafe-type-assertion -- Node and undici each have a copy of these types */
-    const options = { ...(init as UndiciInit), dispatcher };
-    const response = (await fetch(target, options)) as unknown as Response;
-    /* oxlint-enable typescript/no-unsafe-type-assertion */
+    const { method = 'GET', body: sent, signal } = init ?? {};
+    const answer = await request(input instanceof Request ? input.url : input, {
+      dispatcher,
+      method,
+      signal,
+      headers: init?.headers instanceof Headers ? init.headers : new Headers(init?.headers),
+      body:
+        sent instanceof ArrayBuffer ? Buffer.from(sent) : typeof sent === 'string' ? sent : null,
+    });
+    const response = new Response(null, {
+      status: answer.statusCode,
+      headers: ['content-type', 'retry-after'].map((name) => [
+        name,
+        String(answer.headers[name] ?? ''),
+      ]),
+    });
+    // An abort destroys the body, which nobody may be reading by then.
+    bodies.set(
+      response,
+      answer.body.on('error', () => undefined),
+    );
     if (response.ok) return response;
     // The SDK keeps only a body's `error` field, and many servers have none.
     const { status, headers } = response;
@@ -64,12 +87,12 @@ export function createClient(url: string, key: string | undefined): Client {
     }
   }
 
-  return { openai, getJson, close: () => dispatcher.destroy() };
+  return { openai, getJson, close: () => agent.destroy() };
 }
 
 export async function* textOf(response: Response): AsyncGenerator<string> {
   const decoder = new TextDecoder();
-  const body: AsyncIterable<Uint8Array> | null = response.body;
+  const body: AsyncIterable<Uint8Array> | undefined = bodies.get(response);
   for await (const bytes of body ?? []) yield decoder.decode(bytes, { stream: true });
 }
 

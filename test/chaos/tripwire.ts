@@ -1,5 +1,5 @@
 // Loaded into a worker with `node --import`, so that errand itself needs no hook for tests.
-import { appendFileSync, existsSync, promises, readFileSync } from 'node:fs';
+import fs, { appendFileSync, existsSync, readFileSync } from 'node:fs';
 import { syncBuiltinESMExports } from 'node:module';
 import { basename } from 'node:path';
 import { type Command, Redis } from 'ioredis';
@@ -29,7 +29,7 @@ const jobIn = (text: string): string | undefined => /job_[\da-zA-Z]{22}/.exec(te
 let script: string | undefined;
 const defineCommand: unknown = Reflect.get(Redis.prototype, 'defineCommand');
 const sendCommand: unknown = Reflect.get(Redis.prototype, 'sendCommand');
-const { rename } = promises;
+const { renameSync } = fs;
 
 function callOn(target: unknown, method: unknown, args: unknown[]): unknown {
   if (typeof method !== 'function') throw new Error('ioredis has changed.');
@@ -59,9 +59,10 @@ Redis.prototype.sendCommand = function (command: Command, stream?: unknown): unk
   return reply;
 };
 
-promises.rename = async (from, to): Promise<void> => {
+fs.renameSync = (from, to): void => {
   const after = step(`rename ${basename(String(to))}`, jobIn(String(from)));
-  await rename(from, to);
+  renameSync(from, to);
   after?.();
 };
+fs.promises.rename = async (from, to): Promise<void> => fs.renameSync(from, to);
 syncBuiltinESMExports();

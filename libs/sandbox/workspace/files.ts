@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Stats } from 'node:fs';
 import * as fs from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { unlessMissing } from '#disk';
+import { quick, writeAll } from '#disk';
 import { codeOf } from '#protocol';
 import { PathError, toPathError } from './errors.js';
 import { withPlace } from './resolve.js';
@@ -26,7 +26,7 @@ export function readFile<T>(
     // A blocking open of a FIFO would take one of Node's few file threads for ever.
     const file = await fs.open(place.at, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
     try {
-      const stats = await file.stat();
+      const stats = await quick.fstat(file.fd);
       requireRegular(stats, path);
       return await use(file, { path: place.path, stats });
     } finally {
@@ -44,17 +44,17 @@ export async function writeFile(
 ): Promise<FileFacts> {
   if (path.endsWith('/')) throw new PathError('unusable', path, 'names a folder');
   const draft = join(workspace.staging, randomUUID());
-  const file = await fs.open(draft, 'wx', 0o644);
+  const file = await quick.open(draft, 'wx', 0o644);
   try {
-    await fs.writeFile(file, content, { signal });
-    if (workspace.owner) await file.chown(workspace.owner.uid, workspace.owner.gid);
+    await writeAll(file, content, signal);
+    if (workspace.owner) await quick.fchown(file, workspace.owner.uid, workspace.owner.gid);
     return await withPlace(workspace, path, { makeFolders: true }, async (place) => {
-      const old = await unlessMissing(fs.lstat(place.at));
+      const old = await quick.lstat(place.at);
       if (old) {
         requireRegular(old, path);
-        await file.chmod(old.mode & 0o777);
+        await quick.fchmod(file, old.mode & 0o777);
       }
-      const stats = await file.stat();
+      const stats = await quick.fstat(file);
       signal?.throwIfAborted();
       await moveIntoPlace(draft, place.at);
       return { path: place.path, stats };
@@ -63,14 +63,14 @@ export async function writeFile(
     await fs.rm(draft, { force: true });
     throw toPathError(error, path);
   } finally {
-    await file.close();
+    await quick.close(file);
   }
 }
 
 /** A user's own directory can be on another file system than the staging folder. */
 async function moveIntoPlace(draft: string, target: string): Promise<void> {
   try {
-    await fs.rename(draft, target);
+    await quick.rename(draft, target);
   } catch (error) {
     if (codeOf(error) !== 'EXDEV') throw error;
     const copy = join(dirname(target), `.errand-${randomUUID()}`);

@@ -1,4 +1,5 @@
-import { mkdir, readlink } from 'node:fs/promises';
+import { mkdir } from 'node:fs/promises';
+import { quick } from '#disk';
 import { codeOf, MAX_PATH_DEPTH, pathSegments } from '#protocol';
 import { WORKSPACE_INSIDE } from '../launch.js';
 import { isWithin } from '../mounts.js';
@@ -37,7 +38,7 @@ export async function withPlace<T>(
   } catch (error) {
     throw toPathError(error, path);
   } finally {
-    await Promise.all(held.map(({ handle }) => handle.close()));
+    await Promise.all(held.map((folder) => folder.close()));
   }
 }
 
@@ -56,7 +57,7 @@ async function resolve(
   const here = (): Folder => held.at(-1) ?? root;
   const leave = async (): Promise<void> => {
     if (trail.pop() === undefined) throw outside();
-    await held.pop()?.handle.close();
+    await held.pop()?.close();
   };
   const head = async (target: string): Promise<void> => {
     const top = [workspace.root, WORKSPACE_INSIDE].find((prefix) => isWithin(target, prefix));
@@ -88,7 +89,7 @@ async function resolve(
       held.push(await openFolder(at));
       trail.push(name);
       if (made && workspace.owner)
-        await here().handle.chown(workspace.owner.uid, workspace.owner.gid);
+        await quick.fchown(here().fd, workspace.owner.uid, workspace.owner.gid);
     }
   }
   return { at: here().pathOf('.'), path: trail.join('/') };
@@ -96,7 +97,8 @@ async function resolve(
 
 async function linkTarget(at: string): Promise<string | undefined> {
   try {
-    return await readlink(at);
+    // Most names are no link, and an error costs more than a second look.
+    return (await quick.lstat(at))?.isSymbolicLink() ? await quick.readlink(at) : undefined;
   } catch (error) {
     if (codeOf(error) === 'EINVAL' || codeOf(error) === 'ENOENT') return undefined;
     throw error;

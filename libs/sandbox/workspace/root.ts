@@ -1,4 +1,4 @@
-import { chmod, chown, mkdir } from 'node:fs/promises';
+import { quick } from '#disk';
 import type { Owner } from '../owner.js';
 
 export interface Workspace {
@@ -18,6 +18,6 @@ export function borrowWorkspace(root: string): void {
 /** Makes the workspace, and opens it again if a command has closed it to itself. */
 export async function prepareWorkspace({ root, owner }: Workspace): Promise<void> {
   if (borrowed.has(root)) return;
-  await mkdir(root, { recursive: true });
-  await Promise.all([chmod(root, 0o700), owner && chown(root, owner.uid, owner.gid)]);
+  await quick.mkdir(root);
+  await Promise.all([quick.chmod(root, 0o700), owner && quick.chown(root, owner.uid, owner.gid)]);
 }

@@ -57,6 +57,6 @@ async function walkFolder(
     }
     return 'next';
   } finally {
-    await folder.handle.close();
+    await folder.close();
   }
 }
