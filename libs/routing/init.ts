@@ -1,4 +1,4 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { lstatSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { entryFinder, FOLDER_NAME } from './folder.js';
 import { BUILT_IN_KEYWORDS, FOLLOW_UP_MAX_WORDS, LIST_NAMES, type ListName } from './keywords.js';
@@ -25,13 +25,18 @@ export function initRouting({ folder: named, cwd, language }: InitOptions): stri
   const folder = named
     ? resolve(cwd, named)
     : (find(cwd, FOLDER_NAME)?.path ?? join(cwd, FOLDER_NAME));
+  // The current directory may be a stranger's repository, whose links lead anywhere.
+  if (!named && lstatSync(folder, { throwIfNoEntry: false })?.isSymbolicLink()) {
+    throw new Error(`${folder} is a link. Name it with --rules if it is yours`);
+  }
   mkdirSync(folder, { recursive: true });
 
   return Object.entries(contents(texts)).map(([name, content]) => {
     const existing = find(folder, name)?.path;
     if (existing && name in RULE_FILES) return `${texts.kept} ${existing}`;
     const path = existing ?? join(folder, name);
-    writeFileSync(path, content);
+    rmSync(path, { force: true });
+    writeFileSync(path, content, { flag: 'wx' });
     return `${name in RULE_FILES ? texts.created : texts.refreshed} ${path}`;
   });
 }
