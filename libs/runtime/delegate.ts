@@ -154,12 +154,15 @@ export function delegateTool(
           throw new Error(`the job ${ticket.job} was deleted, and its outcome is unknown.`);
         if (!hasEnded(child.status)) return undefined;
         if (child.status !== 'completed') return report(child, []);
+        const { changes } = child;
+        if (!changes)
+          return report(child, ['Its changes could not be worked out, so no file came back.']);
         const source = async (): Promise<Workspace> => ({
           ...workspace,
           root: await children.workspaceOf(child),
         });
         const notes = await source()
-          .then((from) => bringBack(child.changes ?? [], from, workspace, ticket, signal))
+          .then((from) => bringBack(changes, from, workspace, ticket, signal))
           .catch((error: unknown) => [`Its files could not be brought back: ${messageOf(error)}`]);
         signal.throwIfAborted();
         return report(child, notes);
