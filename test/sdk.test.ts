@@ -317,7 +317,7 @@ describe.each(Object.keys(TRANSPORTS))('an agent over %s', (transport) => {
     await agent.reset();
   });
 
-  async function expectNoTextTwice() {
+  test('counts no text twice when a model call starts again', async () => {
     onPermission = () => 'allow';
     const shown = gate();
     let tries = 0;
@@ -335,11 +335,7 @@ describe.each(Object.keys(TRANSPORTS))('an agent over %s', (transport) => {
       if (text.endsWith('half')) shown.open();
     }
     expect(text).toBe('First. The whole answer.|First. The whole answer.');
-  }
-
-  // The ACP agent does not say how much of its text a broken reply took back.
-  const testUnlessAcp = transport === 'ACP' ? test.failing : test;
-  testUnlessAcp('counts no text twice when a model call starts again', expectNoTextTwice);
+  });
 
   test('is busy during a turn, which a cancel ends normally with the text so far', async () => {
     const spoke = gate();

@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { codeOf, ERROR_STATUS, messageOf, NewerFormatError, Refusal } from '#protocol';
+import { codeOf, ERROR_STATUS, messageOf, outageOf, Refusal } from '#protocol';
 
 const RETRY_AFTER_SECONDS = 2;
 
@@ -46,12 +46,6 @@ export function sendText(response: ServerResponse, status: number, text: string)
     'X-Content-Type-Options': 'nosniff',
   });
   response.end(text);
-}
-
-function outageOf(error: unknown): Refusal | undefined {
-  if (error instanceof NewerFormatError) return new Refusal('unavailable', error.message);
-  if (codeOf(error) !== 'ENOSPC') return undefined;
-  return new Refusal('unavailable', 'The server is low on disk space.');
 }
 
 function statusOf(error: unknown): number | undefined {

@@ -68,7 +68,9 @@ function pathOf({ dataFolder }: Vault, name: string): string {
 function readSealed(vault: Vault, name: string): Sealed {
   const path = pathOf(vault, name);
   if (!existsSync(path)) {
-    throw new ConfigError(`There is no secret ${name}. Store it with: errand secret set ${name}`);
+    throw new ConfigError(
+      `There is no secret ${name}. Store it with: errand secret set ${name} (and --local, for the terminal, --api or -acp)`,
+    );
   }
   const value = parseJson(readTextFile(path));
   const format = z.object({ format: z.int() }).safeParse(value).data?.format ?? FORMAT;

@@ -14,6 +14,7 @@ export interface Given {
 }
 
 const SECRETS = new Set([
+  'ERRAND_API_KEY',
   'ERRAND_API_KEYS',
   'ERRAND_MODEL_KEY',
   'ERRAND_REDIS_URL',
@@ -90,7 +91,7 @@ export class Variables {
 
   /** Only worth a warning, because Kubernetes and people's own scripts use the prefix too. */
   unknown(): string[] {
-    const settings = [...Object.keys(Scalars.shape), 'config', 'api_key', 'url'];
+    const settings = [...Object.keys(Scalars.shape), 'config', 'repo_token', 'url'];
     const known = new Set([
       ...settings.map(variableOf),
       ...[...SECRETS].flatMap((name) => [name, `${name}_FILE`]),

@@ -47,6 +47,19 @@ export class NewerFormatError extends Error {
   }
 }
 
+export function lowOnDisk(): Refusal {
+  return new Refusal(
+    'unavailable',
+    'The server is low on disk space. Deleting files or sessions frees some.',
+  );
+}
+
+/** The refusal for an error that is the server's state, and neither a bug nor the caller's fault. */
+export function outageOf(error: unknown): Refusal | undefined {
+  if (error instanceof NewerFormatError) return new Refusal('unavailable', error.message);
+  return codeOf(error) === 'ENOSPC' ? lowOnDisk() : undefined;
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -1,4 +1,5 @@
 export * from './actions.js';
+export * from './calls.js';
 export * from './errors.js';
 export * from './events.js';
 export * from './grant.js';

@@ -1,19 +1,17 @@
-import type { FileHandle } from 'node:fs/promises';
 import type { ToolResult } from '#agent';
 import { commandOutcome } from './command.js';
-import { readStart } from './images.js';
 import { runScript, type Shell } from './program.js';
 
 const SIGNATURE = /^(\xEF\xBB\xBF)?\s*%PDF-\d/;
-const HEAD_BYTES = 32;
 /** Less than what the sandbox keeps of a command's output, so that nothing in it is dropped. */
 const WINDOW_BYTES = 16_000;
 
 const EXTRACT = `text=$(pdftotext -q -layout -enc UTF-8 "./$1" -) || exit
 printf '%s\\n' "$text" | tr -d '\\f' | tail -n "+$2" 2>/dev/null | head -c ${WINDOW_BYTES}`;
 
-export async function isPdf(file: FileHandle): Promise<boolean> {
-  return SIGNATURE.test((await readStart(file, HEAD_BYTES)).toString('latin1'));
+/** `head` is the file's first bytes, as Latin-1. */
+export function isPdf(head: string): boolean {
+  return SIGNATURE.test(head);
 }
 
 /** Up to `count` lines of a PDF's text, from line `first`. */

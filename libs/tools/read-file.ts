@@ -1,14 +1,17 @@
 import { z } from 'zod';
 import type { Tool } from '#agent';
+import { imageTypeOf } from '#protocol';
 import { readFile } from '#sandbox';
 import { defineTool, MAX_RESULT_CHARS } from './define.js';
-import { readImage } from './images.js';
+import { readImage, readStart } from './images.js';
 import { BinaryFileError, readLines } from './lines.js';
 import { isPdf, readPdf } from './pdf.js';
 import type { Shell } from './program.js';
 import { clip } from './text.js';
 
 const MAX_LINES = 2000;
+/** Enough to tell an image or a PDF. */
+const HEAD_BYTES = 1024;
 
 const Input = z.object({
   path: z.string(),
@@ -24,11 +27,12 @@ export function readFileTool(shell: Shell): Tool {
     readOnly: true,
     run: ({ path, offset = 1, limit = MAX_LINES }, { signal }) =>
       readFile(shell.workspace, path, async (file, facts) => {
-        const image = await readImage(file, facts.path, facts.stats.size);
-        if (image) return image;
+        const head = (await readStart(file, HEAD_BYTES)).toString('latin1');
+        const imageType = imageTypeOf(head);
+        if (imageType) return readImage(file, imageType, facts.path, facts.stats.size);
         const first = Math.max(offset, 1);
         const count = Math.min(limit, MAX_LINES);
-        if (await isPdf(file)) return readPdf(shell, facts.path, first, count, signal);
+        if (isPdf(head)) return readPdf(shell, facts.path, first, count, signal);
         try {
           const lines = readLines(file, MAX_RESULT_CHARS, signal);
           const output = await excerpt(lines, first, count);

@@ -21,7 +21,7 @@ export function folderWith(files: Record<string, string | Buffer>): string {
 export function call(
   tool: Tool,
   input: JsonObject,
-  signal = new AbortController().signal,
+  signal: AbortSignal = new AbortController().signal,
 ): Promise<ToolResult> {
   return tool
     .run(input, { signal, onOutput: () => undefined })

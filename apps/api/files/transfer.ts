@@ -3,8 +3,7 @@ import { basename, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import type { Request, Response } from 'express';
 import { unlessMissing } from '#disk';
-import { Refusal } from '#protocol';
-import { lowOnDisk } from '../http/error.filter.js';
+import { lowOnDisk, Refusal } from '#protocol';
 
 const MAX_UPLOAD_BYTES = 1024 ** 3;
 const CHECK_ROOM_EVERY_BYTES = 16 * 1024 * 1024;

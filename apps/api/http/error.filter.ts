@@ -7,18 +7,11 @@ import {
 } from '@nestjs/common';
 import type { Request, Response } from 'express';
 import type { Store } from '#jobs';
-import { codeOf, ERROR_STATUS, type ErrorBody, NewerFormatError, Refusal } from '#protocol';
+import { ERROR_STATUS, type ErrorBody, lowOnDisk, outageOf, Refusal } from '#protocol';
 import { PathError } from '#sandbox';
 import { STORE } from '../context.js';
 
 const RETRY_AFTER_SECONDS = 2;
-
-export function lowOnDisk(): Refusal {
-  return new Refusal(
-    'unavailable',
-    'The server is low on disk space. Deleting files or sessions frees some.',
-  );
-}
 
 @Catch()
 export class ErrorFilter implements ExceptionFilter {
@@ -51,8 +44,6 @@ export class ErrorFilter implements ExceptionFilter {
 
 function refusalFor(error: unknown): Refusal | undefined {
   if (error instanceof Refusal) return error;
-  if (error instanceof NewerFormatError) return new Refusal('unavailable', error.message);
-  if (codeOf(error) === 'ENOSPC') return lowOnDisk();
   if (error instanceof PathError) {
     if (error.fault === 'no_space') return lowOnDisk();
     return new Refusal(
@@ -66,5 +57,5 @@ function refusalFor(error: unknown): Refusal | undefined {
       ? new Refusal('not_found', 'There is no such route. /docs lists them.')
       : new Refusal('invalid_request', error.message);
   }
-  return undefined;
+  return outageOf(error);
 }

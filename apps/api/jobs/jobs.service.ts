@@ -8,10 +8,10 @@ import {
   type Job,
   type JobRequest,
   type List,
+  lowOnDisk,
   Refusal,
 } from '#protocol';
 import { CONFIG, DISK, type Disk, KEYS, type Keys, STORE } from '../context.js';
-import { lowOnDisk } from '../http/error.filter.js';
 import { OpenRequests } from '../http/open-requests.js';
 import { streamEvents } from './event-stream.js';
 import type { JobsQuery, WaitQuery } from './queries.js';

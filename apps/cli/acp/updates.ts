@@ -1,34 +1,15 @@
-import type { SessionUpdate, ToolCall as AcpCall, ToolKind } from '@agentclientprotocol/sdk';
-import { type JobEvent, oneLine, type ToolCall } from '#protocol';
-import { subjectOf } from '../standalone/calls.js';
-
-const TITLE_CHARS = 200;
-
-const KINDS: [ToolKind, RegExp][] = [
-  ['execute', /^(sh$|git_)/],
-  ['edit', /^(write_file|edit_file|copy_file|zip|unzip|save_attachment)$/],
-  ['move', /^move_file$/],
-  ['delete', /^delete_file$/],
-  ['search', /^(search_files|web_search|find_tools)$/],
-  ['fetch', /^(fetch_url|http_request)$/],
-  ['read', /^(read_|list_dir$|tree$)/],
-];
+import type { SessionUpdate, ToolCall as AcpCall } from '@agentclientprotocol/sdk';
+import { type JobEvent, labelOf, type ToolCall } from '#protocol';
 
 export function describeCall(call: ToolCall): AcpCall {
-  const subject = subjectOf(call);
-  return {
-    toolCallId: call.id,
-    title: oneLine(subject ? `${call.name}: ${subject}` : call.name, TITLE_CHARS),
-    kind: KINDS.find(([, names]) => names.test(call.name))?.[0] ?? 'other',
-    rawInput: call.arguments,
-  };
+  return { toolCallId: call.id, ...labelOf(call), rawInput: call.arguments };
 }
 
 /** Gives ACP's updates for each event of one turn. */
 export function createTranslator(): (event: JobEvent) => SessionUpdate[] {
   /** Those that the client has not heard of yet. */
   const untold = new Map<string, ToolCall>();
-  let hasSpoken = false;
+  let spoken = 0;
   function announce(id: string, status: 'pending' | 'in_progress'): SessionUpdate[] {
     const call = untold.get(id);
     untold.delete(id);
@@ -38,20 +19,21 @@ export function createTranslator(): (event: JobEvent) => SessionUpdate[] {
   return ({ type, data }) => {
     switch (type) {
       case 'text.delta':
-        hasSpoken = true;
+        spoken += data.text.length;
         return [{ sessionUpdate: 'agent_message_chunk', content: textOf(data.text) }];
       case 'reasoning.delta':
         return [{ sessionUpdate: 'agent_thought_chunk', content: textOf(data.text) }];
       case 'step.reset': {
         // ACP cannot take text back, so the next attempt gets a paragraph of its own.
-        const needsBreak = hasSpoken;
-        hasSpoken = false;
-        return needsBreak
-          ? [{ sessionUpdate: 'agent_message_chunk', content: textOf('\n\n') }]
+        // errand/client reads the mark, and drops the broken text.
+        const meta = { errand: { retract: spoken } };
+        spoken = 0;
+        return meta.errand.retract > 0
+          ? [{ sessionUpdate: 'agent_message_chunk', content: textOf('\n\n'), _meta: meta }]
           : [];
       }
       case 'model.replied':
-        hasSpoken = false;
+        spoken = 0;
         for (const call of data.tool_calls) untold.set(call.id, call);
         return [];
       case 'action.required':

@@ -1,4 +1,4 @@
-import type { Job, JobEvent } from '#protocol';
+import { type CheckResult, type Job, type JobEvent, shorten } from '#protocol';
 import { dim, harmless } from '../terminal.js';
 
 const SHOWN_CHARS = 160;
@@ -25,9 +25,19 @@ export function createRenderer(write: (text: string) => void): (event: JobEvent)
       case 'step.reset':
         return line(`(asking again: ${event.data.reason})`, dim);
       case 'tool.started':
-        return line(`→ ${event.data.name} ${shorten(JSON.stringify(event.data.arguments))}`);
+        return line(
+          `→ ${event.data.name} ${shorten(JSON.stringify(event.data.arguments), SHOWN_CHARS)}`,
+        );
       case 'tool.ended':
         return line(excerpt(event.data.output), dim);
+      case 'setup.ended':
+      case 'check.ended':
+        return line(
+          verdict(
+            event.type === 'setup.ended' ? 'set-up' : `check ${event.data.attempt}`,
+            event.data,
+          ),
+        );
       case 'warning':
         return line(`warning: ${event.data.message}`);
       case 'job.completed':
@@ -40,14 +50,14 @@ export function createRenderer(write: (text: string) => void): (event: JobEvent)
   };
 }
 
-function shorten(text: string): string {
-  return text.length > SHOWN_CHARS ? `${text.slice(0, SHOWN_CHARS)}…` : text;
-}
-
 export function excerpt(output: string): string {
   const lines = output.trimEnd().split('\n');
   const shown = lines.length > SHOWN_LINES ? [...lines.slice(0, SHOWN_LINES), '…'] : lines;
-  return shown.map((text) => `  ${shorten(text)}`).join('\n');
+  return shown.map((text) => `  ${shorten(text, SHOWN_CHARS)}`).join('\n');
+}
+
+function verdict(what: string, { passed, output }: CheckResult): string {
+  return passed ? `${what} passed` : `${what} failed\n${excerpt(output)}`;
 }
 
 function summary({ status, error, steps, usage }: Job): string {

@@ -1,6 +1,5 @@
-import { type JobEvent, oneLine } from '#protocol';
+import { type JobEvent, oneLine, subjectOf } from '#protocol';
 import { excerpt } from '../demo/render.js';
-import { subjectOf } from '../standalone/calls.js';
 import { warnOf } from '../standalone/config.js';
 import { type Colour, harmless, note, paint } from '../terminal.js';
 

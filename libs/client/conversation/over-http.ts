@@ -1,11 +1,10 @@
-import type { Job, JobEvent } from '#protocol';
+import { type Job, type JobEvent, labelOf, type ToolCall } from '#protocol';
 import type { Decision, Tool } from '../answerer.js';
 import { Client } from '../client.js';
 import { ErrandError, hasCode } from '../errors.js';
 import { type NewJob, withTools } from '../jobs.js';
 import type { ClientOptions } from '../options.js';
 import { onAbort } from '../signals.js';
-import { toolUseOf } from './calls.js';
 import type { AgentOptions, Ending, Permission, ToolUse, Transport, Turn } from './types.js';
 
 export interface ConnectOptions extends ClientOptions, AgentOptions {
@@ -123,4 +122,8 @@ function endingOf({ status, error, usage }: Job): Ending {
     stopReason: status === 'cancelled' ? 'cancelled' : 'end_turn',
     usage: { inputTokens, outputTokens, totalTokens: inputTokens + outputTokens },
   };
+}
+
+function toolUseOf(call: ToolCall): ToolUse {
+  return { id: call.id, ...labelOf(call), input: JSON.stringify(call.arguments) };
 }

@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import type { ToolResult } from '#agent';
-import { type JsonObject, messageOf } from '#protocol';
+import { imageTypeOf, type JsonObject, messageOf } from '#protocol';
 import { readFile, type Workspace, writeFile } from '#sandbox';
 import { MAX_RESULT_CHARS } from '../define.js';
-import { readImage } from '../images.js';
+import { readImage, readStart } from '../images.js';
 import { clip } from '../text.js';
 
 const FOLDER = '.mcp';
@@ -104,10 +104,10 @@ async function save(
 
 /** Judged by its bytes: a model server refuses a request with an image that is none. */
 function imageAt(workspace: Workspace, path: string): Promise<string | undefined> {
-  return readFile(workspace, path, (file, { stats }) => readImage(file, path, stats.size)).then(
-    (result) => result?.image,
-    () => undefined,
-  );
+  return readFile(workspace, path, async (file, { stats }) => {
+    const type = imageTypeOf((await readStart(file, 16)).toString('latin1'));
+    return type && (await readImage(file, type, path, stats.size)).image;
+  }).catch(() => undefined);
 }
 
 /** A call may not be repeatable, so all of a long text is kept in a file. */
