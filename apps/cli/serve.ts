@@ -28,7 +28,11 @@ export async function serve(command: 'serve' | 'api' | 'worker', flags: Flags): 
 
   return withCleanup(async (defer) => {
     const access = command === 'worker' ? undefined : accessFor(settings);
-    const sandbox = command === 'api' ? undefined : await sandboxFor(settings, logger, defer);
+    // The API's modules load while the sandbox is tried.
+    const [sandbox] = await Promise.all([
+      command === 'api' ? undefined : sandboxFor(settings, logger, defer),
+      access && import('#api'),
+    ]);
     const local = sandbox && (await ensureModel(settings, logger, defer));
     const config = watchSettings({ ...flags, ...local }, logger);
     const keys = (): ApiKey[] => {

@@ -76,7 +76,8 @@ export class HeldLog implements Log {
     this.lastType = entry.type;
     this.pending.push(entry);
     // A quick command's output goes with its result.
-    if (!last && (continues || entry.type === 'tool.output')) this.gathering = setTimeout(() => this.sendPending(), GATHER_MS);
+    if (!last && (continues || entry.type === 'tool.output'))
+      this.gathering = setTimeout(() => this.sendPending(), GATHER_MS);
     else if (!this.sendIsDue) {
       this.sendIsDue = true;
       process.nextTick(() => this.sendPending());

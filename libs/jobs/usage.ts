@@ -39,8 +39,8 @@ export async function readUsage(
     .array(Hash)
     .parse(values[0])
     .flatMap((fields, index) => {
-      const models = Object.keys(fields).flatMap((field) => /^jobs:(.*)/.exec(field)?.[1] ?? []);
-      return models.toSorted().map((model): DailyUsage => {
+      const models = Object.keys(fields).flatMap((field) => /^\w+:(.*)/.exec(field)?.[1] ?? []);
+      return [...new Set(models)].toSorted().map((model): DailyUsage => {
         const count = (name: string): number => Number(fields[`${name}:${model}`] ?? 0);
         return {
           day: new Date((last - index) * DAY_MS).toISOString().slice(0, 10),

@@ -1,8 +1,11 @@
 --[[
-  The one place where a job gets into BullMQ. The first job of each session's line is `ready`. A key
-  has at most one job `offered` in BullMQ's waiting list, so keys take turns however much they queue.
+  The one place where a job gets into BullMQ. The first job of each session's line is `ready`. While
+  the workers are full, a key has one job `offered` in BullMQ's waiting list, so keys take turns however
+  much they queue.
 ]]
 --- @include status
+
+local MAX_OFFERS = 16
 
 local function worker_slots()
   local total = 0
@@ -19,11 +22,20 @@ local function has_room(key)
   return redis.call('SCARD', api_key(key, 'slots')) < tonumber(cap)
 end
 
+-- An offer takes several trips to Redis, so one at a time would leave free slots idle.
+local function may_offer(key)
+  local offers = redis.call('SCARD', api_key(key, 'offered'))
+  if offers == 0 or offers >= MAX_OFFERS then return offers == 0 end
+  local free = worker_slots() - tonumber(redis.call('HGET', 'errand:counts', 'running') or 0)
+  return (offers + 1) * redis.call('SCARD', 'errand:offering') <= free
+end
+
 -- A key with nothing running may pass the others, as long as each of them has something running.
 local function goes_first(key)
   if redis.call('SCARD', api_key(key, 'slots')) > 0 then return false end
-  for _, other in ipairs(redis.call('HKEYS', 'errand:offered')) do
-    if redis.call('SCARD', api_key(other, 'slots')) < 2 then return false end
+  for _, other in ipairs(redis.call('SMEMBERS', 'errand:offering')) do
+    local offers = redis.call('SCARD', api_key(other, 'offered'))
+    if redis.call('SCARD', api_key(other, 'slots')) <= offers then return false end
   end
   return true
 end
@@ -41,13 +53,14 @@ end
 local function enqueue_task(job, place) return 'enqueue:' .. job.id .. ':' .. job.run .. ':' .. place end
 
 local function admit(key)
-  if redis.call('HEXISTS', 'errand:offered', key) == 1 then return end
   local id = redis.call('ZRANGE', api_key(key, 'ready'), 0, 0)[1]
-  if not id or not has_room(key) then return end
+  if not id or not may_offer(key) or not has_room(key) then return end
   make_due(enqueue_task(read_job(id), goes_first(key) and 'front' or 'back'))
   redis.call('ZREM', api_key(key, 'ready'), id)
   redis.call('SADD', api_key(key, 'slots'), id)
-  redis.call('HSET', 'errand:offered', key, id)
+  redis.call('SADD', api_key(key, 'offered'), id)
+  redis.call('SADD', 'errand:offering', key)
+  admit(key)
 end
 
 local function make_ready(job)
@@ -64,8 +77,9 @@ local function unblock(job, awaited)
 end
 
 local function end_offer(job)
-  if redis.call('HGET', 'errand:offered', job.key) == job.id then
-    redis.call('HDEL', 'errand:offered', job.key)
+  local offered = api_key(job.key, 'offered')
+  if redis.call('SREM', offered, job.id) == 1 and redis.call('EXISTS', offered) == 0 then
+    redis.call('SREM', 'errand:offering', job.key)
   end
 end
 

@@ -8,14 +8,14 @@ local function add_usage(key, spent)
   local record = usage_key(key, today)
   for _, one in ipairs(spent) do
     for _, name in ipairs({ 'jobs', 'input_tokens', 'cached_input_tokens', 'output_tokens' }) do
-      redis.call('HINCRBYFLOAT', record, name .. ':' .. one.model, one[name])
+      if one[name] > 0 then redis.call('HINCRBYFLOAT', record, name .. ':' .. one.model, one[name]) end
     end
     redis.call('HINCRBYFLOAT', record, 'tokens', one.input_tokens + one.output_tokens)
     if one.usd then
       redis.call('HINCRBYFLOAT', record, 'usd:' .. one.model, one.usd)
       redis.call('HINCRBYFLOAT', record, 'usd', one.usd)
     else
-      redis.call('HSET', record, 'unpriced:' .. one.model, 1)
+      redis.call('HSETNX', record, 'unpriced:' .. one.model, 1)
     end
   end
 end
