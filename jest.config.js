@@ -25,7 +25,8 @@ const shared = {
 export default {
   testTimeout: 90_000,
   // The tests of whole processes mostly wait.
-  maxWorkers: 2,
+  maxWorkers: 3,
+  testSequencer: '<rootDir>/test/sequencer.js',
   projects: [
     { ...shared, displayName: 'unit', testMatch: ['<rootDir>/(apps|libs)/**/*.test.ts'] },
     { ...shared, displayName: 'process', testMatch: ['<rootDir>/test/*.test.ts'] },

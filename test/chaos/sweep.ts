@@ -9,7 +9,7 @@ import { audit, type Findings } from './audit.js';
 import { Caller } from './caller.js';
 import { startCluster } from './cluster.js';
 import { type Kind, KINDS } from './kinds.js';
-import { readSteps, type Step, type Trap } from './trap.js';
+import { chosenStep, readSteps, type Step, type Trap } from './trap.js';
 
 const TRIPWIRE = pathToFileURL(join(PROJECT, 'dist/test/chaos/tripwire.js')).href;
 /** The last thing that a worker does for a job. */
@@ -51,13 +51,13 @@ export async function sweep(
     // A distillation runs beside the job's last steps, and would shift their count.
     await caller.createSession({ distill: false });
     const stepsFile = join(stack.folder, `${caller.session}.steps`);
-    const trap = { ...how, newerThan, stepsFile, step: stops.length + 1 };
+    const trap = { ...how, newerThan, stepsFile, done: [...stops] };
     writeFileSync(`${trapFile}.new`, JSON.stringify(trap));
     renameSync(`${trapFile}.new`, trapFile);
 
     const { id, events } = await caller.submit(kind, THINK_MS);
     newerThan = id;
-    const reached = (): Step | undefined => readSteps(trap)[trap.step - 1];
+    const reached = (): Step | undefined => chosenStep(trap);
     await until(async () => reached() ?? (await redis.hexists(`errand:job:${id}`, 'events')));
     const step = reached();
     const victim = workers.find(({ pid }) => pid === step?.pid);

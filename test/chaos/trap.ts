@@ -5,8 +5,8 @@ import { z } from 'zod';
 export const Trap = z.object({
   /** Jobs up to this id are not watched. */
   newerThan: z.string(),
-  /** Counts the Redis calls that name a watched job, and the renames, from 1. */
-  step: z.int(),
+  /** The names of the steps at which earlier jobs were stopped. */
+  done: z.array(z.string()),
   /** All workers note their steps here, so that the count follows the job. */
   stepsFile: z.string(),
   signal: z.enum(['SIGKILL', 'SIGSTOP']),
@@ -29,4 +29,14 @@ export function readSteps({ stepsFile }: Trap): Step[] {
     number: Number(number),
     name,
   }));
+}
+
+/** The first step that has not had its turn. Batches vary, so steps count by name and not by place. */
+export function chosenStep(trap: Trap): Step | undefined {
+  const left = [...trap.done];
+  return readSteps(trap).find(({ name }) => {
+    const at = left.indexOf(name);
+    if (at >= 0) left.splice(at, 1);
+    return at < 0;
+  });
 }

@@ -3,7 +3,7 @@ import fs, { appendFileSync, existsSync, readFileSync } from 'node:fs';
 import { syncBuiltinESMExports } from 'node:module';
 import { basename } from 'node:path';
 import { type Command, Redis } from 'ioredis';
-import { readSteps, Trap } from './trap.js';
+import { chosenStep, Trap } from './trap.js';
 
 const file = process.env.TRAP_FILE ?? '';
 let stepsTaken = 0;
@@ -15,7 +15,7 @@ function step(name: string, job: string | undefined): (() => void) | undefined {
   if (job !== undefined && job <= trap.newerThan) return undefined;
   const number = ++stepsTaken;
   appendFileSync(trap.stepsFile, `${process.pid} ${number} ${name}\n`);
-  const chosen = readSteps(trap)[trap.step - 1];
+  const chosen = chosenStep(trap);
   if (chosen?.pid !== process.pid || chosen.number !== number) return undefined;
   const stop = (): void => void process.kill(process.pid, trap.signal);
   if (trap.when === 'after') return stop;

@@ -32,11 +32,12 @@ if args.parent then
   if not parent or parent.owner ~= args.parent.owner or parent.cancel or parent.outcome then return reply('fenced') end
   if redis.call('SADD', children_key(parent.id), args.job) == 0 then return reply('repeated_deleted') end
 else
+  -- A full Redis refuses a script only if its first write is one that adds data.
+  redis.call('HSET', 'errand:caps', args.key, args.cap)
   redis.call('DEL', api_key(args.key, 'daily'))
   for name, cap in pairs(args.daily) do redis.call('HSET', api_key(args.key, 'daily'), name, cap) end
   if is_spent(args.key) then return reply('spent') end
   if redis.call('ZCARD', api_key(args.key, 'queued')) >= args.max_queued then return reply('full') end
-  redis.call('HSET', 'errand:caps', args.key, args.cap)
 end
 if busy and args.if_busy == 'interrupt' then cancel_line(session, args.key) end
 session = session or create_session(args.key, args.session)
