@@ -8,7 +8,7 @@ const LONGEST_PAUSE_SECONDS = 5;
 const PASSING_STATUSES = new Set([408, 429, 502, 503, 504]);
 
 /** The failure may pass by itself. The request may have had its effect all the same. */
-export function mayPass(error: ErrandError): boolean {
+function mayPass(error: ErrandError): boolean {
   return error.code === 'connection_failed' || PASSING_STATUSES.has(error.status ?? 0);
 }
 

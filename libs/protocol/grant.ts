@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { Policy, StandingAnswers } from './actions.js';
 
 /** What a job that delegated could do. */
-export const Rights = z.object({
+const Rights = z.object({
   agent: z.string(),
   usable: z.array(z.string()),
   policy: Policy,
@@ -10,7 +10,6 @@ export const Rights = z.object({
   network: z.array(z.string()),
   recall: z.enum(['session', 'key']),
 });
-export type Rights = z.infer<typeof Rights>;
 
 /** The bounds that a job gets from its key and its parents. No caller can set them. */
 export const Grant = z.object({

@@ -83,7 +83,7 @@ function firstClash(paths: string[][]): number | undefined {
 
 const MAX_METADATA = 16;
 
-export const Metadata = z
+const Metadata = z
   .record(z.string().min(1).max(64), z.string().max(512))
   .refine((entries) => Object.keys(entries).length <= MAX_METADATA, {
     message: `must have at most ${MAX_METADATA} entries`,

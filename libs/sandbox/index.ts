@@ -1,11 +1,5 @@
 export { findProgram } from './find-program.js';
-export {
-  type Command,
-  openSandbox,
-  type Sandbox,
-  SandboxError,
-  type SandboxOptions,
-} from './sandbox.js';
+export { type Command, openSandbox, type Sandbox, type SandboxOptions } from './sandbox.js';
 export type { Invocation } from './invocation.js';
 export * from './network/index.js';
 export type { CommandResult, Exit } from './spawner/messages.js';

@@ -36,7 +36,7 @@ export interface Sandbox {
 }
 
 /** There is no working sandbox. The message says what to do about it. */
-export class SandboxError extends Error {}
+class SandboxError extends Error {}
 
 /** Resolves only after a real command has run. */
 export async function openSandbox(options: SandboxOptions): Promise<Sandbox> {

@@ -7,4 +7,4 @@ export {
   startScriptedModel,
   stepOf,
 } from './server.js';
-export { ReplyStream, type Turn } from './stream.js';
+export { type Turn } from './stream.js';

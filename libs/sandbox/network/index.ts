@@ -1,4 +1,3 @@
 export { admit, connectionProblem, HostRefusedError, type Network, targetOf } from './admit.js';
 export { fetchUnguarded, guardedFetch, type GuardedRequest } from './fetch.js';
 export { type Proxy, startProxy } from './proxy.js';
-export { proxyVariables } from './variables.js';

@@ -33,7 +33,7 @@ export async function readPage(
   return { title: oneLine(writer.title), text: writer.text(), partial: at < html.length };
 }
 
-export function oneLine(text: string): string {
+function oneLine(text: string): string {
   return text.replace(/\s+/g, ' ').trim();
 }
 
