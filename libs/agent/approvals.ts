@@ -7,12 +7,19 @@ import { matchesWildcard } from './wildcard.js';
 
 const STRICTNESS: Record<Approval, number> = { allow: 0, ask: 1, deny: 2 };
 
-/** The most exact pattern wins, and of two equally exact ones the stricter. */
+/**
+ * The most exact pattern wins, and of two equally exact ones the stricter. A rule that forbids also
+ * holds in another letter case, so that `Sh: deny` is not silently no rule.
+ */
 export function ruleFor(rules: Approvals, tool: string): Approval | undefined {
+  const covers = ([pattern, rule]: [string, Approval]): boolean =>
+    rule === 'allow'
+      ? matchesWildcard(pattern, tool)
+      : matchesWildcard(pattern.toLowerCase(), tool.toLowerCase());
   const exactness = (pattern: string): number =>
     pattern === tool ? Number.MAX_SAFE_INTEGER : pattern.replaceAll('*', '').length;
   const [best] = Object.entries(rules)
-    .filter(([pattern]) => matchesWildcard(pattern, tool))
+    .filter(covers)
     .toSorted(([a, x], [b, y]) => exactness(b) - exactness(a) || STRICTNESS[y] - STRICTNESS[x]);
   return best?.[1];
 }

@@ -269,6 +269,8 @@ describe('approvals', () => {
     [{ 'mcp_docs_find*': 'deny', mcp_docs_find: 'allow' }, 'allow'],
     [{ 'mcp_*': 'allow', '*find': 'deny' }, 'deny'],
     [{ 'mcp_web_*': 'deny' }, 'allow'],
+    [{ MCP_Docs_Find: 'deny', '*': 'allow' }, 'deny'],
+    [{ MCP_Docs_Find: 'allow', '*': 'ask' }, 'ask'],
     [{ [`${'*m'.repeat(30)}x`]: 'deny' }, 'allow'],
   ])('%j gives mcp_docs_find %s', (rules, expected) => {
     expect(approvalUnder({ agent: {}, job: rules, defaults: {} }, 'mcp_docs_find')).toBe(expected);
