@@ -1,13 +1,12 @@
 import { z } from 'zod';
 import type { Tool } from '#agent';
-import { imageTypeOf } from '#protocol';
+import { imageTypeOf, shorten } from '#protocol';
 import { readFile } from '#sandbox';
 import { defineTool, MAX_RESULT_CHARS } from './define.js';
 import { readImage, readStart } from './images.js';
 import { BinaryFileError, readLines } from './lines.js';
 import { isPdf, readPdf } from './pdf.js';
 import type { Shell } from './program.js';
-import { clip } from './text.js';
 
 const MAX_LINES = 2000;
 /** Enough to tell an image or a PDF. */
@@ -57,7 +56,7 @@ async function excerpt(
     for (const line of lines) {
       if (++number < first) continue;
       if (number === first && line.length > MAX_RESULT_CHARS) {
-        return `${clip(line, MAX_RESULT_CHARS)}\n[Line ${number} is cut here; use sh for the rest of it. Read on with offset ${number + 1}.]`;
+        return `${shorten(line, MAX_RESULT_CHARS)}\n[Line ${number} is cut here; use sh for the rest of it. Read on with offset ${number + 1}.]`;
       }
       if (number === first + limit || text.length + line.length > MAX_RESULT_CHARS) {
         return `${text}[More follows. Read on with offset ${number}.]`;

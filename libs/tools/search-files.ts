@@ -1,11 +1,11 @@
 import type { FileHandle } from 'node:fs/promises';
 import { z } from 'zod';
 import { matchesWildcard, type Tool } from '#agent';
+import { shorten } from '#protocol';
 import { PathError, readFile, type TreeEntry, walkTree, type Workspace } from '#sandbox';
 import { defineTool } from './define.js';
 import { BinaryFileError, readLines } from './lines.js';
 import { isBulky, Listing } from './listing.js';
-import { clip } from './text.js';
 
 const MAX_HITS = 200;
 const MAX_FILE_BYTES = 8 * 1024 * 1024;
@@ -65,7 +65,7 @@ async function searchFile(
       const at = line.toLowerCase().indexOf(wanted);
       if (at < 0) continue;
       const shown = at > SHOWN_CHARS / 2 ? `…${line.slice(at - SHOWN_CHARS / 3)}` : line;
-      if (!addHit(`${number}: ${clip(shown.trim(), SHOWN_CHARS)}`)) return 'stop';
+      if (!addHit(`${number}: ${shorten(shown.trim(), SHOWN_CHARS)}`)) return 'stop';
     }
   }
   return 'next';

@@ -7,7 +7,3 @@ export function sniff(bytes: Buffer): 'utf-8' | 'utf-16le' | 'utf-16be' | 'binar
   const encoding = encodingOf(bytes);
   return encoding === 'utf-8' && bytes.subarray(0, SNIFFED_BYTES).includes(0) ? 'binary' : encoding;
 }
-
-export function clip(line: string, max: number): string {
-  return line.length > max ? `${line.slice(0, max).toWellFormed()}…` : line;
-}

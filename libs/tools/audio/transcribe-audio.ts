@@ -1,9 +1,8 @@
 import { z } from 'zod';
 import type { Tool } from '#agent';
-import { messageOf } from '#protocol';
+import { messageOf, shorten } from '#protocol';
 import { defineTool, MAX_RESULT_CHARS } from '../define.js';
 import type { Shell } from '../program.js';
-import { clip } from '../text.js';
 import { partsOf } from './parts.js';
 
 const MAX_PARTS = 24;
@@ -58,7 +57,7 @@ export function transcribeAudioTool(shell: Shell, transcribe: Transcribe): Tool 
         const failure = `[The rest failed: ${messageOf(error)} Go on with start_seconds ${reached}.]`;
         return { status: 'error', output: framed(text, failure) };
       }
-      const output = text || note ? framed(clip(text, limit), note) : '(no speech detected)';
+      const output = text || note ? framed(shorten(text, limit), note) : '(no speech detected)';
       return { status: 'ok', output };
     },
   });

@@ -1,5 +1,5 @@
+import { shorten } from '#protocol';
 import { MAX_RESULT_CHARS } from '../define.js';
-import { clip } from '../text.js';
 
 const MAX_HINT_CHARS = 1000;
 
@@ -29,9 +29,9 @@ function childOf(value: Value, key: string): Value | undefined {
 }
 
 function hintAt(value: Value): string {
-  if (typeof value === 'string') return `the value is ${clip(value, MAX_HINT_CHARS)}`;
+  if (typeof value === 'string') return `the value is ${shorten(value, MAX_HINT_CHARS)}`;
   if (Array.isArray(value)) return `the value is a list of ${value.length}, counted from [0]`;
-  return `the keys are ${clip(JSON.stringify([...value.keys()]), MAX_HINT_CHARS)}`;
+  return `the keys are ${shorten(JSON.stringify([...value.keys()]), MAX_HINT_CHARS)}`;
 }
 
 /** Indented JSON. It is made only as far as it is shown, since indenting can multiply a size. */
@@ -40,7 +40,7 @@ export function show(value: Value): string {
   for (const piece of piecesOf(value, '\n')) {
     text += piece;
     if (text.length > MAX_RESULT_CHARS)
-      return `${clip(text, MAX_RESULT_CHARS)}\n[There is more. Query a part: ${hintAt(value)}.]`;
+      return `${shorten(text, MAX_RESULT_CHARS)}\n[There is more. Query a part: ${hintAt(value)}.]`;
   }
   return text;
 }

@@ -3,8 +3,7 @@ import { constants, type FileHandle } from 'node:fs/promises';
 import { pipeline } from 'node:stream';
 import { crc32, createInflateRaw } from 'node:zlib';
 import yauzl, { type Entry, type ZipFile } from 'yauzl';
-import { WorkspacePath } from '#protocol';
-import { clip } from '../text.js';
+import { shorten, WorkspacePath } from '#protocol';
 import { bytesOf, MAX_BYTES, MAX_ENTRIES } from './bytes.js';
 
 const UTF8_NAME_FLAG = 0x800;
@@ -41,7 +40,7 @@ export async function readZip(
     const name = nameOf(entry);
     if (/^(\.\/)+$/.test(name)) continue;
     const problem = problemOf(entry, name);
-    if (problem) throw new Error(`the entry ${JSON.stringify(clip(name, 200))} ${problem}.`);
+    if (problem) throw new Error(`the entry ${JSON.stringify(shorten(name, 200))} ${problem}.`);
     bytes += entry.uncompressedSize;
     if (bytes > MAX_BYTES) throw new Error('it unpacks to over 1 GB.');
 

@@ -3,11 +3,10 @@ import { join } from 'node:path';
 import { split } from 'shlex';
 import { z } from 'zod';
 import type { Tool, ToolContext, ToolResult } from '#agent';
-import { messageOf, parseOrThrow } from '#protocol';
+import { messageOf, parseOrThrow, shorten } from '#protocol';
 import type { Sandbox, Workspace } from '#sandbox';
 import { CommandText, commandOutcome } from '../command.js';
 import { defineTool, MAX_RESULT_CHARS } from '../define.js';
-import { clip } from '../text.js';
 import type { Entry } from './manifest.js';
 import { statIfThere, watchedFiles } from './watched-file.js';
 
@@ -21,7 +20,7 @@ const Args = z.object({
   args: CommandText.optional().describe('Command-line arguments, quoted as in a shell; or --help'),
 });
 
-const readHelp = watchedFiles((text) => clip(text, MAX_RESULT_CHARS));
+const readHelp = watchedFiles((text) => shorten(text, MAX_RESULT_CHARS));
 
 export function folderTool(dir: string, entry: Entry, host: FolderToolHost): Tool {
   const { name, description, parameters, input, seconds = host.seconds } = entry;

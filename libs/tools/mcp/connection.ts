@@ -8,8 +8,7 @@ import {
   ToolListChangedNotificationSchema,
 } from '@modelcontextprotocol/sdk/types.js';
 import { z } from 'zod';
-import { type JsonObject, unlessAborted } from '#protocol';
-import { clip } from '../text.js';
+import { type JsonObject, shorten, unlessAborted } from '#protocol';
 import { asFailure, notStarted, ServerFailure, withoutSecrets } from './failure.js';
 import { listTools } from './listing.js';
 import type { ServerProcess } from './process.js';
@@ -114,7 +113,7 @@ export class Connection {
   private async initialize(): Promise<void> {
     const { server, start, log } = this.endpoint;
     const observer: Observer = {
-      log: (text) => log('debug', clip(withoutSecrets(text, server).trim(), MAX_LOG_CHARS)),
+      log: (text) => log('debug', shorten(withoutSecrets(text, server).trim(), MAX_LOG_CHARS)),
       lost: (failure) => void this.close(failure),
       cut: () => void this.ping().then((failure) => failure && this.close(failure)),
     };

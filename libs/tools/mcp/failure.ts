@@ -1,5 +1,4 @@
-import { messageOf } from '#protocol';
-import { clip } from '../text.js';
+import { messageOf, shorten } from '#protocol';
 import { MAX_MESSAGE_BYTES, type McpServer } from './types.js';
 
 const MAX_DETAIL_CHARS = 1500;
@@ -40,7 +39,7 @@ export function oversized(): ServerFailure {
 
 /** All that is known of a failure, for the operator. */
 export function explain({ message, facts }: ServerFailure, server: McpServer): string {
-  const detail = clip(withoutSecrets(facts.detail ?? '', server).trim(), MAX_DETAIL_CHARS);
+  const detail = shorten(withoutSecrets(facts.detail ?? '', server).trim(), MAX_DETAIL_CHARS);
   return `The server ${message}${detail ? `: ${detail}` : '.'}`;
 }
 

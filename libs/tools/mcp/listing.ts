@@ -1,7 +1,6 @@
 import { z } from 'zod';
-import { messageOf } from '#protocol';
+import { messageOf, shorten } from '#protocol';
 import { portableSchema } from '#schema';
-import { clip } from '../text.js';
 import type { ListedTool, Listing } from './types.js';
 
 const MAX_PAGES = 100;
@@ -52,12 +51,12 @@ function admit(offer: unknown): ListedTool | string {
   if (!data) return 'A tool without a usable name is left out.';
   const { name, description, inputSchema, execution } = data;
   const leftOut = (why: string): string =>
-    `Its tool ${JSON.stringify(clip(name, 64))} is left out: ${why}.`;
+    `Its tool ${JSON.stringify(shorten(name, 64))} is left out: ${why}.`;
   if (execution?.taskSupport === 'required') return leftOut('it runs only as an MCP task');
   try {
     return {
       name,
-      description: `(external MCP server tool) ${clip(description.toWellFormed(), MAX_DESCRIPTION_CHARS)}`,
+      description: `(external MCP server tool) ${shorten(description.toWellFormed(), MAX_DESCRIPTION_CHARS)}`,
       parameters: portableSchema(inputSchema),
     };
   } catch (error) {

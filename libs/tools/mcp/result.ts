@@ -1,11 +1,10 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import type { ToolResult } from '#agent';
-import { imageTypeOf, type JsonObject, messageOf } from '#protocol';
+import { imageTypeOf, type JsonObject, messageOf, shorten } from '#protocol';
 import { readFile, type Workspace, writeFile } from '#sandbox';
 import { MAX_RESULT_CHARS } from '../define.js';
 import { readImage, readStart } from '../images.js';
-import { clip } from '../text.js';
 
 const FOLDER = '.mcp';
 const MAX_FILES = 16;
@@ -66,11 +65,13 @@ function toPart(given: unknown): Part {
   if (block.type === 'text') return block.text;
   if (block.type !== 'resource') return block;
   const { uri, mimeType, text = '', blob } = block.resource;
-  return blob === undefined ? `[resource ${clip(uri, 200)}]\n${text}` : { data: blob, mimeType };
+  return blob === undefined ? `[resource ${shorten(uri, 200)}]\n${text}` : { data: blob, mimeType };
 }
 
 function withoutBase64(key: string, value: unknown): unknown {
-  return (key === 'data' || key === 'blob') && typeof value === 'string' ? clip(value, 100) : value;
+  return (key === 'data' || key === 'blob') && typeof value === 'string'
+    ? shorten(value, 100)
+    : value;
 }
 
 function asJson(value: unknown, replacer?: typeof withoutBase64): string {
@@ -98,7 +99,7 @@ async function save(
     await writeFile(workspace, path, bytes);
     return { path, note: `saved as ${path}` };
   } catch (error) {
-    return { note: `not saved: ${clip(messageOf(error), 200)}` };
+    return { note: `not saved: ${shorten(messageOf(error), 200)}` };
   }
 }
 

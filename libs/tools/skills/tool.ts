@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import type { Tool } from '#agent';
+import { shorten } from '#protocol';
 import { readFile, type Sandbox } from '#sandbox';
 import { defineTool, MAX_RESULT_CHARS } from '../define.js';
 import { plainText } from '../folder/watched-file.js';
-import { clip } from '../text.js';
 import type { Skill } from './find.js';
 
 /** Every request pays for the list in the tool's description. */
@@ -35,7 +35,7 @@ export function skillTool(skills: Skill[], pathInside: Sandbox['pathInside']): T
         : skill.instructions;
       const cut = text.length > MAX_RESULT_CHARS ? 'This text is cut; sh can read the rest. ' : '';
       const note = `[${cut}The skill's files are in ${folder}, read-only.]`;
-      return { status: 'ok', output: `${clip(text, MAX_RESULT_CHARS)}\n\n${note}` };
+      return { status: 'ok', output: `${shorten(text, MAX_RESULT_CHARS)}\n\n${note}` };
     },
   });
 }
@@ -51,7 +51,7 @@ function catalogue(skills: Skill[]): string {
 }
 
 function lineOf({ name, description }: Skill): string {
-  return `${name}: ${clip(description, MAX_DESCRIPTION_CHARS)}`;
+  return `${name}: ${shorten(description, MAX_DESCRIPTION_CHARS)}`;
 }
 
 /** Those that have most of the query's words come first. */

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import type { Tool, ToolResult } from '#agent';
+import { shorten } from '#protocol';
 import { guardedFetch, type Network } from '#sandbox';
 import { defineTool, MAX_RESULT_CHARS } from '../define.js';
-import { clip } from '../text.js';
 import { decodeBody } from './decode.js';
 import { adviceFor, readBody, UNTRUSTED, USER_AGENT, WebUrl, withDeadline } from './download.js';
 import type { Page } from './readable.js';
@@ -50,7 +50,7 @@ async function fetchPage(
 
   if (!ok) {
     const problem = `Error: ${url} answered ${status}. Check the URL, or try another source.`;
-    const output = [problem, UNTRUSTED, clip(page.text, ERROR_PAGE_CHARS)].join('\n');
+    const output = [problem, UNTRUSTED, shorten(page.text, ERROR_PAGE_CHARS)].join('\n');
     return { status: 'error', output };
   }
   if (source === undefined) {
@@ -58,7 +58,7 @@ async function fetchPage(
     return { status: 'error', output };
   }
   const lines = [UNTRUSTED, `URL: ${url}`];
-  if (page.title) lines.push(`Title: ${clip(page.title, MAX_TITLE_CHARS)}`);
+  if (page.title) lines.push(`Title: ${shorten(page.title, MAX_TITLE_CHARS)}`);
   lines.push('', page.text.slice(offset, end).toWellFormed() || '(no text)');
   if (page.text.length > end) lines.push(`[More follows. Read on with offset ${end}.]`);
   else if (page.partial || body.cut) lines.push('[The rest is too large or too deep to read.]');

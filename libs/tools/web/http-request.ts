@@ -1,9 +1,8 @@
 import { z } from 'zod';
 import type { Tool, ToolResult } from '#agent';
-import { JsonObject } from '#protocol';
+import { JsonObject, shorten } from '#protocol';
 import { guardedFetch, type GuardedRequest, type Network } from '#sandbox';
 import { defineTool, MAX_RESULT_CHARS } from '../define.js';
-import { clip } from '../text.js';
 import { decodeBody } from './decode.js';
 import { adviceFor, readBody, UNTRUSTED, USER_AGENT, WebUrl, withDeadline } from './download.js';
 
@@ -58,8 +57,8 @@ async function send(network: Network, url: string, request: GuardedRequest): Pro
   const lines = [
     UNTRUSTED,
     `Status: ${response.status}`,
-    `Headers:\n${clip(headers, MAX_HEADER_CHARS)}`,
-    `Body:\n${text === undefined ? '(not text)' : clip(text, MAX_BODY_CHARS)}`,
+    `Headers:\n${shorten(headers, MAX_HEADER_CHARS)}`,
+    `Body:\n${text === undefined ? '(not text)' : shorten(text, MAX_BODY_CHARS)}`,
   ];
   if (text === undefined || text.length > MAX_BODY_CHARS) {
     const size = `${cut ? 'over ' : ''}${bytes.length} bytes`;

@@ -1,9 +1,8 @@
 import { z } from 'zod';
 import type { Tool } from '#agent';
-import { parseJson } from '#protocol';
+import { parseJson, shorten } from '#protocol';
 import { fetchUnguarded } from '#sandbox';
 import { defineTool } from '../define.js';
-import { clip } from '../text.js';
 import { readBody, UNTRUSTED, USER_AGENT, withDeadline } from './download.js';
 
 const DEADLINE_MS = 20_000;
@@ -19,7 +18,7 @@ const Input = z.object({
 
 const Field = z
   .string()
-  .transform((text) => clip(text.replace(/\s+/g, ' ').trim(), MAX_FIELD_CHARS))
+  .transform((text) => shorten(text.replace(/\s+/g, ' ').trim(), MAX_FIELD_CHARS))
   .catch('');
 
 const Answer = z.object({

@@ -1,5 +1,5 @@
 import msgreader, { type FieldsData } from '@kenjiuno/msgreader';
-import { clip } from '../../text.js';
+import { shorten } from '#protocol';
 import { type Attachment, type Mail, MAX_MAIL_BYTES } from '../mail.js';
 import { bodyOf } from './body.js';
 import { stringEncodingOf } from './encodings.js';
@@ -98,5 +98,5 @@ function mailbox(name: string | undefined, address: string | undefined): string 
 
 /** A line break in a subject must not pass for another header. */
 function oneLine(text = ''): string {
-  return clip(text.replace(/[\p{Cc}\p{Zl}\p{Zp}]+/gu, ' ').trim(), MAX_HEADER_CHARS);
+  return shorten(text.replace(/[\p{Cc}\p{Zl}\p{Zp}]+/gu, ' ').trim(), MAX_HEADER_CHARS);
 }
