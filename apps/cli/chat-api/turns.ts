@@ -10,9 +10,9 @@ import {
 } from '#protocol';
 import type { CsagentOptions } from '../csagent/options.js';
 import type { Conversation as Runner } from '../standalone/conversation.js';
+import { updateSummary } from '../standalone/update-summary.js';
 
 const MAX_TURNS = 100;
-const DISTILL_SECONDS = 60;
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export interface Turns extends Conversation {
@@ -92,17 +92,4 @@ export function queueTurns(runner: Runner, options: CsagentOptions): Turns {
       await line;
     },
   };
-}
-
-/** Gives what went wrong, if anything did. */
-async function updateSummary(runner: Runner, closing: AbortSignal): Promise<string | undefined> {
-  if (closing.aborted) return undefined;
-  const late = AbortSignal.timeout(DISTILL_SECONDS * 1000);
-  try {
-    await runner.distill(AbortSignal.any([closing, late]));
-    return undefined;
-  } catch (error) {
-    const why = late.aborted ? 'timed out' : messageOf(error);
-    return `Session summary not updated (${why}); the previous one is kept.`;
-  }
 }

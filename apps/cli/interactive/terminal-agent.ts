@@ -1,17 +1,16 @@
 import { constants } from 'node:os';
-import { messageOf, Refusal } from '#protocol';
+import { Refusal } from '#protocol';
 import { withCleanup } from '../cleanup.js';
 import { openCsagent } from '../csagent/open.js';
 import type { CsagentOptions } from '../csagent/options.js';
 import { warn } from '../standalone/config.js';
 import type { Conversation } from '../standalone/conversation.js';
+import { updateSummary } from '../standalone/update-summary.js';
 import { note } from '../terminal.js';
 import { askApproval } from './approval.js';
 import { canAsk } from './input.js';
 import { readRequests } from './requests.js';
 import { createView } from './view.js';
-
-const DISTILL_SECONDS = 60;
 
 /** Works on `prompt`, or else on each request that is typed or piped in. Gives the exit code. */
 export function runTerminal(options: CsagentOptions, prompt: string | undefined): Promise<number> {
@@ -27,7 +26,9 @@ export function runTerminal(options: CsagentOptions, prompt: string | undefined)
     }
     if (options.distill && turns > 0 && !leaving.aborted) {
       if (isAttended) note('Updating the summary. Ctrl-C skips that.');
-      await updateSummary(conversation, next());
+      const skipped = next();
+      const problem = await updateSummary(conversation, skipped);
+      if (problem && !skipped.aborted) warn(problem);
     }
     return failures > 0 && !isAttended ? 1 : 0;
   });
@@ -55,14 +56,6 @@ async function takeTurn(
     note(`Error: ${error.message}`);
     return false;
   }
-}
-
-async function updateSummary(conversation: Conversation, skipped: AbortSignal): Promise<void> {
-  const late = AbortSignal.timeout(DISTILL_SECONDS * 1000);
-  await conversation.distill(AbortSignal.any([skipped, late])).catch((error: unknown) => {
-    const why = late.aborted ? 'timed out' : messageOf(error);
-    if (!skipped.aborted) warn(`Session summary not updated (${why}); the previous one is kept.`);
-  });
 }
 
 /**
