@@ -26,7 +26,7 @@ RUN if [ -n "$JOB_PACKAGES" ]; then \
 WORKDIR /opt/errand
 COPY package.json LICENSE ./
 COPY bin bin
-COPY libs/jobs/lua libs/jobs/lua
+COPY libs/store/lua libs/store/lua
 COPY --from=build /opt/errand/node_modules node_modules
 COPY --from=build /opt/errand/dist dist
 RUN ln -s /opt/errand/bin/errand.js /usr/local/bin/errand \

@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { installPrograms, programsFor } from '../dist/apps/cli/local/packages.js';
+import { installPrograms, programsFor } from '../dist/apps/cli/install/packages.js';
 import { findProgram } from '../dist/libs/sandbox/find-program.js';
 
 /** The programs that tools run in the tests, with their packages. */

@@ -2,8 +2,8 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from '@jest/globals';
+import { createMetrics } from '#base/telemetry';
 import { findProgram } from '#sandbox';
-import { createMetrics } from '#telemetry';
 
 const pathOf = (name: string): string => fileURLToPath(new URL(`../${name}`, import.meta.url));
 const DASHBOARD = 'deploy/grafana/dashboards/errand.json';

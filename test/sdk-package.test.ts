@@ -31,7 +31,7 @@ afterAll(cleanUp);
 
 test('a strict program compiles and runs with the client, the protocol and two libraries alone', async () => {
   const cwd = folderWith({ 'main.mts': PROGRAM });
-  for (const path of ['package.json', 'dist/libs/client', 'dist/libs/protocol'])
+  for (const path of ['package.json', 'dist/libs/base', 'dist/libs/client', 'dist/libs/protocol'])
     cpSync(join(PROJECT, path), join(cwd, 'node_modules/errand', path), { recursive: true });
   for (const path of ['node_modules/zod', 'node_modules/eventsource-parser']) {
     mkdirSync(dirname(join(cwd, path)), { recursive: true });

@@ -11,7 +11,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
-import { removeTree } from '#disk';
+import { removeTree } from '#base/disk';
 import { cleanUp, gate, onCleanup, processesWith, uniqueSleep, until } from './support/basics.js';
 import { type Desk, openDesk } from './support/local.js';
 import { startHttpMock } from './support/mcp.js';

@@ -1,19 +1,11 @@
 import { Controller, Get, Inject, Query } from '@nestjs/common';
 import { z } from 'zod';
 import type { ApiKey, LiveConfig } from '#config';
-import { type List, listSchema, pageOf } from '#protocol';
+import { AgentInfo, type List, listSchema, ModelInfo, pageOf } from '#protocol';
 import { Caller } from './auth/caller.js';
 import { CONFIG, MODELS, type ModelLister } from './context.js';
 import { Answers, NeedsKey } from './http/openapi.js';
 import { pageLimit } from './http/queries.js';
-
-const AgentInfo = z
-  .object({ name: z.string(), description: z.string().nullable(), model: z.string().nullable() })
-  .meta({ id: 'Agent' });
-type AgentInfo = z.infer<typeof AgentInfo>;
-
-const ModelInfo = z.object({ name: z.string() }).meta({ id: 'Model' });
-type ModelInfo = z.infer<typeof ModelInfo>;
 
 const NamesQuery = z.strictObject({
   limit: pageLimit(1000, 1000),

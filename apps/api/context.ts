@@ -1,6 +1,6 @@
 import type { ApiKey, LiveConfig } from '#config';
-import type { Store } from '#jobs';
 import type { Owner } from '#sandbox';
+import type { Store } from '#store';
 
 /** Injection tokens for what the process hands to the API. */
 export const STORE = Symbol('Store');

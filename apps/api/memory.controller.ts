@@ -1,9 +1,9 @@
 import { Controller, Get, HttpCode, Inject, Param, Post, Query } from '@nestjs/common';
 import { z } from 'zod';
 import type { ApiKey } from '#config';
-import { findSession, requestDistillation, type Store } from '#jobs';
 import { type Folder, listMessages, readFolder } from '#memory';
 import { type List, listSchema, SessionMemory, SessionMessage } from '#protocol';
+import { findSession, requestDistillation, type Store } from '#store';
 import { Caller, keyToRead, ReadQuery } from './auth/caller.js';
 import { STORE } from './context.js';
 import { Answers, NeedsKey } from './http/openapi.js';

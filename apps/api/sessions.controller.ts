@@ -11,8 +11,8 @@ import {
 } from '@nestjs/common';
 import type { z } from 'zod';
 import type { ApiKey } from '#config';
-import { createSession, deleteSession, findSession, listSessions, type Store } from '#jobs';
 import { type List, listSchema, Session, SessionName, SessionRequest } from '#protocol';
+import { createSession, deleteSession, findSession, listSessions, type Store } from '#store';
 import { Caller, keyToRead, ReadQuery } from './auth/caller.js';
 import { STORE } from './context.js';
 import { JsonBody } from './http/json-body.js';

@@ -1,8 +1,8 @@
 import { Controller, Get, Inject, Query } from '@nestjs/common';
 import { z } from 'zod';
 import type { ApiKey } from '#config';
-import { DAY_MS, readUsage, type Store } from '#jobs';
 import { DailyUsage, type List, listSchema, pageOf, Refusal } from '#protocol';
+import { DAY_MS, readUsage, type Store } from '#store';
 import { Caller, keyToRead, ReadQuery } from './auth/caller.js';
 import { STORE } from './context.js';
 import { Answers, NeedsKey } from './http/openapi.js';

@@ -1,6 +1,6 @@
+import { messageOf } from '#base';
 import { ConfigError } from '#config';
-import { messageOf } from '#protocol';
-import { note } from './terminal.js';
+import { note } from './terminal/output.js';
 
 /** Prints why a command failed, and gives the exit code. */
 export function reportFailure(error: unknown): number {

@@ -1,8 +1,8 @@
 import { Command, CommanderError, Option } from 'commander';
-import { isAcpCommand, runAcp } from './acp/command.js';
-import { addClientCommands } from './client/commands.js';
-import { givenFlags, runCsagent } from './csagent/command.js';
-import { addCsagentFlags } from './csagent/flags.js';
+import { isAcpCommand, runAcp } from './commands/acp/command.js';
+import { addClientCommands } from './commands/client/commands.js';
+import { givenFlags, runCsagent } from './commands/csagent/command.js';
+import { addCsagentFlags } from './commands/csagent/flags.js';
 import { version } from './version.js';
 
 type Flags = Record<string, string | undefined>;
@@ -26,7 +26,7 @@ const FLAGS = {
 const runRoles =
   (command: 'serve' | 'api' | 'worker'): Action =>
   async (flags) =>
-    (await import('./serve.js')).serve(command, flags);
+    (await import('./commands/serve.js')).serve(command, flags);
 
 /** Each command loads what it needs and no more, so that the quick ones start quickly. */
 const COMMANDS: [usage: string, description: string, action: Action][] = [
@@ -40,12 +40,12 @@ const COMMANDS: [usage: string, description: string, action: Action][] = [
   [
     'demo [prompt]',
     'run one job and show it live',
-    async (flags, prompt) => (await import('./demo/demo.js')).demo(flags, prompt),
+    async (flags, prompt) => (await import('./commands/demo/demo.js')).demo(flags, prompt),
   ],
   [
     'doctor',
     'try the config, Redis, sandbox and model',
-    async (flags) => (await import('./doctor.js')).doctor(flags),
+    async (flags) => (await import('./commands/doctor.js')).doctor(flags),
   ],
 ];
 
@@ -75,7 +75,9 @@ export async function main(argv: string[]): Promise<number> {
     .description('manage API keys')
     .command('create <name>')
     .description('make a secret, and print its lines for the config file')
-    .action((name: string) => finish(import('./key.js').then(({ createKey }) => createKey(name))));
+    .action((name: string) =>
+      finish(import('./commands/key.js').then(({ createKey }) => createKey(name))),
+    );
 
   const secret = program
     .command('secret')
@@ -92,7 +94,7 @@ export async function main(argv: string[]): Promise<number> {
     )
     .action((name: string, { local }: { local?: boolean }) =>
       finish(
-        import('./secret.js').then(({ setSecret }) =>
+        import('./commands/secret.js').then(({ setSecret }) =>
           setSecret(settingFlags(secret), name, local === true),
         ),
       ),

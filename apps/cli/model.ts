@@ -1,8 +1,8 @@
+import { messageOf } from '#base';
+import type { Logger } from '#base/telemetry';
 import type { Settings } from '#config';
-import { messageOf } from '#protocol';
-import type { Logger } from '#telemetry';
 import type { Defer } from './cleanup.js';
-import { startLlama } from './local/llama.js';
+import { startLlama } from './install/llama.js';
 import type { Flags } from './settings.js';
 
 export const MODEL_REMEDY =

@@ -1,9 +1,9 @@
+import type { Logger } from '#base/telemetry';
 import type { Settings } from '#config';
 import type { Sandbox } from '#sandbox';
-import type { Logger } from '#telemetry';
 import { openWorkerSandbox } from '#worker';
 import type { Defer } from './cleanup.js';
-import { note } from './terminal.js';
+import { note } from './terminal/output.js';
 
 export const NO_SANDBOX =
   "NO SANDBOX (ERRAND_SANDBOX=none): the model's commands run with all of this user's rights, and can reach the network, the keys and every session.";

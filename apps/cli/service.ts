@@ -1,13 +1,14 @@
 import type { Server } from 'node:net';
+import { codeOf } from '#base';
+import { hasRoom } from '#base/disk';
+import { createMetrics, type Logger, serveProbes } from '#base/telemetry';
 import type { ApiKey, LiveConfig, Settings } from '#config';
-import { hasRoom } from '#disk';
-import { countJobs, durabilityWarnings, openStore, type Store } from '#jobs';
-import { codeOf, NewerFormatError } from '#protocol';
+import { NewerFormatError } from '#protocol';
 import { jobOwner, type Sandbox } from '#sandbox';
-import { createMetrics, type Logger, serveProbes } from '#telemetry';
+import { countJobs, durabilityWarnings, openStore, type Store } from '#store';
 import { startWorker } from '#worker';
 import type { Defer } from './cleanup.js';
-import { startLocalRedis } from './local/redis.js';
+import { startLocalRedis } from './install/redis.js';
 
 /** After this, a process starts without Redis and is not ready until it comes. */
 const FIRST_CONNECTION_MS = 1500;

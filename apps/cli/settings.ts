@@ -1,6 +1,7 @@
 import { accessSync, constants, mkdirSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
+import { messageOf } from '#base';
 import {
   ConfigError,
   type LiveConfig,
@@ -9,7 +10,6 @@ import {
   type Sources,
   watchConfig,
 } from '#config';
-import { messageOf } from '#protocol';
 
 export type Flags = Record<string, string | undefined>;
 

@@ -1,7 +1,7 @@
 import { type LogEntry, type RunState, spentBy } from '#agent';
+import type { Metrics } from '#base/telemetry';
 import type { AttemptReport } from '#models';
 import type { Usage } from '#protocol';
-import type { Metrics } from '#telemetry';
 
 export interface Observer {
   onEntry: (entry: LogEntry, state: RunState) => void;

@@ -1,7 +1,9 @@
 import { hostname } from 'node:os';
-import { randomId } from '#agent';
+import { randomId } from '#base';
+import { hasRoom } from '#base/disk';
 import type { LiveConfig, Settings } from '#config';
-import { hasRoom } from '#disk';
+import { configuredModels, distill, keepChanges, openServices, runJob } from '#runtime';
+import { openSandbox, type Sandbox } from '#sandbox';
 import {
   childrenOf,
   consumeDistillations,
@@ -13,9 +15,7 @@ import {
   recordUsage,
   type Store,
   workspacesFolder,
-} from '#jobs';
-import { configuredModels, distill, keepChanges, openServices, runJob } from '#runtime';
-import { openSandbox, type Sandbox } from '#sandbox';
+} from '#store';
 import { observeRuns } from './observe.js';
 import { webhookSender } from './webhook.js';
 

@@ -1,7 +1,7 @@
 import { createHmac } from 'node:crypto';
 import { type LiveConfig, outsideNetwork } from '#config';
-import type { Deliver } from '#jobs';
 import { connectionProblem, guardedFetch, HostRefusedError } from '#sandbox';
+import type { Deliver } from '#store';
 
 const TIMEOUT_MS = 15_000;
 

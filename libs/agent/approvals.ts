@@ -1,7 +1,7 @@
+import { randomId } from '#base';
 import type { Action, Approval, Approvals, Policy, ToolCall } from '#protocol';
 import { RESULT_TOOL } from './conclusion.js';
 import { type OpenCall, type RunState, startOf } from './fold.js';
-import { randomId } from './random-id.js';
 import type { Halt, Run } from './types.js';
 import { matchesWildcard } from './wildcard.js';
 

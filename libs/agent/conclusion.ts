@@ -1,4 +1,5 @@
-import { failure, type Outcome, parseJson, tokensOf } from '#protocol';
+import { parseJson } from '#base';
+import { failure, type Outcome, tokensOf } from '#protocol';
 import type { RunState } from './fold.js';
 import type { Run } from './types.js';
 

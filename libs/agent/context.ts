@@ -1,4 +1,5 @@
-import { JsonObject, parseJson } from '#protocol';
+import { parseJson } from '#base';
+import { JsonObject } from '#protocol';
 import type { Cut } from './entries.js';
 import type { RunState } from './fold.js';
 import { describeSummary } from './summary.js';

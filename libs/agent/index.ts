@@ -1,11 +1,12 @@
+export { expiryEntry, type Settlement, settleAction } from './answers.js';
 export { approvalUnder } from './approvals.js';
 export { closeOpenCalls } from './calls.js';
 export { RESULT_TOOL } from './conclusion.js';
 export { conversationOf, holdsImage, remainder } from './context.js';
 export * from './entries.js';
 export { apply, type EndedCall, fold, type RunState, startOf } from './fold.js';
+export { describeJob, endedJob, type JobFacts, Progress, progressOf } from './job.js';
 export { runLoop } from './loop.js';
-export { randomId } from './random-id.js';
 export { RECALL_TOOL } from './shrink.js';
 export { describeSummary, LenientSummary, summarise } from './summary.js';
 export * from './types.js';

@@ -1,4 +1,5 @@
-import { messageOf, type ToolCall } from '#protocol';
+import { messageOf } from '#base';
+import type { ToolCall } from '#protocol';
 import type { Ticket } from './entries.js';
 import type { Log, ToolResult } from './types.js';
 

@@ -1,4 +1,5 @@
-import { addUsage, messageOf, NO_USAGE } from '#protocol';
+import { messageOf } from '#base';
+import { addUsage, NO_USAGE } from '#protocol';
 import {
   BYTES_PER_TOKEN,
   type Conversation,

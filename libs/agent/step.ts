@@ -1,7 +1,7 @@
+import { randomId } from '#base';
 import { failure, type JsonObject, type Outcome, type ToolCall } from '#protocol';
 import { conversationOf, holdsImage, viewOf } from './context.js';
 import { startOf } from './fold.js';
-import { randomId } from './random-id.js';
 import { makeRoom } from './shrink.js';
 import {
   type Log,

@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { oneLine, parseJson, type Summary, type Usage } from '#protocol';
+import { oneLine, parseJson } from '#base';
+import type { Summary, Usage } from '#protocol';
 import { type Message, type Model, ModelError } from './types.js';
 
 const LISTS = ['decisions', 'constraints', 'pending', 'failed_approaches'] as const;

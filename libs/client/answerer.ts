@@ -1,12 +1,5 @@
-import {
-  type Action,
-  type ActionAnswer,
-  hasEnded,
-  type Job,
-  type JsonObject,
-  messageOf,
-  unlessAborted,
-} from '#protocol';
+import { messageOf, unlessAborted } from '#base';
+import { type Action, type ActionAnswer, hasEnded, type Job, type JsonObject } from '#protocol';
 import { hasCode } from './errors.js';
 import type { Abortable } from './options.js';
 

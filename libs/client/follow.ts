@@ -1,4 +1,5 @@
-import { type Action, type Job, type JobEvent, unlessAborted } from '#protocol';
+import { unlessAborted } from '#base';
+import type { Action, Job, JobEvent } from '#protocol';
 import type { Answerer, Handlers } from './answerer.js';
 import type { Abortable } from './options.js';
 import { onAbort } from './signals.js';

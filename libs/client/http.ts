@@ -1,6 +1,7 @@
 import { buffer } from 'node:stream/consumers';
 import type { z } from 'zod';
-import { codeOf, ErrorBody, listSchema, messageOf, oneLine, parseJson } from '#protocol';
+import { codeOf, messageOf, oneLine, parseJson } from '#base';
+import { ErrorBody, listSchema } from '#protocol';
 import { ErrandError } from './errors.js';
 import { type Abortable, invalidOption, type Settings } from './options.js';
 import { Backoff, hadNoEffect, parseRetryAfter } from './retry.js';

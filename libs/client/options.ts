@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { messageOf } from '#protocol';
+import { messageOf } from '#base';
 import { ErrandError } from './errors.js';
 
 export interface ClientOptions {

@@ -1,4 +1,4 @@
-import { codeOf } from '#protocol';
+import { codeOf } from '#base';
 import { ErrandError } from './errors.js';
 import type { Settings } from './options.js';
 import { pause } from './signals.js';

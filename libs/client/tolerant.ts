@@ -1,5 +1,5 @@
 import type { z } from 'zod';
-import { parseJson } from '#protocol';
+import { parseJson } from '#base';
 import { ErrandError } from './errors.js';
 
 /** A status, code or type that is not in our lists. */

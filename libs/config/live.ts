@@ -1,6 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { codeOf, KeyName, messageOf } from '#protocol';
+import { codeOf, messageOf } from '#base';
+import { KeyName } from '#protocol';
 import { type Agent, BUILT_IN_AGENT, readAgentFile } from './agent-file.js';
 import { ConfigError } from './error.js';
 import { loadSettings, type Settings, type Sources } from './load.js';

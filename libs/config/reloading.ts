@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs';
-import { messageOf } from '#protocol';
+import { messageOf } from '#base';
 
 /** A broken edit can also be mended in a file that the last good version did not use. */
 const RETRY_MS = 1000;

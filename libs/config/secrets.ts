@@ -3,8 +3,9 @@ import { existsSync, readdirSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { replaceFiles } from '#disk';
-import { KeyName, NewerFormatError, parseJson, parseOrThrow } from '#protocol';
+import { parseJson } from '#base';
+import { replaceFiles } from '#base/disk';
+import { KeyName, NewerFormatError, parseOrThrow } from '#protocol';
 import { ConfigError } from './error.js';
 import { readTextFile } from './text-file.js';
 

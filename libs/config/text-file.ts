@@ -1,6 +1,6 @@
 import { readFileSync, statSync } from 'node:fs';
-import { decodeText } from '#disk';
-import { codeOf, messageOf } from '#protocol';
+import { codeOf, messageOf } from '#base';
+import { decodeText } from '#base/disk';
 import { ConfigError } from './error.js';
 
 const MAX_BYTES = 1024 * 1024;

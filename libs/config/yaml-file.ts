@@ -1,6 +1,7 @@
 import { isMap, isNode, isPair, isScalar, LineCounter, parseDocument, visit } from 'yaml';
 import type { z } from 'zod';
-import { messageOf, parseOrThrow } from '#protocol';
+import { messageOf } from '#base';
+import { parseOrThrow } from '#protocol';
 import { ConfigError } from './error.js';
 import { readTextFile } from './text-file.js';
 

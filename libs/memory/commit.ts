@@ -1,5 +1,5 @@
 import type { EndedCall, Message } from '#agent';
-import { type NewFile, replaceFiles } from '#disk';
+import { type NewFile, replaceFiles } from '#base/disk';
 import type { Summary } from '#protocol';
 import { toEntries, toMessages } from './conversation.js';
 import { type MemoryFile, replacing, sha256, storedTime, toJson } from './files.js';

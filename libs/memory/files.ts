@@ -2,8 +2,8 @@ import { createHash } from 'node:crypto';
 
 import { join } from 'node:path';
 import { z } from 'zod';
-import { decodeText, type NewFile, readOwnFile } from '#disk';
-import { parseJson } from '#protocol';
+import { parseJson } from '#base';
+import { decodeText, type NewFile, readOwnFile } from '#base/disk';
 
 /** One JSON file of a memory folder. */
 export interface MemoryFile<T> {

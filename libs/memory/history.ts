@@ -1,7 +1,7 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { type NewFile, unlessMissing } from '#disk';
+import { type NewFile, unlessMissing } from '#base/disk';
 import { StoredMessage } from './conversation.js';
 import { readMemoryFile } from './files.js';
 

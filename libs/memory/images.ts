@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Message } from '#agent';
-import { type NewFile, unlessMissing } from '#disk';
+import { type NewFile, unlessMissing } from '#base/disk';
 import { sha256 } from './files.js';
 
 const STORED_NAME = /^images\/[\da-f]{64}\.(png|jpeg|gif|webp)$/;

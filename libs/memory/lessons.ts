@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { EndedCall } from '#agent';
-import { Lesson, oneLine } from '#protocol';
+import { oneLine } from '#base';
+import { Lesson } from '#protocol';
 import { storedTime } from './files.js';
 import { foldText, keywordsOf } from './keywords.js';
 

@@ -1,5 +1,6 @@
 import type { Message } from '#agent';
-import { JsonObject, type List, pageOf, parseJson, type SessionMessage } from '#protocol';
+import { parseJson } from '#base';
+import { JsonObject, type List, pageOf, type SessionMessage } from '#protocol';
 import { type Folder, turnsOf } from './folder.js';
 
 /** A page stops early once its texts come to this. */

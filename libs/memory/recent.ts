@@ -1,5 +1,6 @@
 import type { EndedCall } from '#agent';
-import { RecentStep, shorten } from '#protocol';
+import { shorten } from '#base';
+import { RecentStep } from '#protocol';
 import { storedTime } from './files.js';
 
 const MAX_STEPS = 50;

@@ -1,4 +1,4 @@
-import { shorten } from '#protocol';
+import { shorten } from '#base';
 import { foldText, keywordsOf } from './keywords.js';
 
 const MAX_TERMS = 32;

@@ -1,4 +1,5 @@
-import { type JsonObject, parseJson } from '#protocol';
+import { parseJson } from '#base';
+import type { JsonObject } from '#protocol';
 import type { CallDelta } from './chunk.js';
 
 export const MAX_NAME_CHARS = 200;

@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { JsonObject, nestsDeeperThan, parseJson } from '#protocol';
+import { nestsDeeperThan, parseJson } from '#base';
+import { JsonObject } from '#protocol';
 import { failureOf } from './failures.js';
 
 const MAX_CHUNK_DEPTH = 128;

@@ -1,7 +1,7 @@
 import type { Readable } from 'node:stream';
 import OpenAI from 'openai';
 import { Agent, interceptors, request } from 'undici';
-import { parseJson } from '#protocol';
+import { parseJson } from '#base';
 
 const MAX_ERROR_BODY_CHARS = 64 * 1024;
 const MAX_JSON_CHARS = 16 * 1024 * 1024;

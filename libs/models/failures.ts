@@ -1,6 +1,7 @@
 import { APIError } from 'openai';
 import { ModelError, OverflowError } from '#agent';
-import { JsonObject, messageOf, nestsDeeperThan, parseJson } from '#protocol';
+import { messageOf, nestsDeeperThan, parseJson } from '#base';
+import { JsonObject } from '#protocol';
 import { readOverflow } from './overflow.js';
 
 const MAX_DETAIL_CHARS = 1000;

@@ -1,5 +1,6 @@
 import type { ReplyCall, ToolSpec } from '#agent';
-import { JsonObject, nestsDeeperThan, parseJson } from '#protocol';
+import { nestsDeeperThan, parseJson } from '#base';
+import { JsonObject } from '#protocol';
 import { type CallDraft, MAX_NAME_CHARS } from './call-deltas.js';
 
 const MAX_ARGUMENT_DEPTH = 64;

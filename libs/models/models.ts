@@ -1,5 +1,5 @@
 import { type Model, ModelError, OverflowError } from '#agent';
-import { unlessAborted } from '#protocol';
+import { unlessAborted } from '#base';
 import { askModel, type Target } from './ask.js';
 import { type Catalog, DEFAULT_PROVIDER, entryOf, fallbacksOf } from './catalog.js';
 import type { ListedModel } from './listing.js';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { parseJson } from '#protocol';
+import { parseJson } from '#base';
 import { createClient, readSome } from './client.js';
 import { toModelError } from './failures.js';
 

@@ -1,4 +1,4 @@
-import { unlessAborted } from '#protocol';
+import { unlessAborted } from '#base';
 
 /** Lets a limited number of tasks run at once, first come first served. */
 export class Slots {

@@ -39,6 +39,15 @@ export const Action = z
   .meta({ id: 'Action' });
 export type Action = z.infer<typeof Action>;
 
+/** An open action of a job that was delegated to, at any depth. */
+export const ChildAction = Action.extend({
+  job: z.string().describe('The job at which it is answered'),
+}).meta({ id: 'ChildAction' });
+export type ChildAction = z.infer<typeof ChildAction>;
+
+export const ActionOutcome = z.enum(['allowed', 'rejected', 'answered', 'expired']);
+export type ActionOutcome = z.infer<typeof ActionOutcome>;
+
 export const ActionAnswer = z
   .strictObject({
     decision: z

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { codeOf } from '#base';
 
 export const ERROR_STATUS = {
   invalid_request: 400,
@@ -10,6 +11,7 @@ export const ERROR_STATUS = {
   rate_limited: 429,
   quota_exceeded: 429,
   internal: 500,
+  unsupported: 501,
   unavailable: 503,
 } as const;
 export type ErrorCode = keyof typeof ERROR_STATUS;
@@ -21,15 +23,43 @@ export const ErrorBody = z
   .meta({ id: 'Error' });
 export type ErrorBody = z.infer<typeof ErrorBody>;
 
-/** A request that errand turns down. The message is written for the caller. */
-export class Refusal extends Error {
+export interface ErrorDetails {
+  /** The HTTP status, if the server answered. */
+  status?: number;
+  /** The field at fault. */
+  param?: string;
+  /** How long the caller should wait before it tries again. */
+  retryAfterSeconds?: number;
+  cause?: unknown;
+}
+
+/** What every `Errand` throws. `code` is the server's, such as `not_found`, or the SDK's own. */
+export class ErrandError extends Error {
+  override readonly name: string = 'ErrandError';
+  readonly status: number | undefined;
+  readonly param: string | undefined;
   retryAfterSeconds: number | undefined;
+
   constructor(
-    readonly code: ErrorCode,
+    readonly code: string,
     message: string,
-    readonly param?: string,
+    { status, param, retryAfterSeconds, cause }: ErrorDetails = {},
   ) {
-    super(message);
+    super(message, cause === undefined ? undefined : { cause });
+    this.status = status;
+    this.param = param;
+    this.retryAfterSeconds = retryAfterSeconds;
+  }
+}
+
+export function hasCode(error: unknown, ...codes: string[]): error is ErrandError {
+  return error instanceof ErrandError && codes.includes(error.code);
+}
+
+/** A request that this process turns down. The message is written for the caller. */
+export class Refusal extends ErrandError {
+  constructor(code: ErrorCode, message: string, param?: string) {
+    super(code, message, { status: ERROR_STATUS[code], param });
   }
 
   retryIn(ms: number): this {
@@ -58,14 +88,4 @@ export function lowOnDisk(): Refusal {
 export function outageOf(error: unknown): Refusal | undefined {
   if (error instanceof NewerFormatError) return new Refusal('unavailable', error.message);
   return codeOf(error) === 'ENOSPC' ? lowOnDisk() : undefined;
-}
-
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
-}
-
-/** The `code` of a system error, such as `ENOENT`. */
-export function codeOf(error: unknown): string | undefined {
-  if (typeof error !== 'object' || error === null || !('code' in error)) return undefined;
-  return typeof error.code === 'string' ? error.code : undefined;
 }

@@ -1,15 +1,10 @@
 import { z } from 'zod';
-import { Action } from './actions.js';
+import { Action, ActionOutcome, ChildAction } from './actions.js';
+import { LabelledCall, ToolDetails, ToolStatus } from './calls.js';
 import { Job } from './job.js';
 import { JsonObject, Timestamp } from './names.js';
 import { Usage } from './usage.js';
 import { CheckResult } from './work.js';
-
-export const ToolCall = z.object({ id: z.string(), name: z.string(), arguments: JsonObject });
-export type ToolCall = z.infer<typeof ToolCall>;
-
-export const ToolStatus = z.enum(['ok', 'error', 'denied', 'interrupted']);
-export type ToolStatus = z.infer<typeof ToolStatus>;
 
 export const ResumeReason = z.enum(['action', 'handover', 'worker_lost']);
 export type ResumeReason = z.infer<typeof ResumeReason>;
@@ -35,7 +30,7 @@ export const EVENT_DATA = {
     step: z.int(),
     text: z.string(),
     model: z.string(),
-    tool_calls: z.array(ToolCall),
+    tool_calls: z.array(LabelledCall),
     usage: Usage,
   }),
   'tool.started': z.object({ call_id: z.string(), name: z.string(), arguments: JsonObject }),
@@ -45,12 +40,16 @@ export const EVENT_DATA = {
     name: z.string(),
     status: ToolStatus,
     output: z.string(),
+    details: ToolDetails.optional(),
     duration_ms: z.int(),
   }),
   'action.required': Action,
-  'action.resolved': z.object({
+  'action.resolved': z.object({ id: z.string(), outcome: ActionOutcome }),
+  'child_action.required': ChildAction,
+  'child_action.resolved': z.object({
     id: z.string(),
-    outcome: z.enum(['allowed', 'rejected', 'answered', 'expired']),
+    job: z.string(),
+    outcome: z.enum([...ActionOutcome.options, 'cancelled']).describe('cancelled: its job ended'),
   }),
   'context.changed': z.object({ reason: z.string() }),
   'setup.ended': CheckResult,

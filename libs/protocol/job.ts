@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Action } from './actions.js';
+import { Action, ChildAction } from './actions.js';
 import { Timestamp } from './names.js';
 import { Usage } from './usage.js';
 import { Change, CheckResult, RepoState } from './work.js';
@@ -55,6 +55,11 @@ export const Job = z
     result: z.unknown().describe('Valid under result_schema; otherwise null'),
     error: JobError.nullable(),
     actions: z.array(Action).describe('The open ones'),
+    child_actions: z
+      .array(ChildAction)
+      .nullable()
+      .default(null)
+      .describe('The open ones of the jobs below it. Null if it ended before errand kept them'),
     repo: RepoState.nullable(),
     last_check: CheckResult.nullable(),
     changes: z.array(Change).nullable().describe('Once a job that tracks changes has ended'),
@@ -69,3 +74,8 @@ export const Job = z
   })
   .meta({ id: 'Job' });
 export type Job = z.infer<typeof Job>;
+
+/** Whether a wait for this job is over: it has ended or, unless `until` says so, needs an answer. */
+export function endsWait({ status, actions }: Job, until?: 'ended'): boolean {
+  return hasEnded(status) || (status === 'waiting' && actions.length > 0 && !until);
+}

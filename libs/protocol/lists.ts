@@ -16,3 +16,24 @@ export function pageOf<T>(items: T[], limit: number, idOf: (item: T) => string):
   const last = data.at(-1);
   return { data, has_more: items.length > limit, last_id: last === undefined ? null : idOf(last) };
 }
+
+export interface PageRequest {
+  limit: number;
+  /** The `last_id` of the page before. */
+  after?: string;
+}
+
+/** Yields up to `limit` items of a list, and fetches a page of it whenever one is needed. */
+export async function* paginate<T>(
+  fetchPage: (page: PageRequest) => Promise<List<T>>,
+  { limit = Infinity, after }: Partial<PageRequest>,
+  pageSize: number,
+): AsyncGenerator<T, void> {
+  for (let left = limit, last = after; left > 0;) {
+    const page = await fetchPage({ limit: Math.min(left, pageSize), after: last });
+    yield* page.data;
+    if (!page.has_more || page.last_id === null || page.last_id === last) return;
+    left -= page.data.length;
+    last = page.last_id;
+  }
+}

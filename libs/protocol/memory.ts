@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { ToolCall } from './events.js';
+import { ToolCall } from './calls.js';
 
 const Notes = z.array(z.string());
 

@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import { Refusal } from './errors.js';
 
 export interface Problem {
   path: PropertyKey[];
@@ -27,6 +28,15 @@ export function parseOrThrow<T>(
   throw refuse({ path, field, message: field ? `${field}: ${wording(issue)}` : wording(issue) });
 }
 
+/** Parses what a caller has sent, and refuses it with the field at fault. */
+export function parseRequest<T>(schema: z.ZodType<T>, value: unknown): T {
+  return parseOrThrow(
+    schema,
+    value,
+    ({ field, message }) => new Refusal('invalid_request', message, field || undefined),
+  );
+}
+
 function wording(issue: z.core.$ZodIssue): string {
   if (issue.code === 'unrecognized_keys') return 'unknown field';
   if (issue.code === 'invalid_type' && issue.input === undefined) return 'is required';
@@ -40,29 +50,4 @@ function fieldName(path: PropertyKey[]): string {
     .join('')
     .replace(/^\./, '')
     .slice(0, MAX_FIELD_CHARS);
-}
-
-/** The value of a JSON text, or undefined when it is not JSON. */
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
-/** Judged on the text, because values nested thousands deep overflow whatever walks them. */
-export function nestsDeeperThan(json: string, limit: number): boolean {
-  let depth = 0;
-  let inString = false;
-  for (let at = 0; at < json.length; at++) {
-    const char = json[at];
-    if (inString) {
-      if (char === '\\') at++;
-      else if (char === '"') inString = false;
-    } else if (char === '"') inString = true;
-    else if (char === '}' || char === ']') depth--;
-    else if ((char === '{' || char === '[') && ++depth > limit) return true;
-  }
-  return false;
 }

@@ -1,7 +1,7 @@
 import { readdirSync, type Stats, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { messageOf } from '#base';
 import { readTextFile } from '#config';
-import { messageOf } from '#protocol';
 import { Mistake, parseJson } from './json-file.js';
 import { isSameName } from './profiles.js';
 import { BUILT_IN_RULES, type FileParser, RULE_FILES, type Rules } from './rules.js';

@@ -1,6 +1,7 @@
 import { RESULT_TOOL, type Tool } from '#agent';
-import { type JobInput, type JsonObject, parseJson } from '#protocol';
-import { asParameters, portableSchema, validate } from '#schema';
+import { parseJson } from '#base';
+import { asParameters, portableSchema, validate } from '#models/schema';
+import type { JobInput, JsonObject } from '#protocol';
 
 /** The tools that a request brings: the caller's own, and the one that takes its result. */
 export function requestTools({ caller_tools, result_schema }: JobInput): Tool[] {

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { startOf, type Ticket, type Tool, type ToolResult } from '#agent';
+import { messageOf, shorten } from '#base';
 import type { Agent } from '#config';
 import {
   hasEnded,
@@ -9,12 +10,10 @@ import {
   type JsonObject,
   KeyName,
   type Limits,
-  messageOf,
-  shorten,
   tokensOf,
 } from '#protocol';
-import type { Workspace } from '#sandbox';
 import { defineTool, parseArguments } from '#tools';
+import type { Workspace } from '#workspace';
 import { bringBack, digestOf, gather } from './handed-files.js';
 import type { RunOptions } from './run.js';
 import type { Services } from './services.js';

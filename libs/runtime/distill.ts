@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { mkdir, readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Message, summarise } from '#agent';
-import { removeTree } from '#disk';
+import { removeTree } from '#base/disk';
 import { type Folder, readFolder, saveSummary, turnsOf } from '#memory';
 import type { Usage } from '#protocol';
 import type { Services } from './services.js';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { type Log, specOf, type Tool } from '#agent';
+import { oneLine, shorten } from '#base';
 import { searchPassages } from '#memory';
-import { oneLine, shorten } from '#protocol';
 import { defineTool } from '#tools';
 
 export const FIND_TOOL = 'find_tools';

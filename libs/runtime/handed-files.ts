@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import type { Ticket } from '#agent';
-import { type Change, messageOf } from '#protocol';
-import { deleteFile, PathError, readFile, walkTree, type Workspace, writeFile } from '#sandbox';
+import { messageOf } from '#base';
+import type { Change } from '#protocol';
+import { deleteFile, PathError, readFile, walkTree, type Workspace, writeFile } from '#workspace';
 
 const MAX_FILES = 1000;
 const MAX_BYTES = 32 * 1024 * 1024;

@@ -8,3 +8,4 @@ export { openRouter, profileSettingsOf, rulesOptionsOf } from './router.js';
 export { runJob, type RunOptions } from './run.js';
 export { openServices, type Services } from './services.js';
 export { type Ending, keepChanges } from './work.js';
+export { vetRequest } from './vet.js';

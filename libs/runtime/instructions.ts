@@ -1,5 +1,5 @@
+import { shorten } from '#base';
 import type { Agent } from '#config';
-import { shorten } from '#protocol';
 
 const PERSONA = [
   'You carry out one task on your own, with tools, in a workspace folder. Paths are relative to it.',

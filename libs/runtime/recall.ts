@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { describeSummary, type Log, type Message, RECALL_TOOL, type Tool } from '#agent';
+import { oneLine } from '#base';
 import { type Folder, type Passage, readSummary, searchPassages, turnsOf } from '#memory';
-import { NewerFormatError, oneLine } from '#protocol';
+import { NewerFormatError } from '#protocol';
 import { defineTool } from '#tools';
 
 const MAX_HITS = 5;

@@ -1,6 +1,7 @@
 import { conversationOf, type Log, type Message, remainder } from '#agent';
+import { codeOf, messageOf } from '#base';
 import { commitJob, readFolder } from '#memory';
-import { codeOf, type JobInput, messageOf } from '#protocol';
+import type { JobInput } from '#protocol';
 
 export function promptMessage({ prompt, images }: JobInput): Message {
   return { role: 'user', content: prompt, ...(images.length > 0 && { images }) };

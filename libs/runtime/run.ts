@@ -1,8 +1,7 @@
 import { type Halt, haltOf, type Log, ModelError, type Run, runLoop } from '#agent';
 import { ConfigError } from '#config';
-import { RepoError } from '#repo';
-import { validate } from '#schema';
 import { attachImages, readFolder } from '#memory';
+import { validate } from '#models/schema';
 import {
   failure,
   type InputFile,
@@ -10,9 +9,9 @@ import {
   NewerFormatError,
   type StandingAnswers,
 } from '#protocol';
-import { PathError, prepareWorkspace } from '#sandbox';
-
 import type { Shell } from '#tools';
+import { PathError, prepareWorkspace, RepoError } from '#workspace';
+
 import { adviser } from './advice.js';
 import type { Children } from './delegate.js';
 import { maskOf } from './mask.js';

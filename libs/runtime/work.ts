@@ -1,26 +1,21 @@
 import { z } from 'zod';
 import { type Log, type Pinned, RESULT_TOOL, type Run, startOf } from '#agent';
+import { codeOf, messageOf, shorten } from '#base';
 import { outsideNetwork } from '#config';
-import {
-  type Change,
-  type CheckResult,
-  codeOf,
-  type JobInput,
-  messageOf,
-  type SetupRequest,
-  shorten,
-} from '#protocol';
+import type { Change, CheckResult, JobInput, SetupRequest } from '#protocol';
+import type { Sandbox } from '#sandbox';
+import { commandOutcome, type Shell } from '#tools';
 import {
   changedSince,
   cloneRepo,
   fingerprint,
+  PathError,
   RepoError,
   type Site,
   snapshot,
   writeDiff,
-} from '#repo';
-import { PathError, type Sandbox, writeFile } from '#sandbox';
-import { commandOutcome, type Shell } from '#tools';
+  writeFile,
+} from '#workspace';
 import type { Mask } from './mask.js';
 import type { RunOptions } from './run.js';
 import type { Services } from './services.js';

@@ -2,7 +2,7 @@ import { chmodSync, existsSync, mkdirSync, readdirSync, writeFileSync } from 'no
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
-import { removeTree } from '#disk';
+import { removeTree } from '#base/disk';
 import {
   cleanUp,
   listenOnLoopback,
@@ -13,7 +13,7 @@ import {
   until,
 } from '../../test/support/basics.js';
 import { startSandbox } from '../../test/support/workspace.js';
-import { deleteFile, readFile, walkTree, writeFile } from './index.js';
+import { deleteFile, readFile, walkTree, writeFile } from '#workspace';
 
 afterAll(cleanUp);
 

@@ -1,6 +1,6 @@
-import { mkdir, mkdtemp, rm } from 'node:fs/promises';
+import { chown, mkdir, mkdtemp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { messageOf } from '#protocol';
+import { messageOf } from '#base';
 import { findProgram } from './find-program.js';
 import { checkInvocation, type Invocation } from './invocation.js';
 import { bwrapLauncher, type Confinement, type Launcher, plainLauncher } from './launch.js';
@@ -9,7 +9,6 @@ import { jobOwner, type Owner } from './owner.js';
 import { type CommandControl, Spawner } from './spawner/client.js';
 import type { CommandResult } from './spawner/messages.js';
 import type { SandboxProcess } from './spawner/remote.js';
-import { prepareWorkspace } from './workspace/root.js';
 
 const PROBE_SECONDS = 20;
 const WITHOUT = 'ERRAND_SANDBOX=none runs commands unconfined, with all of your rights.';
@@ -112,7 +111,7 @@ function chooseLauncher(options: SandboxOptions, owner: Owner | undefined): Laun
 async function probe(sandbox: Sandbox, workspaces: string): Promise<string | undefined> {
   const root = await mkdtemp(join(workspaces, '.probe-'));
   try {
-    await prepareWorkspace({ root, staging: root, owner: sandbox.owner });
+    if (sandbox.owner) await chown(root, sandbox.owner.uid, sandbox.owner.gid);
     const { exitCode, output } = await sandbox.run({
       command: 'echo ready > probe && cat probe',
       workspace: root,

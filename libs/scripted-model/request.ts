@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { JsonObject, parseJson } from '#protocol';
+import { parseJson } from '#base';
+import { JsonObject } from '#protocol';
 
 const Text = z
   .string()

@@ -1,7 +1,8 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { type JsonObject, messageOf, parseJson, parseOrThrow } from '#protocol';
+import { messageOf, parseJson } from '#base';
+import { type JsonObject, parseOrThrow } from '#protocol';
 import { ChatRequest } from './request.js';
 import { countTokens, ReplyStream, type Turn } from './stream.js';
 

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Tool, ToolResult } from '#agent';
 import type { JsonObject } from '#protocol';
-import { readFile, type Workspace, writeFile } from '#sandbox';
+import { readFile, type Workspace, writeFile } from '#workspace';
 import { defineTool } from './define.js';
 import { applyEdits } from './edits.js';
 import { applyLineEdit, LineEdit } from './line-edits.js';

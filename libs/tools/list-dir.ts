@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Tool } from '#agent';
-import { type TreeEntry, walkTree, type Workspace } from '#sandbox';
+import { type TreeEntry, walkTree, type Workspace } from '#workspace';
 import { defineTool } from './define.js';
 import { isBulky, Listing } from './listing.js';
 

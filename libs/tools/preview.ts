@@ -1,5 +1,5 @@
 import type { ToolCall } from '#protocol';
-import { PathError, type Workspace } from '#sandbox';
+import { PathError, type Workspace } from '#workspace';
 import { changeOf, readEditable } from './edit-file.js';
 import { WriteInput } from './write-file.js';
 

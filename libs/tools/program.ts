@@ -1,4 +1,5 @@
-import type { CommandResult, Sandbox, Workspace } from '#sandbox';
+import type { CommandResult, Sandbox } from '#sandbox';
+import type { Workspace } from '#workspace';
 
 const NOT_FOUND = 127;
 const PACKAGES = { git: 'git', pdftotext: 'poppler-utils', ffmpeg: 'ffmpeg' };

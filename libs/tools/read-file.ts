@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import type { Tool } from '#agent';
-import { imageTypeOf, shorten } from '#protocol';
-import { readFile } from '#sandbox';
+import { shorten } from '#base';
+import { imageTypeOf } from '#protocol';
+import { readFile } from '#workspace';
 import { defineTool, MAX_RESULT_CHARS } from './define.js';
 import { readImage, readStart } from './images.js';
 import { BinaryFileError, readLines } from './lines.js';

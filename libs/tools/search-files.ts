@@ -1,8 +1,8 @@
 import type { FileHandle } from 'node:fs/promises';
 import { z } from 'zod';
 import { matchesWildcard, type Tool } from '#agent';
-import { shorten } from '#protocol';
-import { PathError, readFile, type TreeEntry, walkTree, type Workspace } from '#sandbox';
+import { shorten } from '#base';
+import { PathError, readFile, type TreeEntry, walkTree, type Workspace } from '#workspace';
 import { defineTool } from './define.js';
 import { BinaryFileError, readLines } from './lines.js';
 import { isBulky, Listing } from './listing.js';

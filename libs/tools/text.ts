@@ -1,4 +1,4 @@
-import { encodingOf } from '#disk';
+import { encodingOf } from '#base/disk';
 
 const SNIFFED_BYTES = 8192;
 

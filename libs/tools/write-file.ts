@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Tool } from '#agent';
-import { type Workspace, writeFile } from '#sandbox';
+import { type Workspace, writeFile } from '#workspace';
 import { defineTool } from './define.js';
 
 export const WriteInput = z.object({ path: z.string(), content: z.string() });

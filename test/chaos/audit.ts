@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { isFinalEvent, type JobEvent, listSchema, Job } from '#protocol';
+import { isFinalEvent, Job, type JobEvent, listSchema } from '#protocol';
 import { until } from '../support/basics.js';
 import { ofType } from '../support/client.js';
 import type { Accepted, Caller } from './caller.js';

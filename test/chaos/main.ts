@@ -1,6 +1,7 @@
 import { parseArgs } from 'node:util';
 import { z } from 'zod';
-import { isFinalEvent, messageOf } from '#protocol';
+import { messageOf } from '#base';
+import { isFinalEvent } from '#protocol';
 import { cleanUp } from '../support/basics.js';
 import type { Findings } from './audit.js';
 import { storm, type StormOptions } from './storm.js';

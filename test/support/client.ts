@@ -1,5 +1,6 @@
 import { EventSourceParserStream } from 'eventsource-parser/stream';
-import { hasEnded, Job, JobEvent, parseJson } from '#protocol';
+import { parseJson } from '#base';
+import { hasEnded, Job, JobEvent } from '#protocol';
 import { until } from './basics.js';
 
 export interface Answer {

@@ -1,7 +1,8 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Tool, ToolResult } from '#agent';
-import { type JsonObject, messageOf } from '#protocol';
+import { messageOf } from '#base';
+import type { JsonObject } from '#protocol';
 import { scratchFolder } from './basics.js';
 
 /** A new folder with these files. Those that start with `#!` are executable. */

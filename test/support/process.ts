@@ -1,6 +1,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { join } from 'node:path';
-import { JsonObject, parseJson } from '#protocol';
+import { parseJson } from '#base';
+import { JsonObject } from '#protocol';
 import { onCleanup, PROJECT, until } from './basics.js';
 
 export type Env = Record<string, string | undefined>;

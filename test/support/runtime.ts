@@ -2,7 +2,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { apply, fold, type Halt, type Log, LogEntry, stamp } from '#agent';
 import { loadSettings, watchConfig } from '#config';
-import { JobInput, type JobEvent } from '#protocol';
+import { type JobEvent, JobInput } from '#protocol';
 import { openServices, rememberRun, runJob, type RunOptions, type Services } from '#runtime';
 import { onCleanup, scratchFolder } from './basics.js';
 import type { Env } from './process.js';

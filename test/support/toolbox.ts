@@ -1,7 +1,8 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { ToolResult } from '#agent';
-import { type JsonObject, messageOf } from '#protocol';
+import { messageOf } from '#base';
+import type { JsonObject } from '#protocol';
 import { moreTools, type MoreToolsOptions } from '../../libs/tools/more.js';
 import type { Bench } from './workspace.js';
 

@@ -1,12 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import {
-  openSandbox,
-  prepareWorkspace,
-  type Sandbox,
-  type SandboxOptions,
-  type Workspace,
-} from '#sandbox';
+import { openSandbox, type Sandbox, type SandboxOptions } from '#sandbox';
+import { prepareWorkspace, type Workspace } from '#workspace';
 import { onCleanup, scratchFolder } from './basics.js';
 
 export interface Bench {

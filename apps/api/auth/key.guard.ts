@@ -3,8 +3,8 @@ import { type ReflectableDecorator, Reflector } from '@nestjs/core';
 import { AuthGuard } from '@nestjs/passport';
 import type { Request } from 'express';
 import type { ApiKey } from '#config';
-import { countRequest, keyOfToken, type Store } from '#jobs';
 import { Refusal } from '#protocol';
+import { countRequest, keyOfToken, type Store } from '#store';
 import { KEYS, type Keys, STORE } from '../context.js';
 
 const mark = (): ReflectableDecorator<void, boolean> =>

@@ -9,8 +9,8 @@ import {
 } from '@nestjs/swagger';
 import type { Request, Response } from 'express';
 import { z } from 'zod';
-import { answerChat, answerConfirm } from '#chat';
 import type { ApiKey } from '#config';
+import { answerChat, answerConfirm } from '#facades/csagent';
 import { SessionName } from '#protocol';
 import { Caller } from '../auth/caller.js';
 import { NeedsKey } from '../http/openapi.js';

@@ -1,9 +1,14 @@
 import { finished } from 'node:stream';
 import { Inject, Injectable } from '@nestjs/common';
 import type { Response } from 'express';
-import { confirmations, type Conversation, openTask, pendingAction, type Task } from '#chat';
 import { type ApiKey, ConfigError, type LiveConfig } from '#config';
-import { findSession, followEvents, type Store } from '#jobs';
+import {
+  confirmations,
+  type Conversation,
+  openTask,
+  pendingAction,
+  type Task,
+} from '#facades/csagent';
 import {
   type Approvals,
   type InputFile,
@@ -12,6 +17,7 @@ import {
   type JobRequest,
   Refusal,
 } from '#protocol';
+import { findSession, followEvents, type Store } from '#store';
 import { CONFIG, STORE } from '../context.js';
 import { FilesService } from '../files/files.service.js';
 import { OpenRequests } from '../http/open-requests.js';

@@ -1,7 +1,7 @@
 import { type ArgumentsHost, Catch, type ExceptionFilter, Inject } from '@nestjs/common';
 import type { Request, Response } from 'express';
-import { refuse } from '#chat';
-import type { Store } from '#jobs';
+import { refuse } from '#facades/csagent';
+import type { Store } from '#store';
 import { STORE } from '../context.js';
 
 @Catch()

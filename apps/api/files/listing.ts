@@ -1,6 +1,6 @@
 import type { Stats } from 'node:fs';
 import { type List, pageOf, type WorkspaceFile } from '#protocol';
-import { PathError, walkTree, type Workspace } from '#sandbox';
+import { PathError, walkTree, type Workspace } from '#workspace';
 
 export function describeFile({ path, stats }: { path: string; stats: Stats }): WorkspaceFile {
   return { path, size: stats.size, modified_at: stats.mtime.toISOString() };

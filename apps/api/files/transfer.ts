@@ -2,7 +2,7 @@ import { type FileHandle, lstat, readdir, rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import type { Request, Response } from 'express';
-import { unlessMissing } from '#disk';
+import { unlessMissing } from '#base/disk';
 import { lowOnDisk, Refusal } from '#protocol';
 
 const MAX_UPLOAD_BYTES = 1024 ** 3;

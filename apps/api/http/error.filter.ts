@@ -6,9 +6,9 @@ import {
   Inject,
 } from '@nestjs/common';
 import type { Request, Response } from 'express';
-import type { Store } from '#jobs';
-import { ERROR_STATUS, type ErrorBody, lowOnDisk, outageOf, Refusal } from '#protocol';
-import { PathError } from '#sandbox';
+import { type ErrorBody, lowOnDisk, outageOf, Refusal } from '#protocol';
+import type { Store } from '#store';
+import { PathError } from '#workspace';
 import { STORE } from '../context.js';
 
 const RETRY_AFTER_SECONDS = 2;
@@ -29,11 +29,11 @@ export class ErrorFilter implements ExceptionFilter {
     }
     const {
       code,
+      status = 500,
       message,
       param,
       retryAfterSeconds = RETRY_AFTER_SECONDS,
     } = known ?? new Refusal('internal', "errand failed. The server's log has the cause.");
-    const status = ERROR_STATUS[code];
     if (status === 401) response.set('WWW-Authenticate', 'Bearer');
     if (status === 429 || status === 503) response.set('Retry-After', String(retryAfterSeconds));
     // A client that is still sending would otherwise never read the answer.

@@ -8,7 +8,8 @@ import {
 } from '@nestjs/common';
 import { raw, type Request, type Response } from 'express';
 import type { Observable } from 'rxjs';
-import { JsonObject, messageOf, nestsDeeperThan, Refusal } from '#protocol';
+import { messageOf, nestsDeeperThan } from '#base';
+import { JsonObject, Refusal } from '#protocol';
 
 const MAX_BODY_MB = 32;
 const MAX_DEPTH = 64;

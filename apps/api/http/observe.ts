@@ -1,6 +1,6 @@
 import type { RequestHandler } from 'express';
 import { z } from 'zod';
-import type { Store } from '#jobs';
+import type { Store } from '#store';
 
 const Route = z.object({ path: z.string() });
 

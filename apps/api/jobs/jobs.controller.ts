@@ -13,8 +13,8 @@ import {
 import { ApiHeader, ApiProduces, ApiResponse } from '@nestjs/swagger';
 import type { Request, Response } from 'express';
 import type { ApiKey } from '#config';
-import { hasReached } from '#jobs';
 import { ActionAnswer, Job, JobEvent, JobRequest, type List, listSchema } from '#protocol';
+import { hasReached } from '#store';
 import { Caller, keyToRead } from '../auth/caller.js';
 import { TakesToken, Unmetered } from '../auth/key.guard.js';
 import { JsonBody } from '../http/json-body.js';

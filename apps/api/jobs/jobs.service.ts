@@ -1,7 +1,6 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { Response } from 'express';
 import type { ApiKey, LiveConfig } from '#config';
-import * as jobs from '#jobs';
 import {
   type ActionAnswer,
   hasEnded,
@@ -11,11 +10,12 @@ import {
   lowOnDisk,
   Refusal,
 } from '#protocol';
+import { vetRequest } from '#runtime';
+import * as jobs from '#store';
 import { CONFIG, DISK, type Disk, KEYS, type Keys, STORE } from '../context.js';
 import { OpenRequests } from '../http/open-requests.js';
 import { streamEvents } from './event-stream.js';
 import type { JobsQuery, WaitQuery } from './queries.js';
-import { vetRequest } from './vet.js';
 
 /** A cancel usually takes milliseconds, so its answer can show the job as ended. */
 const CANCEL_WAIT: WaitQuery = { wait: 1.5, until: 'ended' };
@@ -41,7 +41,7 @@ export class JobsService {
       key,
       sharesSlots,
       request,
-      limits: await vetRequest(this.config, key, request),
+      input: await vetRequest(this.config, key, request),
       idempotencyKey,
     });
     if (!submitted.repeated)

@@ -6,7 +6,7 @@ import type { EventData } from '#protocol';
 import type { Defer } from '../cleanup.js';
 import { ensureModel, hasProvider } from '../model.js';
 import { type Flags, localSourcesOf, readLocalSettings } from '../settings.js';
-import { note } from '../terminal.js';
+import { note } from '../terminal/output.js';
 
 const PERSONA = [
   "You are a coding assistant. You work with tools in the user's directory, and paths are relative to it.",
@@ -71,7 +71,7 @@ export async function openLocalConfig(setup: LocalSetup, defer: Defer): Promise<
 export async function watchLocalConfig(given: Flags, defer: Defer): Promise<LiveConfig> {
   const settings = readLocalSettings(given);
   if (hasProvider(settings)) return watchConfig(localSourcesOf(given), settings, warn);
-  const logger = await (await import('#telemetry')).createLogger('warn');
+  const logger = await (await import('#base/telemetry')).createLogger('warn');
   const flags = { ...given, ...(await ensureModel(settings, logger, defer)) };
   return watchConfig(localSourcesOf(flags), readLocalSettings(flags), warn);
 }

@@ -1,8 +1,9 @@
 import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { closeOpenCalls, type Halt, haltOf, type Log, randomId, Stop } from '#agent';
-import { openTask } from '#chat';
+import { closeOpenCalls, type Halt, haltOf, type Log, Stop } from '#agent';
+import { messageOf, randomId, unlessAborted } from '#base';
 import { ConfigError } from '#config';
+import { openTask } from '#facades/csagent';
 import {
   type Action,
   type ActionAnswer,
@@ -11,15 +12,13 @@ import {
   type Job,
   JobEvent,
   JobInput,
-  messageOf,
   type Outcome,
   parseOrThrow,
   Refusal,
   type StandingAnswers,
-  unlessAborted,
 } from '#protocol';
 import { distill, runJob, type Services } from '#runtime';
-import { borrowWorkspace, writeFile } from '#sandbox';
+import { borrowWorkspace, writeFile } from '#workspace';
 import type { Header } from './file-log.js';
 import { stateFolder } from './instance.js';
 import { openJournal, withStaging } from './journal.js';
@@ -210,6 +209,7 @@ function describe({ id, input }: Header, { state }: Log, outcome: Outcome, creat
     result: null,
     error: outcome.status === 'failed' ? outcome.error : null,
     actions: [],
+    child_actions: [],
     repo: null,
     last_check: null,
     changes: null,

@@ -3,7 +3,8 @@ import { readFile } from 'node:fs/promises';
 import { promisify } from 'node:util';
 import { z } from 'zod';
 import { apply, fold, type Log, LogEntry, stamp } from '#agent';
-import { JobInput, parseJson } from '#protocol';
+import { parseJson } from '#base';
+import { JobInput } from '#protocol';
 
 /** The first line of a log file. Each further line is an entry. */
 const Header = z.object({ id: z.string(), input: JobInput });

@@ -1,10 +1,9 @@
 import { mkdir, readdir } from 'node:fs/promises';
 import { homedir, hostname } from 'node:os';
 import { join } from 'node:path';
-import { randomId } from '#agent';
+import { codeOf, messageOf, randomId } from '#base';
+import { removeTree } from '#base/disk';
 import { ConfigError } from '#config';
-import { removeTree } from '#disk';
-import { codeOf, messageOf } from '#protocol';
 import type { Defer } from '../cleanup.js';
 
 /** Names what this process owns in the state folder. */

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { mkdir, readdir, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { closeOpenCalls, type Log, type LogEntry, randomId } from '#agent';
-import { removeTree, unlessMissing } from '#disk';
-import { messageOf, oneLine } from '#protocol';
+import { closeOpenCalls, type Log, type LogEntry } from '#agent';
+import { messageOf, oneLine, randomId } from '#base';
+import { removeTree, unlessMissing } from '#base/disk';
 import { rememberRun } from '#runtime';
 import {
   createLog,

@@ -1,7 +1,7 @@
 import { readlink, rm, symlink } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { unlessMissing } from '#disk';
-import { codeOf } from '#protocol';
+import { codeOf } from '#base';
+import { unlessMissing } from '#base/disk';
 import { INSTANCE, isAlive } from './instance.js';
 
 const RETRY_MS = 20;

@@ -1,4 +1,4 @@
-import { messageOf } from '#protocol';
+import { messageOf } from '#base';
 import type { Conversation } from './conversation.js';
 
 const DISTILL_SECONDS = 60;

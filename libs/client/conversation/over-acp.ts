@@ -3,7 +3,7 @@ import { dirname, join, resolve } from 'node:path';
 import { Readable, Writable } from 'node:stream';
 import * as acp from '@agentclientprotocol/sdk';
 import { z } from 'zod';
-import { unlessAborted } from '#protocol';
+import { unlessAborted } from '#base';
 import type { Decision } from '../answerer.js';
 import { onAbort, within } from '../signals.js';
 import { AgentProcess } from './process.js';

@@ -1,6 +1,6 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { createInterface } from 'node:readline';
-import { oneLine } from '#protocol';
+import { oneLine } from '#base';
 import { ErrandError } from '../errors.js';
 import { within } from '../signals.js';
 

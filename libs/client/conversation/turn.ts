@@ -1,4 +1,4 @@
-import { unlessAborted } from '#protocol';
+import { unlessAborted } from '#base';
 import { ErrandError } from '../errors.js';
 import type { AgentEvent, AgentOptions, Ending, Permission, Turn, TurnResult } from './types.js';
 

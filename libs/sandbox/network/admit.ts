@@ -1,6 +1,7 @@
 import { lookup } from 'node:dns/promises';
 import { isIP, type LookupFunction } from 'node:net';
-import { canonicalHost, codeOf, messageOf } from '#protocol';
+import { codeOf, messageOf } from '#base';
+import { canonicalHost } from '#protocol';
 import { isListed, kindOf, mayConnect, type Target } from './rule.js';
 
 export const CONNECT_MS = 30_000;

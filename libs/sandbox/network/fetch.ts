@@ -1,5 +1,5 @@
 import type { Response } from 'undici';
-import { unlessAborted } from '#protocol';
+import { unlessAborted } from '#base';
 import { admit, CONNECT_MS, type Network, type Route, targetOf } from './admit.js';
 
 const MAX_REDIRECTS = 10;

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
-import { deleteFile, readFile, type Workspace } from '#sandbox';
+import { deleteFile, readFile, type Workspace } from '#workspace';
 import { commandOutcome } from '../command.js';
 import { MissingProgramError, runScript, type Shell } from '../program.js';
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Tool } from '#agent';
-import { messageOf, shorten } from '#protocol';
+import { messageOf, shorten } from '#base';
 import { defineTool, MAX_RESULT_CHARS } from '../define.js';
 import type { Shell } from '../program.js';
 import { partsOf } from './parts.js';

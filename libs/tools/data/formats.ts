@@ -1,6 +1,6 @@
 import { parse as parseRows } from 'csv-parse/sync';
 import { printParseErrorCode, visit } from 'jsonc-parser';
-import { messageOf, shorten } from '#protocol';
+import { messageOf, shorten } from '#base';
 import type { Value } from './value.js';
 
 const MAX_DEPTH = 64;

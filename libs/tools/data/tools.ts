@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Tool } from '#agent';
-import { readFile, type Workspace } from '#sandbox';
+import { readFile, type Workspace } from '#workspace';
 import { defineTool } from '../define.js';
 import { sniff } from '../text.js';
 import { select, show } from './value.js';

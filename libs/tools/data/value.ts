@@ -1,4 +1,4 @@
-import { shorten } from '#protocol';
+import { shorten } from '#base';
 import { MAX_RESULT_CHARS } from '../define.js';
 
 const MAX_HINT_CHARS = 1000;

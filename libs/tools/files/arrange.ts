@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Tool } from '#agent';
-import { deleteFile, movePath, readFile, type Workspace } from '#sandbox';
+import { deleteFile, movePath, readFile, type Workspace } from '#workspace';
 import { defineTool } from '../define.js';
 import { bytesOf, MAX_BYTES, writeCopy } from './bytes.js';
 

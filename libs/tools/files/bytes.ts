@@ -1,5 +1,5 @@
 import type { FileHandle } from 'node:fs/promises';
-import { readFile, type Workspace, writeFile } from '#sandbox';
+import { readFile, type Workspace, writeFile } from '#workspace';
 
 const CHUNK_BYTES = 256 * 1024;
 

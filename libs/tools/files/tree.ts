@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Tool } from '#agent';
 import { pathSegments } from '#protocol';
-import { walkTree, type Workspace } from '#sandbox';
+import { walkTree, type Workspace } from '#workspace';
 import { defineTool } from '../define.js';
 import { isBulky, Listing } from '../listing.js';
 

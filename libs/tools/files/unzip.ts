@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Tool } from '#agent';
-import { messageOf } from '#protocol';
-import { makeFolders, readFile, type Workspace } from '#sandbox';
+import { messageOf } from '#base';
+import { makeFolders, readFile, type Workspace } from '#workspace';
 import { defineTool } from '../define.js';
 import { Listing } from '../listing.js';
 import { writeCopy } from './bytes.js';

@@ -3,7 +3,8 @@ import { constants, type FileHandle } from 'node:fs/promises';
 import { pipeline } from 'node:stream';
 import { crc32, createInflateRaw } from 'node:zlib';
 import yauzl, { type Entry, type ZipFile } from 'yauzl';
-import { shorten, WorkspacePath } from '#protocol';
+import { shorten } from '#base';
+import { WorkspacePath } from '#protocol';
 import { bytesOf, MAX_BYTES, MAX_ENTRIES } from './bytes.js';
 
 const UTF8_NAME_FLAG = 0x800;

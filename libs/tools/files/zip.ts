@@ -3,7 +3,14 @@ import { finished } from 'node:stream/promises';
 import type { ZipFile } from 'yazl';
 import { z } from 'zod';
 import type { Tool } from '#agent';
-import { readFile, statPath, type TreeEntry, walkTree, type Workspace, writeFile } from '#sandbox';
+import {
+  readFile,
+  statPath,
+  type TreeEntry,
+  walkTree,
+  type Workspace,
+  writeFile,
+} from '#workspace';
 import { defineTool } from '../define.js';
 import { bytesOf, MAX_BYTES, MAX_ENTRIES } from './bytes.js';
 

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { Tool } from '#agent';
-import { messageOf } from '#protocol';
+import { messageOf } from '#base';
 import { type Entry, readManifest } from './manifest.js';
 import { folderTool, type FolderToolHost } from './tool.js';
 import { LineError, statIfThere, warningOf } from './watched-file.js';

@@ -6,7 +6,8 @@ import {
   printParseErrorCode,
 } from 'jsonc-parser';
 import { z } from 'zod';
-import { JsonObject, messageOf, nestsDeeperThan, parseOrThrow } from '#protocol';
+import { messageOf, nestsDeeperThan } from '#base';
+import { JsonObject, parseOrThrow } from '#protocol';
 import { lineAt, LineError, lowerCaseKeys, watchedFiles } from './watched-file.js';
 
 const MAX_DEPTH = 64;

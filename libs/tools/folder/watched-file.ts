@@ -1,6 +1,6 @@
 import { readFileSync, type Stats, statSync } from 'node:fs';
-import { decodeText } from '#disk';
-import { codeOf, messageOf } from '#protocol';
+import { codeOf, messageOf } from '#base';
+import { decodeText } from '#base/disk';
 import { sniff } from '../text.js';
 
 const MAX_BYTES = 1024 * 1024;

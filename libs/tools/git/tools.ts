@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { z } from 'zod';
 import type { Tool, ToolResult } from '#agent';
-import { statPath } from '#sandbox';
+import { statPath } from '#workspace';
 import { commandOutcome } from '../command.js';
 import { defineTool } from '../define.js';
 import { runScript, type Shell } from '../program.js';

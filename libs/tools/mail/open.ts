@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { EventEmitter, once } from 'node:events';
 import { createRequire } from 'node:module';
-import { readFile, type Workspace } from '#sandbox';
+import { readFile, type Workspace } from '#workspace';
 import { type Mail, MAX_MAIL_BYTES, type ParserReply, type Wanted } from './mail.js';
 
 const MAX_PARSERS = 2;

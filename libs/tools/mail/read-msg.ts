@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Tool } from '#agent';
-import type { Workspace } from '#sandbox';
+import type { Workspace } from '#workspace';
 import { defineTool, MAX_RESULT_CHARS } from '../define.js';
 import type { Attachment, Mail } from './mail.js';
 import { withMail } from './open.js';

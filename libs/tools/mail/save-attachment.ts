@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { z } from 'zod';
 import type { Tool } from '#agent';
-import { isNameTaken, type Workspace, writeFile } from '#sandbox';
+import { isNameTaken, type Workspace, writeFile } from '#workspace';
 import { defineTool } from '../define.js';
 import { Listing } from '../listing.js';
 import { withMail } from './open.js';

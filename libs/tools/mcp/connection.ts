@@ -8,7 +8,8 @@ import {
   ToolListChangedNotificationSchema,
 } from '@modelcontextprotocol/sdk/types.js';
 import { z } from 'zod';
-import { type JsonObject, shorten, unlessAborted } from '#protocol';
+import { shorten, unlessAborted } from '#base';
+import type { JsonObject } from '#protocol';
 import { asFailure, notStarted, ServerFailure, withoutSecrets } from './failure.js';
 import { listTools } from './listing.js';
 import type { ServerProcess } from './process.js';

@@ -1,4 +1,4 @@
-import { messageOf, shorten } from '#protocol';
+import { messageOf, shorten } from '#base';
 import { MAX_MESSAGE_BYTES, type McpServer } from './types.js';
 
 const MAX_DETAIL_CHARS = 1500;

@@ -2,7 +2,7 @@ import { SSEClientTransport } from '@modelcontextprotocol/sdk/client/sse.js';
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
 import { Agent, fetch, type RequestInit as UndiciInit } from 'undici';
-import { codeOf, messageOf } from '#protocol';
+import { codeOf, messageOf } from '#base';
 import { oversized, ServerFailure } from './failure.js';
 import { type HttpServer, MAX_MESSAGE_BYTES, type Observer } from './types.js';
 import { atMost } from './waiting.js';

@@ -1,5 +1,5 @@
 import type { Tool } from '#agent';
-import { unlessAborted } from '#protocol';
+import { unlessAborted } from '#base';
 import type { Offer } from './offer.js';
 
 /** The MCP servers of one run of a job. */

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { messageOf, shorten } from '#protocol';
-import { portableSchema } from '#schema';
+import { messageOf, shorten } from '#base';
+import { portableSchema } from '#models/schema';
 import type { ListedTool, Listing } from './types.js';
 
 const MAX_PAGES = 100;

@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { OUTCOME_UNKNOWN, type Tool, type ToolResult } from '#agent';
-import { type JsonObject, unlessAborted } from '#protocol';
-import type { Workspace } from '#sandbox';
-import { withoutIdleNulls } from '#schema';
+import { unlessAborted } from '#base';
+import { withoutIdleNulls } from '#models/schema';
+import type { JsonObject } from '#protocol';
+import type { Workspace } from '#workspace';
 import type { Connection } from './connection.js';
 import { asFailure } from './failure.js';
 import type { Link } from './link.js';

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { homedir } from 'node:os';
 import type { Readable, Writable } from 'node:stream';
-import { messageOf } from '#protocol';
+import { messageOf } from '#base';
 import type { Sandbox } from '#sandbox';
 import type { Place, StdioServer } from './types.js';
 

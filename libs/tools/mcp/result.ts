@@ -1,8 +1,9 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import type { ToolResult } from '#agent';
-import { imageTypeOf, type JsonObject, messageOf, shorten } from '#protocol';
-import { readFile, type Workspace, writeFile } from '#sandbox';
+import { messageOf, shorten } from '#base';
+import { imageTypeOf, type JsonObject } from '#protocol';
+import { readFile, type Workspace, writeFile } from '#workspace';
 import { MAX_RESULT_CHARS } from '../define.js';
 import { readImage, readStart } from '../images.js';
 

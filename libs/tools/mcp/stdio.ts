@@ -2,7 +2,7 @@ import type { Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
 import { type JSONRPCMessage, JSONRPCMessageSchema } from '@modelcontextprotocol/sdk/types.js';
-import { parseJson } from '#protocol';
+import { parseJson } from '#base';
 import { notStarted, oversized, ServerFailure } from './failure.js';
 import type { ServerProcess } from './process.js';
 import { MAX_MESSAGE_BYTES, type Observer } from './types.js';

@@ -1,5 +1,6 @@
 import type { Approval, JsonObject } from '#protocol';
-import type { Network, Sandbox, Workspace } from '#sandbox';
+import type { Network, Sandbox } from '#sandbox';
+import type { Workspace } from '#workspace';
 
 interface Common {
   /** Who shares a connection: the jobs of one key, nobody, or all jobs. */

@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import type { Tool } from '#agent';
-import { shorten } from '#protocol';
-import { readFile, type Sandbox } from '#sandbox';
+import { shorten } from '#base';
+import type { Sandbox } from '#sandbox';
+import { readFile } from '#workspace';
 import { defineTool, MAX_RESULT_CHARS } from '../define.js';
 import { plainText } from '../folder/watched-file.js';
 import type { Skill } from './find.js';

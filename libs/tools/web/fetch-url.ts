@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Tool, ToolResult } from '#agent';
-import { shorten } from '#protocol';
+import { shorten } from '#base';
 import { guardedFetch, type Network } from '#sandbox';
 import { defineTool, MAX_RESULT_CHARS } from '../define.js';
 import { decodeBody } from './decode.js';

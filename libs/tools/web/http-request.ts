@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { Tool, ToolResult } from '#agent';
-import { JsonObject, shorten } from '#protocol';
+import { shorten } from '#base';
+import { JsonObject } from '#protocol';
 import { guardedFetch, type GuardedRequest, type Network } from '#sandbox';
 import { defineTool, MAX_RESULT_CHARS } from '../define.js';
 import { decodeBody } from './decode.js';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Tool } from '#agent';
-import { parseJson, shorten } from '#protocol';
+import { parseJson, shorten } from '#base';
 import { fetchUnguarded } from '#sandbox';
 import { defineTool } from '../define.js';
 import { readBody, UNTRUSTED, USER_AGENT, withDeadline } from './download.js';

@@ -1,5 +1,5 @@
 import msgreader, { type FieldsData } from '@kenjiuno/msgreader';
-import { shorten } from '#protocol';
+import { shorten } from '#base';
 import { type Attachment, type Mail, MAX_MAIL_BYTES } from '../mail.js';
 import { bodyOf } from './body.js';
 import { stringEncodingOf } from './encodings.js';

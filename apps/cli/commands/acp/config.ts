@@ -1,0 +1,71 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import type { McpServer } from '@agentclientprotocol/sdk';
+import { ConfigError, type LiveConfig, readForeignAgentFile, type Settings } from '#config';
+import { CONFIRMED_TOOLS } from '#facades/csagent';
+import type { Defer } from '../../cleanup.js';
+import { findLlama, locateModel } from '../../install/llama.js';
+import { hasProvider, MODEL_REMEDY } from '../../model.js';
+import { type Flags, readLocalSettings } from '../../settings.js';
+import { type LocalSetup, warn, watchLocalConfig, withSetup } from '../../standalone/config.js';
+
+/** They only look, but git runs the programs that a repository's config names. */
+const GIT_TOOLS = ['git_status', 'git_diff', 'git_log', 'git_branch'];
+const ASKED = [...CONFIRMED_TOOLS, 'sh', 'copy_file', 'zip', ...GIT_TOOLS];
+const MAX_SERVERS = 64;
+const NAME_CHARS = 28;
+
+/** The user's configuration, with the agent file as its default agent. */
+export async function openAcpConfig(
+  flags: Flags,
+  agentFile: string | undefined,
+  defer: Defer,
+): Promise<LiveConfig> {
+  const settings = readLocalSettings(flags);
+  for (const warning of settings.warnings) warn(warning);
+  const own = agentFile && readForeignAgentFile(resolve(agentFile), settings.lookUp, warn);
+  if (!hasModelAtHand(settings)) throw new ConfigError(`No model is configured. ${MODEL_REMEDY}`);
+  const config = await watchLocalConfig(flags, defer);
+  return { ...config, agent: (name) => (name === 'default' && own) || config.agent(name) };
+}
+
+/** A client waits a minute for its session, which is no time for a download. */
+function hasModelAtHand(settings: Settings): boolean {
+  if (hasProvider(settings)) return true;
+  return findLlama() !== undefined && existsSync(locateModel(settings.local_model).file);
+}
+
+/** Adds the MCP servers that an editor passes. */
+export function sessionConfig(config: LiveConfig, servers: McpServer[], cwd: string): LiveConfig {
+  if (servers.length > MAX_SERVERS) {
+    throw new ConfigError(`A session takes at most ${MAX_SERVERS} MCP servers.`);
+  }
+  const mcp: LocalSetup['mcp'] = {};
+  for (const server of servers) {
+    const name = freeName(server.name, [config.settings().mcp, mcp].flatMap(Object.keys));
+    if ('command' in server) {
+      const args = ['-c', 'cd "$0" && exec "$@"', cwd, server.command, ...server.args];
+      mcp[name] = { command: '/bin/sh', args, env: recordOf(server.env), sandbox: false };
+    } else if (server.type === 'http' && URL.canParse(server.url)) {
+      mcp[name] = { url: server.url, headers: recordOf(server.headers) };
+    } else {
+      warn(
+        `The MCP server ${server.name} is left out: it needs a command or a Streamable HTTP URL.`,
+      );
+    }
+  }
+  return withSetup(config, { asked: ASKED, yes: false, mcp });
+}
+
+/** An editor's names are free text, and errand's become part of tool names. */
+function freeName(wanted: string, taken: string[]): string {
+  const words = wanted.slice(0, NAME_CHARS).match(/[A-Za-z0-9]+(-[A-Za-z0-9]+)*/g);
+  const base = words?.join('_') ?? 'server';
+  let name = base;
+  for (let count = 2; taken.includes(name); count++) name = `${base}${count}`;
+  return name;
+}
+
+function recordOf(pairs: { name: string; value: string }[]): Record<string, string> {
+  return Object.fromEntries(pairs.map(({ name, value }) => [name, value]));
+}

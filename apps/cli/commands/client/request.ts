@@ -1,0 +1,62 @@
+import { createReadStream } from 'node:fs';
+import { basename, relative, sep } from 'node:path';
+import type { Readable } from 'node:stream';
+import { messageOf } from '#base';
+import { decodeText } from '#base/disk';
+import type { NewJob } from '#client';
+import type { InputFile } from '#protocol';
+import type { RunFlags } from './commands.js';
+import { wrongUsage } from './service.js';
+
+/** In base64, this fills the 32 MB of a request. */
+const MAX_INPUT_MB = 24;
+
+export async function requestOf(prompt: string | undefined, flags: RunFlags): Promise<NewJob> {
+  const { session, agent, model, repo, ref, check, diff, file = [], ask = [] } = flags;
+  if (ref !== undefined && repo === undefined) throw wrongUsage('--ref needs --repo.');
+  const token = process.env.ERRAND_REPO_TOKEN?.trim() || undefined;
+  const read = inputReader();
+  const files: InputFile[] = [];
+  for (const path of file) {
+    const content = (await read(path, createReadStream(path))).toString('base64');
+    files.push({ path: workspacePath(path), content, encoding: 'base64' });
+  }
+  if (prompt === undefined && process.stdin.isTTY) {
+    throw wrongUsage('Give a prompt, as an argument or on standard input.');
+  }
+  const isPiped = prompt === undefined || prompt === '-';
+  return {
+    prompt: isPiped ? decodeText(await read('standard input', process.stdin)) : prompt,
+    session,
+    agent,
+    model,
+    files,
+    repo: repo === undefined ? undefined : { url: repo, ref, token },
+    check: check === undefined ? undefined : { command: check },
+    track_changes: diff === undefined ? undefined : true,
+    approvals: Object.fromEntries(ask.map((tool) => [tool, 'ask'])),
+  };
+}
+
+/** A file under the current directory keeps its path, and another only its name. */
+function workspacePath(path: string): string {
+  const names = relative('.', path).split(sep);
+  return names[0] === '..' ? basename(path) : names.join('/');
+}
+
+function inputReader(): (name: string, input: Readable) => Promise<Buffer> {
+  let room = MAX_INPUT_MB * 1024 * 1024;
+  return async (name, input: AsyncIterable<Buffer>) => {
+    const chunks: Buffer[] = [];
+    try {
+      for await (const chunk of input) {
+        room -= chunk.length;
+        if (room < 0) throw new Error(`the prompt and files may have ${MAX_INPUT_MB} MB in all`);
+        chunks.push(chunk);
+      }
+    } catch (error) {
+      throw wrongUsage(`Cannot read ${name}: ${messageOf(error)}.`);
+    }
+    return Buffer.concat(chunks);
+  };
+}

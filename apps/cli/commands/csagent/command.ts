@@ -1,0 +1,51 @@
+import { existsSync, readFileSync, statSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
+import type { Command } from 'commander';
+import type { CsagentFlags } from './flags.js';
+
+/** `errand` with CSAgent's flags, or with none. Gives the exit code. */
+export async function runCsagent(program: Command): Promise<number> {
+  const flags = program.opts<CsagentFlags>();
+  const mem = memoryArgument(program, flags);
+  if (flags.doc) return printManual();
+  if (flags.initRouting || flags.explainRouting !== undefined) {
+    return (await import('../routing.js')).runRouting(flags);
+  }
+  const page = (['ui', 'leanui', 'native'] as const).find((name) => flags[name]);
+  if (page && !flags.api) {
+    program.error(`error: --${page} is not supported: errand has no browser or desktop interface`);
+  }
+  if (flags.prompt?.trim() === '') program.error('error: --prompt needs a text');
+  if (flags.api && flags.prompt !== undefined) program.error('error: give --api or --prompt');
+
+  const options = (await import('./options.js')).optionsOf({ ...flags, mem });
+  if (flags.api) return (await import('../chat-api/index.js')).serveChat(options);
+  return (await import('../../terminal/terminal-agent.js')).runTerminal(options, flags.prompt);
+}
+
+export function givenFlags(program: Command): string[] {
+  return program.options
+    .filter((option) => program.getOptionValueSource(option.attributeName()) === 'cli')
+    .map((option) => option.long ?? option.flags);
+}
+
+/** A mistyped command must not start a conversation in a new memory folder. */
+function memoryArgument(program: Command, { mem }: CsagentFlags): string | undefined {
+  const [word, extra] = program.args;
+  if (word === undefined) return mem;
+  const isFolder = existsSync(word) && statSync(word).isDirectory();
+  if (!isFolder && !/[/\\]|\.json$/i.test(word) && givenFlags(program).length === 0) {
+    program.error(`error: unknown command '${word}'`);
+  }
+  if (extra !== undefined || mem !== undefined) {
+    program.error(`error: unexpected argument '${extra ?? word}'. A request goes in --prompt`);
+  }
+  return word;
+}
+
+function printManual(): number {
+  const root = dirname(createRequire(import.meta.url).resolve('#package.json'));
+  process.stdout.on('error', () => undefined).write(readFileSync(join(root, 'docs/terminal.md')));
+  return 0;
+}

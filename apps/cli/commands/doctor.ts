@@ -1,0 +1,204 @@
+import { existsSync } from 'node:fs';
+import { mkdtemp } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { ModelRequest } from '#agent';
+import { messageOf } from '#base';
+import { hasRoom, removeTree } from '#base/disk';
+import { createLogger, createMetrics, type Logger } from '#base/telemetry';
+import type { Settings } from '#config';
+import { openRules } from '#routing';
+import { openModels, openRouter, rulesOptionsOf } from '#runtime';
+import { durabilityWarnings, openStore, workspacesFolder } from '#store';
+import { checkMcp } from '#tools';
+import { openWorkerSandbox } from '#worker';
+import { prepareWorkspace } from '#workspace';
+import { type Defer, withCleanup } from '../cleanup.js';
+import { findLlama, locateModel } from '../install/llama.js';
+import { installAdvice, type Package, programsFor } from '../install/packages.js';
+import { startLocalRedis } from '../install/redis.js';
+import { ensureModel, hasProvider, MODEL_REMEDY } from '../model.js';
+import { NO_SANDBOX } from '../sandbox.js';
+import { type Flags, prepareDataFolder, readSettings, watchSettings } from '../settings.js';
+import { print } from '../terminal/output.js';
+
+const REDIS_MS = 3000;
+const MODEL_SECONDS = 180;
+
+interface Finding {
+  found: string;
+  warnings?: string[];
+}
+
+/** Throws what is wrong, with the remedy. */
+type Check = (settings: Settings, logger: Logger, defer: Defer, flags: Flags) => Promise<Finding>;
+
+/** Tries each part for real. It installs and downloads nothing. */
+export async function doctor(flags: Flags): Promise<number> {
+  let settings: Settings;
+  try {
+    settings = readSettings(flags);
+  } catch (error) {
+    report('FAIL', 'config', messageOf(error));
+    return 2;
+  }
+  const logger = await createLogger('silent');
+  const checks: Record<string, Check> = {
+    config: checkConfig,
+    data: checkData,
+    redis: checkRedis,
+    sandbox: checkSandbox,
+    model: checkModel,
+    ...(Object.keys(settings.mcp).length > 0 && { mcp: checkServers }),
+  };
+  let exitCode = 0;
+  for (const [name, check] of Object.entries(checks)) {
+    try {
+      const { found, warnings = [] } = await withCleanup((defer) =>
+        check(settings, logger, defer, flags),
+      );
+      report('ok', name, found);
+      for (const warning of warnings) report('warn', name, warning);
+    } catch (error) {
+      report('FAIL', name, messageOf(error));
+      exitCode = 1;
+    }
+  }
+  return exitCode;
+}
+
+function report(verdict: string, name: string, text: string): void {
+  print(`${verdict.padEnd(5)}${name.padEnd(9)}${text.replaceAll('\n', `\n${' '.repeat(14)}`)}`);
+}
+
+function requirePackage(settings: Settings, name: Package): void {
+  if (programsFor(settings).includes(name)) throw new Error(installAdvice([name]));
+}
+
+const checkConfig: Check = (settings, logger, _, flags) => {
+  const names = (all: { name: string }[]): string => all.map(({ name }) => name).join(', ');
+  const keys = names(settings.keys) || 'admin, kept in the data folder';
+  const agents = names(watchSettings(flags, logger).agents());
+  const warnings = [
+    ...settings.warnings,
+    ...openRules(rulesOptionsOf(settings)).current().warnings,
+  ];
+  return Promise.resolve({ found: `keys: ${keys}; agents: ${agents}`, warnings });
+};
+
+const checkData: Check = async ({ data, min_free_mb }) => {
+  prepareDataFolder(data);
+  if (await hasRoom(data, min_free_mb)) return { found: data };
+  throw new Error(
+    `${data} has under ${min_free_mb} MB free. Free some space, or lower ERRAND_MIN_FREE_MB.`,
+  );
+};
+
+const checkRedis: Check = async (settings, logger, defer) => {
+  requirePackage(settings, 'redis');
+  const scratch = await mkdtemp(join(tmpdir(), 'errand-doctor-'));
+  defer(() => removeTree(scratch));
+  const store = openStore({
+    redisUrl: settings.redis_url ?? (await startLocalRedis(scratch, logger, defer)),
+    dataFolder: settings.data,
+    retentionSeconds: settings.retention,
+    maxLogMb: settings.max_log_mb,
+    patient: false,
+    sweeps: false,
+    logger,
+    metrics: createMetrics(),
+  });
+  defer(() => store.close());
+  await store.connected(REDIS_MS);
+  await store.checkReady().catch((error: unknown) => {
+    throw new Error(
+      `${messageOf(error)}\nCheck ERRAND_REDIS_URL, or leave it out for errand serve to start its own.`,
+    );
+  });
+  return {
+    found: settings.redis_url ? 'answers' : "errand's own starts",
+    warnings: await durabilityWarnings(store),
+  };
+};
+
+const checkSandbox: Check = async (settings, _, defer) => {
+  requirePackage(settings, 'bubblewrap');
+  const sandbox = await openWorkerSandbox(settings);
+  defer(() => sandbox.close());
+  return { found: 'ran a command', warnings: sandbox.confined ? [] : [NO_SANDBOX] };
+};
+
+const checkServers: Check = async (settings, _, defer) => {
+  const sandbox = await openWorkerSandbox(settings);
+  defer(() => sandbox.close());
+  const root = await mkdtemp(join(workspacesFolder(settings.data), '.doctor-'));
+  defer(() => removeTree(root));
+  const workspace = { root, staging: root, owner: sandbox.owner };
+  await prepareWorkspace(workspace);
+  const checks = await checkMcp(
+    settings.mcp,
+    { sandbox, folder: settings.configFolder },
+    { workspace },
+  );
+  const found = checks
+    .map(
+      (check) =>
+        `${check.server}: ${check.ok ? `${check.tools} tools` : `${check.cause}\n${check.remedy}`}`,
+    )
+    .join('\n');
+  if (checks.some(({ ok }) => !ok)) throw new Error(found);
+  return { found, warnings: checks.flatMap((check) => (check.ok ? check.warnings : [])) };
+};
+
+const PROBE: Omit<ModelRequest, 'model'> = {
+  instructions: 'Use the tools that you are given.',
+  messages: [{ role: 'user', content: 'Run the command `echo ok` with the tool sh.' }],
+  tools: [
+    {
+      name: 'sh',
+      description: 'Run a shell command.',
+      parameters: { type: 'object', properties: { cmd: { type: 'string' } }, required: ['cmd'] },
+    },
+  ],
+};
+
+const checkModel: Check = async (settings, logger, defer, flags) => {
+  if (
+    !hasProvider(settings) &&
+    !(findLlama() && existsSync(locateModel(settings.local_model).file))
+  ) {
+    throw new Error(
+      `No model is set up. errand serve will try to fetch a local one.\n${MODEL_REMEDY}`,
+    );
+  }
+  const config = watchSettings(
+    { ...flags, ...(await ensureModel(settings, logger, defer)) },
+    logger,
+  );
+  const models = openModels(config);
+  defer(() => models().close());
+  const signal = AbortSignal.timeout(MODEL_SECONDS * 1000);
+  const ignore = (): void => undefined;
+  const ask = async (): Promise<[string, number]> => {
+    const request = { prompt: '`ls`', explicitModel: config.agent('default')?.model, history: [] };
+    const { model } = await openRouter(config, models, ignore)(request, signal);
+    const reply = await models().reply(
+      { ...PROBE, model },
+      { onText: ignore, onReasoning: ignore, onRetry: ignore },
+      signal,
+    );
+    return [model, reply.calls.length];
+  };
+  const [model, calls] = await ask().catch((error: unknown) => {
+    const why = signal.aborted
+      ? `The model gave no reply in ${MODEL_SECONDS} s.`
+      : messageOf(error);
+    throw new Error(
+      `${why}\nCheck ERRAND_MODEL_URL (it ends in /v1), ERRAND_MODEL and ERRAND_MODEL_KEY.`,
+    );
+  });
+  if (calls > 0) return { found: `${model} made a tool call` };
+  throw new Error(
+    `${model} answered, but made no tool call.\nChoose a model that is trained for tools, and turn them on in its server (llama.cpp: --jinja; vLLM: --enable-auto-tool-choice).`,
+  );
+};

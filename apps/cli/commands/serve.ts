@@ -1,0 +1,72 @@
+import { createLogger } from '#base/telemetry';
+import { type ApiKey, ConfigError, generatedKey, type Settings } from '#config';
+import { withCleanup } from '../cleanup.js';
+import { installPrograms, programsFor } from '../install/packages.js';
+import { ensureModel, hasProvider } from '../model.js';
+import { sandboxFor } from '../sandbox.js';
+import { type Roles, startService } from '../service.js';
+import { type Flags, prepareDataFolder, readSettings, watchSettings } from '../settings.js';
+import { stopRequested } from '../signals.js';
+import { print } from '../terminal/output.js';
+
+export async function serve(command: 'serve' | 'api' | 'worker', flags: Flags): Promise<number> {
+  const settings = readSettings(flags);
+  if (command !== 'serve' && !settings.redis_url) {
+    throw new ConfigError(
+      `errand ${command} needs ERRAND_REDIS_URL. errand serve starts a Redis of its own.`,
+    );
+  }
+  if (command === 'worker' && !hasProvider(settings)) {
+    throw new ConfigError(
+      'errand worker needs ERRAND_MODEL_URL, or providers in its config file. errand serve starts a model of its own.',
+    );
+  }
+  prepareDataFolder(settings.data);
+  const logger = await createLogger(settings.log_level);
+  for (const warning of settings.warnings) logger.warn(warning);
+  if (command === 'serve') await installPrograms(programsFor(settings));
+
+  return withCleanup(async (defer) => {
+    const access = command === 'worker' ? undefined : accessFor(settings);
+    // The API's modules load while the sandbox is tried.
+    const [sandbox] = await Promise.all([
+      command === 'api' ? undefined : sandboxFor(settings, logger, defer),
+      access && import('#api'),
+    ]);
+    const local = sandbox && (await ensureModel(settings, logger, defer));
+    const config = watchSettings({ ...flags, ...local }, logger);
+    const keys = (): ApiKey[] => {
+      const configured = config.settings().keys;
+      return configured.length > 0 ? configured : (access?.keys ?? []);
+    };
+    const roles: Roles = { config, api: access && { keys }, worker: sandbox && { sandbox } };
+    const stop = stopRequested();
+    const url = await startService(settings, roles, logger, defer);
+    if (url && access) print(banner(url, access));
+    await stop;
+    logger.info('stopping');
+    return 0;
+  });
+}
+
+interface Access {
+  keys: ApiKey[];
+  secret?: string;
+  file?: string;
+}
+
+function accessFor(settings: Settings): Access {
+  return settings.keys.length > 0 ? { keys: settings.keys } : generatedKey(settings.data);
+}
+
+/** A configured secret is its owner's to show, so the curl line takes it from a variable. */
+function banner(url: string, { keys, secret, file }: Access): string {
+  const key = secret
+    ? `The key "admin" is kept in ${file}.`
+    : `Set KEY to the secret of one of your keys (${keys.map(({ name }) => name).join(', ')}).`;
+  return `errand is listening on ${url}, with its API reference at /docs.
+${key} Try:
+
+  curl '${url}/v1/jobs?wait=300' -H "Authorization: Bearer ${secret ?? '$KEY'}" -H 'Content-Type: application/json' -d '{"prompt":"Write a haiku to haiku.txt, then count its words with wc."}'
+`;
+}

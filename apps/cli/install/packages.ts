@@ -1,0 +1,84 @@
+import { spawn, spawnSync } from 'node:child_process';
+import type { Settings } from '#config';
+import { findProgram } from '#sandbox';
+import { note } from '../terminal/output.js';
+
+const INSTALL_TIMEOUT_MS = 30 * 60_000;
+
+/** The name of a package, which goes into a shell line: a constant, never input. */
+export type Package = string;
+
+/** By the manager's program: the shell command that installs the packages. */
+const MANAGERS: Record<string, (packages: Package[]) => string> = {
+  'apt-get': (packages) => {
+    const names = packages.map((name) => (name === 'redis' ? 'redis-server' : name)).join(' ');
+    const install = `apt-get update; DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends ${names}`;
+    // Debian starts what it installs, and nothing that errand started may outlive it.
+    return packages.includes('redis')
+      ? `${install} && { systemctl disable --now redis-server 2>/dev/null || true; }`
+      : install;
+  },
+  dnf: (packages) => `dnf install -y ${packages.join(' ')}`,
+  pacman: (packages) => `pacman -S --needed --noconfirm ${packages.join(' ')}`,
+  zypper: (packages) => `zypper --non-interactive install ${packages.join(' ')}`,
+  apk: (packages) => `apk add ${packages.join(' ')} util-linux-misc`,
+  brew: (packages) => `brew install ${packages.join(' ')}`,
+};
+
+export function findRedis(): string | undefined {
+  return findProgram('redis-server') ?? findProgram('valkey-server');
+}
+
+export function programsFor({
+  redis_url,
+  sandbox,
+}: Pick<Settings, 'redis_url' | 'sandbox'>): Package[] {
+  const needsRedis = redis_url === undefined && !findRedis();
+  const needsBwrap = sandbox === 'bwrap' && process.platform === 'linux' && !findProgram('bwrap');
+  return [...(needsRedis ? ['redis'] : []), ...(needsBwrap ? ['bubblewrap'] : [])];
+}
+
+function installCommand(packages: Package[]): { script: string; needsRoot: boolean } | undefined {
+  const [manager, script] = Object.entries(MANAGERS).find(([name]) => findProgram(name)) ?? [];
+  return (
+    script && {
+      script: script(packages),
+      needsRoot: manager !== 'brew' && process.getuid?.() !== 0,
+    }
+  );
+}
+
+/** The one command for a person to run. */
+export function installAdvice(packages: Package[]): string {
+  const command = installCommand(packages);
+  const what = `errand needs ${packages.join(' and ')}.`;
+  if (!command) return `${what} Install with this system's package manager.`;
+  return `${what} Run:\n  ${command.needsRoot ? `sudo sh -c '${command.script}'` : command.script}`;
+}
+
+/** Installs from the system's package manager if this user may, without asking for a password. */
+export async function installPrograms(packages: Package[]): Promise<void> {
+  if (packages.length === 0) return;
+  const command = installCommand(packages);
+  const allowed =
+    command &&
+    (!command.needsRoot || spawnSync('sudo', ['-n', 'true'], { timeout: 10_000 }).status === 0);
+  if (!allowed) throw new Error(installAdvice(packages));
+  note(`Installing ${packages.join(' and ')}…`);
+  const installed = await runInstaller([
+    ...(command.needsRoot ? ['sudo', '-n'] : []),
+    '/bin/sh',
+    '-c',
+    command.script,
+  ]);
+  if (!installed) throw new Error(`The installation failed. ${installAdvice(packages)}`);
+}
+
+/** Shows the installer's output as progress. True if it succeeded. */
+export function runInstaller([program = '', ...args]: string[]): Promise<boolean> {
+  return new Promise((resolve) => {
+    spawn(program, args, { stdio: ['ignore', 2, 2], timeout: INSTALL_TIMEOUT_MS })
+      .once('error', () => resolve(false))
+      .once('exit', (code) => resolve(code === 0));
+  });
+}

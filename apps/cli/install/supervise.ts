@@ -1,0 +1,73 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from '#base/telemetry';
+
+/**
+ * Becomes the program, after leaving behind a watcher of errand's end of a pipe. That end closes
+ * however errand dies, even by SIGKILL, and the watcher then stops the program's process group.
+ */
+const TETHER = 'exec 3<&0; { read -r _ <&3; kill 0; } >/dev/null 2>&1 & exec "$@" </dev/null 3<&-';
+
+const KEPT_OUTPUT_CHARS = 1500;
+const READY_POLL_MS = 20;
+const RESTART_MS = 1000;
+const KILL_AFTER_MS = 10_000;
+
+export interface Program {
+  name: string;
+  command: string[];
+  env?: NodeJS.ProcessEnv;
+  isReady: () => Promise<boolean>;
+  readySeconds: number;
+}
+
+/** Starts a server that never outlives this process, and starts it again if it dies. Gives its stop. */
+export async function supervise(program: Program, logger: Logger): Promise<() => Promise<void>> {
+  let output = '';
+  let state: 'starting' | 'failed' | 'running' | 'stopped' = 'starting';
+  let child: ChildProcess;
+  let closed: Promise<void>;
+
+  function start(): void {
+    // Detached, so that Ctrl-C reaches errand alone and errand can stop this last.
+    child = spawn('/bin/sh', ['-c', TETHER, 'sh', ...program.command], {
+      // llama.cpp loads libraries from its directory, and errand's may be a stranger's.
+      cwd: '/',
+      env: program.env,
+      detached: true,
+    });
+    const keep = (text: unknown): void => {
+      output = (output + String(text)).slice(-KEPT_OUTPUT_CHARS);
+    };
+    for (const stream of [child.stdout, child.stderr]) stream?.on('data', keep);
+    child.on('error', keep);
+    closed = new Promise((resolve) => child.once('close', () => resolve()));
+    child.once('close', (code, signal) => {
+      if (state === 'starting') state = 'failed';
+      if (state !== 'running') return;
+      logger.error({ code, signal }, `${program.name} has died; starting it again`);
+      setTimeout(() => state === 'running' && start(), RESTART_MS).unref();
+    });
+  }
+
+  async function stop(): Promise<void> {
+    state = 'stopped';
+    child.kill('SIGTERM');
+    const timer = setTimeout(() => child.kill('SIGKILL'), KILL_AFTER_MS);
+    await closed;
+    clearTimeout(timer);
+  }
+
+  start();
+  const deadline = performance.now() + program.readySeconds * 1000;
+  const hasFailed = (): boolean => state === 'failed' || performance.now() > deadline;
+  while (!(await program.isReady())) {
+    if (hasFailed()) {
+      await stop();
+      throw new Error(`${program.name} did not start:\n${output.trim()}`);
+    }
+    await sleep(READY_POLL_MS);
+  }
+  state = 'running';
+  return stop;
+}

@@ -1,0 +1,81 @@
+import { constants } from 'node:os';
+import { Refusal } from '#protocol';
+import { withCleanup } from '../cleanup.js';
+import { openCsagent } from '../commands/csagent/open.js';
+import type { CsagentOptions } from '../commands/csagent/options.js';
+import { warn } from '../standalone/config.js';
+import type { Conversation } from '../standalone/conversation.js';
+import { updateSummary } from '../standalone/update-summary.js';
+import { note } from './output.js';
+import { askApproval } from './approval.js';
+import { canAsk } from './input.js';
+import { readRequests } from './requests.js';
+import { createView } from './view.js';
+
+/** Works on `prompt`, or else on each request that is typed or piped in. Gives the exit code. */
+export function runTerminal(options: CsagentOptions, prompt: string | undefined): Promise<number> {
+  return withCleanup(async (defer) => {
+    const conversation = await openCsagent(options, defer);
+    const isAttended = prompt === undefined && canAsk();
+    const { leaving, next } = watchSignals(isAttended);
+    let turns = 0;
+    let failures = 0;
+    for await (const request of prompt === undefined ? readRequests(leaving) : [prompt]) {
+      turns++;
+      if (!(await takeTurn(conversation, request, options, next()))) failures++;
+    }
+    if (options.distill && turns > 0 && !leaving.aborted) {
+      if (isAttended) note('Updating the summary. Ctrl-C skips that.');
+      const skipped = next();
+      const problem = await updateSummary(conversation, skipped);
+      if (problem && !skipped.aborted) warn(problem);
+    }
+    return failures > 0 && !isAttended ? 1 : 0;
+  });
+}
+
+/** Whether it completed. */
+async function takeTurn(
+  conversation: Conversation,
+  prompt: string,
+  { model, dryRun, task, quiet, workspace }: CsagentOptions,
+  signal: AbortSignal,
+): Promise<boolean> {
+  try {
+    const { status } = await conversation.run(
+      { prompt, model, dry_run: dryRun, task },
+      {
+        onEvent: createView(quiet),
+        ask: (action) => askApproval(action, workspace, signal),
+        signal,
+      },
+    );
+    return status === 'completed';
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    note(`Error: ${error.message}`);
+    return false;
+  }
+}
+
+/**
+ * `next` gives the signal of the next piece of work. Ctrl-C cancels that work, and also leaves if
+ * nobody is typing requests. A second one before the work has stopped exits at once.
+ */
+function watchSignals(isAttended: boolean): { leaving: AbortSignal; next: () => AbortSignal } {
+  const leave = new AbortController();
+  let work = new AbortController();
+  process.on('SIGINT', () => {
+    if (work.signal.aborted) process.exit(128 + constants.signals.SIGINT);
+    work.abort();
+    if (!isAttended) leave.abort();
+  });
+  for (const name of ['SIGTERM', 'SIGHUP']) process.on(name, () => leave.abort());
+  return {
+    leaving: leave.signal,
+    next() {
+      work = new AbortController();
+      return AbortSignal.any([work.signal, leave.signal]);
+    },
+  };
+}

@@ -1,0 +1,51 @@
+import { type Action, type ActionAnswer, Refusal, type StandingAnswers } from '#protocol';
+import type { NewEntry } from './entries.js';
+
+type Resolution = Extract<NewEntry, { type: 'action.resolved' }>;
+
+export interface Settlement {
+  /** The answered action's entry, then one for each other open action that the answer settles. */
+  entries: Resolution[];
+  /** What the session remembers of the answer. */
+  standing: StandingAnswers;
+}
+
+/** What an answer to one of a job's open actions settles. */
+export function settleAction(action: Action, answer: ActionAnswer, open: Action[]): Settlement {
+  const { decision, reason, output, error } = answer;
+  const needed = action.type === 'tool' ? 'output' : 'decision';
+  if (answer[needed] === undefined) {
+    const message = `${needed}: is required for an action of the type ${action.type}`;
+    throw new Refusal('invalid_request', message, needed);
+  }
+  if (action.type === 'tool') {
+    const entry = resolution(action, 'answered', { always: false, output, failed: error });
+    return { entries: [entry], standing: {} };
+  }
+
+  const isAllowed = decision === 'allow' || decision === 'allow_always';
+  const always = decision === 'allow_always' || decision === 'never';
+  const alike = open.filter(
+    ({ id, type, name }) =>
+      always && id !== action.id && type === 'approval' && name === action.name,
+  );
+  return {
+    entries: [action, ...alike].map((settled) =>
+      resolution(settled, isAllowed ? 'allowed' : 'rejected', { always, reason }),
+    ),
+    standing: always ? { [action.name]: isAllowed ? 'allow' : 'deny' } : {},
+  };
+}
+
+/** The entry for an action that nobody answered in time. */
+export function expiryEntry(id: string): Resolution {
+  return resolution({ id }, 'expired', { always: false });
+}
+
+function resolution(
+  { id }: Pick<Action, 'id'>,
+  outcome: Resolution['data']['outcome'],
+  hidden: Resolution['private'],
+): Resolution {
+  return { type: 'action.resolved', data: { id, outcome }, private: hidden };
+}

@@ -1,0 +1,122 @@
+import type { z } from 'zod';
+import type { ActionAnswer } from './actions.js';
+import type { AgentInfo, ModelInfo } from './catalog.js';
+import type { JobEvent } from './events.js';
+import type { JobRequest } from './job-request.js';
+import type { Job, JobStatus } from './job.js';
+import type { SessionMemory, SessionMessage } from './memory.js';
+import type { Session, SessionRequest, WorkspaceFile } from './sessions.js';
+import type { DailyUsage } from './usage.js';
+
+/**
+ * All that one caller can do. The checks of key, agent, quota and disk are inside.
+ *
+ * A refusal is an `ErrandError`. An implementation that lacks a feature refuses it with the code
+ * `unsupported`, and names it. An aborted signal makes a method throw the signal's reason.
+ */
+export interface Errand {
+  readonly jobs: Jobs;
+  readonly sessions: Sessions;
+  readonly files: Files;
+  /** By name. */
+  agents(options?: ListOptions): AsyncIterable<AgentInfo>;
+  /** By name. */
+  models(options?: ListOptions): AsyncIterable<ModelInfo>;
+  /** Tokens and cost by day and model, newest first. */
+  usage(options?: UsageOptions): AsyncIterable<DailyUsage>;
+}
+
+export interface Jobs {
+  /** Accepts a job, and makes its session if there is none of that name. */
+  create(request: NewJob, options?: CreateOptions): Promise<Job>;
+  get(id: string, options?: Abortable): Promise<Job>;
+  /** Newest first. */
+  list(filter?: JobFilter): AsyncIterable<Job>;
+  /** The job once it has ended or needs an answer, or as it stands when the time is up. */
+  wait(id: string, options?: WaitOptions): Promise<Job>;
+  /** Each event once and in order, up to the final one. Types that are new to the reader come too. */
+  events(id: string, options?: EventsOptions): AsyncIterable<JobEvent>;
+  /** Refuses with `conflict` if the action is settled already. */
+  answer(id: string, action: string, answer: ActionAnswer, options?: Abortable): Promise<Job>;
+  /** Waits a moment for the job to end, so the result usually shows it as cancelled. */
+  cancel(id: string, options?: Abortable): Promise<Job>;
+  /** The patch of an ended job, for `git apply`. It is bytes, because its files may not be UTF-8. */
+  diff(id: string, options?: DiffOptions): Promise<Uint8Array>;
+}
+
+export interface Sessions {
+  create(request?: SessionRequest, options?: Abortable): Promise<Session>;
+  get(name: string, options?: Abortable): Promise<Session>;
+  /** Newest first. */
+  list(options?: ListOptions): AsyncIterable<Session>;
+  /** Cancels the session's jobs and erases all that it stored. */
+  delete(name: string, options?: Abortable): Promise<Session>;
+  /** The whole history, newest first. */
+  messages(name: string, options?: ListOptions): AsyncIterable<SessionMessage>;
+  memory(name: string, options?: Abortable): Promise<SessionMemory>;
+  /** Has a new summary made in the background. */
+  distill(name: string, options?: Abortable): Promise<void>;
+}
+
+/** The files in sessions' workspaces. */
+export interface Files {
+  /** By path. */
+  list(session: string, options?: ListOptions): AsyncIterable<WorkspaceFile>;
+  read(session: string, path: string, options?: Abortable): Promise<Uint8Array>;
+  /** For a file too large to hold in memory. */
+  stream(session: string, path: string, options?: Abortable): AsyncIterable<Uint8Array>;
+  /** Makes the session if there is none of that name. */
+  write(session: string, path: string, content: Bytes, options?: Abortable): Promise<WorkspaceFile>;
+  delete(session: string, path: string, options?: Abortable): Promise<void>;
+}
+
+/** The body of `POST /v1/jobs`. Only `prompt` is required. */
+export type NewJob = z.input<typeof JobRequest>;
+
+export type Bytes = string | Uint8Array | Blob | AsyncIterable<Uint8Array>;
+
+export interface Abortable {
+  signal?: AbortSignal;
+}
+
+export interface ListOptions extends Abortable {
+  /** At most this many items. Default: all. */
+  limit?: number;
+  /** Start after the item with this id, which is a file's path, or an agent's or model's name. */
+  after?: string;
+}
+
+export interface JobFilter extends ListOptions {
+  status?: JobStatus;
+  session?: string;
+}
+
+export interface CreateOptions extends Abortable {
+  /** The same key and request give the same job for 24 hours, even to a program that restarts. */
+  idempotencyKey?: string;
+}
+
+export interface WaitOptions extends Abortable {
+  /** Default: 3600. */
+  seconds?: number;
+  /** Go on waiting while the job needs an answer. */
+  until?: 'ended';
+}
+
+export interface EventsOptions extends Abortable {
+  /** The id of the last event that you have. */
+  after?: number;
+  /** With `false`, only the events that the job has so far. */
+  follow?: boolean;
+}
+
+export interface DiffOptions extends Abortable {
+  /** The session's changes so far, and not only this job's. */
+  since?: 'clone';
+}
+
+/** UTC days such as `2026-01-31`. Default: the last 30. */
+export interface UsageOptions extends Abortable {
+  from?: string;
+  to?: string;
+}

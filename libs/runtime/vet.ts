@@ -1,0 +1,152 @@
+import { approvalUnder } from '#agent';
+import { messageOf, unlessAborted } from '#base';
+import {
+  type Agent,
+  type ApiKey,
+  ConfigError,
+  type LiveConfig,
+  outsideNetwork,
+  type Settings,
+} from '#config';
+import { checkSchema, portableSchema } from '#models/schema';
+import { type JobInput, type JobRequest, Limits, Refusal } from '#protocol';
+import { admit, HostRefusedError, targetOf } from '#sandbox';
+import { globProblem } from '#workspace';
+import { isBuiltIn } from './built-ins.js';
+import { policyOf, withoutPrice } from './rights.js';
+
+/** A name that is slow to resolve is judged when its webhook is sent. */
+const LOOK_UP_MS = 1000;
+
+/** What a key limits of a request. A local folder has no key, and passes `{}`. */
+export type KeyLimits = Partial<Pick<ApiKey, 'agents' | 'models' | 'usdPerDay' | 'webhookSecret'>>;
+
+/** Holds a request to its key and its agent, and gives the input that the job runs with. */
+export async function vetRequest(
+  config: LiveConfig,
+  key: KeyLimits,
+  request: JobRequest,
+): Promise<JobInput> {
+  const settings = config.settings();
+  const agent = findAgent(config, key, request.agent);
+  const limits = limitsUnder(agent, request);
+  vetApprovals(settings, agent, request);
+  vetModel(settings, key, request.model ?? agent.model, limits);
+  await vetWork(request);
+  if (request.webhook !== undefined) await vetWebhook(settings, key, request.webhook);
+
+  const { session: _session, if_busy: _ifBusy, webhook: _webhook, files, ...given } = request;
+  return {
+    ...given,
+    limits,
+    track_changes: given.track_changes ?? (given.repo !== undefined || files.length > 0),
+    grant: {
+      agents: key.agents,
+      models: key.models,
+      needsPrice: key.usdPerDay !== undefined,
+      ancestors: [],
+    },
+  };
+}
+
+function findAgent(config: LiveConfig, key: KeyLimits, name: string): Agent {
+  if (key.agents && !key.agents.includes(name)) throw forbidden('agent', key.agents);
+  let agent: Agent | undefined;
+  try {
+    agent = config.agent(name);
+  } catch (error) {
+    throw error instanceof ConfigError
+      ? invalid('agent', `its file is broken: ${error.message}`)
+      : error;
+  }
+  if (!agent) throw invalid('agent', `there is no agent ${name}. GET /v1/agents lists them`);
+  return agent;
+}
+
+function limitsUnder(agent: Agent, { limits }: JobRequest): Limits {
+  const ceilings = new Map(Object.entries(agent.limits));
+  for (const [name, value] of Object.entries(limits)) {
+    const ceiling = ceilings.get(name) ?? Infinity;
+    if (value > ceiling) throw invalid(`limits.${name}`, `the agent allows at most ${ceiling}`);
+  }
+  return Limits.parse({ ...agent.limits, ...limits });
+}
+
+function vetApprovals(settings: Settings, agent: Agent, { approvals }: JobRequest): void {
+  const policy = policyOf(settings, agent, approvals);
+  for (const [tool, wanted] of Object.entries(approvals)) {
+    const rule = tool.includes('*') ? wanted : approvalUnder(policy, tool);
+    if (rule !== wanted)
+      throw invalid(`approvals.${tool}`, `the agent says ${rule}, which a job cannot loosen`);
+  }
+}
+
+/** A model that routing chooses is held to the same when the job starts. */
+function vetModel(
+  settings: Settings,
+  key: KeyLimits,
+  model: string | undefined,
+  { usd }: Limits,
+): void {
+  if (model !== undefined && key.models && !key.models.includes(model))
+    throw forbidden('model', key.models);
+  if (usd === undefined && key.usdPerDay === undefined) return;
+  const candidates = model === undefined ? (key.models ?? Object.keys(settings.models)) : [model];
+  if (candidates.some((name) => withoutPrice(settings, name) === undefined)) return;
+  const culprit =
+    model === undefined ? 'no model has a price' : `${withoutPrice(settings, model)} has no price`;
+  throw usd === undefined
+    ? invalid('model', `${culprit}, and this key has a cap in dollars`)
+    : invalid('limits.usd', `${culprit}, so it cannot be kept`);
+}
+
+async function vetWork({
+  result_schema,
+  caller_tools,
+  check,
+  setup,
+  dry_run,
+}: JobRequest): Promise<void> {
+  if (dry_run && (check || setup))
+    throw invalid('dry_run', 'does not go with setup or check, which run commands');
+  const badGlob = check && globProblem(check.protect);
+  if (badGlob) throw invalid('check.protect', badGlob);
+  for (const [index, { name, parameters }] of caller_tools.entries()) {
+    if (isBuiltIn(name) || caller_tools.findIndex((other) => other.name === name) < index) {
+      throw invalid(`caller_tools[${index}].name`, `${name} is the name of another tool`);
+    }
+    try {
+      portableSchema(parameters);
+    } catch (error) {
+      throw invalid(`caller_tools[${index}].parameters`, messageOf(error));
+    }
+  }
+  const badSchema = result_schema && (await checkSchema(result_schema));
+  if (badSchema) throw invalid('result_schema', badSchema);
+}
+
+async function vetWebhook(settings: Settings, key: KeyLimits, url: string): Promise<void> {
+  if ((key.webhookSecret ?? settings.webhook_secret) === undefined) {
+    throw invalid(
+      'webhook',
+      "the server has no secret to sign with. It needs ERRAND_WEBHOOK_SECRET, or the key's webhook_secret",
+    );
+  }
+  try {
+    await unlessAborted(
+      admit(outsideNetwork(settings), targetOf(new URL(url))),
+      AbortSignal.timeout(LOOK_UP_MS),
+    );
+  } catch (error) {
+    if (error instanceof HostRefusedError)
+      throw invalid('webhook', `${error.message} (ERRAND_ALLOW_HOSTS)`);
+  }
+}
+
+function invalid(field: string, why: string): Refusal {
+  return new Refusal('invalid_request', `${field}: ${why}`, field);
+}
+
+function forbidden(field: string, allowed: string[]): Refusal {
+  return new Refusal('forbidden', `${field}: this key may use only ${allowed.join(', ')}`, field);
+}

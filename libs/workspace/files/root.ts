@@ -1,0 +1,23 @@
+import { quick } from '#base/disk';
+import type { Owner } from '#sandbox';
+
+export interface Workspace {
+  root: string;
+  /** Where files are written before they take their place: outside `root`, best on its file system. */
+  staging: string;
+  owner: Owner | undefined;
+}
+
+const borrowed = new Set<string>();
+
+/** Marks a folder as the user's own, so that this process never changes its mode or owner. */
+export function borrowWorkspace(root: string): void {
+  borrowed.add(root);
+}
+
+/** Makes the workspace, and opens it again if a command has closed it to itself. */
+export async function prepareWorkspace({ root, owner }: Workspace): Promise<void> {
+  if (borrowed.has(root)) return;
+  await quick.mkdir(root);
+  await Promise.all([quick.chmod(root, 0o700), owner && quick.chown(root, owner.uid, owner.gid)]);
+}

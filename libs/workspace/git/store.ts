@@ -1,0 +1,116 @@
+import { randomUUID } from 'node:crypto';
+import { chown, mkdir, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { removeTree } from '#base/disk';
+import { prepareWorkspace } from '../files/root.js';
+import { makeOwned, NO_SETTINGS, RepoError, type Site } from './site.js';
+
+const STEP_SECONDS = 300;
+const MB = 1024 * 1024;
+const MAX_LIST_MB = 64;
+const REASON_CHARS = 1000;
+
+const GIT_FOLDER = {
+  HEAD: 'ref: refs/heads/none\n',
+  config: '[core]\nfsync = objects\nfsyncMethod = batch\nprotectNTFS = false\n',
+  // It outranks the workspace's attributes, so files are stored and compared byte for byte.
+  'info/attributes': '* -text -eol -ident -filter -working-tree-encoding !diff\n',
+};
+
+const PRELUDE = `set -e
+export GIT_DIR="$PWD/$RUN" GIT_OBJECT_DIRECTORY="$PWD/objects" GIT_WORK_TREE=. GIT_FLUSH=0
+cd "$FILES"`;
+
+/** One character for each byte, since a file's name need not be UTF-8. */
+export type Bytes = string;
+
+export interface Step {
+  script: string;
+  args?: string[];
+  input?: Bytes;
+}
+
+/** Runs shell scripts in the sandbox: among a workspace's files, read-only, with errand's objects. */
+export interface Store {
+  read: (step: Step) => Promise<Bytes>;
+  stream: (step: Step, maxMb: number) => AsyncIterable<Uint8Array>;
+}
+
+/**
+ * Only the objects last, and git writes those without locks. Every use has a git folder and index
+ * of its own, so a run that was killed leaves nothing in the way.
+ */
+export async function withStore<T>(
+  site: Site,
+  signal: AbortSignal,
+  use: (store: Store) => Promise<T>,
+): Promise<T> {
+  const root = join(site.folder, 'store');
+  const run = `run-${randomUUID()}`;
+  const stream: Store['stream'] = (step, maxMb) =>
+    runStep(site, { root, run, maxMb, signal }, step);
+  const read: Store['read'] = async (step) =>
+    (await buffer(stream(step, MAX_LIST_MB))).toString('latin1');
+  try {
+    await prepare(site, root, join(root, run));
+    return await use({ read, stream });
+  } finally {
+    await removeTree(join(root, run));
+  }
+}
+
+async function prepare(site: Site, root: string, gitFolder: string): Promise<void> {
+  const { workspace } = site;
+  await prepareWorkspace(workspace);
+  await mkdir(join(root, 'objects'), { recursive: true });
+  if (workspace.owner) await chown(join(root, 'objects'), workspace.owner.uid, workspace.owner.gid);
+  for (const name of ['.', 'refs', 'info']) await makeOwned(site, join(gitFolder, name));
+  for (const [name, text] of Object.entries(GIT_FOLDER)) {
+    await writeFile(join(gitFolder, name), text);
+  }
+}
+
+async function* runStep(
+  { sandbox, workspace }: Site,
+  { root, run, maxMb, signal }: { root: string; run: string; maxMb: number; signal: AbortSignal },
+  { script, args = [], input = '' }: Step,
+): AsyncGenerator<Uint8Array> {
+  signal.throwIfAborted();
+  const child = await sandbox.open({
+    command: ['/bin/sh', '-c', `${PRELUDE}\n${script}`, 'sh', ...args],
+    workspace: root,
+    mounts: [workspace.root],
+    env: { ...NO_SETTINGS, RUN: run, FILES: sandbox.pathInside(workspace.root) },
+  });
+  const kill = (): void => child.kill();
+  const deadline = setTimeout(kill, STEP_SECONDS * 1000);
+  signal.addEventListener('abort', kill);
+  let reason = '';
+  child.stderr.setEncoding('utf8').on('data', (text: string) => {
+    reason = (reason + text).slice(-REASON_CHARS);
+  });
+  child.stdin.end(input, 'latin1');
+  try {
+    signal.throwIfAborted();
+    let size = 0;
+    for await (const chunk of child.stdout as AsyncIterable<Buffer>) {
+      size += chunk.length;
+      if (size > maxMb * MB) throw unreadable(`git's output is over ${maxMb} MB`);
+      yield chunk;
+    }
+    const { exitCode, stopped } = await child.exited;
+    signal.throwIfAborted();
+    if (stopped === 'aborted') throw unreadable(`git took over ${STEP_SECONDS} seconds`);
+    if (stopped || exitCode !== 0) throw unreadable(reason.trim() || 'git was interrupted');
+  } finally {
+    clearTimeout(deadline);
+    signal.removeEventListener('abort', kill);
+    kill();
+    await child.exited;
+  }
+}
+
+function unreadable(reason: string): RepoError {
+  return new RepoError(`The workspace's files cannot be compared: ${reason.toWellFormed()}`);
+}
