@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { ListOptions } from './errand.js';
 
 export interface List<T> {
   data: T[];
@@ -36,4 +37,36 @@ export async function* paginate<T>(
     left -= page.data.length;
     last = page.last_id;
   }
+}
+
+/** A list that is read item by item, or as the one page that a route answers with. */
+export interface Paged<T> extends AsyncIterable<T> {
+  firstPage(): Promise<List<T>>;
+}
+
+const PAGE_SIZE = 100;
+
+/** A list of an `Errand` that runs in this process. */
+export function listed<T>(
+  fetchPage: (page: PageRequest) => Promise<List<T>>,
+  { limit, after, signal }: ListOptions = {},
+): Paged<T> {
+  const fetchUnlessAborted = async (page: PageRequest): Promise<List<T>> => {
+    signal?.throwIfAborted();
+    return fetchPage(page);
+  };
+  return {
+    firstPage: () => fetchUnlessAborted({ limit: limit ?? PAGE_SIZE, after }),
+    [Symbol.asyncIterator]: () => paginate(fetchUnlessAborted, { limit, after }, PAGE_SIZE),
+  };
+}
+
+export function pageByName<T extends { name: string }>(
+  items: T[],
+  { limit, after = '' }: PageRequest,
+): List<T> {
+  const rest = items
+    .filter(({ name }) => name > after)
+    .toSorted((a, b) => (a.name < b.name ? -1 : 1));
+  return pageOf(rest, limit, ({ name }) => name);
 }

@@ -23,6 +23,8 @@ export const ToolPattern = z
 
 export const JobId = z.string().regex(/^job_[0-9a-z]{1,40}$/, 'must be a job id');
 
+export const IdempotencyKey = z.string().min(1).max(255);
+
 export const Timestamp = z.iso.datetime();
 
 export const JsonObject = z.record(z.string(), z.unknown());

@@ -37,6 +37,15 @@ export function parseRequest<T>(schema: z.ZodType<T>, value: unknown): T {
   );
 }
 
+/** Parses one value that a caller has sent, such as a header, and refuses it under its name. */
+export function parseField<T>(name: string, schema: z.ZodType<T>, value: unknown): T {
+  return parseOrThrow(
+    schema,
+    value,
+    ({ message }) => new Refusal('invalid_request', `${name}: ${message}`, name),
+  );
+}
+
 function wording(issue: z.core.$ZodIssue): string {
   if (issue.code === 'unrecognized_keys') return 'unknown field';
   if (issue.code === 'invalid_type' && issue.input === undefined) return 'is required';
