@@ -56,6 +56,7 @@ async function ask(modelUrl: string, messages: object[]): Promise<z.infer<typeof
 async function runTool(name: string | undefined, json: string, folder: string): Promise<string> {
   const { path = '', content = '', cmd = '' } = Arguments.parse(JSON.parse(json));
   if (name === 'read_file') return readFile(join(folder, path), 'utf8');
+  // The floor is what is measured, so it starts its command with nothing of the tests' around it.
   if (name === 'sh')
     return (await promisify(execFile)('/bin/sh', ['-c', cmd], { cwd: folder })).stdout;
   await writeFile(join(folder, path), content);

@@ -1,32 +1,66 @@
-import { type ChildProcess, spawn } from 'node:child_process';
+// The one place where tests and benchmarks start a process.
+import { type ChildProcess, spawn, spawnSync } from 'node:child_process';
 import { join } from 'node:path';
+import type { Readable, Writable } from 'node:stream';
 import { parseJson } from '#base';
 import { JsonObject } from '#protocol';
 import { onCleanup, PROJECT, until } from './basics.js';
 
+/** A process gets these variables and PATH, so that the developer's own cannot change a test. */
 export type Env = Record<string, string | undefined>;
 
+/** Keeps the standard input open, for a test that writes to `stdin` as it goes. */
+export const INTERACTIVE = Symbol('interactive');
+
+/** What a process reads. With none, its standard input is /dev/null. */
+export type Input = string | Uint8Array | typeof INTERACTIVE;
+
+export interface Outcome {
+  /** Null if a signal ended the process. */
+  code: number | null;
+  stdout: string;
+  stderr: string;
+}
+
 export const ERRAND = join(PROJECT, 'bin/errand.js');
+
+const RUN_SYNC_MS = 60_000;
 
 /** A process that a test started. It is killed at clean-up. */
 export class Process {
   stdout = '';
   stderr = '';
+  /** Gives the exit code once all output is read, and rejects if the program could not start. */
   readonly exited: Promise<number | null>;
   private readonly child: ChildProcess;
 
-  constructor([program = '', ...args]: string[], cwd?: string, env: Env = {}) {
+  constructor([program = '', ...args]: string[], cwd?: string, env: Env = {}, input?: Input) {
     this.child = spawn(program, args, {
       cwd,
       env: { PATH: process.env.PATH, ...env },
-      stdio: ['ignore', 'pipe', 'pipe'],
+      stdio: [input === undefined ? 'ignore' : 'pipe', 'pipe', 'pipe'],
     });
-    this.child.stdout?.setEncoding('utf8').on('data', (text: string) => (this.stdout += text));
-    this.child.stderr?.setEncoding('utf8').on('data', (text: string) => (this.stderr += text));
+    for (const name of ['stdout', 'stderr'] as const) {
+      // The stream itself keeps its bytes, for a reader of `pipes`.
+      const decoder = new TextDecoder('utf-8', { ignoreBOM: true });
+      this.child[name]?.on('data', (bytes: Buffer) => {
+        this[name] += decoder.decode(bytes, { stream: true });
+      });
+    }
+    // A program may exit without reading its input.
+    this.child.stdin?.on('error', () => undefined);
+    if (input !== INTERACTIVE) this.child.stdin?.end(input);
     this.exited = new Promise((resolve, reject) =>
       this.child.once('close', resolve).once('error', reject),
     );
-    onCleanup(() => this.kill());
+    onCleanup(() => this.pid && this.kill());
+  }
+
+  /** The streams of an interactive process. A reader of `stdout` must start before any `await`. */
+  get pipes(): { stdin: Writable; stdout: Readable } {
+    const { stdin, stdout } = this.child;
+    if (!stdin || !stdout) throw new Error('The process was not started with INTERACTIVE.');
+    return { stdin, stdout };
   }
 
   get pid(): number {
@@ -44,6 +78,10 @@ export class Process {
   kill(name: NodeJS.Signals = 'SIGKILL'): Promise<number | null> {
     this.signal(name);
     return this.exited;
+  }
+
+  async outcome(): Promise<Outcome> {
+    return { code: await this.exited, stdout: this.stdout, stderr: this.stderr };
   }
 
   logs(): JsonObject[] {
@@ -68,10 +106,25 @@ export class Process {
   }
 }
 
-export function errand(args: string[], cwd: string, env: Env = {}): Process {
-  return new Process([process.execPath, ERRAND, ...args], cwd, {
-    HOME: cwd,
-    ERRAND_MIN_FREE_MB: '1',
-    ...env,
+/** Runs a short program to its end, for set-up code that does not await. */
+export function runSync(
+  [program = '', ...args]: string[],
+  cwd?: string,
+  env: Env = {},
+  input?: string | Uint8Array,
+): Outcome {
+  const { error, status, stdout, stderr } = spawnSync(program, args, {
+    cwd,
+    env: { PATH: process.env.PATH, ...env },
+    input,
+    encoding: 'utf8',
+    timeout: RUN_SYNC_MS,
   });
+  if (error) throw error;
+  return { code: status, stdout, stderr };
+}
+
+export function errand(args: string[], cwd: string, env: Env = {}, input?: Input): Process {
+  const defaults = { HOME: cwd, ERRAND_MIN_FREE_MB: '1' };
+  return new Process([process.execPath, ERRAND, ...args], cwd, { ...defaults, ...env }, input);
 }

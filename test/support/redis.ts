@@ -1,10 +1,8 @@
-import { execFile } from 'node:child_process';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { Redis } from 'ioredis';
 import { findProgram } from '#sandbox';
 import { onCleanup, scratchFolder } from './basics.js';
-import { Process } from './process.js';
+import { Process, runSync } from './process.js';
 
 const DURABLE = ['--appendonly', 'yes', '--appendfsync', 'always', '--save', ''];
 
@@ -29,13 +27,15 @@ export class LocalRedis {
   }
 }
 
+function dockerAnswers(): boolean {
+  if (!findProgram('docker')) return false;
+  // Docker finds its engine by the developer's own variables and home folder.
+  return runSync(['timeout', '5', 'docker', 'version'], undefined, process.env).code === 0;
+}
+
 /** The URL of a fresh Redis: in a container where a Docker engine answers, else a local process. */
 export async function startRedis(): Promise<string> {
-  const hasEngine = await promisify(execFile)('docker', ['version'], { timeout: 5000 }).then(
-    () => true,
-    () => false,
-  );
-  if (!hasEngine) return (await new LocalRedis().start()).url;
+  if (!dockerAnswers()) return (await new LocalRedis().start()).url;
   const { GenericContainer } = await import('testcontainers');
   const container = await new GenericContainer('redis:7-alpine')
     .withCommand(['redis-server', ...DURABLE])
