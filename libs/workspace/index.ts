@@ -1,7 +1,14 @@
 export { isNameTaken, makeFolders, movePath, statPath } from './files/entries.js';
 export { PathError } from './files/errors.js';
 export { deleteFile, readFile, writeFile } from './files/files.js';
-export { describeFile, listFiles } from './files/listing.js';
+export {
+  describeFile,
+  type Download,
+  listFiles,
+  type ServedFiles,
+  serveFiles,
+  startDownload,
+} from './files/serve.js';
 export { borrowWorkspace, prepareWorkspace, type Workspace } from './files/root.js';
 export { type TreeEntry, walkTree } from './files/tree.js';
 export { type Checkout, cloneRepo } from './git/clone.js';

@@ -16,23 +16,39 @@ export interface FileFacts {
   stats: Stats;
 }
 
-/** Lends `use` an open regular file of the workspace. */
-export function readFile<T>(
+/** Opens a regular file of the workspace. The caller closes it. */
+export function openFile(
   workspace: Workspace,
   path: string,
-  use: (file: fs.FileHandle, facts: FileFacts) => Promise<T>,
-): Promise<T> {
+): Promise<FileFacts & { file: fs.FileHandle }> {
   return withPlace(workspace, path, {}, async (place) => {
     // A blocking open of a FIFO would take one of Node's few file threads for ever.
     const file = await fs.open(place.at, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
     try {
       const stats = await quick.fstat(file.fd);
       requireRegular(stats, path);
-      return await use(file, { path: place.path, stats });
-    } finally {
+      return { file, path: place.path, stats };
+    } catch (error) {
       await file.close();
+      throw error;
     }
   });
+}
+
+/** Lends `use` an open regular file of the workspace. */
+export async function readFile<T>(
+  workspace: Workspace,
+  path: string,
+  use: (file: fs.FileHandle, facts: FileFacts) => Promise<T>,
+): Promise<T> {
+  const { file, ...facts } = await openFile(workspace, path);
+  try {
+    return await use(file, facts);
+  } catch (error) {
+    throw toPathError(error, path);
+  } finally {
+    await file.close();
+  }
 }
 
 /** Writes the whole file or nothing. A file that it replaces passes on its permissions. */

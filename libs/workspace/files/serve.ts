@@ -1,0 +1,142 @@
+import type { FileHandle } from 'node:fs/promises';
+import { Readable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
+import {
+  type Abortable,
+  type Bytes,
+  type Files,
+  type List,
+  listed,
+  type ListOptions,
+  lowOnDisk,
+  type Paged,
+  pageOf,
+  parseField,
+  Refusal,
+  SessionName,
+  type WorkspaceFile,
+  WorkspacePath,
+} from '#protocol';
+import { PathError } from './errors.js';
+import { deleteFile, type FileFacts, openFile, writeFile } from './files.js';
+import type { Workspace } from './root.js';
+import { walkTree } from './tree.js';
+
+export interface Download {
+  size: number;
+  /** Read it to its end or destroy it, which closes the file. */
+  bytes: Readable;
+}
+
+/** How an implementation of `Errand` reaches its sessions' workspaces. */
+export interface SessionWorkspaces {
+  find(name: string): Promise<Workspace>;
+  /** Makes the session if there is none of that name. */
+  change<T>(name: string, write: (workspace: Workspace) => Promise<T>): Promise<T>;
+}
+
+export interface ServedFiles extends Files {
+  list(session: string, options?: ListOptions): Paged<WorkspaceFile>;
+  download(session: string, path: string): Promise<Download>;
+}
+
+/** The `Files` of an `Errand` that runs in this process. */
+export function serveFiles(sessions: SessionWorkspaces): ServedFiles {
+  async function download(session: string, path: string): Promise<Download> {
+    const checked = parseField('path', WorkspacePath, path);
+    const { file } = await openFile(await sessions.find(session), checked).catch(refuse);
+    return startDownload(file);
+  }
+
+  async function* stream(
+    session: string,
+    path: string,
+    { signal }: Abortable = {},
+  ): AsyncGenerator<Uint8Array> {
+    signal?.throwIfAborted();
+    const { size, bytes } = await download(session, path);
+    let received = 0;
+    for await (const chunk of bytes as AsyncIterable<Buffer>) {
+      signal?.throwIfAborted();
+      received += chunk.length;
+      yield chunk;
+    }
+    if (received < size) throw new Refusal('conflict', 'The file shrank while it was being read.');
+  }
+
+  return {
+    download,
+    stream,
+    read: (session, path, options) => buffer(stream(session, path, options)),
+    list: (session, options) =>
+      listed(
+        async ({ limit, after }) =>
+          listFiles(await sessions.find(session), limit, after).catch(refuse),
+        options,
+      ),
+    async write(session, path, content, { signal } = {}) {
+      signal?.throwIfAborted();
+      const name = parseField('name', SessionName, session);
+      const checked = parseField('path', WorkspacePath, path);
+      const write = (workspace: Workspace): Promise<FileFacts> =>
+        writeFile(workspace, checked, toChunks(content), signal);
+      return describeFile(await sessions.change(name, write).catch(refuse));
+    },
+    async delete(session, path, { signal } = {}) {
+      signal?.throwIfAborted();
+      const checked = parseField('path', WorkspacePath, path);
+      await deleteFile(await sessions.find(session), checked).catch(refuse);
+    },
+  };
+}
+
+/** Takes over an open file. What is appended to it from now on is left out. */
+export async function startDownload(file: FileHandle): Promise<Download> {
+  const { size } = await file.stat();
+  if (size > 0) return { size, bytes: file.createReadStream({ end: size - 1 }) };
+  await file.close();
+  return { size, bytes: Readable.from([]) };
+}
+
+function toChunks(content: Bytes): Uint8Array | AsyncIterable<Uint8Array> {
+  if (typeof content === 'string') return Buffer.from(content);
+  return content instanceof Blob ? content.stream() : content;
+}
+
+function refuse(error: unknown): never {
+  if (!(error instanceof PathError)) throw error;
+  if (error.fault === 'no_space') throw lowOnDisk();
+  const code = error.fault === 'missing' ? 'not_found' : 'invalid_request';
+  throw new Refusal(code, error.message, 'path');
+}
+
+export function describeFile({ path, stats }: FileFacts): WorkspaceFile {
+  return { path, size: stats.size, modified_at: stats.mtime.toISOString() };
+}
+
+/** Regular files by path. In order of time, a job that writes would move files between pages. */
+export async function listFiles(
+  workspace: Workspace,
+  limit: number,
+  after = '',
+): Promise<List<WorkspaceFile>> {
+  const files: WorkspaceFile[] = [];
+  try {
+    await walkTree(workspace, '.', {
+      skip: (path) => walkOrder(path) <= walkOrder(after) && !after.startsWith(`${path}/`),
+      visit(entry) {
+        if (entry.stats.isFile()) files.push(describeFile(entry));
+        return files.length > limit ? 'stop' : 'enter';
+      },
+    });
+  } catch (error) {
+    // A session has no workspace until its first job or upload.
+    if (!(error instanceof PathError && error.fault === 'missing')) throw error;
+  }
+  return pageOf(files, limit, ({ path }) => path);
+}
+
+/** The walk sorts name by name, which is text order if the slash comes before every character. */
+function walkOrder(path: string): string {
+  return path.replaceAll('/', '\0');
+}
