@@ -4,6 +4,7 @@ export * from './catalog.js';
 export * from './errand.js';
 export * from './errors.js';
 export * from './events.js';
+export * from './follow.js';
 export * from './grant.js';
 export * from './hosts.js';
 export * from './images.js';

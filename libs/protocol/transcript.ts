@@ -35,8 +35,14 @@ export type Item =
   | { type: 'settled'; actionId: string }
   | ({ type: 'setup' | 'check' } & CheckResult)
   | { type: 'warning'; code: string; message: string }
-  /** `truncated`: the last reply was cut off at the model's output limit. */
-  | { type: 'end'; job: Job; truncated: boolean };
+  | EndItem;
+
+export interface EndItem {
+  type: 'end';
+  job: Job;
+  /** The last reply was cut off at the model's output limit. */
+  truncated: boolean;
+}
 
 /** What the fold remembers of a job's earlier events. */
 export interface Transcript {
@@ -96,11 +102,14 @@ export function foldEvent(transcript: Transcript, { type, data, job }: JobEvent)
       return endCall(transcript, data);
     case 'action.required':
       return askNext({ ...transcript, held: [...transcript.held, { ...data, job }] });
-    case 'child_action.required':
+    case 'child_action.required': {
+      // Models number their calls alike in every job, so a child's id could be one of this job's.
+      const call = pendingCall({ ...callIn(data), id: `${data.job}/${data.call_id}` });
       return [
         { ...transcript, asked: [...transcript.asked, data] },
-        [{ type: 'action', action: data, call: pendingCall(callIn(data)) }],
+        [{ type: 'action', action: data, call }],
       ];
+    }
     case 'action.resolved':
     case 'child_action.resolved':
       return settle(transcript, data.id);
@@ -130,6 +139,10 @@ export async function* readItems(
     transcript = next;
     yield* items;
   }
+}
+
+export function hasResult({ status }: Call): boolean {
+  return status !== 'pending' && status !== 'running';
 }
 
 /** How a call is named to a person, such as `sh: ls`. */

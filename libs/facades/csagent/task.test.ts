@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { openTask } from './task.js';
+import { openTask } from './old-task.js';
 
 const NOW = new Date('2026-01-05T23:59:30Z');
 const at = '2026-01-06T00:01:00.000Z';

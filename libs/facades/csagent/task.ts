@@ -1,24 +1,86 @@
 import { randomUUID } from 'node:crypto';
 import { messageOf, oneLine } from '#base';
-import type { InputFile, JobEvent } from '#protocol';
+import {
+  type EndItem,
+  type Errand,
+  type Follower,
+  followJob,
+  hasResult,
+  type InputFile,
+  type Item,
+  type Job,
+  type NewJob,
+} from '#protocol';
 
 const MAX_SLUG_CHARS = 60;
 const SHOWN_CHARS = 200;
 const SUBTASKS = ['Understand the request', 'Plan the change', 'Make it', 'Check the result'];
 
-/** CSAgent's folder of notes on one request. Paths are from the workspace. */
-export interface Task {
-  /** Tells the model of the folder. */
-  instructions: string;
-  /** To be written when the job starts. */
-  files: InputFile[];
-  /** Brings the files up to an event. Gives a warning the first time that this fails. */
-  record(event: JobEvent, save: (file: InputFile) => Promise<unknown>): Promise<JobEvent[]>;
+export interface SubmittedJob {
+  job: Job;
+  /** As `followJob`. A task's files are kept up to date for as long as this runs. */
+  follow: (follower: Follower) => Promise<EndItem>;
 }
 
-export function openTask(name: string, goal: string, now = new Date()): Task {
-  const createdAt = now.toISOString();
-  const slug = slugOf(name);
+/** Creates a job, with CSAgent's task folder if a task is named. */
+export async function submitWithTask(
+  { jobs, files }: Pick<Errand, 'jobs' | 'files'>,
+  request: NewJob,
+  taskName: string | undefined,
+): Promise<SubmittedJob> {
+  if (!taskName) {
+    const job = await jobs.create(request);
+    return { job, follow: (follower) => followJob(jobs, job.id, follower) };
+  }
+  const task = openTask(taskName, request.prompt);
+  const job = await jobs.create({
+    // Files turn tracking on by default, and the notes are no reason for a patch.
+    track_changes: false,
+    ...request,
+    files: [...(request.files ?? []), ...task.files],
+    extra_instructions: [request.extra_instructions, task.instructions].join('\n\n').trim(),
+  });
+  let hasWarned = false;
+
+  /** Returns a warning the first time that the files cannot be written. */
+  async function record(item: Item): Promise<Item | undefined> {
+    try {
+      for (const { path, content } of task.update(item)) {
+        await files.write(job.session, path, content);
+      }
+    } catch (error) {
+      if (hasWarned) return undefined;
+      hasWarned = true;
+      const message = `The task's files were not updated: ${messageOf(error)}`;
+      return { type: 'warning', code: 'task_not_saved', message };
+    }
+  }
+
+  const follow: SubmittedJob['follow'] = (follower) =>
+    followJob(jobs, job.id, {
+      ...follower,
+      async onItem(item) {
+        const warning = await record(item);
+        if (warning) await follower.onItem?.(warning);
+        await follower.onItem?.(item);
+      },
+    });
+  return { job, follow };
+}
+
+/** CSAgent's folder of notes on one request. Paths are from the workspace. */
+interface Task {
+  /** Tells the model of the folder. */
+  instructions: string;
+  /** These are written when the job starts. */
+  files: InputFile[];
+  /** Returns the files that an item of the job changes. */
+  update(item: Item): InputFile[];
+}
+
+function openTask(name: string, goal: string): Task {
+  const createdAt = currentMinute();
+  const slug = slugify(name);
   const date = createdAt.slice(0, 10);
   const folder = `.csagent/tasks/${slug}-${date}`;
   const id = randomUUID().replaceAll('-', '');
@@ -27,27 +89,15 @@ export function openTask(name: string, goal: string, now = new Date()): Task {
     content: `\uFEFF${text}\n`,
   });
   const facts = (status: string, finished_at?: string): InputFile => {
-    const fields = { id, slug, date, goal, status, created_at: minuteOf(createdAt), finished_at };
+    const fields = { id, slug, date, goal, status, created_at: createdAt, finished_at };
     return file('task.json', JSON.stringify(fields, null, 2));
   };
   const entries = ['# Progress'];
-  const progress = (at: string, title: string, text: string): InputFile => {
-    entries.push(`## ${minuteOf(at)} — ${title}\n${text}`);
+  const progress = (title: string, text: string): InputFile => {
+    entries.push(`## ${currentMinute()} — ${title}\n${text}`);
     return file('PROGRESS.md', entries.join('\n\n'));
   };
   let calls = 0;
-  let hasWarned = false;
-
-  function changesAt({ type, at, data }: JobEvent): InputFile[] {
-    if (type === 'tool.ended') {
-      const status = data.status === 'ok' ? 'done' : 'failed';
-      const text = `Status: ${status}\n${data.name}: ${oneLine(data.output, SHOWN_CHARS)}`;
-      return [progress(at, `step ${++calls}`, text)];
-    }
-    if (type !== 'job.completed' && type !== 'job.failed' && type !== 'job.cancelled') return [];
-    const status = type === 'job.completed' ? 'complete' : 'incomplete';
-    return [progress(at, 'final', `Status: ${status}`), facts(status, minuteOf(at))];
-  }
 
   return {
     instructions: `For work of several steps, fill in PLAN.md and SUBTASKS.md in ${folder}. The other files there are kept for you.`,
@@ -58,29 +108,30 @@ export function openTask(name: string, goal: string, now = new Date()): Task {
         `# Task: ${oneLine(goal, SHOWN_CHARS)}\n\n## Goal\n${goal}\n\n## Plan\n\n## Risks`,
       ),
       file('SUBTASKS.md', ['# Subtasks\n', ...SUBTASKS.map((item) => `- [ ] ${item}`)].join('\n')),
-      progress(createdAt, 'start', 'Status: in_progress'),
+      progress('start', 'Status: in_progress'),
     ],
-    async record(event, save) {
-      try {
-        for (const changed of changesAt(event)) await save(changed);
-        return [];
-      } catch (error) {
-        if (hasWarned) return [];
-        hasWarned = true;
-        const message = `The task's files were not updated: ${messageOf(error)}`;
-        return [{ ...event, type: 'warning', data: { code: 'task_not_saved', message } }];
+    update(item) {
+      if (item.type === 'call' && hasResult(item.call)) {
+        const { name: tool, status, output } = item.call;
+        const verdict = status === 'ok' ? 'done' : 'failed';
+        const text = `Status: ${verdict}\n${tool}: ${oneLine(output, SHOWN_CHARS)}`;
+        return [progress(`step ${++calls}`, text)];
       }
+      // A job that never started has no folder, and one of the same name is another job's.
+      if (item.type !== 'end' || item.job.started_at === null) return [];
+      const status = item.job.status === 'completed' ? 'complete' : 'incomplete';
+      return [progress('final', `Status: ${status}`), facts(status, currentMinute())];
     },
   };
 }
 
-function slugOf(name: string): string {
+function slugify(name: string): string {
   const joined = name.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, '-');
-  // Counted in code points, so that the longest fits a file name.
+  // The limit counts code points, so that the longest slug fits a file name.
   const [head = ''] = new RegExp(`[^-].{0,${MAX_SLUG_CHARS - 1}}`, 'u').exec(joined) ?? [];
   return head.replace(/-$/, '') || 'task';
 }
 
-function minuteOf(time: string): string {
-  return time.slice(0, 16).replace('T', ' ');
+function currentMinute(): string {
+  return new Date().toISOString().slice(0, 16).replace('T', ' ');
 }
