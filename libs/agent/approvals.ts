@@ -1,8 +1,8 @@
 import { randomId } from '#base';
-import type { Action, Approval, Approvals, Policy, ToolCall } from '#protocol';
+import type { Action, Approval, Approvals, Policy, ToolCall, ToolFault } from '#protocol';
 import { RESULT_TOOL } from './conclusion.js';
 import { type OpenCall, type RunState, startOf } from './fold.js';
-import type { Halt, Run } from './types.js';
+import type { Halt, Run, ToolResult } from './types.js';
 import { matchesWildcard } from './wildcard.js';
 
 const STRICTNESS: Record<Approval, number> = { allow: 0, ask: 1, deny: 2 };
@@ -87,12 +87,20 @@ export function waitingOn({ openCalls }: RunState, blockedOn: string): Halt {
 }
 
 /** What to tell the model if the call may not run. */
-export function denialOf(state: RunState, { call, action }: OpenCall): string | undefined {
+export function denialOf(state: RunState, { call, action }: OpenCall): ToolResult | undefined {
+  const deny = (fault: ToolFault, why: string): ToolResult => ({
+    status: 'denied',
+    output: `This call was not run: ${why}`,
+    details: { fault },
+  });
   if (!action) {
     const denied = call.name !== RESULT_TOOL && approvalFor(state, call.name) === 'deny';
-    return denied ? `This call was not run: ${call.name} is not allowed here.` : undefined;
+    return denied ? deny('not_allowed', `${call.name} is not allowed here.`) : undefined;
   }
   if (action.outcome === 'allowed') return undefined;
-  if (action.outcome === 'expired') return 'This call was not run: nobody approved it in time.';
-  return `This call was not run: the user refused it.${action.reason ? ` Reason: ${action.reason}` : ''}`;
+  if (action.outcome === 'expired') return deny('expired', 'nobody approved it in time.');
+  return deny(
+    'rejected',
+    `the user refused it.${action.reason ? ` Reason: ${action.reason}` : ''}`,
+  );
 }

@@ -15,6 +15,7 @@ import {
 const NOT_RUN: ToolResult = {
   status: 'interrupted',
   output: 'This call was not run: the job was stopped first.',
+  details: { fault: 'not_run' },
 };
 
 const INTERRUPTED: ToolResult = { status: 'interrupted', output: OUTCOME_UNKNOWN };
@@ -35,7 +36,9 @@ export async function advanceCall(run: Run, open: OpenCall): Promise<Halt | unde
   }
   if (!tool || open.defect !== undefined) {
     recordStart(log, call);
-    recordResult(log, call, { status: 'error', output: open.defect ?? unknownTool(run, call) });
+    const output = open.defect ?? unknownTool(run, call);
+    const fault = open.defect === undefined ? 'unknown_tool' : 'bad_arguments';
+    recordResult(log, call, { status: 'error', output, details: { fault } });
     return undefined;
   }
 
@@ -43,7 +46,7 @@ export async function advanceCall(run: Run, open: OpenCall): Promise<Halt | unde
   if (waiting) return waiting;
   const denial = denialOf(log.state, open);
   if (denial !== undefined) {
-    recordResult(log, call, { status: 'denied', output: denial });
+    recordResult(log, call, denial);
     return undefined;
   }
 

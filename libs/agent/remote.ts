@@ -7,6 +7,7 @@ import type { Delegation, Halt, Run, Tool, ToolResult } from './types.js';
 const UNANSWERED: ToolResult = {
   status: 'interrupted',
   output: 'Nobody answered this call in time, and its outcome is unknown.',
+  details: { fault: 'expired' },
 };
 
 function toolOf({ tools }: Run, { call }: OpenCall): Tool | undefined {

@@ -1,5 +1,5 @@
-import { randomId } from '#base';
-import { failure, type JsonObject, type Outcome, type ToolCall } from '#protocol';
+import { oneLine, randomId } from '#base';
+import { failure, type JsonObject, type LabelledCall, type Outcome } from '#protocol';
 import { conversationOf, holdsImage, viewOf } from './context.js';
 import { startOf } from './fold.js';
 import { makeRoom } from './shrink.js';
@@ -11,11 +11,13 @@ import {
   OverflowError,
   type Reply,
   type Run,
+  type Tool,
 } from './types.js';
 
 /** Nine letters and digits is the one form of call id that every server takes. */
 const CALL_ID_LENGTH = 9;
 const MAX_OVERFLOWS = 4;
+const SUBJECT_CHARS = 200;
 
 /** Asks the model once and records its reply. Returns an outcome only if the model failed. */
 export async function takeStep(run: Run): Promise<Outcome | undefined> {
@@ -27,7 +29,7 @@ export async function takeStep(run: Run): Promise<Outcome | undefined> {
   }
   try {
     const reply = await askWithinWindow(run);
-    recordReply(log, reply, conversationOf(run.history, log.state).messages);
+    recordReply(log, reply, conversationOf(run.history, log.state).messages, run.tools());
     return undefined;
   } catch (error) {
     if (signal.aborted) return undefined;
@@ -77,17 +79,19 @@ function nextRequest({ history, log: { state } }: Run): ModelRequest {
   };
 }
 
-function recordReply(log: Log, reply: Reply, conversation: Message[]): void {
+function recordReply(log: Log, reply: Reply, conversation: Message[], tools: Tool[]): void {
   // Some servers send no ids, and some count from zero in every reply.
   const taken = new Set(conversation.flatMap(callIds));
   const defects = new Map<string, string>();
   const extras = new Map<string, JsonObject>();
-  const calls = reply.calls.map(({ defect, extra_content, ...call }): ToolCall => {
+  const calls = reply.calls.map(({ defect, extra_content, ...call }): LabelledCall => {
     const id = call.id === '' || taken.has(call.id) ? randomId(CALL_ID_LENGTH) : call.id;
     taken.add(id);
     if (defect !== undefined) defects.set(id, defect);
     if (extra_content) extras.set(id, extra_content);
-    return { ...call, id };
+    const tool = tools.find(({ name }) => name === call.name);
+    const subject = tool?.subject?.(call.arguments);
+    return { ...call, id, kind: tool?.kind, subject: subject && oneLine(subject, SUBJECT_CHARS) };
   });
   const { text, model, usage, reasoning } = reply;
   log.append({

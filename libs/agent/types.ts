@@ -4,6 +4,9 @@ import type {
   Limits,
   Outcome,
   ToolCall,
+  ToolDetails,
+  ToolFault,
+  ToolKind,
   ToolStatus,
   Usage,
 } from '#protocol';
@@ -93,9 +96,24 @@ export interface ToolContext {
   onOutput: (text: string) => void;
 }
 
+export type ResultDetails = ToolDetails & { fault?: ToolFault };
+
+/** A tool throws this to fail with details. The message is written for the model. */
+export class ToolError extends Error {
+  constructor(
+    message: string,
+    readonly details: ResultDetails,
+  ) {
+    super(message);
+  }
+}
+
 export interface ToolResult {
   status: ToolStatus;
+  /** What the model reads. */
   output: string;
+  /** What programs read. The loop adds a general `fault` to a failed call that names none. */
+  details?: ResultDetails;
   /** The workspace file that the call read or wrote. */
   file?: string;
   /** A data URL, for a model that can see. */
@@ -117,7 +135,17 @@ export interface Delegation {
   collect(ticket: Ticket): Promise<ToolResult | undefined>;
 }
 
-export interface Tool extends ToolSpec {
+/** What a tool says about itself, so that no other code needs a list of tool names. */
+export interface ToolFacts {
+  /** Default: other. */
+  kind?: ToolKind;
+  /** A call's command, path or query. The input is as the model gave it, and may be invalid. */
+  subject?: (input: JsonObject) => string | undefined;
+  /** A person who watches the job is asked before it runs, unless a rule says otherwise. */
+  asks?: boolean;
+}
+
+export interface Tool extends ToolSpec, ToolFacts {
   /** The work is done elsewhere, not by `run`, and the job waits for it without a slot. */
   remote?: 'caller' | Delegation;
   /** Has no side effect, so it may run again after a crash. */

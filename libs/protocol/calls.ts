@@ -38,6 +38,8 @@ export type ToolFault =
   | 'no_space'
   | 'timeout'
   | 'exit_code'
+  | 'not_run'
+  | 'interrupted'
   | 'failed';
 
 const FolderEntry = z.object({
@@ -56,6 +58,7 @@ export const ToolDetails = z
     bytes: z.int().optional().describe('The size of the file that was read or written'),
     count: z.int().optional().describe('Edits made, or matches found'),
     entries: z.array(FolderEntry).optional().describe('What a listing shows'),
+    truncated: z.boolean().optional().describe('There was more than the call shows'),
     dry_run: z.boolean().optional().describe('The tool did not run'),
   })
   .meta({ id: 'ToolDetails' });

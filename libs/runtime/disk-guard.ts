@@ -6,6 +6,7 @@ function outOfSpace(what: string): ToolResult {
   return {
     status: 'error',
     output: `Error: the server is low on disk space, so this call ${what}.`,
+    details: { fault: 'no_space' },
   };
 }
 

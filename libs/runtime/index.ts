@@ -1,6 +1,7 @@
 export { isBuiltIn } from './built-ins.js';
 export type { Children } from './delegate.js';
 export { distill } from './distill.js';
+export { type EndedRun, type Finished, finishRun } from './finish.js';
 export { configuredModels, listModels, openModels } from './models.js';
 export { rememberRun } from './remember.js';
 export { policyOf, withoutPrice } from './rights.js';

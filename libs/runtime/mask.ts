@@ -1,4 +1,5 @@
-import type { Tool } from '#agent';
+import { type ResultDetails, type Tool, ToolError } from '#agent';
+import { messageOf } from '#base';
 
 const MASK = '[masked]';
 /** Masking a value such as `1` or `true` would ruin every output and hide nothing. */
@@ -48,18 +49,34 @@ function openingOf(secret: string, text: string): number {
   return text.length;
 }
 
+function maskDetails({ path, entries, ...rest }: ResultDetails, mask: Mask): ResultDetails {
+  return {
+    ...rest,
+    path: path && mask.text(path),
+    entries: entries?.map((entry) => ({ ...entry, path: mask.text(entry.path) })),
+  };
+}
+
 export function maskTool(tool: Tool, mask: Mask | undefined): Tool {
   if (!mask) return tool;
   return {
     ...tool,
+    subject(input) {
+      const subject = tool.subject?.(input);
+      return subject && mask.text(subject);
+    },
     async run(input, context) {
       const live = mask.stream(context.onOutput);
       try {
         const result = await tool.run(input, { ...context, onOutput: live.write });
-        return { ...result, output: mask.text(result.output) };
+        return {
+          ...result,
+          output: mask.text(result.output),
+          details: maskDetails(result.details ?? {}, mask),
+        };
       } catch (error) {
-        if (error instanceof Error) error.message = mask.text(error.message);
-        throw error;
+        const details = error instanceof ToolError ? maskDetails(error.details, mask) : {};
+        throw new ToolError(mask.text(messageOf(error)), details);
       } finally {
         live.end();
       }

@@ -85,7 +85,7 @@ export function openToolbox(
     ];
     tools = [...all, ...finder, recall, ...requested].map((tool) => {
       if (tool.name === RESULT_TOOL) return tool;
-      return input.dry_run ? idle(tool) : maskTool(guardDisk(tool, services.hasRoom), mask);
+      return maskTool(input.dry_run ? idle(tool) : guardDisk(tool, services.hasRoom), mask);
     });
     return offered;
   }
@@ -122,7 +122,12 @@ function mayMatch(pattern: string, prefix: string): boolean {
 
 function idle(tool: Tool): Tool {
   const output = '[dry-run] Tool not executed.';
-  return { ...specOf(tool), readOnly: true, run: () => Promise.resolve({ status: 'ok', output }) };
+  return {
+    ...tool,
+    remote: undefined,
+    readOnly: true,
+    run: () => Promise.resolve({ status: 'ok', output, details: { dry_run: true } }),
+  };
 }
 
 /** Only MCP tools change under a job. The rest stay as they were pinned, and the cache with them. */

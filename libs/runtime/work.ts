@@ -131,7 +131,7 @@ async function runCommand(
 
 /** Stores an ended job's patch, if it tracks changes. Safe to repeat. */
 export async function keepChanges(
-  { sandbox }: Services,
+  { sandbox }: Pick<Services, 'sandbox'>,
   { id, log, folders }: Ending,
 ): Promise<Change[] | undefined> {
   const baseline = log.state.start?.baseline;

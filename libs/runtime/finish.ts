@@ -1,0 +1,82 @@
+import { closeOpenCalls, conversationOf, type Log, remainder } from '#agent';
+import { codeOf, messageOf } from '#base';
+import { commitJob, readFolder } from '#memory';
+import type { Change, JobInput, Usage } from '#protocol';
+import type { Sandbox } from '#sandbox';
+import { promptMessage } from './remember.js';
+import { keepChanges } from './work.js';
+
+export interface EndedRun {
+  id: string;
+  input: JobInput;
+  log: Log;
+  folders: { workspace: string; memory: string; staging: string; repo?: string };
+  /** Only a job that tracks changes needs one. */
+  sandbox?: Sandbox;
+  /** What each child that is still running has used, by its id. */
+  usageOfChildren?: Map<string, Usage>;
+  /**
+   * Runs the write to the memory folder, if there is one, with a staging folder of its choice.
+   * It can hold a lock around the write, or leave the write out to forget the job.
+   */
+  aroundCommit?: (commit: (staging: string) => Promise<void>) => Promise<void>;
+}
+
+export interface Finished {
+  /** Undefined if the job tracks no changes, or they could not be worked out. */
+  changes: Change[] | undefined;
+  /** Why the job is not in the session's memory. The log has this as a warning too. */
+  memoryError: string | undefined;
+}
+
+/**
+ * Closes an ended job's open calls, stores its patch and adds it to its session's memory. It is
+ * safe to repeat, and a step that fails becomes a warning, because the job still has to end.
+ */
+export async function finishRun(run: EndedRun): Promise<Finished> {
+  const { sandbox, log } = run;
+  closeOpenCalls(log, run.usageOfChildren);
+  const [changes, memoryError] = await Promise.all([
+    sandbox && keepChanges({ sandbox }, run),
+    remember(run),
+  ]);
+  return { changes, memoryError };
+}
+
+async function remember({
+  id,
+  input,
+  log,
+  folders,
+  aroundCommit,
+}: EndedRun): Promise<string | undefined> {
+  const { state } = log;
+  const { start, cut } = state;
+  // A prompt that the model never answered is no part of the conversation.
+  if (!start || state.messages.length === 0) return undefined;
+
+  const commit = async (staging: string): Promise<void> => {
+    const folder = await readFolder(folders.memory);
+    const prompt = promptMessage(input);
+    const conversation = conversationOf([...folder.messages, prompt], state);
+    await commitJob(
+      folder,
+      {
+        job: id,
+        model: start.model,
+        messages: [prompt, ...state.messages],
+        calls: state.endedCalls,
+        cut: cut.clips.length > 0 ? { ...cut, kept: remainder(conversation, cut) } : undefined,
+      },
+      staging,
+    );
+  };
+  try {
+    await (aroundCommit ? aroundCommit(commit) : commit(folders.staging));
+    return undefined;
+  } catch (error) {
+    const message = `This job could not be added to the session's memory (${codeOf(error) ?? messageOf(error)}).`;
+    log.append({ type: 'warning', data: { code: 'memory_not_saved', message } });
+    return message;
+  }
+}
