@@ -32,8 +32,7 @@ export class MemoryController {
     @Query({ schema: MessagesQuery }) query: MessagesQuery,
   ): Promise<List<SessionMessage>> {
     const { folders } = await findSession(this.store, keyToRead(caller, query), name);
-    const before = query.after === undefined ? undefined : Number(query.after.slice('msg_'.length));
-    return listMessages(await readFolder(folders.memory), query.limit, before);
+    return listMessages(await readFolder(folders.memory), query);
   }
 
   @Get('memory')

@@ -38,8 +38,8 @@ const commit = async (job, more = {}) =>
     staging,
   );
 const read = (name) => readFileSync(join(folder, name), 'utf8');
-const texts = async (...page) =>
-  (await listMessages(await readFolder(folder), ...page)).data.map(({ text }) => text);
+const texts = async (limit) =>
+  (await listMessages(await readFolder(folder), { limit })).data.map(({ text }) => text);
 function write(name, content) {
   mkdirSync(folder, { recursive: true });
   writeFileSync(join(folder, name), content);
@@ -196,7 +196,7 @@ test('pages of the history join up, at any size', async () => {
   for (const limit of [1, 3, 4, 10]) {
     const ids = [];
     for (let page = { has_more: true }; page.has_more && ids.length < 20;) {
-      page = await listMessages(opened, limit, page.last_id && Number(page.last_id.slice(4)));
+      page = await listMessages(opened, { limit, after: page.last_id });
       ids.push(...page.data.map(({ id }) => id));
     }
     expect(ids).toEqual([10, 9, 8, 7, 6, 5, 4, 3, 2, 1].map((number) => `msg_${number}`));

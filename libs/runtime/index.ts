@@ -4,7 +4,7 @@ export { distill } from './distill.js';
 export { type EndedRun, type Finished, finishRun } from './finish.js';
 export { configuredModels, listModels, openModels } from './models.js';
 export { rememberRun } from './remember.js';
-export { policyOf, withoutPrice } from './rights.js';
+export { listAgents, policyOf, withoutPrice } from './rights.js';
 export { openRouter, profileSettingsOf, rulesOptionsOf } from './router.js';
 export { runJob, type RunOptions } from './run.js';
 export { openServices, type Services } from './services.js';

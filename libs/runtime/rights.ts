@@ -1,8 +1,16 @@
 import { approvalUnder, type Log, matchesWildcard } from '#agent';
 import { type Agent, ConfigError, type LiveConfig, type Settings } from '#config';
 import { entryOf, fallbacksOf } from '#models';
-import type { Approvals, JobInput, Policy } from '#protocol';
+import type { AgentInfo, Approvals, JobInput, Policy } from '#protocol';
 import { mcpApprovals } from '#tools';
+
+/** The agents that a key may use. */
+export function listAgents(config: LiveConfig, key: { agents?: string[] }): AgentInfo[] {
+  return config
+    .agents()
+    .filter(({ name }) => key.agents?.includes(name) ?? true)
+    .map(({ name, description = null, model = null }) => ({ name, description, model }));
+}
 
 /** The agent of a job, cut down to what each job above it could do. */
 export function agentFor(

@@ -1,21 +1,38 @@
 import type { Message } from '#agent';
 import { parseJson } from '#base';
-import { JsonObject, type List, pageOf, type SessionMessage } from '#protocol';
+import {
+  JsonObject,
+  type List,
+  pageOf,
+  type PageRequest,
+  Refusal,
+  SessionMemory,
+  type SessionMessage,
+} from '#protocol';
 import { type Folder, turnsOf } from './folder.js';
 
 /** A page stops early once its texts come to this. */
 const PAGE_CHARS = 16 * 1024 * 1024;
 
-/** The whole history, newest first, from before the message with the number `before`. */
+export function describeMemory({ summary, lessons, recent }: Folder): SessionMemory {
+  return SessionMemory.parse({ summary: summary ?? null, lessons, recent });
+}
+
+/** A page of the whole history, newest first. */
 export async function listMessages(
   folder: Folder,
-  limit: number,
-  before = Infinity,
+  { limit, after }: PageRequest,
 ): Promise<List<SessionMessage>> {
+  if (after !== undefined && !/^msg_[1-9]\d{0,14}$/.test(after)) {
+    throw new Refusal('invalid_request', 'after: must be a message id', 'after');
+  }
+  const before = after === undefined ? Infinity : Number(after.slice('msg_'.length));
   const found: SessionMessage[] = [];
   let chars = 0;
   for await (const { job, first, messages } of turnsOf(folder, before - 1)) {
-    const described = messages.map((message, index) => describe(message, first + index + 1, job));
+    const described = messages.map((message, index) =>
+      describeMessage(message, first + index + 1, job),
+    );
     for (const message of described.slice(0, Math.max(0, before - 1 - first)).toReversed()) {
       if (found.length === limit || chars > PAGE_CHARS) {
         return pageOf([...found, message], found.length, ({ id }) => id);
@@ -27,7 +44,7 @@ export async function listMessages(
   return pageOf(found, limit, ({ id }) => id);
 }
 
-function describe(message: Message, number: number, job: string | null): SessionMessage {
+function describeMessage(message: Message, number: number, job: string | null): SessionMessage {
   const calls = message.role === 'assistant' ? message.tool_calls : undefined;
   return {
     id: `msg_${number}`,
