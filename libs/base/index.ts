@@ -1,6 +1,6 @@
 // These helpers need nothing of Node. `#base/disk` and `#base/telemetry` hold those that do.
 export * from './errors.js';
 export * from './json.js';
-export * from './random-id.js';
+export * from './ids.js';
 export * from './signals.js';
 export * from './text.js';

@@ -1,15 +1,19 @@
 import { isUtf8 } from 'node:buffer';
+import { TextDecoder } from 'node:util';
+import { getBOMEncoding, legacyHookDecode, normalizeEncoding } from '@exodus/bytes/encoding.js';
 
-/** Decodes a file as editors save it: UTF-8, UTF-16 with a byte order mark, or Windows-1252. */
-export function decodeText(bytes: Uint8Array): string {
-  const encoding = encodingOf(bytes);
-  const text = new TextDecoder(encoding).decode(bytes);
-  if (encoding !== 'utf-8' || isUtf8(bytes)) return text;
-  // A few bad bytes are damage, and a few good sequences are chance.
-  const count = (characters: RegExp): number => text.length - text.replace(characters, '').length;
-  if (count(/[\u0080-\uFFFC]+/g) >= count(/\uFFFD+/g)) return text;
-  // Unless it streams, Node 20 reads Windows-1252 as Latin-1.
-  return new TextDecoder('windows-1252').decode(bytes, { stream: true });
+/**
+ * Decodes text by the Encoding Standard: a byte order mark decides first, then a known `charset`.
+ * Text with neither is UTF-8 if it is valid as such, and otherwise Windows-1252.
+ */
+export function decodeText(bytes: Uint8Array, charset = ''): string {
+  const encoding = normalizeEncoding(charset) ?? (isUtf8(bytes) ? 'utf-8' : 'windows-1252');
+  return legacyHookDecode(bytes, encoding);
+}
+
+/** Decodes a file piece by piece. What follows is unknown, so without a mark it is UTF-8. */
+export function createDecoder(firstBytes: Uint8Array): TextDecoder {
+  return new TextDecoder(getBOMEncoding(firstBytes) ?? 'utf-8');
 }
 
 export function encodingOf(bytes: Uint8Array): 'utf-8' | 'utf-16le' | 'utf-16be' {

@@ -15,11 +15,15 @@ export async function checkSchema(schema: unknown): Promise<string | undefined> 
 }
 
 /** Where a value misses a schema that `checkSchema` took, one line each, in words for a model. */
-export async function validate(schema: unknown, value: unknown): Promise<string | undefined> {
-  if (value === undefined) return 'result is missing';
+export async function validate(
+  schema: unknown,
+  value: unknown,
+  name = 'result',
+): Promise<string | undefined> {
+  if (value === undefined) return `${name} is missing`;
   const text = jsonOf(value);
-  if (text === undefined) return 'result is nested too deeply';
-  return threads.ask({ schema: JSON.stringify(schema), value: text });
+  if (text === undefined) return `${name} is nested too deeply`;
+  return threads.ask({ schema: JSON.stringify(schema), value: text, name });
 }
 
 function jsonOf(value: unknown): string | undefined {

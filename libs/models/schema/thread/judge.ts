@@ -9,13 +9,14 @@ const PROBES = [null, {}, [], '', 0];
 export interface Question {
   schema: string;
   value?: string;
+  name?: string;
 }
 
-export function judge({ schema, value }: Question): string | undefined {
+export function judge({ schema, value, name = 'result' }: Question): string | undefined {
   try {
     const check = compile(JSON.parse(schema));
     if (value !== undefined) {
-      return check(JSON.parse(value)) ? undefined : describeMisses(check.errors ?? [], 'result');
+      return check(JSON.parse(value)) ? undefined : describeMisses(check.errors ?? [], name);
     }
     for (const probe of PROBES) check(probe);
     return undefined;
