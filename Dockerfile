@@ -1,4 +1,4 @@
-# One image for both roles: `api` and `worker`. See docs/deploy.md.
+# One image for both roles: `api` and `worker`. See docs/operations.md.
 FROM node:22-bookworm-slim AS build
 WORKDIR /opt/errand
 COPY package.json package-lock.json ./

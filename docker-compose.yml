@@ -1,4 +1,4 @@
-# Settings come from .env. See docs/deploy.md.
+# Settings come from .env. See docs/operations.md.
 name: errand
 
 x-confined: &confined

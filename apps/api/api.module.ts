@@ -1,14 +1,14 @@
 import type { DynamicModule } from '@nestjs/common';
 import { APP_FILTER, APP_GUARD, APP_PIPE } from '@nestjs/core';
 import { PassportModule } from '@nestjs/passport';
-import { listModels, openModels } from '#runtime';
+import { Service } from '#service';
 import { KeyGuard } from './auth/key.guard.js';
 import { KeyStrategy } from './auth/key.strategy.js';
 import { CatalogController } from './catalog.controller.js';
 import { ChatController } from './chat/chat.controller.js';
 import { ChatService } from './chat/chat.service.js';
-import { type ApiContext, CONFIG, DISK, KEYS, MODELS, STORE } from './context.js';
-import { FilesController } from './files/files.controller.js';
+import { type ApiContext, CONFIG, DISK, KEYS, LOGGER, METRICS, STORE } from './context.js';
+import { FilesController } from './files.controller.js';
 import { FilesService } from './files/files.service.js';
 import { HealthController } from './health.controller.js';
 import { ErrorFilter } from './http/error.filter.js';
@@ -25,7 +25,13 @@ import { UsageController } from './usage.controller.js';
 class ApiModule {}
 
 export function apiModule({ store, config, keys, disk }: ApiContext): DynamicModule {
-  const models = openModels(config);
+  const service = new Service({
+    store,
+    config,
+    keys,
+    hasRoom: disk.hasRoom,
+    fileOwner: disk.owner,
+  });
   return {
     module: ApiModule,
     imports: [PassportModule.register({ session: false })],
@@ -44,7 +50,9 @@ export function apiModule({ store, config, keys, disk }: ApiContext): DynamicMod
       { provide: STORE, useValue: store },
       { provide: CONFIG, useValue: config },
       { provide: KEYS, useValue: keys },
-      { provide: MODELS, useValue: () => listModels(config.settings(), models()) },
+      { provide: Service, useValue: service },
+      { provide: LOGGER, useValue: store.logger },
+      { provide: METRICS, useValue: store.metrics },
       { provide: DISK, useValue: disk },
       { provide: APP_GUARD, useClass: KeyGuard },
       { provide: APP_PIPE, useClass: SchemaPipe },

@@ -1,9 +1,9 @@
-import { Controller, Get, Inject, Query } from '@nestjs/common';
+import { Controller, Get, Query } from '@nestjs/common';
 import { z } from 'zod';
-import type { ApiKey, LiveConfig } from '#config';
-import { AgentInfo, type List, listSchema, ModelInfo, pageOf } from '#protocol';
-import { Caller } from './auth/caller.js';
-import { CONFIG, MODELS, type ModelLister } from './context.js';
+import type { ApiKey } from '#config';
+import { AgentInfo, type List, listSchema, ModelInfo } from '#protocol';
+import { Service } from '#service';
+import { Caller } from './auth/key.guard.js';
 import { Answers, NeedsKey } from './http/openapi.js';
 import { pageLimit } from './http/queries.js';
 
@@ -16,40 +16,23 @@ type NamesQuery = z.infer<typeof NamesQuery>;
 @Controller('v1')
 @NeedsKey()
 export class CatalogController {
-  constructor(
-    @Inject(CONFIG) private readonly config: LiveConfig,
-    @Inject(MODELS) private readonly listModels: ModelLister,
-  ) {}
+  constructor(private readonly service: Service) {}
 
   @Get('agents')
   @Answers('List the agents, by name', { 200: listSchema(AgentInfo) })
   agents(
     @Caller() caller: ApiKey,
     @Query({ schema: NamesQuery }) query: NamesQuery,
-  ): List<AgentInfo> {
-    const agents = this.config.agents().filter(({ name }) => caller.agents?.includes(name) ?? true);
-    return pageByName(
-      agents.map(({ name, description = null, model = null }) => ({ name, description, model })),
-      query,
-    );
+  ): Promise<List<AgentInfo>> {
+    return this.service.as(caller).agents(query).firstPage();
   }
 
   @Get('models')
   @Answers('List the models, by name', { 200: listSchema(ModelInfo) })
-  async models(
+  models(
     @Caller() caller: ApiKey,
     @Query({ schema: NamesQuery }) query: NamesQuery,
   ): Promise<List<ModelInfo>> {
-    return pageByName(caller.models?.map((name) => ({ name })) ?? (await this.listModels()), query);
+    return this.service.as(caller).models(query).firstPage();
   }
-}
-
-function pageByName<T extends { name: string }>(
-  items: T[],
-  { limit, after = '' }: NamesQuery,
-): List<T> {
-  const rest = items
-    .filter(({ name }) => name > after)
-    .toSorted((a, b) => (a.name < b.name ? -1 : 1));
-  return pageOf(rest, limit, ({ name }) => name);
 }

@@ -6,12 +6,11 @@ import type { Store } from '#store';
 export const STORE = Symbol('Store');
 export const CONFIG = Symbol('LiveConfig');
 export const KEYS = Symbol('Keys');
-export const MODELS = Symbol('ModelLister');
+export const LOGGER = Symbol('Logger');
+export const METRICS = Symbol('Metrics');
 export const DISK = Symbol('Disk');
 
 export type Keys = () => ApiKey[];
-
-export type ModelLister = () => Promise<{ name: string }[]>;
 
 export interface Disk {
   /** Who owns workspace files, if not this process's user. */

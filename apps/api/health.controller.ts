@@ -2,12 +2,12 @@ import { Controller, Get, Inject, Res } from '@nestjs/common';
 import { ApiResponse } from '@nestjs/swagger';
 import type { Response } from 'express';
 import { z } from 'zod';
+import type { Metrics } from '#base/telemetry';
 import type { ApiKey } from '#config';
 import { Refusal } from '#protocol';
-import type { Store } from '#store';
-import { Caller } from './auth/caller.js';
-import { Open } from './auth/key.guard.js';
-import { STORE } from './context.js';
+import { Service } from '#service';
+import { Caller, Open } from './auth/key.guard.js';
+import { METRICS } from './context.js';
 import { Answers, NeedsKey } from './http/openapi.js';
 
 const Health = z.object({ status: z.literal('ok') });
@@ -15,7 +15,10 @@ type Health = z.infer<typeof Health>;
 
 @Controller()
 export class HealthController {
-  constructor(@Inject(STORE) private readonly store: Store) {}
+  constructor(
+    private readonly service: Service,
+    @Inject(METRICS) private readonly processMetrics: Metrics,
+  ) {}
 
   @Get('healthz')
   @Open()
@@ -28,7 +31,7 @@ export class HealthController {
   @Open()
   @Answers('Redis answers', { 200: Health })
   async ready(): Promise<Health> {
-    await this.store.checkReady();
+    await this.service.checkReady();
     return { status: 'ok' };
   }
 
@@ -42,7 +45,7 @@ export class HealthController {
   })
   async metrics(@Caller() caller: ApiKey, @Res() response: Response): Promise<void> {
     if (!caller.admin) throw new Refusal('forbidden', 'Only an admin key can read the metrics.');
-    const { registry } = this.store.metrics;
+    const { registry } = this.processMetrics;
     response.type(registry.contentType).send(await registry.metrics());
   }
 }

@@ -1,13 +1,11 @@
-import { Controller, Get, HttpCode, Inject, Param, Post, Query } from '@nestjs/common';
+import { Controller, Get, HttpCode, Param, Post, Query } from '@nestjs/common';
 import { z } from 'zod';
 import type { ApiKey } from '#config';
-import { type Folder, listMessages, readFolder } from '#memory';
 import { type List, listSchema, SessionMemory, SessionMessage } from '#protocol';
-import { findSession, requestDistillation, type Store } from '#store';
-import { Caller, keyToRead, ReadQuery } from './auth/caller.js';
-import { STORE } from './context.js';
+import { Service } from '#service';
+import { Caller } from './auth/key.guard.js';
 import { Answers, NeedsKey } from './http/openapi.js';
-import { NoQuery, pageLimit } from './http/queries.js';
+import { NoQuery, pageLimit, ReadQuery } from './http/queries.js';
 
 const MessagesQuery = ReadQuery.extend({
   limit: pageLimit(100, 1000),
@@ -22,28 +20,26 @@ type MessagesQuery = z.infer<typeof MessagesQuery>;
 @Controller('v1/sessions/:name')
 @NeedsKey()
 export class MemoryController {
-  constructor(@Inject(STORE) private readonly store: Store) {}
+  constructor(private readonly service: Service) {}
 
   @Get('messages')
   @Answers("List a session's whole history, newest first", { 200: listSchema(SessionMessage) })
-  async messages(
+  messages(
     @Caller() caller: ApiKey,
     @Param('name') name: string,
     @Query({ schema: MessagesQuery }) query: MessagesQuery,
   ): Promise<List<SessionMessage>> {
-    const { folders } = await findSession(this.store, keyToRead(caller, query), name);
-    return listMessages(await readFolder(folders.memory), query);
+    return this.service.readAs(caller, query.key).sessions.messages(name, query).firstPage();
   }
 
   @Get('memory')
   @Answers("Get a session's summary, lessons and recent steps", { 200: SessionMemory })
-  async get(
+  get(
     @Caller() caller: ApiKey,
     @Param('name') name: string,
     @Query({ schema: ReadQuery }) query: ReadQuery,
   ): Promise<SessionMemory> {
-    const { folders } = await findSession(this.store, keyToRead(caller, query), name);
-    return describe(await readFolder(folders.memory));
+    return this.service.readAs(caller, query.key).sessions.memory(name);
   }
 
   @Post('memory')
@@ -54,13 +50,9 @@ export class MemoryController {
     @Param('name') name: string,
     @Query({ schema: NoQuery }) _query: NoQuery,
   ): Promise<SessionMemory> {
-    const { session, folders } = await findSession(this.store, caller.name, name);
-    const before = await readFolder(folders.memory);
-    await requestDistillation(this.store, session.id);
-    return describe(before);
+    const { sessions } = this.service.as(caller);
+    const before = await sessions.memory(name);
+    await sessions.distill(name);
+    return before;
   }
-}
-
-function describe({ summary, lessons, recent }: Folder): SessionMemory {
-  return SessionMemory.parse({ summary: summary ?? null, lessons, recent });
 }

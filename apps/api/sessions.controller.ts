@@ -1,23 +1,12 @@
-import {
-  Body,
-  Controller,
-  Delete,
-  Get,
-  Inject,
-  Param,
-  Post,
-  Query,
-  UseInterceptors,
-} from '@nestjs/common';
+import { Body, Controller, Delete, Get, Param, Post, Query, UseInterceptors } from '@nestjs/common';
 import type { z } from 'zod';
 import type { ApiKey } from '#config';
 import { type List, listSchema, Session, SessionName, SessionRequest } from '#protocol';
-import { createSession, deleteSession, findSession, listSessions, type Store } from '#store';
-import { Caller, keyToRead, ReadQuery } from './auth/caller.js';
-import { STORE } from './context.js';
+import { Service } from '#service';
+import { Caller } from './auth/key.guard.js';
 import { JsonBody } from './http/json-body.js';
 import { Answers, NeedsKey } from './http/openapi.js';
-import { NoQuery, pageLimit } from './http/queries.js';
+import { NoQuery, pageLimit, ReadQuery } from './http/queries.js';
 
 const SessionsQuery = ReadQuery.extend({
   limit: pageLimit(20, 1000),
@@ -28,7 +17,7 @@ type SessionsQuery = z.infer<typeof SessionsQuery>;
 @Controller('v1/sessions')
 @NeedsKey()
 export class SessionsController {
-  constructor(@Inject(STORE) private readonly store: Store) {}
+  constructor(private readonly service: Service) {}
 
   @Post()
   @UseInterceptors(JsonBody)
@@ -38,7 +27,7 @@ export class SessionsController {
     @Body({ schema: SessionRequest }) body: SessionRequest,
     @Query({ schema: NoQuery }) _query: NoQuery,
   ): Promise<Session> {
-    return createSession(this.store, caller.name, body);
+    return this.service.as(caller).sessions.create(body);
   }
 
   @Get()
@@ -47,17 +36,17 @@ export class SessionsController {
     @Caller() caller: ApiKey,
     @Query({ schema: SessionsQuery }) query: SessionsQuery,
   ): Promise<List<Session>> {
-    return listSessions(this.store, keyToRead(caller, query), query);
+    return this.service.readAs(caller, query.key).sessions.list(query).firstPage();
   }
 
   @Get(':name')
   @Answers('Get a session', { 200: Session })
-  async get(
+  get(
     @Caller() caller: ApiKey,
     @Param('name') name: string,
     @Query({ schema: ReadQuery }) query: ReadQuery,
   ): Promise<Session> {
-    return (await findSession(this.store, keyToRead(caller, query), name)).session;
+    return this.service.readAs(caller, query.key).sessions.get(name);
   }
 
   @Delete(':name')
@@ -67,6 +56,6 @@ export class SessionsController {
     @Param('name') name: string,
     @Query({ schema: NoQuery }) _query: NoQuery,
   ): Promise<Session> {
-    return deleteSession(this.store, caller.name, name);
+    return this.service.as(caller).sessions.delete(name);
   }
 }

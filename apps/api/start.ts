@@ -39,7 +39,7 @@ export async function startApi(context: ApiContext, host: string, port: number):
     bodyParser: false,
   });
   app.disable('x-powered-by').disable('etag');
-  app.use(observeRequests(context.store));
+  app.use(observeRequests(context.store.metrics, context.store.logger));
   allowOrigins(app, context.config.settings().cors_origins);
   serveDocs(app);
   await app.init();

@@ -15,6 +15,13 @@ export const DailyUsage = z
   .meta({ id: 'DailyUsage' });
 export type DailyUsage = z.infer<typeof DailyUsage>;
 
+const Day = z.iso.date({ error: 'must be a date such as 2026-01-31' }).optional();
+
+export const UsageRange = z.object({
+  from: Day.describe('The first UTC day. Default: 30 days in all'),
+  to: Day.describe('The last UTC day. Default: today'),
+});
+
 export const NO_USAGE: Usage = {
   input_tokens: 0,
   cached_input_tokens: 0,

@@ -1,11 +1,16 @@
-import { type ExecutionContext, Inject, Injectable } from '@nestjs/common';
+import { createParamDecorator, type ExecutionContext, Injectable } from '@nestjs/common';
 import { type ReflectableDecorator, Reflector } from '@nestjs/core';
 import { AuthGuard } from '@nestjs/passport';
 import type { Request } from 'express';
 import type { ApiKey } from '#config';
 import { Refusal } from '#protocol';
-import { countRequest, keyOfToken, type Store } from '#store';
-import { KEYS, type Keys, STORE } from '../context.js';
+import { Service } from '#service';
+
+/** The key that the request came with. */
+export const Caller = createParamDecorator(
+  (_: unknown, context: ExecutionContext): ApiKey =>
+    context.switchToHttp().getRequest<{ user: ApiKey }>().user,
+);
 
 const mark = (): ReflectableDecorator<void, boolean> =>
   Reflector.createDecorator<void, boolean>({ transform: () => true });
@@ -21,8 +26,7 @@ export const Unmetered = mark();
 export class KeyGuard extends AuthGuard('bearer') {
   constructor(
     private readonly reflector: Reflector,
-    @Inject(STORE) private readonly store: Store,
-    @Inject(KEYS) private readonly keys: Keys,
+    private readonly service: Service,
   ) {
     super();
   }
@@ -33,18 +37,17 @@ export class KeyGuard extends AuthGuard('bearer') {
     const request = context.switchToHttp().getRequest<Request & { user: ApiKey }>();
     const { token } = request.query;
     if (typeof token === 'string' && this.reflector.get(TakesToken, route)) {
-      request.user = await this.holderOf(String(request.params.id), token);
+      request.user = await this.requireTokenHolder(String(request.params.id), token);
     } else await super.canActivate(context);
-    if (!this.reflector.get(Unmetered, route)) await countRequest(this.store, request.user);
+    if (!this.reflector.get(Unmetered, route)) await this.service.countRequest(request.user);
     return true;
   }
 
-  private async holderOf(job: string, token: string): Promise<ApiKey> {
-    const name = await keyOfToken(this.store, job, token);
-    const key = this.keys().find((candidate) => candidate.name === name);
+  private async requireTokenHolder(job: string, token: string): Promise<ApiKey> {
+    const key = await this.service.findTokenHolder(job, token);
     if (!key)
       throw new Refusal('unauthorized', 'This token has expired, or is not for this job.', 'token');
-    return { ...key, admin: false };
+    return key;
   }
 
   override handleRequest<Key>(error: Error | null, key: Key | false): Key {

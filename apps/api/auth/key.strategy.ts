@@ -1,13 +1,13 @@
-import { Inject, Injectable } from '@nestjs/common';
+import { Injectable } from '@nestjs/common';
 import { PassportStrategy } from '@nestjs/passport';
 import type { Request } from 'express';
 import { Strategy } from 'passport-http-bearer';
-import { type ApiKey, digestOf } from '#config';
-import { KEYS, type Keys } from '../context.js';
+import type { ApiKey } from '#config';
+import { Service } from '#service';
 
 @Injectable()
 export class KeyStrategy extends PassportStrategy(Strategy) {
-  constructor(@Inject(KEYS) private readonly keys: Keys) {
+  constructor(private readonly service: Service) {
     super();
   }
 
@@ -21,9 +21,7 @@ export class KeyStrategy extends PassportStrategy(Strategy) {
     super.authenticate({ headers: { authorization } } as Request);
   }
 
-  /** Looking up a digest tells nothing of a secret by its timing. */
   validate(secret: string): ApiKey | false {
-    const digest = digestOf(secret);
-    return this.keys().find(({ digests }) => digests.includes(digest)) ?? false;
+    return this.service.findKey(secret) ?? false;
   }
 }

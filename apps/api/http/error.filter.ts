@@ -6,23 +6,22 @@ import {
   Inject,
 } from '@nestjs/common';
 import type { Request, Response } from 'express';
-import { type ErrorBody, lowOnDisk, outageOf, Refusal } from '#protocol';
-import type { Store } from '#store';
-import { PathError } from '#workspace';
-import { STORE } from '../context.js';
+import type { Logger } from '#base/telemetry';
+import { type ErrorBody, outageOf, Refusal } from '#protocol';
+import { LOGGER } from '../context.js';
 
 const RETRY_AFTER_SECONDS = 2;
 
 @Catch()
 export class ErrorFilter implements ExceptionFilter {
-  constructor(@Inject(STORE) private readonly store: Store) {}
+  constructor(@Inject(LOGGER) private readonly logger: Logger) {}
 
   catch(error: unknown, host: ArgumentsHost): void {
     const request = host.switchToHttp().getRequest<Request>();
     const response = host.switchToHttp().getResponse<Response>();
     if (request.socket.destroyed) return;
     const known = refusalFor(error);
-    if (!known) this.store.logger.error({ err: error, path: request.path }, 'a request failed');
+    if (!known) this.logger.error({ err: error, path: request.path }, 'a request failed');
     if (response.headersSent) {
       response.destroy();
       return;
@@ -44,14 +43,6 @@ export class ErrorFilter implements ExceptionFilter {
 
 function refusalFor(error: unknown): Refusal | undefined {
   if (error instanceof Refusal) return error;
-  if (error instanceof PathError) {
-    if (error.fault === 'no_space') return lowOnDisk();
-    return new Refusal(
-      error.fault === 'missing' ? 'not_found' : 'invalid_request',
-      error.message,
-      'path',
-    );
-  }
   if (error instanceof HttpException && error.getStatus() < 500) {
     return error.getStatus() === 404
       ? new Refusal('not_found', 'There is no such route. /docs lists them.')

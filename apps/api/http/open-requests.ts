@@ -1,11 +1,16 @@
-import { Injectable } from '@nestjs/common';
+import { finished } from 'node:stream';
+import { Inject, Injectable } from '@nestjs/common';
 import type { Response } from 'express';
+import type { Metrics } from '#base/telemetry';
+import { METRICS } from '../context.js';
 
 /** The requests that wait or stream. */
 @Injectable()
 export class OpenRequests {
   private readonly controllers = new Set<AbortController>();
   private closing = false;
+
+  constructor(@Inject(METRICS) private readonly metrics: Metrics) {}
 
   /** Aborted when the client leaves or the server closes. */
   signalFor(response: Response): AbortSignal {
@@ -18,6 +23,11 @@ export class OpenRequests {
       controller.abort();
     });
     return controller.signal;
+  }
+
+  countAsStream(response: Response): void {
+    this.metrics.sseClients.inc();
+    finished(response, () => this.metrics.sseClients.dec());
   }
 
   endAll(): void {

@@ -1,7 +1,14 @@
 import { z } from 'zod';
+import { KeyName } from '#protocol';
 
 export const NoQuery = z.strictObject({});
 export type NoQuery = z.infer<typeof NoQuery>;
+
+/** The query of every route that only reads. */
+export const ReadQuery = z.strictObject({
+  key: KeyName.optional().describe("For admin keys: read this key's things"),
+});
+export type ReadQuery = z.infer<typeof ReadQuery>;
 
 /** A number in a query or header. `Number` alone would take an empty text for zero. */
 export function numeric(schema: z.ZodNumber): z.ZodType<number> {

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import type { Response } from 'express';
-import type { EventFrame } from '#store';
+import type { EventFrame } from '#service';
 
 const HEARTBEAT_MS = 10_000;
 /** A reader that takes nothing for this long is dropped. It can come back with Last-Event-ID. */

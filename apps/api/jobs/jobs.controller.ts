@@ -13,21 +13,33 @@ import {
 import { ApiHeader, ApiProduces, ApiResponse } from '@nestjs/swagger';
 import type { Request, Response } from 'express';
 import type { ApiKey } from '#config';
-import { ActionAnswer, Job, JobEvent, JobRequest, type List, listSchema } from '#protocol';
-import { hasReached } from '#store';
-import { Caller, keyToRead } from '../auth/caller.js';
-import { TakesToken, Unmetered } from '../auth/key.guard.js';
+import {
+  ActionAnswer,
+  endsWait,
+  type EventsOptions,
+  Job,
+  JobEvent,
+  JobRequest,
+  type List,
+  listSchema,
+  parseField,
+} from '#protocol';
+import { type JobReader, Service } from '#service';
+import { Caller, TakesToken, Unmetered } from '../auth/key.guard.js';
 import { JsonBody } from '../http/json-body.js';
 import { Answers, NeedsKey } from '../http/openapi.js';
 import { NoQuery } from '../http/queries.js';
-import { parseNamed } from '../http/schema.pipe.js';
-import { JobsService } from './jobs.service.js';
-import { EventId, EventsQuery, IdempotencyKey, JobQuery, JobsQuery, WaitQuery } from './queries.js';
+import { OpenRequests } from '../http/open-requests.js';
+import { streamEvents } from './event-stream.js';
+import { EventId, EventsQuery, JobQuery, JobsQuery, WaitQuery } from './queries.js';
 
 @Controller('v1/jobs')
 @NeedsKey()
 export class JobsController {
-  constructor(private readonly jobs: JobsService) {}
+  constructor(
+    private readonly service: Service,
+    private readonly openRequests: OpenRequests,
+  ) {}
 
   @Post()
   @UseInterceptors(JsonBody)
@@ -47,21 +59,15 @@ export class JobsController {
     @Req() request: Request,
     @Res() response: Response,
   ): Promise<void> {
-    const idempotencyKey = parseNamed(
-      'Idempotency-Key',
-      IdempotencyKey,
-      request.header('idempotency-key'),
-    );
     const resumeAfter = lastEventId(request);
-    const submitted = await this.jobs.submit(caller, body, idempotencyKey);
-    response.location(`/v1/jobs/${submitted.job.id}`);
+    const { jobs } = this.service.as(caller);
+    const { reader, repeated } = await jobs.submit(body, request.header('idempotency-key'));
+    response.location(`/v1/jobs/${reader.job.id}`);
     if (request.accepts('application/json', 'text/event-stream') === 'text/event-stream') {
-      return this.jobs.stream(submitted, submitted.repeated ? (resumeAfter ?? 0) : 0, response);
+      return this.stream(reader, { after: repeated ? resumeAfter : 0 }, response);
     }
-    const job = await this.jobs.wait(submitted, query, response);
-    const reached =
-      query.wait !== undefined && hasReached(job, { untilEnded: query.until === 'ended' });
-    response.status(reached ? 200 : 202).json(job);
+    const job = await this.wait(reader, query, response);
+    response.status(query.wait !== undefined && endsWait(job, query.until) ? 200 : 202).json(job);
   }
 
   @Get()
@@ -70,7 +76,7 @@ export class JobsController {
     @Caller() caller: ApiKey,
     @Query({ schema: JobsQuery }) query: JobsQuery,
   ): Promise<List<Job>> {
-    return this.jobs.list(keyToRead(caller, query), query);
+    return this.service.readAs(caller, query.key).jobs.list(query).firstPage();
   }
 
   @Get(':id')
@@ -81,14 +87,14 @@ export class JobsController {
     @Query({ schema: JobQuery }) query: JobQuery,
     @Res({ passthrough: true }) response: Response,
   ): Promise<Job> {
-    return this.jobs.wait(await this.jobs.get(keyToRead(caller, query), id), query, response);
+    return this.wait(await this.service.readAs(caller, query.key).jobs.open(id), query, response);
   }
 
   @Get(':id/events')
   @TakesToken()
   @Answers("Follow a job's events to the final one", { 200: JobEvent })
   @ApiProduces('text/event-stream', 'application/json')
-  @ApiResponse({ status: 204, description: 'The reader has the final event already' })
+  @ApiResponse({ status: 204, description: 'The reader has every event that it asked for' })
   @ApiHeader({ name: 'Last-Event-ID', required: false })
   async events(
     @Caller() caller: ApiKey,
@@ -98,8 +104,9 @@ export class JobsController {
     @Res() response: Response,
   ): Promise<void> {
     // An EventSource that reconnects keeps its first URL, so the header is the newer of the two.
-    const after = lastEventId(request) ?? query.after ?? 0;
-    await this.jobs.stream(await this.jobs.get(keyToRead(caller, query), id), after, response);
+    const after = lastEventId(request) ?? query.after;
+    const reader = await this.service.readAs(caller, query.key).jobs.open(id);
+    await this.stream(reader, { after, follow: query.follow !== 'false' }, response);
   }
 
   @Post(':id/cancel')
@@ -110,9 +117,8 @@ export class JobsController {
     @Caller() caller: ApiKey,
     @Param('id') id: string,
     @Query({ schema: NoQuery }) _query: NoQuery,
-    @Res({ passthrough: true }) response: Response,
   ): Promise<Job> {
-    return this.jobs.cancel(caller.name, id, response);
+    return this.service.as(caller).jobs.cancel(id);
   }
 
   @Post(':id/actions/:action')
@@ -126,10 +132,30 @@ export class JobsController {
     @Body({ schema: ActionAnswer }) answer: ActionAnswer,
     @Query({ schema: NoQuery }) _query: NoQuery,
   ): Promise<Job> {
-    return this.jobs.answer(caller.name, id, action, answer);
+    return this.service.as(caller).jobs.answer(id, action, answer);
+  }
+
+  private wait(
+    reader: JobReader,
+    { wait = 0, until }: WaitQuery,
+    response: Response,
+  ): Promise<Job> {
+    return reader.wait({ seconds: wait, until, signal: this.openRequests.signalFor(response) });
+  }
+
+  private async stream(
+    reader: JobReader,
+    options: EventsOptions,
+    response: Response,
+  ): Promise<void> {
+    const signal = this.openRequests.signalFor(response);
+    const frames = reader.frames({ ...options, signal });
+    if (!frames) return void response.status(204).end();
+    this.openRequests.countAsStream(response);
+    await streamEvents(response, frames, signal);
   }
 }
 
 function lastEventId(request: Request): number | undefined {
-  return parseNamed('Last-Event-ID', EventId, request.header('last-event-id') || undefined);
+  return parseField('Last-Event-ID', EventId, request.header('last-event-id') || undefined);
 }

@@ -1,13 +1,11 @@
-import { Controller, Get, HttpCode, Inject, Param, Post, Query, Req, Res } from '@nestjs/common';
-import { ApiResponse } from '@nestjs/swagger';
+import { Controller, Get, HttpCode, Param, Post, Query, Req, Res } from '@nestjs/common';
 import type { Request, Response } from 'express';
 import { z } from 'zod';
 import type { ApiKey } from '#config';
 import { Timestamp } from '#protocol';
-import { getJob, issueToken, openPatch, type Store } from '#store';
-import { Caller, keyToRead } from '../auth/caller.js';
-import { STORE } from '../context.js';
-import { sendFile } from '../files/transfer.js';
+import { Service } from '#service';
+import { Caller } from '../auth/key.guard.js';
+import { AnswersBytes, sendDownload } from '../http/download.js';
 import { Answers, NeedsKey } from '../http/openapi.js';
 import { NoQuery } from '../http/queries.js';
 import { DiffQuery } from './queries.js';
@@ -20,28 +18,19 @@ type EventsToken = z.infer<typeof EventsToken>;
 @Controller('v1/jobs/:id')
 @NeedsKey()
 export class OutputsController {
-  constructor(@Inject(STORE) private readonly store: Store) {}
+  constructor(private readonly service: Service) {}
 
   @Get('diff')
   @Answers("Download an ended job's patch, for git apply")
-  @ApiResponse({
-    status: 200,
-    description: 'The patch',
-    content: { 'application/octet-stream': { schema: { type: 'string', format: 'binary' } } },
-  })
+  @AnswersBytes('The patch')
   async diff(
     @Caller() caller: ApiKey,
     @Param('id') id: string,
     @Query({ schema: DiffQuery }) query: DiffQuery,
     @Res() response: Response,
   ): Promise<void> {
-    const { job } = await getJob(this.store, keyToRead(caller, query), id);
-    const file = await openPatch(this.store, job, query.since ?? 'job');
-    try {
-      await sendFile(response, file, `${job.id}.patch`, (await file.stat()).size);
-    } finally {
-      await file.close();
-    }
+    const patch = await this.service.readAs(caller, query.key).jobs.downloadDiff(id, query);
+    await sendDownload(response, patch, `${id}.patch`);
   }
 
   @Post('token')
@@ -55,17 +44,16 @@ export class OutputsController {
     @Query({ schema: NoQuery }) _query: NoQuery,
     @Req() request: Request,
   ): Promise<EventsToken> {
-    const { job } = await getJob(this.store, caller.name, id);
-    const { token, expiresAt } = await issueToken(this.store, caller.name, job.id);
+    const { token, expiresAt } = await this.service.as(caller).jobs.issueToken(id);
     return {
-      events_url: `${originOf(request)}/v1/jobs/${job.id}/events?token=${token}`,
+      events_url: `${publicOrigin(request)}/v1/jobs/${id}/events?token=${token}`,
       expires_at: expiresAt.toISOString(),
     };
   }
 }
 
 /** A proxy's headers need no trust here: the answer goes only to whoever sent them. */
-function originOf(request: Request): string {
+function publicOrigin(request: Request): string {
   const forwarded = (name: string): string | undefined =>
     request.header(`x-forwarded-${name}`)?.split(',')[0]?.trim();
   return `${forwarded('proto') === 'https' ? 'https' : 'http'}://${forwarded('host') ?? request.host}`;

@@ -1,7 +1,6 @@
 import { z } from 'zod';
 import { JobId, JobStatus, SessionName } from '#protocol';
-import { ReadQuery } from '../auth/caller.js';
-import { numeric, pageLimit } from '../http/queries.js';
+import { numeric, pageLimit, ReadQuery } from '../http/queries.js';
 
 export const WaitQuery = z.strictObject({
   wait: numeric(z.number().min(0).max(300))
@@ -26,6 +25,7 @@ export const EventId = numeric(z.int().min(0)).optional();
 
 export const EventsQuery = ReadQuery.extend({
   after: EventId.describe('An event id. Last-Event-ID wins over it'),
+  follow: z.enum(['true', 'false']).optional().describe('With false, only the events so far'),
   token: z.string().optional().describe('In place of a key; from POST /v1/jobs/{id}/token'),
 });
 export type EventsQuery = z.infer<typeof EventsQuery>;
@@ -34,5 +34,3 @@ export const DiffQuery = ReadQuery.extend({
   since: z.literal('clone').optional().describe("The session's changes up to the end of this job"),
 });
 export type DiffQuery = z.infer<typeof DiffQuery>;
-
-export const IdempotencyKey = z.string().min(1).max(255).optional();

@@ -14,20 +14,18 @@ import { ApiBody, ApiConsumes, ApiParam, ApiResponse } from '@nestjs/swagger';
 import type { Request, Response } from 'express';
 import { z } from 'zod';
 import type { ApiKey } from '#config';
-import { type List, listSchema, SessionName, WorkspaceFile, WorkspacePath } from '#protocol';
-import { Caller, keyToRead, ReadQuery } from '../auth/caller.js';
-import { Answers, NeedsKey } from '../http/openapi.js';
-import { NoQuery, pageLimit } from '../http/queries.js';
-import { parseNamed } from '../http/schema.pipe.js';
-import { FilesService } from './files.service.js';
+import { type List, listSchema, SessionName, WorkspaceFile } from '#protocol';
+import { checkUploadSize, Service } from '#service';
+import { Caller } from './auth/key.guard.js';
+import { AnswersBytes, BYTES, sendDownload, STALL_MS } from './http/download.js';
+import { Answers, NeedsKey } from './http/openapi.js';
+import { NoQuery, pageLimit, ReadQuery } from './http/queries.js';
 
 const FilesQuery = ReadQuery.extend({
   limit: pageLimit(1000, 10_000),
   after: z.string().max(16_384).optional().describe('The last_id of the page before'),
 });
 type FilesQuery = z.infer<typeof FilesQuery>;
-
-const BYTES = { type: 'string', format: 'binary' } as const;
 
 function OnPath(route: (path: string) => MethodDecorator): MethodDecorator {
   return applyDecorators(
@@ -36,14 +34,14 @@ function OnPath(route: (path: string) => MethodDecorator): MethodDecorator {
   );
 }
 
-function pathOf(request: Request): string {
-  return parseNamed('path', WorkspacePath, [request.params.path].flat().join('/'));
+function filePath(request: Request): string {
+  return [request.params.path].flat().join('/');
 }
 
 @Controller('v1/sessions/:name/files')
 @NeedsKey()
 export class FilesController {
-  constructor(private readonly files: FilesService) {}
+  constructor(private readonly service: Service) {}
 
   @Get()
   @Answers("List a workspace's files, by path", { 200: listSchema(WorkspaceFile) })
@@ -52,24 +50,22 @@ export class FilesController {
     @Param('name') session: string,
     @Query({ schema: FilesQuery }) query: FilesQuery,
   ): Promise<List<WorkspaceFile>> {
-    return this.files.list(keyToRead(caller, query), session, query);
+    return this.service.readAs(caller, query.key).files.list(session, query).firstPage();
   }
 
   @OnPath(Get)
   @Answers('Download a file')
-  @ApiResponse({
-    status: 200,
-    description: 'Its bytes',
-    content: { 'application/octet-stream': { schema: BYTES } },
-  })
-  download(
+  @AnswersBytes('Its bytes')
+  async download(
     @Caller() caller: ApiKey,
     @Param('name') session: string,
     @Query({ schema: ReadQuery }) query: ReadQuery,
     @Req() request: Request,
     @Res() response: Response,
   ): Promise<void> {
-    return this.files.download(keyToRead(caller, query), session, pathOf(request), response);
+    const path = filePath(request);
+    const file = await this.service.readAs(caller, query.key).files.download(session, path);
+    await sendDownload(response, file, path);
   }
 
   @OnPath(Put)
@@ -82,7 +78,10 @@ export class FilesController {
     @Query({ schema: NoQuery }) _query: NoQuery,
     @Req() request: Request,
   ): Promise<WorkspaceFile> {
-    return this.files.upload(caller.name, session, pathOf(request), request);
+    checkUploadSize(Number(request.header('content-length')));
+    // The connection has to outlive a refusal, to carry it.
+    const body = request.setTimeout(STALL_MS).iterator({ destroyOnReturn: false });
+    return this.service.as(caller).files.write(session, filePath(request), body);
   }
 
   @OnPath(Delete)
@@ -95,6 +94,6 @@ export class FilesController {
     @Query({ schema: NoQuery }) _query: NoQuery,
     @Req() request: Request,
   ): Promise<void> {
-    return this.files.delete(caller.name, session, pathOf(request));
+    return this.service.as(caller).files.delete(session, filePath(request));
   }
 }

@@ -1,0 +1,77 @@
+import {
+  type EventsOptions,
+  hasEnded,
+  isFinalEvent,
+  type Job,
+  type JobEvent,
+  Refusal,
+  type WaitOptions,
+} from '#protocol';
+import { type EventFrame, followEvents, type JobSnapshot, type Store, waitForJob } from '#store';
+
+const DEFAULT_WAIT_SECONDS = 3600;
+
+/** A job as it was just read, and the ways to follow it from there. */
+export class JobReader {
+  constructor(
+    private readonly store: Store,
+    readonly snapshot: JobSnapshot,
+  ) {}
+
+  get job(): Job {
+    return this.snapshot.job;
+  }
+
+  /** As `Jobs.wait`, except that an aborted signal gives the job as it stands. */
+  wait({ seconds = DEFAULT_WAIT_SECONDS, until, signal }: WaitOptions): Promise<Job> {
+    return waitForJob(this.store, this.snapshot, {
+      seconds,
+      untilEnded: until === 'ended',
+      signal: signal ?? new AbortController().signal,
+    });
+  }
+
+  /**
+   * The events as JSON text, in batches, or undefined if there are none to come. They stop early on
+   * the signal, and if the job is deleted.
+   */
+  frames(options: EventsOptions): AsyncIterable<EventFrame[]> | undefined {
+    const { after = 0, follow = true, signal = new AbortController().signal } = options;
+    const { job, lastEventId } = this.snapshot;
+    if (after > lastEventId && !hasEnded(job.status)) {
+      const message = `This job has only ${lastEventId} events so far.`;
+      throw new Refusal('invalid_request', message, 'after');
+    }
+    if (after >= lastEventId && (hasEnded(job.status) || !follow)) return undefined;
+    const batches = followEvents(this.store, job.id, after, signal);
+    return follow ? batches : upTo(lastEventId, batches);
+  }
+
+  /** As `Jobs.events`. */
+  async *events(options: EventsOptions): AsyncGenerator<JobEvent, void> {
+    const batches = this.frames(options);
+    if (!batches) return;
+    for await (const frames of batches) {
+      for (const { type, json } of frames) {
+        options.signal?.throwIfAborted();
+        // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- errand wrote it, and a newer worker's types must come through
+        yield JSON.parse(json) as JobEvent;
+        if (isFinalEvent(type)) return;
+      }
+    }
+    options.signal?.throwIfAborted();
+    if (options.follow !== false) throw new Refusal('not_found', 'There is no such job.');
+  }
+}
+
+/** Throws if the batches stop early, since a reader cannot tell that by a missing final event. */
+async function* upTo(
+  lastId: number,
+  batches: AsyncIterable<EventFrame[]>,
+): AsyncGenerator<EventFrame[], void> {
+  for await (const frames of batches) {
+    yield frames.filter(({ id }) => id <= lastId);
+    if (frames.some(({ id }) => id === lastId)) return;
+  }
+  throw new Refusal('unavailable', "The job's events could not be read to their end.");
+}

@@ -1,0 +1,106 @@
+import { buffer } from 'node:stream/consumers';
+import type { ApiKey, LiveConfig } from '#config';
+import {
+  type Abortable,
+  ActionAnswer,
+  type DiffOptions,
+  IdempotencyKey,
+  type Job,
+  type JobFilter,
+  JobRequest,
+  type Jobs,
+  listed,
+  lowOnDisk,
+  type Paged,
+  parseField,
+  parseRequest,
+  type WaitOptions,
+} from '#protocol';
+import { vetRequest } from '#runtime';
+import {
+  answerAction,
+  cancelJob,
+  getJob,
+  issueToken,
+  listJobs,
+  openPatch,
+  type Store,
+  submitJob,
+} from '#store';
+import { type Download, startDownload } from '#workspace';
+import { JobReader } from './job-reader.js';
+
+/** A cancel usually takes milliseconds, so its answer can show the job as ended. */
+const CANCEL_WAIT: WaitOptions = { seconds: 1.5, until: 'ended' };
+
+export interface JobsOptions {
+  store: Store;
+  config: LiveConfig;
+  keys: () => ApiKey[];
+  hasRoom: () => Promise<boolean>;
+}
+
+/** `Jobs`, with the forms that let a route answer without a second read or a copy in memory. */
+export interface ServiceJobs extends Jobs {
+  list(filter?: JobFilter): Paged<Job>;
+  /** `repeated`: an earlier request with the same idempotency key made the job. */
+  submit(
+    request: JobRequest,
+    idempotencyKey?: string,
+  ): Promise<{ reader: JobReader; repeated: boolean }>;
+  open(id: string, options?: Abortable): Promise<JobReader>;
+  downloadDiff(id: string, options?: DiffOptions): Promise<Download>;
+  /** A secret that reads this job's events, and nothing else. */
+  issueToken(id: string): Promise<{ token: string; expiresAt: Date }>;
+}
+
+export function openJobs({ store, config, keys, hasRoom }: JobsOptions, key: ApiKey): ServiceJobs {
+  const jobs: ServiceJobs = {
+    async submit(request, idempotencyKey) {
+      parseField('Idempotency-Key', IdempotencyKey.optional(), idempotencyKey);
+      if (!(await hasRoom())) throw lowOnDisk();
+      const { repeated, ...snapshot } = await submitJob(store, {
+        key,
+        sharesSlots: keys().length > 1,
+        request,
+        input: await vetRequest(config, key, request),
+        idempotencyKey,
+      });
+      if (!repeated) store.logger.info({ job: snapshot.job.id, key: key.name }, 'job accepted');
+      return { reader: new JobReader(store, snapshot), repeated };
+    },
+    async open(id, { signal } = {}) {
+      signal?.throwIfAborted();
+      return new JobReader(store, await getJob(store, key.name, id));
+    },
+    async create(request, { idempotencyKey, signal } = {}) {
+      signal?.throwIfAborted();
+      return (await jobs.submit(parseRequest(JobRequest, request), idempotencyKey)).reader.job;
+    },
+    get: async (id, options) => (await jobs.open(id, options)).job,
+    list: ({ status, session, ...options } = {}) =>
+      listed((page) => listJobs(store, key.name, { ...page, status, session }), options),
+    async wait(id, options = {}) {
+      const job = await (await jobs.open(id, options)).wait(options);
+      options.signal?.throwIfAborted();
+      return job;
+    },
+    async *events(id, options = {}) {
+      yield* (await jobs.open(id, options)).events(options);
+    },
+    async answer(id, action, answer, options) {
+      const parsed = parseRequest(ActionAnswer, answer);
+      return answerAction(store, (await jobs.open(id, options)).snapshot, action, parsed);
+    },
+    async cancel(id, options) {
+      const reader = await jobs.open(id, options);
+      await cancelJob(store, id);
+      return reader.wait({ ...CANCEL_WAIT, ...options });
+    },
+    downloadDiff: async (id, options = {}) =>
+      startDownload(await openPatch(store, await jobs.get(id, options), options.since ?? 'job')),
+    diff: async (id, options) => buffer((await jobs.downloadDiff(id, options)).bytes),
+    issueToken: async (id) => issueToken(store, key.name, (await jobs.get(id)).id),
+  };
+  return jobs;
+}

@@ -1,0 +1,92 @@
+import { type ApiKey, digestOf } from '#config';
+import type { Models } from '#models';
+import {
+  type AgentInfo,
+  type DailyUsage,
+  type Errand,
+  listed,
+  type ListOptions,
+  type ModelInfo,
+  pageByName,
+  type Paged,
+  Refusal,
+  type UsageOptions,
+} from '#protocol';
+import { listAgents, listModels, openModels } from '#runtime';
+import { countRequest, keyOfToken } from '#store';
+import type { ServedFiles } from '#workspace';
+import { type FilesOptions, openFiles } from './files.js';
+import { type JobsOptions, openJobs, type ServiceJobs } from './jobs.js';
+import { openSessions, type ServiceSessions } from './sessions.js';
+import { readUsagePage } from './usage.js';
+
+export interface ServiceOptions extends JobsOptions, FilesOptions {}
+
+/** An `Errand` whose lists also come as pages, and whose bytes also come as downloads. */
+export interface ServiceErrand extends Errand {
+  readonly jobs: ServiceJobs;
+  readonly sessions: ServiceSessions;
+  readonly files: ServedFiles;
+  agents(options?: ListOptions): Paged<AgentInfo>;
+  models(options?: ListOptions): Paged<ModelInfo>;
+  usage(options?: UsageOptions): Paged<DailyUsage>;
+}
+
+/** The part of it that changes nothing. */
+export interface ReadOnlyErrand extends Pick<ServiceErrand, 'usage'> {
+  readonly jobs: Pick<ServiceJobs, 'list' | 'open' | 'downloadDiff'>;
+  readonly sessions: Pick<ServiceSessions, 'get' | 'list' | 'messages' | 'memory'>;
+  readonly files: Pick<ServedFiles, 'list' | 'download'>;
+}
+
+/** The job service of one process: it tells who a caller is, and gives each its `Errand`. */
+export class Service {
+  private readonly models: () => Models;
+
+  constructor(private readonly options: ServiceOptions) {
+    this.models = openModels(options.config);
+  }
+
+  as(key: ApiKey): ServiceErrand {
+    const { store, config } = this.options;
+    const allowedModels = async (): Promise<ModelInfo[]> =>
+      key.models?.map((name) => ({ name })) ?? listModels(config.settings(), this.models());
+    return {
+      jobs: openJobs(this.options, key),
+      sessions: openSessions(store, key.name),
+      files: openFiles(this.options, key.name),
+      agents: (options) =>
+        listed(async (page) => pageByName(listAgents(config, key), page), options),
+      models: (options) => listed(async (page) => pageByName(await allowedModels(), page), options),
+      usage: (options = {}) => listed(() => readUsagePage(store, key.name, options), options),
+    };
+  }
+
+  /** What `key` may read of the key named `owner`, which need not exist any more. */
+  readAs(key: ApiKey, owner = key.name): ReadOnlyErrand {
+    if (owner === key.name || key.admin) return this.as({ ...key, name: owner });
+    throw new Refusal('forbidden', "Only an admin key can read another key's things.", 'key');
+  }
+
+  /** Looking up a digest tells nothing of a secret by its timing. */
+  findKey(secret: string): ApiKey | undefined {
+    const digest = digestOf(secret);
+    return this.options.keys().find(({ digests }) => digests.includes(digest));
+  }
+
+  /** The key that a job's events token was issued to, without the rights of an admin. */
+  async findTokenHolder(job: string, token: string): Promise<ApiKey | undefined> {
+    const name = await keyOfToken(this.options.store, job, token);
+    const key = this.options.keys().find((candidate) => candidate.name === name);
+    return key && { ...key, admin: false };
+  }
+
+  /** Refuses a request that is over the key's rate. */
+  countRequest(key: ApiKey): Promise<void> {
+    return countRequest(this.options.store, key);
+  }
+
+  checkReady(): Promise<void> {
+    return this.options.store.checkReady();
+  }
+}

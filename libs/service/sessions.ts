@@ -1,0 +1,55 @@
+import { describeMemory, listMessages, readFolder } from '#memory';
+import {
+  type Abortable,
+  listed,
+  type ListOptions,
+  type Paged,
+  parseRequest,
+  type Session,
+  type SessionMessage,
+  SessionRequest,
+  type Sessions,
+} from '#protocol';
+import {
+  createSession,
+  deleteSession,
+  findSession,
+  listSessions,
+  requestDistillation,
+  type Store,
+  type StoredSession,
+} from '#store';
+
+export interface ServiceSessions extends Sessions {
+  list(options?: ListOptions): Paged<Session>;
+  messages(name: string, options?: ListOptions): Paged<SessionMessage>;
+}
+
+export function openSessions(store: Store, key: string): ServiceSessions {
+  async function find(name: string, { signal }: Abortable = {}): Promise<StoredSession> {
+    signal?.throwIfAborted();
+    return findSession(store, key, name);
+  }
+
+  return {
+    async create(request = {}, { signal } = {}) {
+      signal?.throwIfAborted();
+      return createSession(store, key, parseRequest(SessionRequest, request));
+    },
+    get: async (name, options) => (await find(name, options)).session,
+    list: (options) => listed((page) => listSessions(store, key, page), options),
+    async delete(name, { signal } = {}) {
+      signal?.throwIfAborted();
+      return deleteSession(store, key, name);
+    },
+    messages: (name, options) =>
+      listed(
+        async (page) => listMessages(await readFolder((await find(name)).folders.memory), page),
+        options,
+      ),
+    memory: async (name, options) =>
+      describeMemory(await readFolder((await find(name, options)).folders.memory)),
+    distill: async (name, options) =>
+      requestDistillation(store, (await find(name, options)).session.id),
+  };
+}
