@@ -1,31 +1,11 @@
 import type { Tool } from '#agent';
 import { type Agent, usesAlbert } from '#config';
 import { entryOf, transcribe } from '#models';
-import {
-  coreTools,
-  folderTools,
-  moreTools,
-  type Shell,
-  skillTools,
-  statusTools,
-  type Transcribe,
-  webTools,
-} from '#tools';
+import { createBuiltIns, folderTools, type Shell, skillTools, type Transcribe } from '#tools';
 import { listModels } from './models.js';
 import type { Services } from './services.js';
 
 const ALBERT_TRANSCRIBER = 'openai/whisper-large-v3';
-
-/** Of every built-in tool, whether or not a job has it, so that no other tool takes one. */
-const NAMES =
-  `read_file write_file edit_file list_dir search_files sh recall find_tools skill delegate
-  submit_result tree copy_file move_file delete_file zip unzip read_json parse_output list_models read_msg
-  save_attachment transcribe_audio git_status git_branch git_diff git_log git_commit http_request fetch_url
-  web_search system_status time tools_status random`.split(/\s+/);
-
-export function isBuiltIn(name: string): boolean {
-  return NAMES.includes(name) || name.startsWith('mcp_');
-}
 
 export interface BuiltIns {
   core: Tool[];
@@ -44,23 +24,21 @@ export function builtInTools(services: Services, agent: Agent, plain: Shell): Bu
       plain.run({ ...command, mounts: [...(command.mounts ?? []), ...skills.mounts] }),
   };
   const { workspace, run, commandSeconds } = shell;
-  const core = coreTools(shell);
-  const onDemand = [
-    ...moreTools({
-      ...shell,
-      listModels: (signal) => listModels(settings, models(), signal),
-      transcribe: transcriberOf(services),
-    }),
-    ...webTools({ network: { allow: agent.network }, searchUrl: settings.search_url }),
-    ...statusTools({ tools: core, confined: sandbox.confined, commandSeconds }),
-  ];
+  const { core, onDemand } = createBuiltIns({
+    ...shell,
+    confined: sandbox.confined,
+    network: { allow: agent.network },
+    searchUrl: settings.search_url,
+    listModels: (signal) => listModels(settings, models(), signal),
+    transcribe: findTranscriber(services),
+  });
   const host = { workspace, run, pathInside: sandbox.pathInside, seconds: commandSeconds };
-  const folder = folderTools(settings.tools_dir, { ...host, reserved: NAMES });
+  const folder = folderTools(settings.tools_dir, host);
   for (const warning of [...folder.warnings, ...skills.warnings]) warnOnce(warning);
   return { core, onDemand, own: [...skills.tools, ...folder.tools] };
 }
 
-function transcriberOf({ config }: Services): Transcribe | undefined {
+function findTranscriber({ config }: Services): Transcribe | undefined {
   const settings = config.settings();
   const name = settings.transcribe_model ?? (usesAlbert(settings) ? ALBERT_TRANSCRIBER : undefined);
   if (name === undefined) return undefined;

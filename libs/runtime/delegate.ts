@@ -12,13 +12,12 @@ import {
   type Limits,
   tokensOf,
 } from '#protocol';
-import { defineTool, parseArguments } from '#tools';
+import { defineTool, DELEGATE_TOOL, parseArguments } from '#tools';
 import type { Workspace } from '#workspace';
 import { bringBack, digestOf, gather } from './handed-files.js';
 import type { RunOptions } from './run.js';
 import type { Services } from './services.js';
 
-export const DELEGATE_TOOL = 'delegate';
 export const MAX_DEPTH = 2;
 
 const MAX_CHILDREN = 32;

@@ -1,4 +1,3 @@
-export { isBuiltIn } from './built-ins.js';
 export type { Children } from './delegate.js';
 export { distill } from './distill.js';
 export { type EndedRun, type Finished, finishRun } from './finish.js';

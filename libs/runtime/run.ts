@@ -9,13 +9,12 @@ import {
   NewerFormatError,
   type StandingAnswers,
 } from '#protocol';
-import type { Shell } from '#tools';
+import type { Shell, Sibling } from '#tools';
 import { PathError, prepareWorkspace, RepoError } from '#workspace';
 
 import { adviser } from './advice.js';
 import type { Children } from './delegate.js';
 import { maskOf } from './mask.js';
-import type { Sibling } from './recall.js';
 import { promptMessage } from './remember.js';
 import { agentFor } from './rights.js';
 import type { Services } from './services.js';

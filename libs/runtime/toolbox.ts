@@ -1,14 +1,12 @@
 import { type Log, RECALL_TOOL, RESULT_TOOL, specOf, type Tool } from '#agent';
 import type { Agent } from '#config';
 import type { Folder } from '#memory';
-import { prefixOf } from '#tools';
+import { DELEGATE_TOOL, FIND_TOOL, findToolsTool, isMcpTool, prefixOf, recallTool } from '#tools';
 import { builtInTools } from './built-ins.js';
 import { requestTools } from './caller-tools.js';
-import { DELEGATE_TOOL, delegateTool, MAX_DEPTH } from './delegate.js';
+import { delegateTool, MAX_DEPTH } from './delegate.js';
 import { guardDisk } from './disk-guard.js';
-import { FIND_TOOL, findToolsTool } from './find-tools.js';
 import { maskTool } from './mask.js';
-import { recallTool } from './recall.js';
 import { hasTightened, mayUse, policyOf, usableTools } from './rights.js';
 import type { RunOptions } from './run.js';
 import type { Services } from './services.js';
@@ -134,8 +132,7 @@ function idle(tool: Tool): Tool {
 function announceChanges(log: Log, tools: Tool[], offered: Tool[]): void {
   const known = new Map(log.state.tools.map((spec) => [spec.name, JSON.stringify(spec)]));
   const changed = tools.filter((tool) => {
-    if (!tool.name.startsWith('mcp_') && (tool.name !== FIND_TOOL || known.has(FIND_TOOL)))
-      return false;
+    if (!isMcpTool(tool.name) && (tool.name !== FIND_TOOL || known.has(FIND_TOOL))) return false;
     const before = known.get(tool.name);
     if (before === undefined) return offered.some(({ name }) => name === tool.name);
     return before !== JSON.stringify(specOf(tool));

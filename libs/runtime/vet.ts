@@ -11,8 +11,8 @@ import {
 import { checkSchema, portableSchema } from '#models/schema';
 import { type JobInput, type JobRequest, Limits, Refusal } from '#protocol';
 import { admit, HostRefusedError, targetOf } from '#sandbox';
+import { isBuiltIn } from '#tools';
 import { globProblem } from '#workspace';
-import { isBuiltIn } from './built-ins.js';
 import { policyOf, withoutPrice } from './rights.js';
 
 /** A name that is slow to resolve is judged when its webhook is sent. */

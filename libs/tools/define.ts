@@ -1,40 +1,149 @@
 import { z } from 'zod';
-import type { Tool, ToolContext, ToolResult } from '#agent';
-import { type JsonObject, parseOrThrow } from '#protocol';
+import {
+  type ResultDetails,
+  type Tool,
+  type ToolContext,
+  ToolError,
+  type ToolFacts,
+  type ToolResult,
+} from '#agent';
+import { messageOf } from '#base';
+import { type JsonObject, parseOrThrow, type ToolFault } from '#protocol';
+import { PathError } from '#workspace';
+import type { ToolHost } from './host.js';
 
 /** What one result may take of the model's window. */
 export const MAX_RESULT_CHARS = 32_000;
 
-interface Definition<Input> {
+const USUAL_SUBJECTS = ['cmd', 'pattern', 'query', 'url', 'message', 'source', 'archive', 'path'];
+
+const PATH_FAULTS: Record<PathError['fault'], ToolFault> = {
+  missing: 'not_found',
+  outside: 'outside_workspace',
+  no_space: 'no_space',
+  unusable: 'failed',
+};
+
+interface Definition<Input, Context> extends Omit<ToolFacts, 'subject'> {
   name: string;
   description: string;
   input: z.ZodType<Input>;
+  /** The schema that the model is shown, if it is not `input`. */
+  shownInput?: z.ZodType;
+  /** The argument that tells a person most about a call. */
+  subject?: string;
   readOnly: boolean;
   /** What it throws becomes an error result, so messages are written for the model. */
-  run(input: Input, context: ToolContext): Promise<ToolResult>;
+  run(input: Input, context: Context): Promise<ToolResult>;
 }
 
-export function defineTool<Input>(definition: Definition<Input>): Tool {
-  const { name, description, input, readOnly } = definition;
+interface BuiltInDefinition<Input> extends Omit<
+  Definition<Input, ToolContext & ToolHost>,
+  'description'
+> {
+  description: string | ((host: ToolHost) => string);
+  /** Whether the tool can work for this job. Default: it can. */
+  isAvailable?: (host: ToolHost) => boolean;
+}
+
+/** A tool of errand's own. Its name and facts are known before there is a job. */
+export interface BuiltIn extends Pick<Tool, 'name' | 'kind' | 'asks' | 'readOnly'> {
+  isAvailable?: (host: ToolHost) => boolean;
+  create: (host: ToolHost) => Tool;
+}
+
+export function defineTool<Input>(definition: Definition<Input, ToolContext>): Tool {
+  const { name, description, input, kind, asks, subject, readOnly } = definition;
   return {
     name,
     description,
+    kind,
+    asks,
     readOnly,
-    parameters: parametersOf(input),
-    run: async (given, context) => definition.run(parseArguments(input, given), context),
+    parameters: toParameters(definition.shownInput ?? input),
+    subject: (given) => firstText(given, subject ? [subject] : []),
+    async run(given, context) {
+      const checked = parseArguments(input, given);
+      try {
+        const result = await definition.run(checked, context);
+        return result.file
+          ? { ...result, details: { path: result.file, ...result.details } }
+          : result;
+      } catch (error) {
+        const details = { path: firstText(given, ['path']), ...describeError(error) };
+        throw new ToolError(messageOf(error), details);
+      }
+    },
   };
+}
+
+export function defineBuiltIn<Input>(definition: BuiltInDefinition<Input>): BuiltIn {
+  const { name, description, kind, asks, readOnly, isAvailable } = definition;
+  const create = (host: ToolHost): Tool =>
+    defineTool({
+      ...definition,
+      description: typeof description === 'string' ? description : description(host),
+      run: (input, context) => definition.run(input, { ...host, ...context }),
+    });
+  return { name, kind, asks, readOnly, isAvailable, create };
+}
+
+/** Gives the time limit of a command to a tool that runs none. The tool must heed its signal. */
+export function withDeadline(builtIn: BuiltIn): BuiltIn {
+  function create(host: ToolHost): Tool {
+    const tool = builtIn.create(host);
+    const seconds = host.commandSeconds;
+    return {
+      ...tool,
+      async run(input, context) {
+        const late = new AbortController();
+        const timer = setTimeout(() => late.abort(), seconds * 1000);
+        try {
+          const signal = AbortSignal.any([context.signal, late.signal]);
+          return await tool.run(input, { ...context, signal });
+        } catch (error) {
+          if (!late.signal.aborted) throw error;
+          const next = tool.readOnly ? 'Ask' : 'Check what it did, and ask';
+          const output = `Error: the call timed out after ${seconds} s. ${next} for less at a time.`;
+          return { status: 'error', output, details: { fault: 'timeout', seconds } };
+        } finally {
+          clearTimeout(timer);
+        }
+      },
+    };
+  }
+  return { ...builtIn, create };
 }
 
 export function parseArguments<Input>(input: z.ZodType<Input>, given: JsonObject): Input {
   // Models write null for an argument that they mean to leave out.
   const present = Object.fromEntries(Object.entries(given).filter(([, value]) => value !== null));
-  return parseOrThrow(input, present, ({ message }) => new Error(`bad arguments. ${message}`));
+  return parseOrThrow(input, present, badArguments);
+}
+
+export function badArguments({ message }: { message: string }): ToolError {
+  return new ToolError(`bad arguments. ${message}`, { fault: 'bad_arguments' });
+}
+
+/** What a thrown error tells programs. */
+export function describeError(error: unknown): ResultDetails {
+  if (error instanceof PathError) return { fault: PATH_FAULTS[error.fault], path: error.path };
+  return error instanceof ToolError ? error.details : {};
+}
+
+/** The subject of a call to an MCP or folder tool, which does not say which argument that is. */
+export function guessSubject(input: JsonObject): string | undefined {
+  return firstText(input, USUAL_SUBJECTS);
+}
+
+function firstText(input: JsonObject, names: string[]): string | undefined {
+  return names.map((name) => input[name]).find((value) => typeof value === 'string');
 }
 
 const parametersByInput = new WeakMap<z.ZodType, JsonObject>();
 
 /** Every request pays for these bytes, so what tells the model nothing is left out. */
-function parametersOf(input: z.ZodType): JsonObject {
+function toParameters(input: z.ZodType): JsonObject {
   const known = parametersByInput.get(input);
   if (known) return known;
   const { $schema: _, ...parameters } = z.toJSONSchema(input, {

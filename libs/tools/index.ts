@@ -1,33 +1,10 @@
-import type { Tool } from '#agent';
-
-import { editFileTool } from './edit-file.js';
-import { listDirTool } from './list-dir.js';
-import type { Shell } from './program.js';
-import { readFileTool } from './read-file.js';
-import { searchFilesTool } from './search-files.js';
-import { shTool } from './sh.js';
-import { writeFileTool } from './write-file.js';
-
-export type { Transcribe } from './audio/transcribe-audio.js';
-export { commandOutcome } from './command.js';
-export { defineTool, parseArguments } from './define.js';
-export { folderTools } from './folder/index.js';
+export { defineTool, guessSubject, parseArguments } from './define.js';
+export { FIND_TOOL, findToolsTool } from './discovery/find-tools.js';
+export { type Preview, previewCall } from './files/write.js';
+export type { Shell, Transcribe } from './host.js';
 export * from './mcp/index.js';
-export { moreTools } from './more.js';
-export { type Preview, previewCall } from './preview.js';
-export type { Shell } from './program.js';
-export { skillTools } from './skills/index.js';
-export { webTools } from './web/index.js';
-export { type JobFacts, statusTools } from './status.js';
-
-export function coreTools(shell: Shell): Tool[] {
-  const { workspace } = shell;
-  return [
-    readFileTool(shell),
-    writeFileTool(workspace),
-    editFileTool(workspace),
-    listDirTool(workspace),
-    searchFilesTool(workspace),
-    shTool(shell),
-  ];
-}
+export { recallTool, type Sibling } from './memory/recall.js';
+export { folderTools } from './operator/folder-tools.js';
+export { skillTools } from './operator/skill-tool.js';
+export { BUILT_IN_FACTS, createBuiltIns, DELEGATE_TOOL, isBuiltIn } from './registry.js';
+export { commandOutcome } from './shell/command.js';

@@ -1,13 +1,16 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { ToolResult } from '#agent';
+import { type Tool, ToolError, type ToolResult } from '#agent';
 import { messageOf } from '#base';
 import type { JsonObject } from '#protocol';
-import { moreTools, type MoreToolsOptions } from '../../libs/tools/more.js';
+import { createBuiltIns } from '#tools';
 import type { Bench } from './workspace.js';
+
+type Host = Parameters<typeof createBuiltIns>[0];
 
 export interface Toolbox {
   root: string;
+  tools: Tool[];
   /** A failure is a result, as in the loop. */
   use: (name: string, input?: JsonObject, signal?: AbortSignal) => Promise<ToolResult>;
   say: (name: string, input?: JsonObject) => Promise<string>;
@@ -17,29 +20,37 @@ export interface Toolbox {
   get: (name: string) => Buffer;
 }
 
-/** The on-demand tools over a new workspace. */
+/** The built-in tools over a new workspace. */
 export async function openToolbox(
   { sandbox, newWorkspace }: Bench,
-  options: Partial<MoreToolsOptions> = {},
+  options: Partial<Host> = {},
 ): Promise<Toolbox> {
   const workspace = await newWorkspace();
   const { root } = workspace;
-  const tools = moreTools({
+  const { core, onDemand } = createBuiltIns({
     workspace,
     run: (command) => sandbox.run(command),
     commandSeconds: 60,
+    confined: sandbox.confined,
+    network: { allow: [] },
     listModels: () => Promise.resolve([]),
     ...options,
   });
+  const tools = [...core, ...onDemand];
   const use: Toolbox['use'] = async (name, input = {}, signal = new AbortController().signal) => {
     const tool = tools.find((candidate) => candidate.name === name);
     if (!tool) throw new Error(`There is no tool ${name}.`);
     return tool
       .run(input, { signal, onOutput: () => undefined })
-      .catch((error: unknown) => ({ status: 'error', output: messageOf(error) }));
+      .catch((error: unknown) => ({
+        status: 'error',
+        output: messageOf(error),
+        details: error instanceof ToolError ? error.details : undefined,
+      }));
   };
   return {
     root,
+    tools,
     use,
     say: async (name, input) => (await use(name, input)).output,
     async sh(command) {
@@ -53,7 +64,7 @@ export async function openToolbox(
 }
 
 /** Runs commands as on a server where no program is installed. */
-export function withoutPrograms({ sandbox }: Bench): MoreToolsOptions['run'] {
+export function withoutPrograms({ sandbox }: Bench): Host['run'] {
   return ({ command, ...rest }) =>
     sandbox.run({ ...rest, command: ['env', 'PATH=/nowhere', ...[command].flat()] });
 }

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
 import { deleteFile, readFile, type Workspace } from '#workspace';
-import { commandOutcome } from '../command.js';
-import { MissingProgramError, runScript, type Shell } from '../program.js';
+import type { Shell } from '../host.js';
+import { commandOutcome, MissingProgramError, runScript } from '../shell/command.js';
 
 const PART_SECONDS = 600;
 const BYTES_PER_SECOND = 16_000 * 2;
@@ -23,7 +23,7 @@ export interface Part {
 }
 
 /** A recording as 16 kHz mono WAV, which every server takes, made one part at a time. */
-export async function* partsOf(
+export async function* splitRecording(
   shell: Shell,
   given: string,
   from: number,

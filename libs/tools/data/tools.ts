@@ -1,8 +1,7 @@
 import { z } from 'zod';
-import type { Tool } from '#agent';
-import { readFile, type Workspace } from '#workspace';
-import { defineTool } from '../define.js';
-import { sniff } from '../text.js';
+import { readFile } from '#workspace';
+import { defineBuiltIn } from '../define.js';
+import { sniff } from '../files/text.js';
 import { select, show } from './value.js';
 
 const MAX_FILE_BYTES = 1024 * 1024;
@@ -17,37 +16,41 @@ const TextInput = z.object({
   query,
 });
 
-export function readJsonTool(workspace: Workspace): Tool {
-  return defineTool({
-    name: 'read_json',
-    description: 'Read a JSON file, or query one field or value in it.',
-    input: FileInput,
-    readOnly: true,
-    run: (input, { signal }) =>
-      readFile(workspace, input.path, async (file, { path, stats }) => {
-        if (stats.size > MAX_FILE_BYTES)
-          throw new Error('the file is over 1 MB. Use sh or search_files on it.');
-        const bytes = await file.readFile({ signal });
-        const encoding = sniff(bytes);
-        if (encoding === 'binary') throw new Error('the file is binary. Use sh to inspect it.');
-        const { parseAs } = await import('./formats.js');
-        const value = parseAs('json', new TextDecoder(encoding).decode(bytes));
-        return { status: 'ok', output: show(select(value, input.query)), file: path };
-      }),
-  });
-}
-
-export function parseOutputTool(): Tool {
-  return defineTool({
-    name: 'parse_output',
-    description:
-      "Parse text, such as a command's output, into JSON data and query it. Takes JSON, key=value lines, or a CSV table with a header.",
-    input: TextInput,
-    readOnly: true,
-    async run(input) {
+export const readJsonTool = defineBuiltIn({
+  name: 'read_json',
+  description: 'Read a JSON file, or query one field or value in it.',
+  input: FileInput,
+  kind: 'read',
+  subject: 'path',
+  readOnly: true,
+  run: (input, { workspace, signal }) =>
+    readFile(workspace, input.path, async (file, { path, stats }) => {
+      if (stats.size > MAX_FILE_BYTES)
+        throw new Error('the file is over 1 MB. Use sh or search_files on it.');
+      const bytes = await file.readFile({ signal });
+      const encoding = sniff(bytes);
+      if (encoding === 'binary') throw new Error('the file is binary. Use sh to inspect it.');
       const { parseAs } = await import('./formats.js');
-      const value = parseAs(input.format, input.output.replace(/^\uFEFF/, ''));
-      return { status: 'ok', output: show(select(value, input.query)) };
-    },
-  });
-}
+      const value = parseAs('json', new TextDecoder(encoding).decode(bytes));
+      return {
+        status: 'ok',
+        output: show(select(value, input.query)),
+        file: path,
+        details: { bytes: stats.size },
+      };
+    }),
+});
+
+export const parseOutputTool = defineBuiltIn({
+  name: 'parse_output',
+  description:
+    "Parse text, such as a command's output, into JSON data and query it. Takes JSON, key=value lines, or a CSV table with a header.",
+  input: TextInput,
+  subject: 'query',
+  readOnly: true,
+  async run(input) {
+    const { parseAs } = await import('./formats.js');
+    const value = parseAs(input.format, input.output.replace(/^\uFEFF/, ''));
+    return { status: 'ok', output: show(select(value, input.query)) };
+  },
+});

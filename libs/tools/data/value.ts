@@ -15,20 +15,20 @@ export function select(whole: Value, query: string): Value {
   let value = whole;
   for (const [bare, , quoted] of steps) {
     const key = quoted ?? bare;
-    const next = childOf(value, key);
+    const next = findChild(value, key);
     if (next === undefined)
-      throw new Error(`the query finds no ${JSON.stringify(key)}. There, ${hintAt(value)}.`);
+      throw new Error(`the query finds no ${JSON.stringify(key)}. There, ${describeValue(value)}.`);
     value = next;
   }
   return value;
 }
 
-function childOf(value: Value, key: string): Value | undefined {
+function findChild(value: Value, key: string): Value | undefined {
   if (value instanceof Map) return value.get(key);
   return Array.isArray(value) && /^-?\d+$/.test(key) ? value.at(Number(key)) : undefined;
 }
 
-function hintAt(value: Value): string {
+function describeValue(value: Value): string {
   if (typeof value === 'string') return `the value is ${shorten(value, MAX_HINT_CHARS)}`;
   if (Array.isArray(value)) return `the value is a list of ${value.length}, counted from [0]`;
   return `the keys are ${shorten(JSON.stringify([...value.keys()]), MAX_HINT_CHARS)}`;
@@ -37,15 +37,15 @@ function hintAt(value: Value): string {
 /** Indented JSON. It is made only as far as it is shown, since indenting can multiply a size. */
 export function show(value: Value): string {
   let text = '';
-  for (const piece of piecesOf(value, '\n')) {
+  for (const piece of serialize(value, '\n')) {
     text += piece;
     if (text.length > MAX_RESULT_CHARS)
-      return `${shorten(text, MAX_RESULT_CHARS)}\n[There is more. Query a part: ${hintAt(value)}.]`;
+      return `${shorten(text, MAX_RESULT_CHARS)}\n[There is more. Query a part: ${describeValue(value)}.]`;
   }
   return text;
 }
 
-function* piecesOf(value: Value, newLine: string): Generator<string> {
+function* serialize(value: Value, newLine: string): Generator<string> {
   if (typeof value === 'string') {
     yield value;
     return;
@@ -55,7 +55,7 @@ function* piecesOf(value: Value, newLine: string): Generator<string> {
   yield open;
   for (const [key, item] of value.entries()) {
     yield `${separator}${newLine}  ${typeof key === 'string' ? `${JSON.stringify(key)}: ` : ''}`;
-    yield* piecesOf(item, `${newLine}  `);
+    yield* serialize(item, `${newLine}  `);
     separator = ',';
   }
   yield separator ? newLine + close : close;

@@ -1,8 +1,7 @@
 import { z } from 'zod';
-import type { Tool } from '#agent';
-import { deleteFile, movePath, readFile, type Workspace } from '#workspace';
-import { defineTool } from '../define.js';
-import { bytesOf, MAX_BYTES, writeCopy } from './bytes.js';
+import { deleteFile, movePath, readFile } from '#workspace';
+import { defineBuiltIn } from '../define.js';
+import { readRange, MAX_BYTES, writeCopy } from './bytes.js';
 
 const Transfer = z.object({
   source: z.string(),
@@ -12,44 +11,51 @@ const Transfer = z.object({
 });
 const Target = z.object({ path: z.string() });
 
-export function copyFileTool(workspace: Workspace): Tool {
-  return defineTool({
-    name: 'copy_file',
-    description: 'Copy (duplicate, back up) a file. Replaces the destination; makes its folders.',
-    input: Transfer,
-    readOnly: false,
-    run: ({ source, destination }, { signal }) =>
-      readFile(workspace, source, async (file, { path, stats: { size, mode } }) => {
-        if (size > MAX_BYTES) throw new Error('the file is over 1 GB. Use sh to copy it.');
-        const content = bytesOf(file, 0, size, signal);
-        const copy = await writeCopy(workspace, destination, { content, mode }, signal);
-        return { status: 'ok', output: `Copied ${path} to ${copy}.`, file: copy };
-      }),
-  });
-}
+export const copyFileTool = defineBuiltIn({
+  name: 'copy_file',
+  description: 'Copy (duplicate, back up) a file. Replaces the destination; makes its folders.',
+  input: Transfer,
+  kind: 'edit',
+  subject: 'source',
+  readOnly: false,
+  run: ({ source, destination }, { workspace, signal }) =>
+    readFile(workspace, source, async (file, { path, stats: { size, mode } }) => {
+      if (size > MAX_BYTES) throw new Error('the file is over 1 GB. Use sh to copy it.');
+      const content = readRange(file, 0, size, signal);
+      const copy = await writeCopy(workspace, destination, { content, mode }, signal);
+      return {
+        status: 'ok',
+        output: `Copied ${path} to ${copy}.`,
+        file: copy,
+        details: { bytes: size },
+      };
+    }),
+});
 
-export function moveFileTool(workspace: Workspace): Tool {
-  return defineTool({
-    name: 'move_file',
-    description: 'Move or rename a file or folder. Replaces a file there; makes its folders.',
-    input: Transfer,
-    readOnly: false,
-    async run({ source, destination }) {
-      const path = await movePath(workspace, source, destination);
-      return { status: 'ok', output: `Moved it to ${path}.`, file: path };
-    },
-  });
-}
+export const moveFileTool = defineBuiltIn({
+  name: 'move_file',
+  description: 'Move or rename a file or folder. Replaces a file there; makes its folders.',
+  input: Transfer,
+  kind: 'move',
+  subject: 'source',
+  asks: true,
+  readOnly: false,
+  async run({ source, destination }, { workspace }) {
+    const path = await movePath(workspace, source, destination);
+    return { status: 'ok', output: `Moved it to ${path}.`, file: path };
+  },
+});
 
-export function deleteFileTool(workspace: Workspace): Tool {
-  return defineTool({
-    name: 'delete_file',
-    description: 'Delete (remove) one file. For a folder, use sh.',
-    input: Target,
-    readOnly: false,
-    async run({ path }) {
-      await deleteFile(workspace, path);
-      return { status: 'ok', output: 'Deleted it.' };
-    },
-  });
-}
+export const deleteFileTool = defineBuiltIn({
+  name: 'delete_file',
+  description: 'Delete (remove) one file. For a folder, use sh.',
+  input: Target,
+  kind: 'delete',
+  subject: 'path',
+  asks: true,
+  readOnly: false,
+  async run({ path }, { workspace }) {
+    const deleted = await deleteFile(workspace, path);
+    return { status: 'ok', output: 'Deleted it.', details: { path: deleted } };
+  },
+});

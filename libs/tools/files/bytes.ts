@@ -8,7 +8,7 @@ export const MAX_BYTES = 1024 ** 3;
 export const MAX_ENTRIES = 10_000;
 
 /** Unlike a file's own stream, this never closes the file, and stops at `end` if the file grows. */
-export async function* bytesOf(
+export async function* readRange(
   file: FileHandle,
   start: number,
   end: number,

@@ -54,7 +54,7 @@ test.each([
 ])('%s refuses %j and changes nothing', async (name, input, message) => {
   await sh('echo 1 > f; mkdir d; ln -s .. up; touch huge');
   truncateSync(join(root, 'huge'), 2 ** 31);
-  expect(await use(name, input)).toEqual({
+  expect(await use(name, input)).toMatchObject({
     status: 'error',
     output: expect.stringMatching(message),
   });

@@ -1,7 +1,7 @@
-import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, expect, test } from '@jest/globals';
 import { cleanUp } from '../../../test/support/basics.js';
+import { runSync } from '../../../test/support/process.js';
 import { openToolbox, withoutPrograms } from '../../../test/support/toolbox.js';
 import { startSandbox } from '../../../test/support/workspace.js';
 
@@ -33,6 +33,7 @@ test('a change goes from status to log, and names and messages stay text', async
   expect(await use('git_commit', { path, message: 'Third' })).toEqual({
     status: 'error',
     output: expect.stringContaining('nothing to commit'),
+    details: expect.objectContaining({ fault: 'exit_code', exit_code: 1 }),
   });
 });
 
@@ -45,7 +46,7 @@ test("a repository's hook runs in the sandbox, and can refuse a commit", async (
 
 test('even with no sandbox, git stays in the workspace', async () => {
   const plain = await openToolbox(await startSandbox({ mode: 'none' }));
-  execFileSync('git', ['init', '-q', join(plain.root, '..')]);
+  expect(runSync(['git', 'init', '-q', join(plain.root, '..')]).code).toBe(0);
   expect(await plain.say('git_commit', { message: 'm' })).toMatch(/not a git repository/);
   expect(await plain.say('git_status', { path: '..' })).toMatch(/outside the workspace/);
 });

@@ -5,6 +5,10 @@ import type { McpServer, McpServers } from './types.js';
 const MAX_NAME_CHARS = 64;
 const HASH_CHARS = 8;
 
+export function isMcpTool(name: string): boolean {
+  return name.startsWith('mcp_');
+}
+
 export function prefixOf(name: string, { bare }: McpServer): string {
   return bare ? 'mcp_' : `mcp_${name}_`;
 }

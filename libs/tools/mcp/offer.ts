@@ -4,6 +4,7 @@ import { unlessAborted } from '#base';
 import { withoutIdleNulls } from '#models/schema';
 import type { JsonObject } from '#protocol';
 import type { Workspace } from '#workspace';
+import { guessSubject } from '../define.js';
 import type { Connection } from './connection.js';
 import { asFailure } from './failure.js';
 import type { Link } from './link.js';
@@ -62,6 +63,8 @@ export class Offer {
       name,
       description,
       parameters,
+      subject: guessSubject,
+      asks: this.server.approval === 'ask',
       // A server's word that a tool changes nothing is not enough to run it twice.
       readOnly: false,
       run: (input, { signal }) =>
@@ -94,7 +97,11 @@ export class Offer {
         if (sent && !facts.refused) {
           result = { status: 'interrupted', output: `${what} ${OUTCOME_UNKNOWN}` };
         } else if (!(sent && mayResend && SESSION_GONE.includes(facts.status ?? 0))) {
-          result = { status: 'error', output: `Error: ${what} This call was not run.` };
+          result = {
+            status: 'error',
+            output: `Error: ${what} This call was not run.`,
+            details: { fault: 'not_run' },
+          };
         }
       }
     }

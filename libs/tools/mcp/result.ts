@@ -5,7 +5,7 @@ import { messageOf, shorten } from '#base';
 import { imageTypeOf, type JsonObject } from '#protocol';
 import { readFile, type Workspace, writeFile } from '#workspace';
 import { MAX_RESULT_CHARS } from '../define.js';
-import { readImage, readStart } from '../images.js';
+import { readImage, readStart } from '../files/images.js';
 
 const FOLDER = '.mcp';
 const MAX_FILES = 16;
@@ -108,7 +108,7 @@ async function save(
 function imageAt(workspace: Workspace, path: string): Promise<string | undefined> {
   return readFile(workspace, path, async (file, { stats }) => {
     const type = imageTypeOf((await readStart(file, 16)).toString('latin1'));
-    return type && (await readImage(file, type, path, stats.size)).image;
+    return type && (await readImage(file, type, { path, bytes: stats.size })).image;
   }).catch(() => undefined);
 }
 

@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { sniff } from '../text.js';
+import { sniff } from '../files/text.js';
 
 const LONGEST_CHARACTER_BYTES = 4;
 

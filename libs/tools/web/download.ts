@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { ToolError } from '#agent';
 import { connectionProblem, HostRefusedError, type Network } from '#sandbox';
 
 const MAX_BODY_BYTES = 4 * 1024 * 1024;
@@ -31,9 +32,17 @@ export async function readBody(stream: AsyncIterable<Uint8Array> | null): Promis
   return { bytes, cut: size > MAX_BODY_BYTES };
 }
 
-/** Gives a request its deadline, and words its failure for the model, ending with `advice`. */
-export async function withDeadline<T>(
-  { ms, signal, advice }: { ms: number; signal: AbortSignal; advice: (error: unknown) => string },
+interface Attempt {
+  ms: number;
+  signal: AbortSignal;
+  network?: Network;
+  /** What the model should do after a failure. */
+  advice: string;
+}
+
+/** Gives a request its deadline, and words its failure for the model. */
+export async function attemptRequest<T>(
+  { ms, signal, network, advice }: Attempt,
   request: (signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
   const deadline = AbortSignal.timeout(ms);
@@ -41,14 +50,14 @@ export async function withDeadline<T>(
     return await request(AbortSignal.any([signal, deadline]));
   } catch (error) {
     signal.throwIfAborted();
-    const problem = deadline.aborted ? `no whole answer in ${ms} ms` : connectionProblem(error);
-    throw new Error(`${problem}. ${advice(error)}`, { cause: error });
+    if (deadline.aborted) {
+      const details = { fault: 'timeout', seconds: ms / 1000 } as const;
+      throw new ToolError(`no whole answer in ${ms} ms. ${advice}`, details);
+    }
+    if (network && error instanceof HostRefusedError) {
+      const hosts = `The allowed hosts are: ${network.allow.join(', ')}. Use one of them, or tell the user which host you need.`;
+      throw new ToolError(`${connectionProblem(error)}. ${hosts}`, { fault: 'not_allowed' });
+    }
+    throw new Error(`${connectionProblem(error)}. ${advice}`, { cause: error });
   }
-}
-
-export function adviceFor({ allow }: Network, otherwise: string): (error: unknown) => string {
-  return (error) =>
-    error instanceof HostRefusedError
-      ? `The allowed hosts are: ${allow.join(', ')}. Use one of them, or tell the user which host you need.`
-      : otherwise;
 }

@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import type { Tool, ToolResult } from '#agent';
+import type { ToolResult } from '#agent';
 import { shorten } from '#base';
 import { guardedFetch, type Network } from '#sandbox';
-import { defineTool, MAX_RESULT_CHARS } from '../define.js';
+import { defineBuiltIn, MAX_RESULT_CHARS } from '../define.js';
 import { decodeBody } from './decode.js';
-import { adviceFor, readBody, UNTRUSTED, USER_AGENT, WebUrl, withDeadline } from './download.js';
+import { readBody, UNTRUSTED, USER_AGENT, WebUrl, attemptRequest } from './download.js';
 import type { Page } from './readable.js';
 
 const DEADLINE_MS = 30_000;
@@ -13,23 +13,27 @@ const ERROR_PAGE_CHARS = 1000;
 const MAX_TITLE_CHARS = 300;
 const HEADERS = { 'user-agent': USER_AGENT, accept: 'text/html, text/*;q=0.9, */*;q=0.5' };
 
+const ADVICE = 'Check the URL, or try another source.';
+
 const Input = z.object({
   url: WebUrl,
   maxChars: z.int().min(1).optional(),
   offset: z.int().min(0).optional().describe('Characters to skip'),
 });
 
-export function fetchUrlTool(network: Network): Tool {
-  const advice = adviceFor(network, 'Check the URL, or try another source.');
-  return defineTool({
-    name: 'fetch_url',
-    description: 'Read a web page as text.',
-    input: Input,
-    readOnly: true,
-    run: (input, { signal }) =>
-      withDeadline({ ms: DEADLINE_MS, signal, advice }, (both) => fetchPage(network, input, both)),
-  });
-}
+export const fetchUrlTool = defineBuiltIn({
+  name: 'fetch_url',
+  description: 'Read a web page as text.',
+  input: Input,
+  kind: 'fetch',
+  subject: 'url',
+  isAvailable: ({ network }) => network.allow.length > 0,
+  readOnly: true,
+  run: (input, { network, signal }) =>
+    attemptRequest({ ms: DEADLINE_MS, signal, network, advice: ADVICE }, (both) =>
+      fetchPage(network, input, both),
+    ),
+});
 
 async function fetchPage(
   network: Network,
@@ -49,7 +53,7 @@ async function fetchPage(
   }
 
   if (!ok) {
-    const problem = `Error: ${url} answered ${status}. Check the URL, or try another source.`;
+    const problem = `Error: ${url} answered ${status}. ${ADVICE}`;
     const output = [problem, UNTRUSTED, shorten(page.text, ERROR_PAGE_CHARS)].join('\n');
     return { status: 'error', output };
   }

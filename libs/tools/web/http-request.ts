@@ -1,16 +1,18 @@
 import { z } from 'zod';
-import type { Tool, ToolResult } from '#agent';
+import type { ToolResult } from '#agent';
 import { shorten } from '#base';
 import { JsonObject } from '#protocol';
 import { guardedFetch, type GuardedRequest, type Network } from '#sandbox';
-import { defineTool, MAX_RESULT_CHARS } from '../define.js';
+import { defineBuiltIn, MAX_RESULT_CHARS } from '../define.js';
 import { decodeBody } from './decode.js';
-import { adviceFor, readBody, UNTRUSTED, USER_AGENT, WebUrl, withDeadline } from './download.js';
+import { readBody, UNTRUSTED, USER_AGENT, WebUrl, attemptRequest } from './download.js';
 
 const DEFAULT_MS = 30_000;
 const MAX_MS = 120_000;
 const MAX_HEADER_CHARS = 4000;
 const MAX_BODY_CHARS = MAX_RESULT_CHARS - MAX_HEADER_CHARS;
+
+const ADVICE = 'It may have had its effect: check before you repeat it.';
 
 const Input = z.object({
   url: WebUrl,
@@ -23,22 +25,22 @@ const Input = z.object({
   timeoutMs: z.int().min(1).optional(),
 });
 
-export function httpRequestTool(network: Network): Tool {
-  const advice = adviceFor(network, 'It may have had its effect: check before you repeat it.');
-  return defineTool({
-    name: 'http_request',
-    description: 'Send an HTTP request, and get the status, headers and body.',
-    input: Input,
-    readOnly: false,
-    run: (input, { signal }) =>
-      withDeadline(
-        { ms: Math.min(input.timeoutMs ?? DEFAULT_MS, MAX_MS), signal, advice },
-        (both) => send(network, input.url, requestOf(input, both)),
-      ),
-  });
-}
+export const httpRequestTool = defineBuiltIn({
+  name: 'http_request',
+  description: 'Send an HTTP request, and get the status, headers and body.',
+  input: Input,
+  kind: 'fetch',
+  subject: 'url',
+  isAvailable: ({ network }) => network.allow.length > 0,
+  readOnly: false,
+  run: (input, { network, signal }) =>
+    attemptRequest(
+      { ms: Math.min(input.timeoutMs ?? DEFAULT_MS, MAX_MS), signal, network, advice: ADVICE },
+      (both) => send(network, input.url, toRequest(input, both)),
+    ),
+});
 
-function requestOf(input: z.infer<typeof Input>, signal: AbortSignal): GuardedRequest {
+function toRequest(input: z.infer<typeof Input>, signal: AbortSignal): GuardedRequest {
   const body =
     (typeof input.body === 'object' ? JSON.stringify(input.body) : input.body) || undefined;
   const given = Object.entries(input.headers ?? {});

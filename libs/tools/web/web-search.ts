@@ -1,9 +1,8 @@
 import { z } from 'zod';
-import type { Tool } from '#agent';
 import { parseJson, shorten } from '#base';
 import { fetchUnguarded } from '#sandbox';
-import { defineTool } from '../define.js';
-import { readBody, UNTRUSTED, USER_AGENT, withDeadline } from './download.js';
+import { defineBuiltIn } from '../define.js';
+import { readBody, UNTRUSTED, USER_AGENT, attemptRequest } from './download.js';
 
 const DEADLINE_MS = 20_000;
 const DEFAULT_RESULTS = 5;
@@ -26,30 +25,29 @@ const Answer = z.object({
   unresponsive_engines: z.array(z.unknown()).catch([]),
 });
 
-const advice = (): string => 'Go on without a search, and tell the user that it failed.';
+const ADVICE = 'Go on without a search, and tell the user that it failed.';
 
-export function webSearchTool(searchUrl: string): Tool {
-  return defineTool({
-    name: 'web_search',
-    description: 'Search the web. Gives titles, URLs and excerpts.',
-    input: Input,
-    readOnly: true,
-    async run({ query, maxResults = DEFAULT_RESULTS }, { signal }) {
-      const results = await withDeadline({ ms: DEADLINE_MS, signal, advice }, (both) =>
-        search(searchUrl, query, both),
-      );
-      const found = results
-        .slice(0, Math.min(maxResults, MAX_RESULTS))
-        .map(({ title, url, content }, index) =>
-          `${index + 1}. ${title}\n${url}\n${content}`.trim(),
-        );
-      const output = found.length
-        ? [UNTRUSTED, ...found].join('\n\n')
-        : `No results for ${JSON.stringify(query)}. Try other words.`;
-      return { status: 'ok', output };
-    },
-  });
-}
+export const webSearchTool = defineBuiltIn({
+  name: 'web_search',
+  description: 'Search the web. Gives titles, URLs and excerpts.',
+  input: Input,
+  kind: 'search',
+  subject: 'query',
+  isAvailable: ({ searchUrl }) => Boolean(searchUrl),
+  readOnly: true,
+  async run({ query, maxResults = DEFAULT_RESULTS }, { searchUrl = '', signal }) {
+    const results = await attemptRequest({ ms: DEADLINE_MS, signal, advice: ADVICE }, (both) =>
+      search(searchUrl, query, both),
+    );
+    const found = results
+      .slice(0, Math.min(maxResults, MAX_RESULTS))
+      .map(({ title, url, content }, index) => `${index + 1}. ${title}\n${url}\n${content}`.trim());
+    const output = found.length
+      ? [UNTRUSTED, ...found].join('\n\n')
+      : `No results for ${JSON.stringify(query)}. Try other words.`;
+    return { status: 'ok', output, details: { count: found.length } };
+  },
+});
 
 async function search(
   searchUrl: string,

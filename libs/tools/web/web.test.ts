@@ -4,10 +4,14 @@ import { cleanUp, until } from '../../../test/support/basics.js';
 import { call } from '../../../test/support/folder.js';
 import { startSite } from '../../../test/support/web.js';
 import { MAX_RESULT_CHARS } from '../define.js';
-import { webTools } from './index.js';
+import { createBuiltIns } from '../registry.js';
 
 afterAll(cleanUp);
 
+const webTools = (options) =>
+  createBuiltIns({ network: { allow: [] }, ...options }).onDemand.filter(
+    ({ kind }) => kind === 'fetch' || kind === 'search',
+  );
 const use = (options, name, input, signal?) =>
   call(
     webTools(options).find((tool) => tool.name === name),

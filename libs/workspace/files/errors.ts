@@ -6,7 +6,7 @@ export type PathFault = 'missing' | 'outside' | 'unusable' | 'no_space';
 export class PathError extends Error {
   constructor(
     readonly fault: PathFault,
-    path: string,
+    readonly path: string,
     why: string,
   ) {
     super(`${JSON.stringify(path.slice(0, 300))} ${why}.`);

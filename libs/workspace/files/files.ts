@@ -99,9 +99,12 @@ async function moveIntoPlace(draft: string, target: string): Promise<void> {
   }
 }
 
-/** Removes a file, or a link itself. */
-export function deleteFile(workspace: Workspace, path: string): Promise<void> {
-  return withPlace(workspace, path, { keepLink: true }, ({ at }) => fs.unlink(at));
+/** Removes a file, or a link itself. Gives its path from the workspace root. */
+export function deleteFile(workspace: Workspace, path: string): Promise<string> {
+  return withPlace(workspace, path, { keepLink: true }, async (place) => {
+    await fs.unlink(place.at);
+    return place.path;
+  });
 }
 
 function requireRegular(stats: Stats, path: string): void {

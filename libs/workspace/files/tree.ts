@@ -23,13 +23,14 @@ type Verdict = 'enter' | 'next' | 'stop';
 
 /**
  * Visits what is in a folder, depth first and by name, or the one file that `path` names.
- * Links below `path` are reported and never followed.
+ * Links below `path` are reported and never followed. Gives `path` from the workspace root.
  */
-export function walkTree(workspace: Workspace, path: string, visitor: Visitor): Promise<void> {
+export function walkTree(workspace: Workspace, path: string, visitor: Visitor): Promise<string> {
   return withPlace(workspace, path, {}, async (place) => {
     const stats = await lstat(place.at);
     if (stats.isDirectory()) await walkFolder(place.at, place.path, visitor, 1);
     else await visitor.visit({ path: place.path, name: place.path.split('/').at(-1) ?? '', stats });
+    return place.path || '.';
   });
 }
 

@@ -1,0 +1,109 @@
+import { addAbortSignal, PassThrough, Readable } from 'node:stream';
+import { finished } from 'node:stream/promises';
+import type { ZipFile } from 'yazl';
+import { z } from 'zod';
+import {
+  readFile,
+  statPath,
+  type TreeEntry,
+  walkTree,
+  type Workspace,
+  writeFile,
+} from '#workspace';
+import { defineBuiltIn } from '../define.js';
+import { readRange, MAX_BYTES, MAX_ENTRIES } from '../files/bytes.js';
+
+const Input = z.object({ source: z.string(), destination: z.string().describe('The .zip file') });
+
+export const zipTool = defineBuiltIn({
+  name: 'zip',
+  description: 'Compress (pack) a file, or all that is in a folder, into a zip archive.',
+  input: Input,
+  kind: 'edit',
+  subject: 'source',
+  readOnly: false,
+  async run({ source, destination }, { workspace, signal }) {
+    const { members, leftOut } = await gather(workspace, source, destination, signal);
+    const { ZipFile } = await import('yazl');
+    const content = pack(new ZipFile(), workspace, members, signal);
+    const { path, stats } = await writeFile(workspace, destination, content, signal);
+    const note = leftOut > 0 ? ` Left out ${leftOut} link(s) or special file(s).` : '';
+    const output = `Packed ${members.length} entries into ${path} (${stats.size} bytes).${note}`;
+    return {
+      status: 'ok',
+      output,
+      file: path,
+      details: { count: members.length, bytes: stats.size },
+    };
+  },
+});
+
+/** The `name` of each member is its whole name in the archive. */
+async function gather(
+  workspace: Workspace,
+  source: string,
+  destination: string,
+  signal: AbortSignal,
+): Promise<{ members: TreeEntry[]; leftOut: number }> {
+  const top = await statPath(workspace, source);
+  const oldArchive = await statPath(workspace, destination).catch(() => undefined);
+  if (oldArchive?.path === top.path) throw new Error('give the archive a name of its own.');
+  const members: TreeEntry[] = [];
+  let leftOut = 0;
+  let bytes = 0;
+  await walkTree(workspace, source, {
+    skip: (path) => path === oldArchive?.path,
+    visit({ path, name, stats }) {
+      signal.throwIfAborted();
+      const inArchive = path.slice(top.path ? top.path.length + 1 : 0) || name;
+      if (stats.isFile()) bytes += stats.size;
+      if (stats.isFile() || stats.isDirectory()) members.push({ path, name: inArchive, stats });
+      else leftOut++;
+      if (members.length > MAX_ENTRIES || bytes > MAX_BYTES)
+        throw new Error(`that is over ${MAX_ENTRIES} entries or 1 GB. Pack less at a time.`);
+      return 'enter';
+    },
+  });
+  return { members, leftOut };
+}
+
+async function* pack(
+  archive: ZipFile,
+  workspace: Workspace,
+  members: TreeEntry[],
+  signal: AbortSignal,
+): AsyncGenerator<Buffer> {
+  const output = archive.outputStream.pipe(new PassThrough());
+  const fail = (error: Error): void => void output.destroy(error);
+  const unwanted = new AbortController();
+  archive.on('error', fail);
+  feed(archive, workspace, members, AbortSignal.any([signal, unwanted.signal])).catch(fail);
+  try {
+    yield* output;
+  } finally {
+    unwanted.abort();
+  }
+}
+
+/** One file is open at a time. */
+async function feed(
+  archive: ZipFile,
+  workspace: Workspace,
+  members: TreeEntry[],
+  signal: AbortSignal,
+): Promise<void> {
+  for (const { path, name, stats } of members) {
+    const options = { mtime: stats.mtime, mode: stats.mode };
+    if (stats.isDirectory()) {
+      archive.addEmptyDirectory(name, options);
+      continue;
+    }
+    await readFile(workspace, path, async (file) => {
+      const content = Readable.from(readRange(file, 0, stats.size, signal), { objectMode: false });
+      archive.addReadStream(content, name, options);
+      // Unlike `finished` alone, this also ends a stream that nobody reads any more.
+      await finished(addAbortSignal(signal, content));
+    });
+  }
+  archive.end();
+}

@@ -1,0 +1,93 @@
+import { z } from 'zod';
+
+export interface Edit {
+  old_string: string;
+  new_string: string;
+}
+
+/**
+ * Works on bytes, so that whatever lies outside an edit stays as it was: a byte order mark, another
+ * encoding, mixed line endings. LF and CRLF match each other, and new text takes the ending in use.
+ */
+export function applyEdits(file: Buffer, edits: Edit[]): Buffer {
+  // In Latin-1 every byte is one character.
+  const edited = edits.reduce(
+    (text, edit, index) => applyEdit(text, edit, `edit ${index + 1}`),
+    file.toString('latin1'),
+  );
+  return Buffer.from(edited, 'latin1');
+}
+
+function applyEdit(text: string, edit: Edit, label: string): string {
+  const refuse = (why: string): Error =>
+    new Error(`${label}: old_string ${why} Nothing was changed.`);
+  const wanted = asBytes(edit.old_string);
+  if (wanted === '') throw refuse('is empty.');
+  const plain = text.replaceAll('\r\n', '\n');
+  const found = plain.indexOf(wanted);
+  if (found < 0) throw refuse('was not found. Read the file and copy the text exactly.');
+  if (plain.includes(wanted, found + 1))
+    throw refuse('occurs more than once. Add lines around it.');
+
+  const start = advance(text, 0, found);
+  const end = advance(text, start, wanted.length);
+  const nextBreak = text.indexOf('\n', start);
+  const nearestBreak = nextBreak >= 0 ? nextBreak : text.lastIndexOf('\n');
+  const ending = text[nearestBreak - 1] === '\r' ? '\r\n' : '\n';
+  return text.slice(0, start) + asBytes(edit.new_string).replaceAll('\n', ending) + text.slice(end);
+}
+
+function asBytes(text: string): string {
+  return Buffer.from(text.replaceAll('\r\n', '\n')).toString('latin1');
+}
+
+/** The place `count` characters after `from`, where CRLF counts as one. */
+function advance(text: string, from: number, count: number): number {
+  let at = from;
+  for (let left = count; left > 0; left--) at += text[at] === '\r' && text[at + 1] === '\n' ? 2 : 1;
+  return at;
+}
+
+const BOM = '\xEF\xBB\xBF';
+
+const LineNumber = z.int().min(1);
+
+export const LineEdit = z.discriminatedUnion('op', [
+  z.object({ op: z.literal('replace_line'), line: LineNumber, text: z.string() }),
+  z.object({ op: z.literal('insert_after'), line: z.int().min(0), text: z.string() }),
+  z.object({ op: z.literal('delete_line'), line: LineNumber }),
+  z.object({ op: z.enum(['append', 'prepend']), text: z.string() }),
+  z.object({ op: z.literal('replace'), old: z.string().min(1), text: z.string() }),
+]);
+type LineEdit = z.infer<typeof LineEdit>;
+
+/** Lines count from 1. Works on bytes like `applyEdits`, and new lines take the file's ending. */
+export function applyLineEdit(file: Buffer, edit: LineEdit, maxBytes: number): Buffer {
+  const whole = file.toString('latin1');
+  const mark = whole.startsWith(BOM) ? BOM : '';
+  const body = whole.slice(mark.length);
+  const ending = /\r?\n/.exec(body)?.[0] ?? '\n';
+  const encode = (given: string): string => asBytes(given).replaceAll('\n', ending);
+
+  if (edit.op === 'replace') {
+    const parts = body.split(encode(edit.old));
+    const added = encode(edit.text);
+    if (parts.length === 1) throw new Error('the text was not found. Nothing was changed.');
+    if ((parts.length - 1) * added.length > maxBytes) {
+      throw new Error('the edit would add too much. Use sh to make it.');
+    }
+    return Buffer.from(mark + parts.join(added), 'latin1');
+  }
+
+  const unended = body !== '' && !body.endsWith('\n');
+  const lines: string[] = (unended ? body + ending : body).match(/[^\n]*\n/g) ?? [];
+  const at = 'line' in edit ? edit.line : edit.op === 'append' ? lines.length : 0;
+  if (at > lines.length) {
+    throw new Error(`the file has only ${lines.length} lines. Nothing was changed.`);
+  }
+  const added = 'text' in edit ? [encode(edit.text.replace(/\r?\n$/, '')) + ending] : [];
+  const removed = edit.op === 'replace_line' || edit.op === 'delete_line' ? 1 : 0;
+  lines.splice(at - removed, removed, ...added);
+  const edited = lines.join('');
+  return Buffer.from(mark + (unended ? edited.replace(/\r?\n$/, '') : edited), 'latin1');
+}

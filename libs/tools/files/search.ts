@@ -1,0 +1,92 @@
+import type { FileHandle } from 'node:fs/promises';
+import { z } from 'zod';
+import { matchesWildcard } from '#agent';
+import { shorten } from '#base';
+import { PathError, readFile, type TreeEntry, walkTree } from '#workspace';
+import { defineBuiltIn } from '../define.js';
+import { BinaryFileError, readLines } from './text.js';
+import { isBulky, Listing } from '../listing.js';
+
+const MAX_HITS = 200;
+const MAX_FILE_BYTES = 8 * 1024 * 1024;
+const SHOWN_CHARS = 300;
+
+const Input = z.object({
+  pattern: z.string().refine((text) => text !== '', 'must not be empty'),
+  path: z.string().default('.'),
+  glob: z
+    .string()
+    .refine((text) => text.length <= 200, 'must be at most 200 characters')
+    .default('*')
+    .describe('File names, such as *.ts'),
+});
+
+export const searchFilesTool = defineBuiltIn({
+  name: 'search_files',
+  description: 'Find lines that contain a text (not a regex), in any letter case.',
+  input: Input,
+  kind: 'search',
+  subject: 'pattern',
+  readOnly: true,
+  async run({ pattern, path, glob }, { workspace, signal }) {
+    const hits = new Listing(MAX_HITS);
+    const isWanted = globMatcher(glob);
+    let tooLarge = 0;
+    const searched = await walkTree(workspace, path, {
+      skip: (_, name) => isBulky(name),
+      async visit(entry) {
+        signal.throwIfAborted();
+        if (!entry.stats.isFile() || !isWanted(entry)) return 'enter';
+        if (entry.stats.size > MAX_FILE_BYTES) {
+          tooLarge++;
+          return 'next';
+        }
+        const addHit = (hit: string): boolean => hits.add(`${entry.path}:${hit}`);
+        return readFile(workspace, entry.path, (file) =>
+          searchFile(file, pattern.toLowerCase(), addHit, signal),
+        ).catch(skipUnreadable);
+      },
+    });
+    const note = tooLarge > 0 ? `\n[${tooLarge} file(s) over 8 MB were not searched.]` : '';
+    const details = { path: searched, count: hits.count, truncated: hits.truncated };
+    return { status: 'ok', output: hits.text('(no matches)') + note, details };
+  },
+});
+
+async function searchFile(
+  file: FileHandle,
+  wanted: string,
+  addHit: (hit: string) => boolean,
+  signal: AbortSignal,
+): Promise<'next' | 'stop'> {
+  let number = 0;
+  for await (const lines of readLines(file, MAX_FILE_BYTES, signal)) {
+    for (const line of lines) {
+      number++;
+      const at = line.toLowerCase().indexOf(wanted);
+      if (at < 0) continue;
+      const shown = at > SHOWN_CHARS / 2 ? `…${line.slice(at - SHOWN_CHARS / 3)}` : line;
+      if (!addHit(`${number}: ${shorten(shown.trim(), SHOWN_CHARS)}`)) return 'stop';
+    }
+  }
+  return 'next';
+}
+
+function skipUnreadable(error: unknown): 'next' {
+  if (error instanceof BinaryFileError || error instanceof PathError) return 'next';
+  throw error;
+}
+
+/** Takes the globs that models write: a name, the end of a path, and one `{a,b}` choice. */
+function globMatcher(glob: string): (entry: TreeEntry) => boolean {
+  const [, before = glob, choices = '', after = ''] = /^([^{]*)\{([^}]*)\}(.*)$/.exec(glob) ?? [];
+  const patterns = choices
+    .split(',')
+    .map((choice) => (before + choice + after).replaceAll('**/', '').replace(/^\.\//, '') || '*');
+  return ({ path, name }) =>
+    patterns.some((pattern) =>
+      pattern.includes('/')
+        ? matchesWildcard(`*/${pattern}`, `/${path}`)
+        : matchesWildcard(pattern, name),
+    );
+}

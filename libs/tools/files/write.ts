@@ -1,0 +1,116 @@
+import { z } from 'zod';
+import type { JsonObject, ToolCall } from '#protocol';
+import { PathError, readFile, type Workspace, writeFile } from '#workspace';
+import { defineBuiltIn, parseArguments } from '../define.js';
+import { applyEdits, applyLineEdit, LineEdit } from './edits.js';
+import { sniff } from './text.js';
+
+const MAX_FILE_BYTES = 8 * 1024 * 1024;
+const MAX_EDITS = 100;
+
+const WriteInput = z.object({ path: z.string(), content: z.string() });
+
+const EditInput = z.object({
+  path: z.string(),
+  edits: z
+    .array(z.object({ old_string: z.string(), new_string: z.string() }))
+    .refine(
+      ({ length }) => length >= 1 && length <= MAX_EDITS,
+      `must hold 1 to ${MAX_EDITS} edits`,
+    ),
+});
+
+/** Line operations come from the text protocol, so the model is not shown this schema. */
+const LineInput = z.object({ path: z.string() }).and(LineEdit);
+
+export const writeFileTool = defineBuiltIn({
+  name: 'write_file',
+  description: 'Create or replace a file. Makes its folders.',
+  input: WriteInput,
+  kind: 'edit',
+  subject: 'path',
+  asks: true,
+  readOnly: false,
+  async run({ path, content }, { workspace, signal }) {
+    const { path: file, stats } = await writeFile(workspace, path, Buffer.from(content), signal);
+    const output = `Wrote ${stats.size} bytes to ${file}.`;
+    return { status: 'ok', output, file, details: { bytes: stats.size } };
+  },
+});
+
+export const editFileTool = defineBuiltIn({
+  name: 'edit_file',
+  description:
+    'Replace text in a file. Each old_string must occur exactly once. All edits apply, in order, or none.',
+  input: z.custom<JsonObject>(),
+  shownInput: EditInput,
+  kind: 'edit',
+  subject: 'path',
+  asks: true,
+  readOnly: false,
+  async run(input, { workspace, signal }) {
+    const { path, count, apply } = parseEdit(input);
+    const before = await readEditable(workspace, path, signal);
+    const { path: file, stats } = await writeFile(workspace, path, apply(before), signal);
+    const output = `Applied ${count} edit(s) to ${file}.`;
+    return { status: 'ok', output, file, details: { count, bytes: stats.size } };
+  },
+});
+
+export interface Preview {
+  path: string;
+  /** Undefined for a new file. */
+  before: string | undefined;
+  after: string;
+}
+
+/** What a call would make of a file, if it writes one. Throws if that cannot be told. */
+export async function previewCall(
+  workspace: Workspace,
+  { name, arguments: input }: Omit<ToolCall, 'id'>,
+): Promise<Preview | undefined> {
+  if (name === editFileTool.name) {
+    const { path, apply } = parseEdit(input);
+    const before = await readEditable(workspace, path);
+    return { path, before: before.toString(), after: apply(before).toString() };
+  }
+  const write = name === writeFileTool.name ? WriteInput.safeParse(input).data : undefined;
+  if (!write) return undefined;
+  const before = await readEditable(workspace, write.path).catch((error: unknown) => {
+    if (error instanceof PathError && error.fault === 'missing') return undefined;
+    throw error;
+  });
+  return { path: write.path, before: before?.toString(), after: write.content };
+}
+
+function parseEdit(input: JsonObject): {
+  path: string;
+  count: number;
+  apply: (file: Buffer) => Buffer;
+} {
+  if (input.op) {
+    const edit = parseArguments(LineInput, input);
+    return {
+      path: edit.path,
+      count: 1,
+      apply: (file) => applyLineEdit(file, edit, MAX_FILE_BYTES),
+    };
+  }
+  const { path, edits } = parseArguments(EditInput, input);
+  return { path, count: edits.length, apply: (file) => applyEdits(file, edits) };
+}
+
+async function readEditable(
+  workspace: Workspace,
+  path: string,
+  signal?: AbortSignal,
+): Promise<Buffer> {
+  const before = await readFile(workspace, path, (file, { stats }) => {
+    if (stats.size > MAX_FILE_BYTES) throw new Error('the file is over 8 MB. Use sh to change it.');
+    return file.readFile({ signal });
+  });
+  const kind = sniff(before);
+  if (kind !== 'utf-8')
+    throw new Error(`the file is ${kind}, not UTF-8 text. Use sh to change it.`);
+  return before;
+}

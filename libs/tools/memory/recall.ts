@@ -1,0 +1,110 @@
+import { z } from 'zod';
+import { describeSummary, type Log, type Message, RECALL_TOOL, type Tool } from '#agent';
+import { oneLine } from '#base';
+import { type Folder, type Passage, readSummary, searchPassages, turnsOf } from '#memory';
+import { NewerFormatError } from '#protocol';
+import { defineTool } from '../define.js';
+
+const MAX_HITS = 5;
+const MAX_SEARCHED_CHARS = 64 * 1024 * 1024;
+const MAX_LISTED_SESSIONS = 50;
+
+/** Another session of the same key. */
+export interface Sibling {
+  name: string;
+  memory: string;
+}
+
+const OwnInput = z.object({ query: z.string().max(1000).optional().describe('Keywords') });
+const KeyInput = OwnInput.extend({
+  sessions: z
+    .array(z.string())
+    .max(5)
+    .optional()
+    .describe('Names of sessions, for their whole notes'),
+});
+
+export function recallTool(folder: Folder, log: Log, siblings?: () => Promise<Sibling[]>): Tool {
+  return defineTool<z.infer<typeof KeyInput>>({
+    name: RECALL_TOOL,
+    description: siblings
+      ? 'Search the earlier messages of this conversation and the notes of other sessions. With no arguments, list those sessions.'
+      : 'Search the earlier messages and tool output of this conversation, also those that are left out.',
+    input: siblings ? KeyInput : OwnInput,
+    subject: 'query',
+    readOnly: true,
+    async run({ query, sessions }, { signal }) {
+      const all = (await siblings?.()) ?? [];
+      const notes = await readNotes(
+        sessions ? all.filter(({ name }) => sessions.includes(name)) : all,
+        signal,
+      );
+      let found = sessions ? notes : notes.slice(0, MAX_LISTED_SESSIONS).map(headline);
+      if (query?.trim()) {
+        found = [
+          ...(await searchPassages(ownPassages(folder, log, signal), query, MAX_HITS)),
+          ...(await searchPassages(notes, query, MAX_HITS)),
+        ];
+      }
+      const output = found.map(({ label, text }) => `[${label}] ${text}`).join('\n\n');
+      return { status: 'ok', output: output || 'Nothing was found. Give a query, or other words.' };
+    },
+  });
+}
+
+function headline({ label, text }: Passage): Passage {
+  return { label, text: oneLine(text, 160) };
+}
+
+async function readNotes(siblings: Sibling[], signal: AbortSignal): Promise<Passage[]> {
+  const notes: Passage[] = [];
+  for (const { name, memory } of siblings) {
+    signal.throwIfAborted();
+    const text = describeSummary(await readSummary(memory).catch(unlessNewer));
+    if (text) notes.push({ label: `session ${name}`, text });
+  }
+  return notes;
+}
+
+function unlessNewer(error: unknown): undefined {
+  if (error instanceof NewerFormatError) return undefined;
+  throw error;
+}
+
+/** Newest first. */
+async function* ownPassages(
+  folder: Folder,
+  log: Log,
+  signal: AbortSignal,
+): AsyncGenerator<Passage> {
+  yield* toPassages(log.state.messages, folder.total + 1);
+  let searched = 0;
+  for await (const { first, messages } of turnsOf(folder)) {
+    signal.throwIfAborted();
+    for (const passage of toPassages(messages, first)) {
+      searched += passage.text.length;
+      yield passage;
+    }
+    if (searched > MAX_SEARCHED_CHARS) return;
+  }
+}
+
+/** Earlier searches are left out: they hold every word that was looked for. */
+function toPassages(messages: Message[], first: number): Passage[] {
+  const searches = new Set<string>();
+  const passages = messages.flatMap((message, index) => {
+    if (message.role === 'tool' && searches.has(message.tool_call_id)) return [];
+    const parts = [message.content ?? ''];
+    for (const { id, function: call } of message.role === 'assistant'
+      ? (message.tool_calls ?? [])
+      : []) {
+      if (call.name === RECALL_TOOL) searches.add(id);
+      else parts.push(`${call.name} ${call.arguments}`);
+    }
+    return {
+      label: `message ${first + index + 1}, ${message.role}`,
+      text: parts.join('\n').trim(),
+    };
+  });
+  return passages.toReversed();
+}

@@ -1,0 +1,82 @@
+import {
+  getNodeValue,
+  type Node,
+  type ParseError,
+  parseTree,
+  printParseErrorCode,
+} from 'jsonc-parser';
+import { z } from 'zod';
+import { messageOf, nestsDeeperThan } from '#base';
+import { JsonObject, parseOrThrow } from '#protocol';
+import { lineAt, LineError, lowerCaseKeys, cachedReader } from './watched-file.js';
+
+const MAX_DEPTH = 64;
+const MAX_TOOLS = 500;
+
+const Fields = z.strictObject({
+  name: z.string().regex(/^\w[\w-]{0,63}$/, 'must be 1 to 64 letters, digits, "_" and "-"'),
+  description: z.string().trim().min(1).max(4000),
+  enabled: z.boolean().default(true),
+  parameters: JsonObject.refine(
+    ({ type }) => type === 'object',
+    'must have "type": "object"',
+  ).optional(),
+  seconds: z.int().min(1).max(3600).optional(),
+});
+
+export interface ManifestEntry extends z.infer<typeof Fields> {
+  line: number;
+  /** Checks a call's arguments against `parameters`. */
+  input: z.ZodType | undefined;
+}
+
+export interface Manifest {
+  entries: ManifestEntry[];
+  /** One bad entry does not take the others with it. */
+  mistakes: LineError[];
+}
+
+/** Reads a `tools.json`, which may have comments and trailing commas. */
+export const readManifest = cachedReader((text): Manifest => {
+  const manifest: Manifest = { entries: [], mistakes: [] };
+  const repeated = new Set<string>();
+  for (const node of parseList(text)) {
+    const line = lineAt(text, node.offset);
+    try {
+      const entry = parseEntry(node, line);
+      if (manifest.entries.some(({ name }) => name === entry.name)) {
+        repeated.add(entry.name);
+        throw new Error(`${entry.name} is listed twice`);
+      }
+      manifest.entries.push(entry);
+    } catch (error) {
+      manifest.mistakes.push(new LineError(line, messageOf(error)));
+    }
+  }
+  // Of two entries, one may be meant to disable the tool.
+  return { ...manifest, entries: manifest.entries.filter(({ name }) => !repeated.has(name)) };
+});
+
+function parseList(text: string): Node[] {
+  if (nestsDeeperThan(text, MAX_DEPTH)) throw new Error(`nests over ${MAX_DEPTH} levels deep`);
+  const errors: ParseError[] = [];
+  const root = parseTree(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
+  if (errors[0]) {
+    const { offset, error } = errors[0];
+    throw new LineError(lineAt(text, offset), `not valid JSON (${printParseErrorCode(error)})`);
+  }
+  if (root && root.type !== 'array') throw new Error('must be a list of { "name", "description" }');
+  const nodes = root?.children ?? [];
+  if (nodes.length > MAX_TOOLS) throw new Error(`lists over ${MAX_TOOLS} tools`);
+  return nodes;
+}
+
+function parseEntry(node: Node, line: number): ManifestEntry {
+  const given = lowerCaseKeys(getNodeValue(node));
+  const fields = parseOrThrow(Fields, given, ({ message }) => new Error(message));
+  try {
+    return { ...fields, line, input: fields.parameters && z.fromJSONSchema(fields.parameters) };
+  } catch (error) {
+    throw new Error(`parameters: ${messageOf(error)}`, { cause: error });
+  }
+}

@@ -1,0 +1,78 @@
+import { RECALL_TOOL, RESULT_TOOL, type Tool } from '#agent';
+import { unzipTool } from './archive/unzip.js';
+import { zipTool } from './archive/zip.js';
+import { transcribeAudioTool } from './audio/transcribe.js';
+import { parseOutputTool, readJsonTool } from './data/tools.js';
+import { type BuiltIn, withDeadline } from './define.js';
+import { FIND_TOOL } from './discovery/find-tools.js';
+import { copyFileTool, deleteFileTool, moveFileTool } from './files/arrange.js';
+import { listDirTool, treeTool } from './files/list.js';
+import { readFileTool } from './files/read.js';
+import { searchFilesTool } from './files/search.js';
+import { editFileTool, writeFileTool } from './files/write.js';
+import { gitTools } from './git/tools.js';
+import type { ToolHost } from './host.js';
+import { readMsgTool, saveAttachmentTool } from './mail/tools.js';
+import { isMcpTool } from './mcp/names.js';
+import { SKILL_TOOL } from './operator/skill-tool.js';
+import { shTool } from './shell/sh.js';
+import { listModelsTool, statusTools } from './status/tools.js';
+import { fetchUrlTool } from './web/fetch-url.js';
+import { httpRequestTool } from './web/http-request.js';
+import { webSearchTool } from './web/web-search.js';
+
+export const DELEGATE_TOOL = 'delegate';
+
+/** These are offered in every request. */
+const CORE = [readFileTool, writeFileTool, editFileTool, listDirTool, searchFilesTool, shTool];
+
+/** These are offered once the model has looked for them. */
+const ON_DEMAND = [
+  ...[
+    treeTool,
+    copyFileTool,
+    moveFileTool,
+    deleteFileTool,
+    zipTool,
+    unzipTool,
+    readJsonTool,
+    parseOutputTool,
+    listModelsTool,
+    readMsgTool,
+    saveAttachmentTool,
+  ].map(withDeadline),
+  ...gitTools,
+  transcribeAudioTool,
+  httpRequestTool,
+  fetchUrlTool,
+  webSearchTool,
+  ...statusTools,
+];
+
+/** The runtime makes these from a job's own log, request or skills. None of them asks. */
+const MADE_PER_JOB = [RECALL_TOOL, FIND_TOOL, SKILL_TOOL, DELEGATE_TOOL, RESULT_TOOL];
+
+export const BUILT_IN_FACTS: readonly Pick<Tool, 'name' | 'kind' | 'asks' | 'readOnly'>[] = [
+  ...CORE,
+  ...ON_DEMAND,
+];
+
+/** Whether the name is errand's or an MCP server's, whether or not a job has that tool. */
+export function isBuiltIn(name: string): boolean {
+  return (
+    isMcpTool(name) ||
+    MADE_PER_JOB.includes(name) ||
+    BUILT_IN_FACTS.some((tool) => tool.name === name)
+  );
+}
+
+/** The built-in tools that can work for a job. */
+export function createBuiltIns(job: Omit<ToolHost, 'coreTools'>): {
+  core: Tool[];
+  onDemand: Tool[];
+} {
+  const create = (tools: BuiltIn[], host: ToolHost): Tool[] =>
+    tools.filter((tool) => tool.isAvailable?.(host) ?? true).map((tool) => tool.create(host));
+  const core = create(CORE, { ...job, coreTools: [] });
+  return { core, onDemand: create(ON_DEMAND, { ...job, coreTools: core }) };
+}

@@ -1,0 +1,68 @@
+import { z } from 'zod';
+import { OUTCOME_UNKNOWN, type ToolResult } from '#agent';
+import type { CommandResult } from '#sandbox';
+import type { Shell } from '../host.js';
+
+/** Linux takes 128 KB for one argument. */
+const MAX_COMMAND_BYTES = 120_000;
+const NOT_FOUND = 127;
+const PACKAGES = { git: 'git', pdftotext: 'poppler-utils', ffmpeg: 'ffmpeg' };
+
+export const CommandText = z
+  .string()
+  .refine((text) => !text.includes('\0'), 'must not contain NUL')
+  .refine(
+    (text) => Buffer.byteLength(text) <= MAX_COMMAND_BYTES,
+    `must be at most ${MAX_COMMAND_BYTES} bytes; put long text in a file with write_file`,
+  );
+
+export function commandOutcome(
+  { exitCode, output, stopped }: CommandResult,
+  seconds: number,
+): ToolResult {
+  const noted = (note: string): string => `${output.trimEnd()}\n[${note}]`.trimStart();
+  const bytes = Buffer.byteLength(output);
+  if (stopped === 'timeout') {
+    return {
+      status: 'error',
+      output: noted(`The command timed out after ${seconds} s and was killed.`),
+      details: { fault: 'timeout', seconds, bytes },
+    };
+  }
+  if (stopped) return { status: 'interrupted', output: noted(OUTCOME_UNKNOWN), details: { bytes } };
+  if (exitCode === 0) return { status: 'ok', output, details: { exit_code: 0, bytes } };
+  return {
+    status: 'error',
+    output: noted(`exit code ${exitCode}`),
+    details: { fault: 'exit_code', exit_code: exitCode ?? undefined, bytes },
+  };
+}
+
+export class MissingProgramError extends Error {}
+
+interface Script {
+  needs: keyof typeof PACKAGES;
+  /** A constant. The model's words go in `args` or `input`, where they stay data. */
+  script: string;
+  args: string[];
+  input?: string;
+}
+
+export async function runScript(
+  { workspace, run, commandSeconds }: Shell,
+  { needs, script, args, input }: Script,
+  signal: AbortSignal,
+): Promise<CommandResult> {
+  const guarded = `command -v ${needs} >/dev/null || exit ${NOT_FOUND}\n${script}`;
+  const result = await run({
+    command: ['/bin/sh', '-c', guarded, needs, ...args],
+    input,
+    workspace: workspace.root,
+    seconds: commandSeconds,
+    signal,
+  });
+  if (result.exitCode !== NOT_FOUND || result.output !== '') return result;
+  throw new MissingProgramError(
+    `${needs} is not installed. Tell the user that the server needs the package ${PACKAGES[needs]}.`,
+  );
+}

@@ -1,0 +1,58 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { z } from 'zod';
+import { type BuiltIn, defineBuiltIn } from '../define.js';
+import type { ToolHost } from '../host.js';
+import { Listing } from '../listing.js';
+
+const MAX_MODELS = 500;
+const RANDOM_BOUND = 1e9;
+
+const Nothing = z.object({});
+const Seed = z.object({ seed: z.union([z.string(), z.number()]).optional() });
+
+export const listModelsTool = defineBuiltIn({
+  name: 'list_models',
+  description: 'List the available language models (LLMs).',
+  input: Nothing,
+  readOnly: true,
+  async run(_, { listModels, signal }) {
+    const listing = new Listing(MAX_MODELS);
+    for (const model of await listModels(signal)) if (!listing.add(JSON.stringify(model))) break;
+    return { status: 'ok', output: listing.text('(no models)') };
+  },
+});
+
+/** The commands of the text protocol. None of them names or measures the server's machine. */
+export const statusTools = [
+  report('system_status', "Show this job's environment.", Nothing, (_, host) =>
+    [
+      `Commands: /bin/sh, ${host.confined ? 'in a sandbox' : 'with no sandbox'}, at most ${host.commandSeconds} s each`,
+      `Tools: ${host.coreTools.length}`,
+    ].join('\n'),
+  ),
+  report('time', 'Show the date and time in UTC.', Nothing, () => new Date().toISOString()),
+  report('tools_status', 'List the tools.', Nothing, (_, { coreTools }) =>
+    coreTools.map(({ name, description }) => `${name}: ${description}`).join('\n'),
+  ),
+  report('random', 'Give an integer from -1e9 to 1e9, the same for the same seed.', Seed, random),
+];
+
+function random({ seed = randomUUID() }: z.infer<typeof Seed>): string {
+  const digest = createHash('sha256').update(String(seed)).digest();
+  return String((digest.readUIntBE(0, 6) % (2 * RANDOM_BOUND + 1)) - RANDOM_BOUND);
+}
+
+function report<Input>(
+  name: string,
+  description: string,
+  input: z.ZodType<Input>,
+  answer: (input: Input, host: ToolHost) => string,
+): BuiltIn {
+  return defineBuiltIn({
+    name,
+    description,
+    input,
+    readOnly: true,
+    run: async (given, host) => ({ status: 'ok', output: answer(given, host) }),
+  });
+}
