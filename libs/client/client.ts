@@ -1,35 +1,27 @@
-import { z } from 'zod';
-import { DailyUsage, listSchema } from '#protocol';
+import {
+  AgentInfo,
+  DailyUsage,
+  type Errand,
+  type ListOptions,
+  listSchema,
+  ModelInfo,
+  type UsageOptions,
+} from '#protocol';
 import { Files } from './files.js';
-import { Http, type ListOptions } from './http.js';
+import { Http } from './http.js';
 import { Jobs } from './jobs.js';
-import { type Abortable, type ClientOptions, settingsOf } from './options.js';
+import { type ClientOptions, readSettings } from './options.js';
 import { Sessions } from './sessions.js';
 
-const ModelInfo = z.object({ name: z.string() });
-export type ModelInfo = z.infer<typeof ModelInfo>;
-
-const AgentInfo = ModelInfo.extend({
-  description: z.string().nullable(),
-  model: z.string().nullable(),
-});
-export type AgentInfo = z.infer<typeof AgentInfo>;
-
-/** UTC days such as `2026-01-31`. Default: the last 30. */
-export interface UsageOptions extends Abortable {
-  from?: string;
-  to?: string;
-}
-
 /** The HTTP API of a running errand. It holds nothing open between calls. */
-export class Client {
+export class Client implements Errand {
   readonly jobs: Jobs;
   readonly sessions: Sessions;
   readonly files: Files;
   readonly #http: Http;
 
   constructor(options: ClientOptions = {}) {
-    this.#http = new Http(settingsOf(options));
+    this.#http = new Http(readSettings(options));
     this.jobs = new Jobs(this.#http);
     this.sessions = new Sessions(this.#http);
     this.files = new Files(this.#http);

@@ -1,20 +1,13 @@
 import { createParser } from 'eventsource-parser';
-import { isFinalEvent, JobEvent } from '#protocol';
-import { connectionFailed, type Http } from './http.js';
-import type { Abortable } from './options.js';
+import { type EventsOptions, isFinalEvent, JobEvent } from '#protocol';
+import { connectionFailed, type Http, notErrand, readTolerantly } from './http.js';
 import { Backoff } from './retry.js';
-import { notErrand, readTolerantly } from './tolerant.js';
-
-export interface EventsOptions extends Abortable {
-  /** The id of the last event that you have. */
-  after?: number;
-}
 
 /** Each event once and in order, to the final one, over as many connections as that takes. */
 export async function* readEvents(
   http: Http,
   path: string,
-  { after = 0, signal }: EventsOptions,
+  { after = 0, follow = true, signal }: EventsOptions,
 ): AsyncGenerator<JobEvent, void> {
   const backoff = new Backoff(http.settings, signal);
   const broken = (why: string): Error => connectionFailed(http.settings.url, why);
@@ -27,7 +20,9 @@ export async function* readEvents(
       onEvent: ({ data }) => arrived.push(data),
       onComment: () => backoff.reset(),
     });
-    const chunks = http.tryOnce({ path, query: { after: last }, signal }, ({ status, headers }) => {
+    // Servers from before `follow` refuse a query that names it.
+    const query = { after: last, follow: follow ? undefined : 'false' };
+    const chunks = http.tryOnce({ path, query, signal }, ({ status, headers }) => {
       hasFinal = status === 204;
       if (!hasFinal && !headers.get('Content-Type')?.startsWith('text/event-stream'))
         throw notErrand('not an event stream');
@@ -46,7 +41,7 @@ export async function* readEvents(
           if (isFinalEvent(event.type)) return;
         }
       }
-      if (hasFinal) return;
+      if (hasFinal || !follow) return;
       throw broken('the stream ended before the job');
     } catch (error) {
       await backoff.after(error);

@@ -1,6 +1,14 @@
-import { parseOrThrow, pathSegments, WorkspaceFile, WorkspacePath } from '#protocol';
-import { type Bytes, type Http, type ListOptions, segment } from './http.js';
-import { type Abortable, invalidOption } from './options.js';
+import {
+  type Abortable,
+  type Bytes,
+  type ListOptions,
+  parseOrThrow,
+  pathSegments,
+  WorkspaceFile,
+  WorkspacePath,
+} from '#protocol';
+import { type Http, segment } from './http.js';
+import { invalidOption } from './options.js';
 import { sessionPath } from './sessions.js';
 
 /** As long as the server waits for a request. */

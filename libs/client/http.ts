@@ -1,14 +1,18 @@
 import { buffer } from 'node:stream/consumers';
 import type { z } from 'zod';
 import { codeOf, messageOf, oneLine, parseJson } from '#base';
-import { ErrorBody, listSchema } from '#protocol';
-import { ErrandError } from './errors.js';
-import { type Abortable, invalidOption, type Settings } from './options.js';
+import {
+  type Abortable,
+  type Bytes,
+  ErrandError,
+  ErrorBody,
+  type ListOptions,
+  listSchema,
+  paginate,
+} from '#protocol';
+import { invalidOption, type Settings } from './options.js';
 import { Backoff, hadNoEffect, parseRetryAfter } from './retry.js';
 import { onAbort, within } from './signals.js';
-import { readTolerantly } from './tolerant.js';
-
-export type Bytes = string | Uint8Array | Blob | AsyncIterable<Uint8Array>;
 
 export interface Call extends Abortable {
   method?: 'POST' | 'PUT' | 'DELETE';
@@ -23,12 +27,9 @@ export interface Call extends Abortable {
   once?: boolean;
 }
 
-export interface ListOptions extends Abortable {
-  /** At most this many items. Default: all, fetched a page at a time. */
-  limit?: number;
-}
-
 const PAGE_SIZE = 100;
+/** zod reports these for a status, code or type that only a newer server knows. */
+const NOVELTIES = new Set(['invalid_value', 'invalid_union']);
 
 /** A URL drops `.` and `..` even when they are escaped, and would then name another route. */
 export function segment(name: string): string {
@@ -38,7 +39,7 @@ export function segment(name: string): string {
 
 export class Http {
   readonly settings: Omit<Settings, 'key'>;
-  /** Truly private, so that a client that is logged does not show it. */
+  /** This field is private at run time too, so that logging a client does not show the key. */
   readonly #key: string;
 
   constructor({ key, ...settings }: Settings) {
@@ -51,8 +52,8 @@ export class Http {
   }
 
   async bytes(call: Call): Promise<Uint8Array> {
-    const spent = typeof call.bytes === 'object' && Symbol.asyncIterator in call.bytes;
-    if (spent) return buffer(this.tryOnce(call));
+    const isStream = typeof call.bytes === 'object' && Symbol.asyncIterator in call.bytes;
+    if (isStream) return buffer(this.tryOnce(call));
     const backoff = new Backoff(this.settings, call.signal, call.once ? hadNoEffect : undefined);
     for (;;) {
       try {
@@ -63,22 +64,18 @@ export class Http {
     }
   }
 
-  async *list<T>(
+  list<T>(
     item: z.ZodType<T>,
     path: string,
-    { limit = Infinity, signal }: ListOptions,
+    { limit, after, signal }: ListOptions,
     filter: Call['query'] = {},
   ): AsyncGenerator<T, void> {
     const schema = listSchema(item);
-    let after: string | undefined;
-    for (let left = limit; left > 0;) {
-      const query = { ...filter, limit: Math.min(left, PAGE_SIZE), after };
-      const page = await this.json(schema, { path, query, signal });
-      yield* page.data;
-      if (!page.has_more || page.last_id === null || page.last_id === after) return;
-      left -= page.data.length;
-      after = page.last_id;
-    }
+    return paginate(
+      (page) => this.json(schema, { path, query: { ...filter, ...page }, signal }),
+      { limit, after },
+      PAGE_SIZE,
+    );
   }
 
   /** The body of one request. Only the server's silence is timed, never a slow reader. */
@@ -88,8 +85,8 @@ export class Http {
   ): AsyncGenerator<Uint8Array, void> {
     const { url, timeoutSeconds } = this.settings;
     const connection = new AbortController();
-    const request = this.requestOf(call, connection.signal);
-    const hear = <T>(work: Promise<T>, seconds = timeoutSeconds): Promise<T> =>
+    const request = this.buildRequest(call, connection.signal);
+    const inTime = <T>(work: Promise<T>, seconds = timeoutSeconds): Promise<T> =>
       within(seconds, work, () => connection.abort(new Error(`silent for ${seconds} s`))).catch(
         (error: unknown) => {
           call.signal?.throwIfAborted();
@@ -98,13 +95,13 @@ export class Http {
       );
     const unlink = onAbort(call.signal, () => connection.abort());
     try {
-      const response = await hear(fetch(...request), timeoutSeconds + (call.extraSeconds ?? 0));
-      if (!response.ok) throw refusalOf(response, await hear(response.text()));
+      const response = await inTime(fetch(...request), timeoutSeconds + (call.extraSeconds ?? 0));
+      if (!response.ok) throw readRefusal(response, await inTime(response.text()));
       onAccepted?.(response);
       const reader: ReadableStreamDefaultReader<Uint8Array> | undefined =
         response.body?.getReader();
       if (!reader) return;
-      for (let read = await hear(reader.read()); !read.done; read = await hear(reader.read())) {
+      for (let read = await inTime(reader.read()); !read.done; read = await inTime(reader.read())) {
         yield read.value;
       }
     } finally {
@@ -113,7 +110,7 @@ export class Http {
     }
   }
 
-  private requestOf(call: Call, signal: AbortSignal): [URL, RequestInit] {
+  private buildRequest(call: Call, signal: AbortSignal): [URL, RequestInit] {
     const url = new URL(this.settings.url + call.path);
     for (const [name, value] of Object.entries(call.query ?? {})) {
       if (value !== undefined) url.searchParams.set(name, String(value));
@@ -142,11 +139,25 @@ export function connectionFailed(url: string, error: unknown): ErrandError {
   });
 }
 
-function refusalOf({ status, headers }: Response, body: string): ErrandError {
+function readRefusal({ status, headers }: Response, body: string): ErrandError {
   const details = { status, retryAfterSeconds: parseRetryAfter(headers.get('Retry-After')) };
   const error = ErrorBody.safeParse(parseJson(body)).data?.error;
   if (error) return new ErrandError(error.code, error.message, { ...details, param: error.param });
   const location = headers.get('Location');
   const said = location ? `it redirects to ${location}` : oneLine(body, 200) || 'no reason given';
   return new ErrandError('bad_response', `The server answered ${status}: ${said}`, details);
+}
+
+/** Checks the shape of an answer, and keeps whatever a newer server has added to it. */
+export function readTolerantly<T>(schema: z.ZodType<T>, json: string): T {
+  const value = parseJson(json);
+  const misfit = schema.safeParse(value).error?.issues.find(({ code }) => !NOVELTIES.has(code));
+  // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- checked above, but for novelties
+  if (!misfit) return value as T;
+  const why = value === undefined ? 'not JSON' : `${misfit.path.join('.')}: ${misfit.message}`;
+  throw notErrand(why);
+}
+
+export function notErrand(why: string): ErrandError {
+  return new ErrandError('bad_response', `The answer is not errand's (${why}). Check the URL.`);
 }

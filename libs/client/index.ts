@@ -1,4 +1,5 @@
-export { Agent, type TurnOptions } from './conversation/agent.js';
+export { Client } from './client.js';
+export { Agent, AgentBusyError, type TurnOptions } from './conversation/agent.js';
 export type { StartOptions } from './conversation/over-acp.js';
 export type { ConnectOptions } from './conversation/over-http.js';
 export type {
@@ -9,37 +10,37 @@ export type {
   TokenUsage,
   ToolUse,
   TurnResult,
-} from './conversation/types.js';
-export type { ActionContext, Decision, Handlers, Tool, Verdict } from './answerer.js';
-export { type AgentInfo, Client, type ModelInfo, type UsageOptions } from './client.js';
-export { AgentBusyError, ErrandError } from './errors.js';
-export type { EventsOptions } from './events.js';
+} from './conversation/turn.js';
 export type { Files } from './files.js';
-export type { FollowOptions } from './follow.js';
-export type { Bytes, ListOptions } from './http.js';
-export type {
-  CreateOptions,
-  DiffOptions,
-  EventsToken,
-  JobFilter,
-  Jobs,
-  NewJob,
-  RunOptions,
-  WaitOptions,
-} from './jobs.js';
-export type { Abortable, ClientOptions } from './options.js';
+export type { ActionContext, Decision, Handlers, Tool, Verdict } from './handlers.js';
+export type { EventsToken, FollowOptions, Jobs, RunOptions } from './jobs.js';
+export type { ClientOptions } from './options.js';
 export type { Sessions } from './sessions.js';
+export { ErrandError } from '#protocol';
 export type {
+  Abortable,
   Action,
   ActionAnswer,
+  AgentInfo,
+  Bytes,
+  ChildAction,
+  CreateOptions,
   DailyUsage,
+  DiffOptions,
+  EventsOptions,
   Job,
   JobEvent,
+  JobFilter,
   JobStatus,
+  ListOptions,
+  ModelInfo,
+  NewJob,
   Session,
   SessionMemory,
   SessionMessage,
   SessionRequest,
   Usage,
+  UsageOptions,
+  WaitOptions,
   WorkspaceFile,
 } from '#protocol';

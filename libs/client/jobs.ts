@@ -1,25 +1,29 @@
 import { z } from 'zod';
+import { unlessAborted } from '#base';
 import {
+  type Abortable,
   type ActionAnswer,
-  hasEnded,
+  type CreateOptions,
+  type DiffOptions,
+  endsWait,
+  type EventsOptions,
+  type Follower,
+  followJob,
   Job,
   type JobEvent,
-  type JobRequest,
-  type JobStatus,
+  type JobFilter,
+  type NewJob,
+  type WaitOptions,
 } from '#protocol';
-import { Answerer, type Tool } from './answerer.js';
-import { type EventsOptions, readEvents } from './events.js';
-import { type FollowOptions, followJob } from './follow.js';
-import { type Http, type ListOptions, segment } from './http.js';
-import { type Abortable, checkHeader, checkSeconds } from './options.js';
+import { readEvents } from './events.js';
+import { decide, type Handlers, type Tool, ToolRunner, withTools } from './handlers.js';
+import { type Http, segment } from './http.js';
+import { checkHeader, checkSeconds } from './options.js';
 import { pause } from './signals.js';
 
-/** The body of `POST /v1/jobs`. Only `prompt` is required. */
-export type NewJob = z.input<typeof JobRequest>;
-
-export interface CreateOptions extends Abortable {
-  /** Default: a random one. With your own, a program that restarts gets the same job for 24 hours. */
-  idempotencyKey?: string;
+export interface FollowOptions extends Handlers, Abortable {
+  /** The next event waits for a promise that this returns. */
+  onEvent?: (event: JobEvent) => unknown;
 }
 
 export interface RunOptions extends CreateOptions, FollowOptions {
@@ -27,25 +31,8 @@ export interface RunOptions extends CreateOptions, FollowOptions {
   tools?: Record<string, Tool>;
 }
 
-export interface DiffOptions extends Abortable {
-  /** The session's changes so far, and not only this job's. */
-  since?: 'clone';
-}
-
 const EventsToken = z.object({ events_url: z.string(), expires_at: z.string() });
 export type EventsToken = z.infer<typeof EventsToken>;
-
-export interface WaitOptions extends Abortable {
-  /** Default: 3600. */
-  seconds?: number;
-  /** Go on waiting while the job needs an answer. */
-  until?: 'ended';
-}
-
-export interface JobFilter extends ListOptions {
-  status?: JobStatus;
-  session?: string;
-}
 
 const JOBS = '/v1/jobs';
 /** Under the minute after which many proxies cut a silent request. */
@@ -55,22 +42,12 @@ const ABORT_CANCEL_MS = 5000;
 
 const jobPath = (id: string): string => `${JOBS}/${segment(id)}`;
 
-export function withTools(request: NewJob, tools: Record<string, Tool> | undefined): NewJob {
-  if (!tools) return request;
-  const declared = Object.entries(tools).map(([name, { description, parameters }]) => ({
-    name,
-    description,
-    parameters,
-  }));
-  return { ...request, caller_tools: [...(request.caller_tools ?? []), ...declared] };
-}
-
 export class Jobs {
-  private readonly answerer = new Answerer(this);
+  private readonly toolRunner = new ToolRunner(this);
 
   constructor(private readonly http: Http) {}
 
-  /** Makes one job, however often the request has to be sent. */
+  /** Makes one job, however often the request has to be sent. The default key is a random one. */
   async create(request: NewJob, options: CreateOptions = {}): Promise<Job> {
     const { idempotencyKey = crypto.randomUUID(), signal } = options;
     const headers = { 'Idempotency-Key': checkHeader('The idempotency key', idempotencyKey) };
@@ -84,16 +61,29 @@ export class Jobs {
       return await this.follow(id, options);
     } catch (error) {
       if (options.signal?.aborted) {
-        // The caller is owed its own reason, whatever becomes of this.
+        // The caller gets the reason of its own abort, even if the cancel fails.
         await this.cancel(id, { signal: AbortSignal.timeout(ABORT_CANCEL_MS) }).catch(() => {});
       }
       throw error;
     }
   }
 
-  /** Reads a job from its first event to its end, and answers its actions. An abort only leaves. */
-  follow(id: string, options: FollowOptions = {}): Promise<Job> {
-    return followJob((signal) => this.events(id, { signal }), this.answerer, options);
+  /** Reads a job to its end and answers its actions. After an abort, the job goes on unread. */
+  async follow(
+    id: string,
+    { onEvent, onApproval, tools, signal }: FollowOptions = {},
+  ): Promise<Job> {
+    const ask: Follower['ask'] = (action, _call, settled) =>
+      action.type === 'tool'
+        ? this.toolRunner.run(tools, action, settled)
+        : decide(onApproval, action, settled);
+    const observed: Parameters<typeof followJob>[0] = {
+      get: this.get.bind(this),
+      answer: this.answer.bind(this),
+      events: (job, options) =>
+        observe(this.events(job, options), job === id ? onEvent : undefined, options?.signal),
+    };
+    return (await followJob(observed, id, { ask: (onApproval ?? tools) && ask, signal })).job;
   }
 
   async get(id: string, { signal }: Abortable = {}): Promise<Job> {
@@ -113,8 +103,7 @@ export class Jobs {
       const extraSeconds = Math.min(left(), POLL_SECONDS);
       const query = { wait: extraSeconds.toFixed(3), until };
       const job = await this.http.json(Job, { path: jobPath(id), query, extraSeconds, signal });
-      const needsAnswer = job.status === 'waiting' && job.actions.length > 0;
-      if (hasEnded(job.status) || (needsAnswer && !until) || left() === 0) return job;
+      if (endsWait(job, until) || left() === 0) return job;
       // A server that is stopping answers at once.
       await pause(POLL_PAUSE_SECONDS, signal);
     }
@@ -148,5 +137,16 @@ export class Jobs {
   ): Promise<Job> {
     const path = `${jobPath(id)}/actions/${segment(action)}`;
     return this.http.json(Job, { method: 'POST', path, json: answer, signal });
+  }
+}
+
+async function* observe(
+  events: AsyncIterable<JobEvent>,
+  onEvent: FollowOptions['onEvent'],
+  signal: AbortSignal | undefined,
+): AsyncGenerator<JobEvent> {
+  for await (const event of events) {
+    await unlessAborted(Promise.resolve(onEvent?.(event)), signal);
+    yield event;
   }
 }

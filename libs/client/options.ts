@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { messageOf } from '#base';
-import { ErrandError } from './errors.js';
+import { ErrandError } from '#protocol';
 
 export interface ClientOptions {
   /** Default: `ERRAND_URL`, else `http://127.0.0.1:5050`. */
@@ -15,16 +15,12 @@ export interface ClientOptions {
   onRetry?: (error: ErrandError, pauseSeconds: number) => void;
 }
 
-export interface Abortable {
-  signal?: AbortSignal;
-}
-
 export type Settings = Required<ClientOptions>;
 
 const DEFAULT_URL = 'http://127.0.0.1:5050';
 const MAX_SECONDS = 7 * 86_400;
 
-export function settingsOf(options: ClientOptions): Settings {
+export function readSettings(options: ClientOptions): Settings {
   return {
     url: checkUrl(options.url ?? variable('ERRAND_URL') ?? DEFAULT_URL),
     key: checkKey(options.key ?? keyFromVariables()),

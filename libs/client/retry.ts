@@ -1,5 +1,5 @@
 import { codeOf } from '#base';
-import { ErrandError } from './errors.js';
+import { ErrandError } from '#protocol';
 import type { Settings } from './options.js';
 import { pause } from './signals.js';
 

@@ -1,6 +1,12 @@
-import { Session, SessionMemory, SessionMessage, type SessionRequest } from '#protocol';
-import { type Http, type ListOptions, segment } from './http.js';
-import type { Abortable } from './options.js';
+import {
+  type Abortable,
+  type ListOptions,
+  Session,
+  SessionMemory,
+  SessionMessage,
+  type SessionRequest,
+} from '#protocol';
+import { type Http, segment } from './http.js';
 
 const SESSIONS = '/v1/sessions';
 
@@ -12,7 +18,7 @@ export class Sessions {
   constructor(private readonly http: Http) {}
 
   async create(request: SessionRequest = {}, { signal }: Abortable = {}): Promise<Session> {
-    // A spare session that the server named expires unused. A name, though, would be a conflict.
+    // A repeat of a request with a name would be a conflict. Without one, the spare session expires.
     const once = request.name !== undefined;
     return this.http.json(Session, { method: 'POST', path: SESSIONS, json: request, once, signal });
   }

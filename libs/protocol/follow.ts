@@ -3,7 +3,7 @@ import { Action, type ActionAnswer, type ChildAction } from './actions.js';
 import type { Abortable, Jobs } from './errand.js';
 import { ErrandError, hasCode } from './errors.js';
 import { hasEnded } from './job.js';
-import { type Call, type EndItem, type Item, readItems } from './transcript.js';
+import { type Call, type EndItem, type Item, readItems, readTranscript } from './transcript.js';
 
 /** Whoever follows a job. An abort stops the following, and the job goes on. */
 export interface Follower extends Abortable {
@@ -26,15 +26,19 @@ export async function followJob(
   id: string,
   { onItem, ask, signal: leaving }: Follower = {},
 ): Promise<EndItem> {
-  const failed = new AbortController();
-  const signal = leaving ? AbortSignal.any([leaving, failed.signal]) : failed.signal;
+  const following = new AbortController();
+  const { signal } = following;
+  const leave = (): void => following.abort(leaving?.reason);
+  leaving?.throwIfAborted();
+  leaving?.addEventListener('abort', leave);
   const open = new Map<string, AbortController>();
   // The items go on while an answer is awaited, because one may say that it is no longer wanted.
   let answering = Promise.resolve();
 
   async function answer(action: ChildAction, call: Call, settled: AbortSignal): Promise<void> {
     if (!ask || !(await isAnswerable(jobs, action, settled))) return;
-    const given = await unlessAborted(ask(action, call, settled), settled);
+    const labelled = action.job === id ? call : await labelChildCall(jobs, action, call, settled);
+    const given = await unlessAborted(ask(action, labelled, settled), settled);
     if (given) await jobs.answer(action.job, action.id, given, { signal: settled });
   }
 
@@ -44,7 +48,7 @@ export async function followJob(
     answering = answering
       .then(() => answer(action, call, settled.signal))
       .catch((error: unknown) => {
-        if (!settled.signal.aborted && !hasCode(error, 'conflict')) failed.abort(error);
+        if (!settled.signal.aborted && !hasCode(error, 'conflict')) following.abort(error);
       });
   }
 
@@ -60,6 +64,7 @@ export async function followJob(
     }
     throw new ErrandError('bad_response', `The events of ${id} stopped before the job ended.`);
   } finally {
+    leaving?.removeEventListener('abort', leave);
     for (const settled of open.values()) settled.abort();
   }
 }
@@ -73,4 +78,16 @@ async function isAnswerable(
   if (signal.aborted || !Action.shape.type.options.includes(action.type)) return false;
   const { status, actions } = await jobs.get(action.job, { signal });
   return !signal.aborted && !hasEnded(status) && actions.some(({ id }) => id === action.id);
+}
+
+/** Only the child's own events tell the kind and the subject of its call. */
+async function labelChildCall(
+  jobs: Pick<Jobs, 'events'>,
+  action: ChildAction,
+  call: Call,
+  signal: AbortSignal,
+): Promise<Call> {
+  const { calls } = await readTranscript(jobs.events(action.job, { follow: false, signal }));
+  const { kind, subject } = calls.find((open) => open.call.id === action.call_id)?.call ?? call;
+  return { ...call, kind, subject };
 }

@@ -99,9 +99,11 @@ export function foldEvent(transcript: Transcript, { type, data, job }: JobEvent)
     case 'tool.output':
       return [transcript, [{ type: 'output', callId: data.call_id, text: data.text }]];
     case 'tool.ended':
-      return endCall(transcript, data);
+      return endCall(transcript, data, job);
     case 'action.required':
       return askNext({ ...transcript, held: [...transcript.held, { ...data, job }] });
+    case 'job.waiting':
+      return askNext(transcript);
     case 'child_action.required': {
       // Models number their calls alike in every job, so a child's id could be one of this job's.
       const call = pendingCall({ ...callIn(data), id: `${data.job}/${data.call_id}` });
@@ -139,6 +141,13 @@ export async function* readItems(
     transcript = next;
     yield* items;
   }
+}
+
+/** What the fold holds after a job's events from the first. */
+export async function readTranscript(events: AsyncIterable<JobEvent>): Promise<Transcript> {
+  let transcript = EMPTY_TRANSCRIPT;
+  for await (const event of events) [transcript] = foldEvent(transcript, event);
+  return transcript;
 }
 
 export function hasResult({ status }: Call): boolean {
@@ -181,16 +190,18 @@ function showCall(transcript: Transcript, reference: CallReference, change: Part
   return [{ ...transcript, calls }, [{ type: 'call', call, isNew: !before.isShown }]];
 }
 
-function endCall(transcript: Transcript, ended: EventData<'tool.ended'>): Folded {
+function endCall(transcript: Transcript, ended: EventData<'tool.ended'>, job: string): Folded {
   const { call_id: id, status, output, details = {} } = ended;
-  const [, items] = showCall(transcript, ended, { status, output, details });
-  const rest = {
-    ...transcript,
-    calls: transcript.calls.filter(({ call }) => call.id !== id),
-    held: transcript.held.filter(({ call_id }) => call_id !== id),
-  };
-  const [next, asked] = askNext(rest);
-  return [next, [...items, ...asked]];
+  // A job that is stopped ends its calls without resolving their actions.
+  const own = [...transcript.held, ...transcript.asked].find(
+    (action) => action.job === job && action.call_id === id,
+  );
+  const [settled, withdrawn]: Folded = own ? settle(transcript, own.id) : [transcript, []];
+  const [, shown] = showCall(settled, ended, { status, output, details });
+  const rest = { ...settled, calls: settled.calls.filter(({ call }) => call.id !== id) };
+  // An interrupted job may be ending. If it goes on and needs an answer, `job.waiting` says so.
+  const [next, asked]: Folded = status === 'interrupted' ? [rest, []] : askNext(rest);
+  return [next, [...withdrawn, ...shown, ...asked]];
 }
 
 /**

@@ -1,11 +1,23 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-import { AgentBusyError, ErrandError } from '../errors.js';
-import type { Abortable } from '../options.js';
+import { type Abortable, ErrandError } from '#protocol';
 import { onAbort } from '../signals.js';
 import type { StartOptions } from './over-acp.js';
 import { type ConnectOptions, HttpTransport } from './over-http.js';
-import { startTurn } from './turn.js';
-import type { AgentEvent, AgentOptions, Transport, TurnResult } from './types.js';
+import {
+  type AgentEvent,
+  type AgentOptions,
+  startTurn,
+  type Transport,
+  type TurnResult,
+} from './turn.js';
+
+export class AgentBusyError extends ErrandError {
+  override readonly name = 'AgentBusyError';
+
+  constructor() {
+    super('busy', 'This agent is busy. It takes one turn at a time.');
+  }
+}
 
 export interface TurnOptions extends Abortable {
   /** Sees each event as it comes. If it throws, so does the turn, which is cancelled. */
@@ -140,7 +152,7 @@ export class Agent implements AsyncDisposable {
   }
 }
 
-/** For those who wait for the work, but do not own its failure. */
+/** Waits for work whose failure another caller reports. */
 function quietly(work: Promise<unknown>): Promise<unknown> {
   return work.catch(() => undefined);
 }

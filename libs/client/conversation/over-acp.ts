@@ -4,10 +4,10 @@ import { Readable, Writable } from 'node:stream';
 import * as acp from '@agentclientprotocol/sdk';
 import { z } from 'zod';
 import { unlessAborted } from '#base';
-import type { Decision } from '../answerer.js';
+import type { Decision } from '../handlers.js';
 import { onAbort, within } from '../signals.js';
 import { AgentProcess } from './process.js';
-import type { AgentOptions, Ending, ToolUse, Transport, Turn } from './types.js';
+import type { AgentOptions, Ending, ToolUse, Transport, Turn } from './turn.js';
 
 export interface StartOptions extends AgentOptions {
   /** The agent file. */
@@ -122,7 +122,7 @@ class AcpTransport implements Transport {
       turn.cancelled,
       () => void agent.notify('session/cancel', { sessionId }).catch(() => {}),
     );
-    // What it still had to say would turn up in the next turn.
+    // An abandoned agent is closed, or its late updates would turn up in the next turn.
     onAbort(turn.abandoned, () => void this.close());
     try {
       const response = await this.explain(request, 'turn_failed', 'The turn failed');
@@ -169,7 +169,7 @@ function relay({ turn, calls }: ActiveTurn, update: acp.SessionUpdate): void {
     case 'tool_call':
     case 'tool_call_update': {
       const { toolCallId: id, status } = update;
-      const call = toolUse(update, calls.get(id));
+      const call = mergeToolUse(update, calls.get(id));
       if (!calls.has(id)) turn.emit({ type: 'tool_call', call });
       calls.set(id, call);
       if (status !== 'completed' && status !== 'failed') break;
@@ -182,7 +182,7 @@ function relay({ turn, calls }: ActiveTurn, update: acp.SessionUpdate): void {
 }
 
 /** An update names only the fields that have changed. */
-function toolUse(update: acp.ToolCallUpdate, known: ToolUse | undefined): ToolUse {
+function mergeToolUse(update: acp.ToolCallUpdate, known: ToolUse | undefined): ToolUse {
   return {
     id: update.toolCallId,
     title: update.title ?? known?.title ?? '',
@@ -196,7 +196,10 @@ async function choose(
   { toolCall, options }: acp.RequestPermissionRequest,
   signal: AbortSignal,
 ): Promise<string | undefined> {
-  const permission = await turn.permit(toolUse(toolCall, calls.get(toolCall.toolCallId)), signal);
+  const permission = await turn.permit(
+    mergeToolUse(toolCall, calls.get(toolCall.toolCallId)),
+    signal,
+  );
   if (turn.cancelled.aborted) return undefined;
   const chosen = options.find(({ optionId, kind }) =>
     typeof permission === 'string'

@@ -1,7 +1,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { createInterface } from 'node:readline';
 import { oneLine } from '#base';
-import { ErrandError } from '../errors.js';
+import { ErrandError } from '#protocol';
 import { within } from '../signals.js';
 
 const EXIT_SECONDS = 5;
@@ -52,7 +52,7 @@ export class AgentProcess {
     return within(EXIT_SECONDS, this.ended, () => this.child.kill('SIGKILL'));
   }
 
-  /** An error with the process's last words, which usually name the cause. */
+  /** Makes an error with the process's last line on stderr, which usually names the cause. */
   failure(code: string, message: string, cause?: unknown): ErrandError {
     const said =
       this.lastLine && ` Its last line on stderr: ${oneLine(this.lastLine, SHOWN_CHARS)}`;

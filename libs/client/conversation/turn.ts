@@ -1,15 +1,77 @@
 import { unlessAborted } from '#base';
-import { ErrandError } from '../errors.js';
-import type { AgentEvent, AgentOptions, Ending, Permission, Turn, TurnResult } from './types.js';
+import { type Abortable, ErrandError } from '#protocol';
+import type { ActionContext, Decision } from '../handlers.js';
 
 const CANCEL_SECONDS = 30;
+
+export interface ToolUse {
+  id: string;
+  /** For people to read, such as `sh: ls`. */
+  title: string;
+  /** `execute`, `read`, `edit`, `other`… */
+  kind: string;
+  /** The arguments, as JSON text. */
+  input: string;
+}
+
+export type StopReason = 'end_turn' | 'cancelled' | (string & {});
+
+export interface TokenUsage {
+  inputTokens: number;
+  outputTokens: number;
+  totalTokens: number;
+}
+
+export interface TurnResult {
+  /** All that the model said in this turn, each part once. */
+  text: string;
+  stopReason: StopReason;
+  usage: TokenUsage | null;
+}
+
+export type AgentEvent =
+  | { type: 'text'; text: string }
+  | { type: 'thinking'; text: string }
+  /** A model call starts again. `text` is what still stands of the turn's text. */
+  | { type: 'text_reset'; text: string }
+  | { type: 'tool_call'; call: ToolUse }
+  | { type: 'tool_result'; id: string; status: 'completed' | 'failed'; output: string }
+  | ({ type: 'done' } & TurnResult);
+
+/** An option that the agent did not offer is a refusal. */
+export type Permission = Decision | { option: string };
+
+export interface AgentOptions extends Abortable {
+  /** If it is absent or throws, the call is refused. */
+  onPermission?: (call: ToolUse, context: ActionContext) => Permission | Promise<Permission>;
+}
+
+/** A turn, as the transport that runs it sees it. */
+export interface Turn {
+  /** Aborts when the transport should ask the agent to stop. */
+  cancelled: AbortSignal;
+  /** Aborts when the agent has not stopped in time, and nobody waits for it any more. */
+  abandoned: AbortSignal;
+  emit(event: Exclude<AgentEvent, { type: 'done' | 'text_reset' }>): void;
+  /** Takes back the end of the text. */
+  retract(characters: number): void;
+  permit(call: ToolUse, signal: AbortSignal): Promise<Permission>;
+}
+
+export type Ending = Omit<TurnResult, 'text'>;
+
+export interface Transport {
+  newSession(signal: AbortSignal | undefined): Promise<string>;
+  prompt(session: string, text: string, turn: Turn): Promise<Ending>;
+  close(): Promise<void>;
+}
 
 export interface RunningTurn {
   result: Promise<TurnResult>;
   cancel: () => void;
 }
 
-/** What a turn is on every transport: its text so far, its permissions, and a cancel with a limit. */
+/** Does what every transport needs: keeps the text, asks for permissions, and times a cancel. */
 export function startTurn(
   run: (turn: Turn) => Promise<Ending>,
   onPermission: AgentOptions['onPermission'],
@@ -19,7 +81,7 @@ export function startTurn(
   const abandoned = new AbortController();
   let text = '';
   let hasEnded = false;
-  let patience: NodeJS.Timeout | undefined;
+  let cancelTimer: NodeJS.Timeout | undefined;
 
   const turn: Turn = {
     cancelled: cancelled.signal,
@@ -44,7 +106,7 @@ export function startTurn(
   function cancel(): void {
     if (hasEnded || cancelled.signal.aborted) return;
     const message = `The turn did not stop within ${CANCEL_SECONDS} s of its cancel.`;
-    patience = setTimeout(
+    cancelTimer = setTimeout(
       () => abandoned.abort(new ErrandError('timeout', message)),
       CANCEL_SECONDS * 1000,
     );
@@ -55,7 +117,7 @@ export function startTurn(
     .then((ending) => ({ text, ...ending }))
     .finally(() => {
       hasEnded = true;
-      clearTimeout(patience);
+      clearTimeout(cancelTimer);
     });
   return { result, cancel };
 }
