@@ -51,7 +51,7 @@ test.each([
   [['-y', 'fix', 'it'], 2, /A request goes in --prompt/],
   [['--yes', 'serve'], 2, /--yes cannot come before/],
   [['/?'], 0, /--dry-run/],
-  [['--doc'], 0, /^# Terminal/],
+  [['--doc'], 0, /^# Local use/],
 ])('errand %j exits with %d', async (args, code, output) => {
   const result = await run(openDesk(model.url), args);
   expect(result.stdout + result.stderr).toMatch(output);

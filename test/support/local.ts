@@ -1,7 +1,11 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { scratchFolder } from './basics.js';
+import { loadSettings, watchConfig } from '#config';
+import { type Local, openLocal } from '#local';
+import { openServices } from '#runtime';
+import { onCleanup, scratchFolder } from './basics.js';
 import type { Env } from './process.js';
+import { startSandbox } from './workspace.js';
 
 /** A directory to work in, and a home folder apart from it. */
 export interface Desk {
@@ -30,4 +34,34 @@ export function openDesk(modelUrl: string): Desk {
         .filter((entry) => !entry.isDirectory())
         .map((entry) => join(entry.parentPath, entry.name)),
   };
+}
+
+export interface TestLocal {
+  local: Local;
+  workspace: string;
+  memory: string;
+  /** The state folder, which has the logs of turns. */
+  state: string;
+}
+
+/** `openLocal` in this process, on a new directory. `cwd` may have an errand.yaml and agents. */
+export async function openTestLocal(modelUrl: string, cwd = scratchFolder()): Promise<TestLocal> {
+  const [scratch, state] = [scratchFolder(), scratchFolder()];
+  const workspaces = join(scratchFolder(), 'workspaces');
+  const workspace = join(workspaces, 'directory');
+  mkdirSync(workspace, { recursive: true });
+  const sources = { flags: {}, env: { ERRAND_MODEL_URL: modelUrl }, cwd };
+  const logger = { warn: (): void => undefined, debug: (): void => undefined };
+  const services = openServices({
+    worker: 'test',
+    config: watchConfig(sources, loadSettings(sources), logger.warn),
+    sandbox: (await startSandbox({ workspaces, asUser: true })).sandbox,
+    logger,
+    hasRoom: () => Promise.resolve(true),
+  });
+  const memory = join(workspace, 'agent_memory');
+  process.env.XDG_STATE_HOME = state;
+  const local = await openLocal({ services, workspace, memory, scratch });
+  onCleanup(() => local.close().then(services.close));
+  return { local, workspace, memory, state };
 }

@@ -32,3 +32,15 @@ export function print(line: string): void {
 export function note(line: string): void {
   process.stderr.write(`${harmless(line)}\n`);
 }
+
+export function warn(message: string): void {
+  note(`warning: ${message}`);
+}
+
+const shownServerFaults = new Set<string>();
+
+/** Shows a job's warning. An MCP server's fault is in every job's log, and is shown only once. */
+export function showWarning({ code, message }: { code: string; message: string }): void {
+  if (!shownServerFaults.has(message)) warn(message);
+  if (code === 'mcp') shownServerFaults.add(message);
+}

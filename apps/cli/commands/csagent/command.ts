@@ -46,6 +46,6 @@ function memoryArgument(program: Command, { mem }: CsagentFlags): string | undef
 
 function printManual(): number {
   const root = dirname(createRequire(import.meta.url).resolve('#package.json'));
-  process.stdout.on('error', () => undefined).write(readFileSync(join(root, 'docs/terminal.md')));
+  process.stdout.on('error', () => undefined).write(readFileSync(join(root, 'docs/local.md')));
   return 0;
 }

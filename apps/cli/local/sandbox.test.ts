@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { isDangerous } from './command-filter.js';
+import { isDangerous } from './sandbox.js';
 
 test.each([
   'sudo ls',

@@ -1,0 +1,86 @@
+import { mkdir, symlink } from 'node:fs/promises';
+import { delimiter, join, resolve } from 'node:path';
+import type { Settings } from '#config';
+import { findProgram, type Invocation, openSandbox, type Sandbox } from '#sandbox';
+import { optionalVariable, sandboxModeOf } from './config.js';
+
+/** Nobody takes a local run over, so a suspended one may keep its commands. */
+const LAPSE_MS = 24 * 3600 * 1000;
+const MIN_SECRET_CHARS = 8;
+
+const OURS = /^(ERRAND_|CSAGENT_|ALBERT_API_KEY)/i;
+/** Commands have no terminal, and must not wait for a person. */
+const INTERACTIVE = /^(TERM|(GIT_)?PAGER|GIT_EDITOR|GIT_TERMINAL_PROMPT|(OLD)?PWD)$/;
+
+/** Not inside a longer name, and not a folder on the way to one. */
+const PROGRAM = /(?<![\w.%-])(sudo|dd|chmod|shutdown|reboot|mkfs(\.\w+)?)(?![\w./-])/;
+
+/** From the root: `node_modules/x/bin/y`, `~/bin/z` and `$(pwd)/etc/` are the user's own. */
+const SYSTEM_PATH = /(?<![\w.~/*)}\]-])\/+(etc|usr\/bin|bin)\//;
+
+/** CSAgent's filter, on whole words and paths. It catches slips, and confines nothing. */
+export function isDangerous(command: string): boolean {
+  const plain = command.toLowerCase().replace(/['"]/g, '');
+  return PROGRAM.test(plain) || SYSTEM_PATH.test(plain);
+}
+
+/**
+ * Runs commands as the user, behind CSAgent's filter. `scratch` is a folder of this process alone.
+ */
+export async function openLocalSandbox(settings: Settings, scratch: string): Promise<Sandbox> {
+  const sandbox = await openSandbox({
+    ...settings.confinement,
+    mode: sandboxModeOf(settings),
+    asUser: true,
+    workspaces: scratch,
+    hidden: settings.secretFiles,
+    lapseMs: LAPSE_MS,
+  });
+  const env = sandbox.confined ? {} : await userEnvironment(settings, scratch);
+  const asUser = <T extends Invocation>(invocation: T): T =>
+    sandbox.confined
+      ? invocation
+      : { ...invocation, network: undefined, env: { ...env, ...invocation.env } };
+  return {
+    ...sandbox,
+    async run(invocation) {
+      const { command } = invocation;
+      if (typeof command === 'string' && isDangerous(command)) {
+        throw new Error(
+          `sh - Command '${command}' contains potentially dangerous operations and is not allowed.`,
+        );
+      }
+      return sandbox.run(asUser(invocation));
+    },
+    open: (invocation) => sandbox.open(asUser(invocation)),
+  };
+}
+
+async function userEnvironment(
+  settings: Settings,
+  scratch: string,
+): Promise<Record<string, string>> {
+  const isSecret = secretTest(settings);
+  const env: Record<string, string> = {};
+  for (const [name, value = ''] of Object.entries(process.env)) {
+    const isPassed = /^[A-Za-z_]\w*$/.test(name) && !OURS.test(name) && !INTERACTIVE.test(name);
+    if (isPassed && !isSecret(value.trim())) env[name] = value;
+  }
+  const ffmpeg = optionalVariable(settings, 'CSAGENT_FFMPEG');
+  if (ffmpeg === undefined) return env;
+  const programs = join(scratch, 'bin');
+  await mkdir(programs);
+  await symlink(findProgram(ffmpeg) ?? resolve(ffmpeg), join(programs, 'ffmpeg'));
+  return { ...env, PATH: [programs, env.PATH ?? '/usr/bin:/bin'].join(delimiter) };
+}
+
+/** The config file can take a key from a variable of any name. */
+function secretTest({ providers, mcp }: Settings): (value: string) => boolean {
+  const secrets = new Set([
+    ...Object.values(providers).map(({ key }) => key),
+    ...Object.values(mcp)
+      .flatMap((server) => ('headers' in server ? Object.values(server.headers) : []))
+      .map((header) => header.replace(/^\w+ /, '')),
+  ]);
+  return (value) => value.length >= MIN_SECRET_CHARS && secrets.has(value);
+}

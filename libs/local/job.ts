@@ -1,0 +1,159 @@
+import { EventEmitter, once } from 'node:events';
+import {
+  apply,
+  describeJob,
+  endedJob,
+  expiryEntry,
+  fold,
+  type Log,
+  type NewEntry,
+  progressOf,
+  stamp,
+  Stop,
+} from '#agent';
+import { newId } from '#base';
+import {
+  type Action,
+  failure,
+  type Job,
+  JobEvent,
+  type JobInput,
+  type JobRequest,
+  type JobStatus,
+  type Outcome,
+} from '#protocol';
+import type { TurnFile } from './journal.js';
+
+/** The name of the folder's own conversation, and the `key` of every job. */
+export const LOCAL = 'local';
+
+/** Node rings a longer timer at once. */
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+const QUEUE_TIMEOUT = failure(
+  'queue_timeout',
+  'The jobs before this one did not end in time (limits.queue_seconds).',
+  true,
+);
+
+/** A job of this process: its log, and all that callers read from it. */
+export class LocalJob implements Log {
+  readonly id = newId('job');
+  readonly state = fold([]);
+  readonly events: JobEvent[] = [];
+  /** The size of the log as JSON. */
+  bytes = 0;
+  file: TurnFile | undefined;
+  private status: JobStatus = 'queued';
+  private readonly createdAt = new Date().toISOString();
+  private startedAt: string | null = null;
+  private final: Job | undefined;
+  private readonly actions = new Map<string, Action>();
+  private readonly stopping = new AbortController();
+  private readonly changes = new EventEmitter().setMaxListeners(0);
+  private alarm: NodeJS.Timeout | undefined;
+
+  constructor(
+    readonly session: string,
+    readonly request: JobRequest,
+    readonly input: JobInput,
+    private readonly maxLogMb: number,
+  ) {
+    this.append({ type: 'job.queued', data: {} });
+  }
+
+  get signal(): AbortSignal {
+    return this.stopping.signal;
+  }
+
+  get hasEnded(): boolean {
+    return this.final !== undefined;
+  }
+
+  get openActions(): Action[] {
+    return [...this.actions.values()];
+  }
+
+  describe(): Job {
+    const facts = {
+      id: this.id,
+      status: this.status,
+      key: LOCAL,
+      session: this.session,
+      parent: null,
+      actions: this.openActions,
+      child_actions: [],
+      created_at: this.createdAt,
+      started_at: this.startedAt,
+    };
+    return this.final ?? describeJob(facts, this.input, progressOf(this.state));
+  }
+
+  /** The file has each entry before any reader does, so a kill loses nothing that was shown. */
+  append(entry: NewEntry): void {
+    const stamped = stamp(entry);
+    this.file?.write(stamped);
+    apply(this.state, stamped);
+    if (entry.type === 'action.required') this.actions.set(entry.data.id, entry.data);
+    if (entry.type === 'action.resolved') this.actions.delete(entry.data.id);
+    if (entry.type === 'job.waiting') this.status = 'waiting';
+    if (entry.type === 'job.resumed') this.status = 'running';
+    this.events.push(JobEvent.parse({ ...stamped, id: this.events.length + 1, job: this.id }));
+    this.bytes += Buffer.byteLength(JSON.stringify(stamped));
+    if (this.bytes > this.maxLogMb * 1024 * 1024) {
+      const message = `The job's log grew past ${this.maxLogMb} MB (ERRAND_MAX_LOG_MB).`;
+      this.stop(failure('log_limit', message));
+    }
+    this.setAlarm();
+    this.changes.emit('change');
+  }
+
+  async sync(): Promise<void> {
+    await this.file?.sync();
+  }
+
+  /** Waits until `isMet`, which is asked again after each event. */
+  async until(isMet: () => boolean, signal?: AbortSignal): Promise<void> {
+    signal?.throwIfAborted();
+    while (!isMet()) {
+      await once(this.changes, 'change', { signal }).catch(() => signal?.throwIfAborted());
+    }
+  }
+
+  ended(): Promise<void> {
+    return this.until(() => this.hasEnded);
+  }
+
+  start(): void {
+    this.status = 'running';
+    this.startedAt = new Date().toISOString();
+  }
+
+  /** The first outcome that is given holds. */
+  stop(outcome: Outcome = { status: 'cancelled' }): void {
+    this.stopping.abort(new Stop(outcome));
+  }
+
+  end(outcome: Outcome): void {
+    this.final = endedJob(this.describe(), this.state, outcome, undefined);
+    this.append({ type: `job.${outcome.status}`, data: this.final });
+  }
+
+  /** Sets the alarm for the next deadline: that of the queue, or of an open action. */
+  private setAlarm(): void {
+    clearTimeout(this.alarm);
+    if (this.hasEnded || this.signal.aborted) return;
+    // All actions have the same time to live, so the oldest expires first.
+    const [oldest] = this.actions.values();
+    if (!oldest && this.status !== 'queued') return;
+    const deadline = oldest
+      ? Date.parse(oldest.expires_at)
+      : Date.parse(this.createdAt) + this.input.limits.queue_seconds * 1000;
+    const ring = (): void => {
+      if (Date.now() < deadline || this.signal.aborted) this.setAlarm();
+      else if (oldest) this.append(expiryEntry(oldest.id));
+      else if (this.status === 'queued') this.stop(QUEUE_TIMEOUT);
+    };
+    this.alarm = setTimeout(ring, Math.min(deadline - Date.now(), MAX_TIMER_MS));
+  }
+}

@@ -1,0 +1,185 @@
+import { isDeepStrictEqual } from 'node:util';
+import { settleAction } from '#agent';
+import {
+  type Abortable,
+  ActionAnswer,
+  endsWait,
+  IdempotencyKey,
+  type Job,
+  JobRequest,
+  type Jobs,
+  listed,
+  pageOf,
+  parseField,
+  parseRequest,
+  Refusal,
+  type WaitOptions,
+} from '#protocol';
+import { type Services, vetRequest } from '#runtime';
+import { LOCAL, LocalJob } from './job.js';
+import { runToEnd } from './run.js';
+import { type SessionTable, unsupported } from './sessions.js';
+
+const MAX_LIVE_JOBS = 100;
+/** Past either of these, the oldest ended jobs are forgotten. Their turns stay in memory folders. */
+const MAX_ENDED_JOBS = 100;
+const MAX_ENDED_BYTES = 64 * 1024 * 1024;
+const MAX_IDEMPOTENCY_KEYS = 10_000;
+const IDEMPOTENCY_MS = 24 * 3600 * 1000;
+const CANCEL_WAIT_SECONDS = 1.5;
+const MAX_WAIT_SECONDS = 7 * 24 * 3600;
+
+export interface JobsOptions {
+  services: Services;
+  /** Oldest first, by id. */
+  jobs: Map<string, LocalJob>;
+  sessions: SessionTable;
+  forgetsCancelled: boolean;
+  closing: AbortSignal;
+}
+
+export function serveJobs(options: JobsOptions): Jobs {
+  const { services, jobs, sessions, forgetsCancelled, closing } = options;
+  const byIdempotencyKey = new Map<string, { id: string; expiresAt: number }>();
+
+  function find(id: string, { signal }: Abortable = {}): LocalJob {
+    signal?.throwIfAborted();
+    const job = jobs.get(id);
+    if (!job) throw new Refusal('not_found', 'There is no such job.');
+    return job;
+  }
+
+  function findRepeated(key: string, request: JobRequest): LocalJob | undefined {
+    const known = byIdempotencyKey.get(key);
+    if (!known || known.expiresAt < Date.now()) return undefined;
+    const job = jobs.get(known.id);
+    if (isDeepStrictEqual(job?.request, request)) return job;
+    const message = job
+      ? 'This Idempotency-Key was used with another body.'
+      : 'The job of this Idempotency-Key has been deleted.';
+    throw new Refusal('conflict', message, 'Idempotency-Key');
+  }
+
+  function keepKey(key: string, { id }: LocalJob): void {
+    byIdempotencyKey.delete(key);
+    byIdempotencyKey.set(key, { id, expiresAt: Date.now() + IDEMPOTENCY_MS });
+    const [oldest = key] = byIdempotencyKey.keys();
+    if (byIdempotencyKey.size > MAX_IDEMPOTENCY_KEYS) byIdempotencyKey.delete(oldest);
+  }
+
+  function forgetOldJobs(): void {
+    const ended = [...jobs.values()].filter((job) => job.hasEnded).toReversed();
+    let bytes = 0;
+    for (const [index, job] of ended.entries()) {
+      if (index >= MAX_ENDED_JOBS || bytes > MAX_ENDED_BYTES) jobs.delete(job.id);
+      bytes += job.bytes;
+    }
+  }
+
+  const create: Jobs['create'] = async (given, { idempotencyKey, signal } = {}) => {
+    const key = parseField('Idempotency-Key', IdempotencyKey.optional(), idempotencyKey);
+    // As over HTTP, a field that is undefined is absent, and the caller keeps no hold on the rest.
+    const request = parseRequest(JobRequest, JSON.parse(JSON.stringify(given)));
+    refuseUnsupported(request);
+    const input = { ...(await vetRequest(services.config, {}, request)), track_changes: false };
+    signal?.throwIfAborted();
+    if (closing.aborted) throw new Refusal('unavailable', 'errand is closing.');
+    const repeated = key === undefined ? undefined : findRepeated(key, request);
+    if (repeated) return repeated.describe();
+
+    const { session: name = LOCAL, if_busy: ifBusy } = request;
+    const live = [...jobs.values()].filter((job) => !job.hasEnded);
+    const earlier = live.filter((job) => job.session === name);
+    if (earlier.length > 0 && ifBusy === 'reject') {
+      throw new Refusal('conflict', `The session ${name} has a job that has not ended.`, 'session');
+    }
+    if (live.length >= MAX_LIVE_JOBS) {
+      throw new Refusal('quota_exceeded', `${MAX_LIVE_JOBS} requests are in line already.`);
+    }
+    const session = sessions.use(name);
+    if (ifBusy === 'interrupt') for (const other of earlier) other.stop();
+
+    forgetOldJobs();
+    const job = new LocalJob(name, request, input, services.config.settings().max_log_mb);
+    jobs.set(job.id, job);
+    if (key !== undefined) keepKey(key, job);
+    const siblings = (): ReturnType<SessionTable['siblings']> => sessions.siblings(name);
+    void runToEnd(services, { job, session, earlier, siblings, forgetsCancelled });
+    return job.describe();
+  };
+
+  return {
+    create,
+    get: async (id, abortable) => find(id, abortable).describe(),
+    list: ({ status, session, ...paging } = {}) =>
+      listed(async ({ limit, after }) => {
+        const found = [...jobs.values()]
+          .map((job) => job.describe())
+          .filter((job) => after === undefined || job.id < after)
+          .filter((job) => job.status === (status ?? job.status))
+          .filter((job) => job.session === (session ?? job.session));
+        return pageOf(found.toReversed(), limit, ({ id }) => id);
+      }, paging),
+    wait: async (id, waiting) => wait(find(id, waiting), waiting),
+
+    async *events(id, { after = 0, follow = true, signal } = {}) {
+      const job = find(id, { signal });
+      const { events } = job;
+      if (!job.hasEnded && after > events.length) {
+        const message = `This job has only ${events.length} events so far.`;
+        throw new Refusal('invalid_request', message, 'after');
+      }
+      const last = follow ? Infinity : events.length;
+      for (let read = after; read < last; read++) {
+        await job.until(() => job.hasEnded || events.length > read, signal);
+        const event = events[read];
+        if (!event) return;
+        yield event;
+      }
+    },
+
+    async answer(id, actionId, given, abortable) {
+      const answer = parseRequest(ActionAnswer, given);
+      const job = find(id, abortable);
+      if (
+        !job.events.some(({ type, data }) => type === 'action.required' && data.id === actionId)
+      ) {
+        throw new Refusal('not_found', 'This job has no such action.');
+      }
+      const action = job.openActions.find((open) => open.id === actionId);
+      if (!action || job.hasEnded || job.signal.aborted) {
+        throw new Refusal('conflict', 'This action is settled, or its job has been stopped.');
+      }
+      const { entries, standing } = settleAction(action, answer, job.openActions);
+      Object.assign(sessions.find(job.session).standing, standing);
+      for (const entry of entries) job.append(entry);
+      return job.describe();
+    },
+
+    async cancel(id, { signal } = {}) {
+      const job = find(id, { signal });
+      job.stop();
+      return wait(job, { seconds: CANCEL_WAIT_SECONDS, until: 'ended', signal });
+    },
+    diff: () => Promise.reject(unsupported('diff', 'keeps no patches')),
+  };
+}
+
+function refuseUnsupported({ repo, webhook, track_changes, check }: JobRequest): void {
+  if (repo) throw unsupported('repo', 'clones no repository');
+  if (webhook !== undefined) throw unsupported('webhook', 'sends no webhooks');
+  if (track_changes) throw unsupported('track_changes', 'keeps no patches');
+  if (check?.protect.length) throw unsupported('check.protect', 'takes no snapshots');
+}
+
+async function wait(job: LocalJob, options: WaitOptions = {}): Promise<Job> {
+  const { seconds = 3600, until, signal } = options;
+  const timeUp = new AbortController();
+  const timer = setTimeout(() => timeUp.abort(), Math.min(seconds, MAX_WAIT_SECONDS) * 1000);
+  const either = AbortSignal.any(signal ? [signal, timeUp.signal] : [timeUp.signal]);
+  await job
+    .until(() => endsWait(job.describe(), until), either)
+    .catch(() => signal?.throwIfAborted())
+    .finally(() => clearTimeout(timer));
+  return job.describe();
+}

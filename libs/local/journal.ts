@@ -1,0 +1,170 @@
+// A turn is logged to a file until the memory folder has it, so that a kill loses nothing.
+import { createHash } from 'node:crypto';
+import { appendFileSync, existsSync } from 'node:fs';
+import { mkdir, open, readdir, readFile, rename, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { apply, fold, LogEntry, stamp } from '#agent';
+import { messageOf, oneLine, parseJson, randomId } from '#base';
+import { removeTree, unlessMissing } from '#base/disk';
+import { JobId, JobInput } from '#protocol';
+import { finishRun } from '#runtime';
+import { INSTANCE, isAlive, stateFolder, withLock } from './instance.js';
+
+const STAGING = /^\.staging-(\d+-\w{8})-\w{4}$/;
+
+/** The first line of a log file. Each further line is an entry. */
+const Header = z.object({
+  id: JobId,
+  input: JobInput,
+  /** The turn has left a marker in the memory folder. If that is gone, so is the conversation. */
+  marked: z.boolean().default(false),
+});
+type Header = z.infer<typeof Header>;
+
+export interface TurnFile {
+  write(entry: LogEntry): void;
+  sync(): Promise<void>;
+  /** Runs the turn's write to the memory folder, while no other process writes to it. */
+  aroundCommit: (commit: (staging: string) => Promise<void>) => Promise<void>;
+  /** A file that is kept is recovered at the next start. */
+  close(keep: boolean): Promise<void>;
+}
+
+/** Opens a turn's file. `onFailure` is told when the file can take no more. */
+export type Journal = (
+  turn: Pick<Header, 'id' | 'input'>,
+  onFailure: (error: unknown) => void,
+) => Promise<TurnFile>;
+
+/** Every process opens the same journal for a memory folder, and recovers those that were killed. */
+export async function openJournal(
+  memory: string,
+  warn: (message: string) => void,
+): Promise<Journal> {
+  const digest = createHash('sha256').update(memory).digest('hex').slice(0, 32);
+  const folder = join(stateFolder(), 'turns', digest);
+  const lock = join(folder, 'lock');
+  await mkdir(folder, { recursive: true, mode: 0o700 });
+  await withLock(lock, () => recoverAll(folder, memory, warn));
+
+  return async ({ id, input }, onFailure) => {
+    const path = join(folder, `${INSTANCE}.${id}.jsonl`);
+    const file = await open(path, 'wx', 0o600);
+    // A memory folder that cannot be written is reported when the turn ends.
+    const marked = await mkdir(markerPath(memory, id), { recursive: true, mode: 0o700 }).then(
+      () => true,
+      () => false,
+    );
+    const header = { id, input: { ...input, env: {} }, marked };
+    let isWritable = true;
+    const fail = (error: unknown): void => {
+      isWritable = false;
+      onFailure(error);
+    };
+    const write = (line: Header | LogEntry): void => {
+      try {
+        // Nothing may follow a torn line.
+        if (isWritable) appendFileSync(file.fd, `${JSON.stringify(line)}\n`);
+      } catch (error) {
+        fail(error);
+      }
+    };
+    write(header);
+    return {
+      write,
+      sync: () => file.datasync().catch(fail),
+      aroundCommit: (commit) =>
+        withLock(lock, async () => {
+          // A commit is only safe to repeat until another one follows it.
+          await recoverAll(folder, memory, warn);
+          await withStaging(memory, commit);
+          await removeTurn(path, memory, header);
+        }),
+      async close(keep) {
+        isWritable = false;
+        await file.close();
+        if (!keep) await removeTurn(path, memory, header);
+      },
+    };
+  };
+}
+
+/** The marker is an empty folder, which git does not see. */
+function markerPath(memory: string, job: string): string {
+  return join(memory, `.turn-${job}`);
+}
+
+async function removeTurn(path: string, memory: string, header?: Header): Promise<void> {
+  await rm(path, { force: true });
+  if (header?.marked) await removeTree(markerPath(memory, header.id));
+}
+
+async function recoverAll(
+  folder: string,
+  memory: string,
+  warn: (message: string) => void,
+): Promise<void> {
+  const logs = (await readdir(folder)).filter((name) => name.endsWith('.jsonl') && !isAlive(name));
+  for (const path of logs.map((name) => join(folder, name))) {
+    await recover(path, memory, warn).catch(async (error: unknown) => {
+      await rename(path, `${path}.bad`);
+      warn(`The log of an earlier run is damaged (${messageOf(error)}). It is now ${path}.bad.`);
+    });
+  }
+  const names = (await unlessMissing(readdir(memory))) ?? [];
+  const abandoned = names.filter((name) => !isAlive(STAGING.exec(name)?.[1] ?? INSTANCE));
+  await Promise.allSettled(abandoned.map((name) => removeTree(join(memory, name))));
+}
+
+async function recover(path: string, memory: string, warn: (text: string) => void): Promise<void> {
+  const { header, entries, condition } = await readLog(path);
+  const isForgotten = !existsSync(header?.marked ? markerPath(memory, header.id) : memory);
+  if (isForgotten) return removeTurn(path, memory, header);
+  const state = fold(entries);
+  if (header && state.messages.length > 0) {
+    const { memoryError } = await finishRun({
+      ...header,
+      log: { state, append: (entry) => apply(state, stamp(entry)), sync: () => Promise.resolve() },
+      folders: { workspace: memory, memory, staging: memory },
+      aroundCommit: (commit) => withStaging(memory, commit),
+    });
+    if (memoryError) return warn(`${memoryError} An interrupted run is kept in ${path}.`);
+    const torn = condition === 'torn' ? ', but for its unfinished last event' : '';
+    warn(`The interrupted run "${oneLine(header.input.prompt, 60)}" is now in memory${torn}.`);
+  }
+  if (condition === 'damaged') throw new Error('a line cannot be read');
+  await removeTurn(path, memory, header);
+}
+
+interface StoredLog {
+  header: Header | undefined;
+  /** The entries before the first line that cannot be read. */
+  entries: LogEntry[];
+  /** `torn`: only the last line is unfinished, as a kill or a full disk leaves it. */
+  condition: 'whole' | 'torn' | 'damaged';
+}
+
+async function readLog(path: string): Promise<StoredLog> {
+  const lines = (await readFile(path, 'utf8')).split('\n');
+  const tail = lines.pop();
+  const header = Header.safeParse(parseJson(lines[0] ?? '')).data;
+  const entries: LogEntry[] = [];
+  for (const line of header ? lines.slice(1) : []) {
+    const entry = LogEntry.safeParse(parseJson(line)).data;
+    if (!entry) break;
+    entries.push(entry);
+  }
+  const isDamaged = entries.length + (header ? 1 : 0) < lines.length;
+  return { header, entries, condition: isDamaged ? 'damaged' : tail ? 'torn' : 'whole' };
+}
+
+/** A memory folder can be on any file system, so its files are staged inside it. */
+export async function withStaging<T>(
+  memory: string,
+  work: (staging: string) => Promise<T>,
+): Promise<T> {
+  const staging = join(memory, `.staging-${INSTANCE}-${randomId(4)}`);
+  await mkdir(staging, { recursive: true, mode: 0o700 });
+  return work(staging).finally(() => removeTree(staging));
+}

@@ -1,0 +1,108 @@
+import { existsSync, statSync } from 'node:fs';
+import { messageOf } from '#base';
+import { ConfigError } from '#config';
+import { type Errand, listed, pageByName } from '#protocol';
+import { distill, listAgents, listModels, type Services } from '#runtime';
+import { borrowWorkspace, serveFiles, type Workspace } from '#workspace';
+import { LOCAL, type LocalJob } from './job.js';
+import { serveJobs } from './jobs.js';
+import { openJournal, withStaging } from './journal.js';
+import { type LocalSession, makeSessionTable, serveSessions, unsupported } from './sessions.js';
+
+const SUMMARY_SECONDS = 60;
+
+export interface LocalOptions {
+  services: Services;
+  /** The user's directory, with no link in its path. */
+  workspace: string;
+  /** The memory folder of the session `local`. Without one, it ends with `scratch`, as others do. */
+  memory?: string;
+  /** An existing folder outside the workspace, which nothing else uses. */
+  scratch: string;
+  /** A cancelled job leaves no trace in its conversation. */
+  forgetsCancelled?: boolean;
+}
+
+/** A job that names no session joins the folder's own conversation, the session `local`. */
+export interface Local extends Errand {
+  /** Updates the summary of the session `local`, and gives what went wrong if anything did. */
+  updateSummary(signal: AbortSignal): Promise<string | undefined>;
+  /** Cancels all work, and waits until it has ended. The services stay open. */
+  close(): Promise<void>;
+}
+
+/** An `Errand` whose jobs this process runs, in the user's own directory. */
+export async function openLocal(options: LocalOptions): Promise<Local> {
+  const { services, workspace, memory, scratch, forgetsCancelled = false } = options;
+  const { config, logger } = services;
+  if (memory && existsSync(memory) && !statSync(memory).isDirectory()) {
+    throw new ConfigError(`The memory folder ${memory} is a file.`);
+  }
+  borrowWorkspace(workspace);
+  const kept = memory ? { memory, journal: await openJournal(memory, logger.warn) } : undefined;
+  const sessions = makeSessionTable(workspace, scratch, kept);
+  const jobs = new Map<string, LocalJob>();
+  const files: Workspace = { root: workspace, staging: scratch, owner: undefined };
+  const closing = new AbortController();
+  let summarising: Promise<string | undefined> = Promise.resolve(undefined);
+
+  /** One summary is made at a time, so that an older one never replaces a newer one. */
+  function summarise(
+    session: LocalSession,
+    forced: boolean,
+    signal: AbortSignal,
+  ): Promise<string | undefined> {
+    summarising = summarising.then(() => tryToDistill(services, session, forced, signal));
+    return summarising;
+  }
+
+  async function distillOnRequest(session: LocalSession): Promise<void> {
+    const problem = await summarise(session, true, closing.signal);
+    if (problem && !closing.signal.aborted) logger.warn(problem);
+  }
+
+  return {
+    jobs: serveJobs({ services, jobs, sessions, forgetsCancelled, closing: closing.signal }),
+    sessions: serveSessions(sessions, jobs, (session) => void distillOnRequest(session)),
+    files: serveFiles({
+      find: async (name) => sessions.find(name) && files,
+      change: async (name, write) => sessions.use(name) && write(files),
+    }),
+    agents: (paging) => listed(async (page) => pageByName(listAgents(config, {}), page), paging),
+    models: (paging) =>
+      listed(async (page) => {
+        const models = await listModels(config.settings(), services.models(), paging?.signal);
+        return pageByName(models, page);
+      }, paging),
+    usage: () => listed(() => Promise.reject(unsupported('usage', 'keeps no account of it'))),
+    updateSummary: (signal) =>
+      summarise(sessions.find(LOCAL), false, AbortSignal.any([signal, closing.signal])),
+    async close() {
+      closing.abort();
+      const all = [...jobs.values()];
+      for (const job of all) job.stop();
+      await Promise.all([...all.map((job) => job.ended()), summarising]);
+    },
+  };
+}
+
+/** Gives what went wrong, if anything did. */
+async function tryToDistill(
+  services: Services,
+  { folders: { memory } }: LocalSession,
+  forced: boolean,
+  stopped: AbortSignal,
+): Promise<string | undefined> {
+  if (stopped.aborted || !existsSync(memory)) return undefined;
+  const late = AbortSignal.timeout(SUMMARY_SECONDS * 1000);
+  const signal = AbortSignal.any([stopped, late]);
+  try {
+    await withStaging(memory, (staging) =>
+      distill(services, { folders: { memory, staging }, forced, onUsage: () => undefined, signal }),
+    );
+    return undefined;
+  } catch (error) {
+    const why = late.aborted ? 'timed out' : messageOf(error);
+    return `Session summary not updated (${why}); the previous one is kept.`;
+  }
+}

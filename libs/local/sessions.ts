@@ -1,0 +1,152 @@
+import { join } from 'node:path';
+import { newId } from '#base';
+import { removeTree } from '#base/disk';
+import { describeMemory, listMessages, readFolder } from '#memory';
+import {
+  type Abortable,
+  listed,
+  pageOf,
+  parseRequest,
+  Refusal,
+  type Session,
+  SessionRequest,
+  type Sessions,
+  type StandingAnswers,
+} from '#protocol';
+import { LOCAL, type LocalJob } from './job.js';
+import type { Journal } from './journal.js';
+
+const MAX_SESSIONS = 1000;
+
+/** Every session works in the user's directory, and has a memory of its own. */
+export interface LocalSession {
+  id: string;
+  name: string;
+  createdAt: string;
+  usedAt: string;
+  standing: StandingAnswers;
+  folders: { workspace: string; memory: string; staging: string };
+  /** Only a memory that outlasts the process has one. */
+  journal?: Journal;
+}
+
+export interface SessionTable {
+  /** Oldest first, by name. */
+  byName: Map<string, LocalSession>;
+  find(name: string, options?: Abortable): LocalSession;
+  /** Makes the session if there is none of that name. With no name, it is named by its id. */
+  use(name?: string): LocalSession;
+  siblings(name: string): { name: string; memory: string }[];
+}
+
+/** The memory of each session is in `scratch`, but for that of `local` if it is `kept`. */
+export function makeSessionTable(
+  workspace: string,
+  scratch: string,
+  kept?: { memory: string; journal: Journal },
+): SessionTable {
+  const byName = new Map<string, LocalSession>();
+
+  function add(given: string | undefined, now: string): LocalSession {
+    if (byName.size >= MAX_SESSIONS) {
+      throw new Refusal('quota_exceeded', `There are ${MAX_SESSIONS} sessions. Delete one.`);
+    }
+    const id = newId('ses');
+    const name = given ?? id;
+    const { memory = join(scratch, id), journal } = (name === LOCAL && kept) || {};
+    const folders = { workspace, memory, staging: scratch };
+    return { id, name, createdAt: now, usedAt: now, standing: {}, folders, journal };
+  }
+
+  function use(name?: string): LocalSession {
+    const now = new Date().toISOString();
+    const session = byName.get(name ?? '') ?? add(name, now);
+    byName.set(session.name, Object.assign(session, { usedAt: now }));
+    return session;
+  }
+
+  use(LOCAL);
+  return {
+    byName,
+    use,
+    find(name, { signal } = {}) {
+      signal?.throwIfAborted();
+      const session = byName.get(name);
+      if (!session) throw new Refusal('not_found', 'There is no such session.');
+      return session;
+    },
+    siblings: (own) =>
+      [...byName.values()]
+        .filter(({ name }) => name !== own)
+        .map(({ name, folders }) => ({ name, memory: folders.memory }))
+        .toReversed(),
+  };
+}
+
+export function serveSessions(
+  table: SessionTable,
+  jobs: Map<string, LocalJob>,
+  startDistilling: (session: LocalSession) => void,
+): Sessions {
+  const listJobs = (name: string): LocalJob[] =>
+    [...jobs.values()].filter(({ session }) => session === name);
+
+  const describe = ({ id, name, createdAt, usedAt }: LocalSession): Session => ({
+    id,
+    name,
+    ttl_seconds: null,
+    distill: false,
+    active_job: listJobs(name).find((job) => !job.hasEnded)?.id ?? null,
+    created_at: createdAt,
+    used_at: usedAt,
+  });
+
+  return {
+    async create(request = {}, { signal } = {}) {
+      signal?.throwIfAborted();
+      const { name, ttl_seconds, distill } = parseRequest(SessionRequest, request);
+      if (ttl_seconds) throw unsupported('ttl_seconds', 'lets no session expire');
+      if (distill) throw unsupported('distill', 'makes a summary only when it is asked to');
+      if (table.byName.has(name ?? '')) {
+        throw new Refusal('conflict', `The session ${name} exists already.`, 'name');
+      }
+      return describe(table.use(name));
+    },
+    get: async (name, options) => describe(table.find(name, options)),
+    list: (options) =>
+      listed(async ({ limit, after }) => {
+        const before = table.byName.get(after ?? '')?.id ?? after;
+        const found = [...table.byName.values()].filter(({ id }) => !before || id < before);
+        return pageOf(found.toReversed().map(describe), limit, ({ id }) => id);
+      }, options),
+
+    async delete(name, options) {
+      const session = table.find(name, options);
+      if (name === LOCAL) throw unsupported('name', 'keeps its own session, local');
+      const described = describe(session);
+      const own = listJobs(name);
+      table.byName.delete(name);
+      for (const job of own) {
+        job.stop();
+        jobs.delete(job.id);
+      }
+      await Promise.all(own.map((job) => job.ended()));
+      await removeTree(session.folders.memory);
+      return described;
+    },
+
+    messages: (name, options) =>
+      listed(
+        async (page) => listMessages(await readFolder(table.find(name).folders.memory), page),
+        options,
+      ),
+    memory: async (name, options) =>
+      describeMemory(await readFolder(table.find(name, options).folders.memory)),
+    distill: async (name, options) => startDistilling(table.find(name, options)),
+  };
+}
+
+/** The refusal of a feature that only the service has. */
+export function unsupported(feature: string, why: string): Refusal {
+  return new Refusal('unsupported', `${feature}: a local folder ${why}.`, feature);
+}
