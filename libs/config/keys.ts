@@ -131,7 +131,7 @@ export function generatedKey(dataFolder: string): { keys: ApiKey[]; secret: stri
   } finally {
     rmSync(draft, { force: true });
   }
-  const secret = readTextFile(file).trim();
+  const secret = readTextFile(file, 'utf-8').trim();
   if (!Secret.safeParse(secret).success)
     throw new ConfigError(`${file} holds no usable secret. Delete it to get a new one.`);
   return { keys: mergeKeys({}, [{ name: 'admin', secret }]), secret, file };

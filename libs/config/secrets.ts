@@ -73,7 +73,7 @@ function readSealed(vault: Vault, name: string): Sealed {
       `There is no secret ${name}. Store it with: errand secret set ${name} (and --local, for the terminal, --api or -acp)`,
     );
   }
-  const value = parseJson(readTextFile(path));
+  const value = parseJson(readTextFile(path, 'utf-8'));
   const format = z.object({ format: z.int() }).safeParse(value).data?.format ?? FORMAT;
   if (format > FORMAT) throw new NewerFormatError(path, format, FORMAT);
   return parseOrThrow(

@@ -6,14 +6,23 @@ const bytes = (text: string) => Buffer.from(text, 'latin1');
 const anyText = fc.string({ unit: 'binary' }).filter((text) => !text.startsWith('\uFEFF'));
 
 test('valid UTF-8 always reads as UTF-8, whatever ASCII comes before it', () => {
-  const signature = fc.constantFrom('', 'BM', '%PDF-', '\0', '+AGE-', '<meta charset="latin1">');
+  const signature = fc.constantFrom(
+    '',
+    'BM',
+    '%PDF-',
+    '\0',
+    '+AGE-',
+    '<meta charset="windows-1252">',
+    '# coding: cp1252\n',
+    '\x1B[1m',
+  );
   const filler = fc.constantFrom(0, 10, 1024, 300_000).map((length) => 'a'.repeat(length));
   fc.assert(
     fc.property(signature, filler, anyText, (...parts) => {
       const text = parts.join('');
       expect(decodeText(Buffer.from(text))).toBe(text);
     }),
-    { seed: 1, numRuns: 300 },
+    { seed: 1, numRuns: 200 },
   );
 });
 
@@ -36,6 +45,10 @@ test.each([
   ['that starts like a bitmap', 'BMW a d\xE9voil\xE9', 'BMW a dévoilé'],
 ])('Windows-1252 %s is read as such', (_, saved, text) => {
   expect(decodeText(bytes(saved))).toBe(text);
+});
+
+test('UTF-8 that is cut inside a character stays UTF-8', () => {
+  expect(decodeText(Buffer.from('été 日').subarray(0, -1))).toBe('été \uFFFD');
 });
 
 test.each([

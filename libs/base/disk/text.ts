@@ -1,14 +1,23 @@
-import { isUtf8 } from 'node:buffer';
+import { createRequire } from 'node:module';
 import { TextDecoder } from 'node:util';
 import { getBOMEncoding, legacyHookDecode, normalizeEncoding } from '@exodus/bytes/encoding.js';
+import type * as Jschardet from 'jschardet';
+
+const load: (name: 'jschardet') => typeof Jschardet = createRequire(import.meta.url);
 
 /**
- * Decodes text by the Encoding Standard: a byte order mark decides first, then a known `charset`.
- * Text with neither is UTF-8 if it is valid as such, and otherwise Windows-1252.
+ * Decodes text by its byte order mark, else by a known `charset`, else as UTF-8 or Windows-1252.
+ * Pass the charset whenever it is known: the detector takes about 60 MB once it has been used.
  */
 export function decodeText(bytes: Uint8Array, charset = ''): string {
-  const encoding = normalizeEncoding(charset) ?? (isUtf8(bytes) ? 'utf-8' : 'windows-1252');
-  return legacyHookDecode(bytes, encoding);
+  return legacyHookDecode(bytes, normalizeEncoding(charset) ?? detectEncoding(bytes));
+}
+
+function detectEncoding(bytes: Uint8Array): string {
+  // Without the line break, a text that starts with "BM" or "MZ" is taken for a binary file.
+  const text = Buffer.concat([Buffer.from('\n'), bytes]);
+  const options = { includeEncodings: ['utf-8', 'cp1252'], maxBytes: text.length };
+  return load('jschardet').chardet.detect(text, options).encoding?.toLowerCase() ?? 'utf-8';
 }
 
 /** Decodes a file piece by piece. What follows is unknown, so without a mark it is UTF-8. */
