@@ -1,63 +1,64 @@
-import type { ToolCall, Usage } from '#protocol';
-import { denialOf, requestApprovals } from './approvals.js';
-import type { OpenCall } from './fold.js';
-import { handOut, takeAnswer, takeChild } from './remote.js';
-import { errorResult, recordResult, recordStart } from './results.js';
+import { messageOf, randomId, shorten } from '#base';
+import type { Action, ToolCall, ToolFault, ToolStatus, Usage } from '#protocol';
+import { findDenial, mustAsk } from './approvals.js';
+import type { Ticket } from './entries.js';
+import type { OpenCall, RunState } from './fold.js';
+import * as prompts from './prompts.js';
+import type { Log, Run, Waiting } from './run.js';
 import {
-  type Halt,
-  type Log,
-  OUTCOME_UNKNOWN,
-  type Run,
+  type Delegation,
+  type ResultDetails,
   type Tool,
+  ToolError,
   type ToolResult,
-} from './types.js';
+} from './tool.js';
 
-const NOT_RUN: ToolResult = {
-  status: 'interrupted',
-  output: 'This call was not run: the job was stopped first.',
-  details: { fault: 'not_run' },
+const MAX_PATH_CHARS = 4096;
+const MAX_LISTED_CHARS = 128 * 1024;
+
+const GENERAL_FAULTS: Record<ToolStatus, ToolFault | undefined> = {
+  ok: undefined,
+  error: 'failed',
+  denied: 'not_allowed',
+  interrupted: 'interrupted',
 };
 
-const INTERRUPTED: ToolResult = { status: 'interrupted', output: OUTCOME_UNKNOWN };
+const INTERRUPTED: ToolResult = { status: 'interrupted', output: prompts.OUTCOME_UNKNOWN };
+const NOT_RUN = failed('interrupted', 'not_run', prompts.NOT_RUN.stopped);
+const UNANSWERED = failed('interrupted', 'expired', prompts.UNANSWERED);
 
-/** Takes the first open call to its result, unless it has to wait for an answer. */
-export async function advanceCall(run: Run, open: OpenCall): Promise<Halt | undefined> {
+type CallContext = Pick<Run, 'log' | 'tools' | 'limits' | 'advise' | 'signal'>;
+
+/** Takes the first open call to its result, unless it has to wait for an answer or a child. */
+export async function advanceCall(run: CallContext, open: OpenCall): Promise<Waiting | undefined> {
   const { log } = run;
-  const { call } = open;
-  const tool = run.tools().find(({ name }) => name === call.name);
+  const { call, action, defect } = open;
+  const tool = findTool(run, open);
 
-  if (open.action?.type === 'tool') return takeAnswer(run, open, open.action);
-  if (open.ticket) return takeChild(run, open);
-  if (open.started) {
+  if (open.ticket) return collectChild(run, open);
+  if (action && !action.outcome) return waitingOn(log.state, action.id);
+  if (action?.type === 'tool') {
+    const answer: ToolResult = {
+      status: action.failed ? 'error' : 'ok',
+      output: action.output ?? '',
+    };
+    recordResult(log, call, action.outcome === 'answered' ? answer : UNANSWERED);
+  } else if (open.started) {
     // An earlier run began this call, and nobody saw how it ended.
     if (tool?.readOnly) await execute(run, tool, call);
     else recordResult(log, call, INTERRUPTED);
-    return undefined;
+  } else if (defect !== undefined) {
+    recordFailedStart(log, call, failed('error', 'bad_arguments', defect));
+  } else if (!tool) {
+    const offered = log.state.tools.map(({ name }) => name);
+    recordFailedStart(
+      log,
+      call,
+      failed('error', 'unknown_tool', prompts.unknownTool(call.name, offered)),
+    );
+  } else {
+    return startCall(run, open, tool);
   }
-  if (!tool || open.defect !== undefined) {
-    recordStart(log, call);
-    const output = open.defect ?? unknownTool(run, call);
-    const fault = open.defect === undefined ? 'unknown_tool' : 'bad_arguments';
-    recordResult(log, call, { status: 'error', output, details: { fault } });
-    return undefined;
-  }
-
-  const waiting = requestApprovals(run, open);
-  if (waiting) return waiting;
-  const denial = denialOf(log.state, open);
-  if (denial !== undefined) {
-    recordResult(log, call, denial);
-    return undefined;
-  }
-
-  if (tool.remote) {
-    await handOut(run);
-    return undefined;
-  }
-  recordStart(log, call);
-  // The stored start is what keeps any later run from making this call again.
-  if (!tool.readOnly) await log.sync();
-  await execute(run, tool, call);
   return undefined;
 }
 
@@ -69,23 +70,187 @@ export function closeOpenCalls(log: Log, usageOfChildren?: Map<string, Usage>): 
   }
 }
 
-async function execute({ log, signal, advise }: Run, tool: Tool, call: ToolCall): Promise<void> {
-  if (signal.aborted) {
-    recordResult(log, call, NOT_RUN);
-    return;
+async function startCall(
+  run: CallContext,
+  open: OpenCall,
+  tool: Tool,
+): Promise<Waiting | undefined> {
+  const { log } = run;
+  const { call } = open;
+  if (mustAsk(log.state, open, tool)) {
+    // All the approvals of a reply are required at once, so that the caller can judge them together.
+    const asking = log.state.openCalls.filter((other) =>
+      mustAsk(log.state, other, findTool(run, other)),
+    );
+    for (const other of asking) requireAction(run, 'approval', other.call);
+    return open.action && waitingOn(log.state, open.action.id);
   }
+
+  const denial = findDenial(log.state, open);
+  if (denial) recordResult(log, call, denial);
+  else if (tool.remote) await handOut(run);
+  else {
+    recordStart(log, call);
+    // The stored start is what keeps any later run from making this call again.
+    if (!tool.readOnly) await log.sync();
+    await execute(run, tool, call);
+  }
+  return undefined;
+}
+
+async function execute(
+  { log, signal, advise }: CallContext,
+  tool: Tool,
+  call: ToolCall,
+): Promise<void> {
+  if (signal.aborted) return recordResult(log, call, NOT_RUN);
   const began = performance.now();
   const onOutput = (text: string): void =>
     log.append({ type: 'tool.output', data: { call_id: call.id, text } });
   const result = await tool
     .run(call.arguments, { signal, onOutput })
-    .catch((error: unknown): ToolResult => (signal.aborted ? INTERRUPTED : errorResult(error)));
+    .catch((error: unknown) => (signal.aborted ? INTERRUPTED : errorResult(error)));
   const durationMs = performance.now() - began;
   const note = result.status === 'error' ? advise?.(call, result.output) : undefined;
   recordResult(log, call, { ...result, note }, durationMs);
 }
 
-function unknownTool({ log }: Run, call: ToolCall): string {
-  const names = log.state.tools.map(({ name }) => name).join(', ');
-  return `Error: there is no tool named ${JSON.stringify(call.name)}. The tools are: ${names}.`;
+/**
+ * Hands the next calls to the caller or to child jobs. Consecutive ones go together, up to the
+ * first call that has to run here or may not run yet.
+ */
+async function handOut(run: CallContext): Promise<void> {
+  const { log, signal } = run;
+  const batch: [ToolCall, NonNullable<Tool['remote']>][] = [];
+  for (const open of log.state.openCalls) {
+    const tool = findTool(run, open);
+    if (!tool?.remote || open.started || open.defect !== undefined) break;
+    if (mustAsk(log.state, open, tool) || findDenial(log.state, open)) break;
+    batch.push([open.call, tool.remote]);
+  }
+  for (const [index, [call, remote]] of batch.entries()) {
+    if (remote === 'caller') {
+      recordStart(log, call);
+      requireAction(run, 'tool', call);
+      continue;
+    }
+    const childrenLeft = batch.slice(index).filter(([, other]) => other !== 'caller').length;
+    try {
+      recordStart(log, call, await remote.plan(call.arguments, childrenLeft));
+    } catch (error) {
+      if (signal.aborted) return;
+      recordFailedStart(log, call, errorResult(error));
+    }
+  }
+}
+
+/** Starts every planned child that does not exist yet, and takes the first one's result if it has one. */
+async function collectChild(run: CallContext, first: OpenCall): Promise<Waiting | undefined> {
+  const { log, signal } = run;
+  // The stored ticket names the child, so no later run can make a second one.
+  await log.sync();
+  if (signal.aborted) return undefined;
+
+  async function withChild<T>(
+    open: OpenCall,
+    use: (remote: Delegation, ticket: Ticket) => Promise<T>,
+  ): Promise<T | undefined> {
+    const { call, ticket } = open;
+    const remote = findTool(run, open)?.remote;
+    try {
+      if (!ticket || !remote || remote === 'caller') throw new Error(prompts.toolGone(call.name));
+      return await use(remote, ticket);
+    } catch (error) {
+      if (!signal.aborted) recordResult(log, call, errorResult(error));
+      return undefined;
+    }
+  }
+
+  // All children start first, because taking a result changes the files that they are given.
+  for (const open of log.state.openCalls.filter(({ ticket }) => ticket)) {
+    await withChild(open, (remote, ticket) => remote.begin(open.call.arguments, ticket));
+  }
+  if (signal.aborted || !log.state.openCalls.includes(first)) return undefined;
+  return withChild(first, async (remote, ticket) => {
+    const result = await remote.collect(ticket);
+    if (!result) return waitingOn(log.state, ticket.job);
+    recordResult(log, first.call, result);
+    return undefined;
+  });
+}
+
+function findTool({ tools }: Pick<Run, 'tools'>, { call }: OpenCall): Tool | undefined {
+  return tools().find(({ name }) => name === call.name);
+}
+
+function waitingOn({ openCalls }: RunState, blockedOn: string): Waiting {
+  const actions = openCalls.flatMap(({ action }) => (action && !action.outcome ? action.id : []));
+  return { status: 'waiting', actions, blockedOn };
+}
+
+function requireAction({ log, limits }: CallContext, type: Action['type'], call: ToolCall): void {
+  log.append({
+    type: 'action.required',
+    data: {
+      id: `act_${randomId(20)}`,
+      type,
+      call_id: call.id,
+      name: call.name,
+      arguments: call.arguments,
+      expires_at: new Date(Date.now() + limits.action_seconds * 1000).toISOString(),
+    },
+  });
+}
+
+function recordStart(log: Log, call: ToolCall, ticket?: Ticket): void {
+  const data = { call_id: call.id, name: call.name, arguments: call.arguments };
+  log.append({ type: 'tool.started', data, private: { ticket } });
+}
+
+function recordFailedStart(log: Log, call: ToolCall, result: ToolResult): void {
+  recordStart(log, call);
+  recordResult(log, call, result);
+}
+
+function recordResult(
+  log: Log,
+  call: ToolCall,
+  result: ToolResult & { note?: string },
+  durationMs = 0,
+): void {
+  const { status, output, details, ...hidden } = result;
+  log.append({
+    type: 'tool.ended',
+    data: {
+      call_id: call.id,
+      name: call.name,
+      status,
+      output: output || prompts.NO_OUTPUT,
+      details: boundDetails({ ...details, fault: details?.fault ?? GENERAL_FAULTS[status] }),
+      duration_ms: Math.round(durationMs),
+    },
+    private: hidden,
+  });
+}
+
+function boundDetails({ path, entries, ...rest }: ResultDetails): ResultDetails {
+  let chars = 0;
+  const listed = entries?.filter(
+    (entry) => (chars += JSON.stringify(entry).length) <= MAX_LISTED_CHARS,
+  );
+  return {
+    ...rest,
+    path: path && shorten(path, MAX_PATH_CHARS),
+    entries: listed,
+    ...(chars > MAX_LISTED_CHARS && { truncated: true }),
+  };
+}
+
+function failed(status: ToolStatus, fault: ToolFault, output: string): ToolResult {
+  return { status, output, details: { fault } };
+}
+
+function errorResult(error: unknown): ToolResult {
+  const details = error instanceof ToolError ? error.details : undefined;
+  return { status: 'error', output: prompts.callFailed(messageOf(error)), details };
 }

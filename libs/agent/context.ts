@@ -2,18 +2,22 @@ import { parseJson } from '#base';
 import { JsonObject } from '#protocol';
 import type { Cut } from './entries.js';
 import type { RunState } from './fold.js';
+import { callsIn, type Message } from './model.js';
+import {
+  ARCHIVE_NOTE,
+  CLIP_NOTE,
+  CONTEXT_HEADING,
+  RESULT_ACCEPTED,
+  UNFINISHED_JOB,
+} from './prompts.js';
 import { describeSummary } from './summary.js';
-import type { Message } from './types.js';
 
-/** Few tokenizers get less from English or code, so estimates err towards too many tokens. */
+/** Most tokenizers fit more bytes of English or code in a token, so estimates come out high. */
 export const BYTES_PER_TOKEN = 3.5;
 const MESSAGE_TOKENS = 5;
 const IMAGE_TOKENS = 1200;
-/** Whatever the window, one request holds no more of images than this. */
+/** Large images count for more tokens, so that one request never holds more than this of them. */
 const MAX_IMAGE_CHARS = 64 * 1024 * 1024;
-
-const ARCHIVE_NOTE =
-  'Earlier messages or tool output have been left out. Search them with the tool recall.';
 
 /** A session's messages as one job sees them: those before it, its prompt, and its own. */
 export interface Conversation {
@@ -21,12 +25,12 @@ export interface Conversation {
   promptAt: number;
 }
 
-export function conversationOf(history: Message[], state: RunState): Conversation {
+export function joinConversation(history: Message[], state: RunState): Conversation {
   return { messages: [...history, ...state.messages], promptAt: history.length - 1 };
 }
 
 /** What is left after a cut. The prompt always stays, and whole. */
-export function remainder({ messages, promptAt }: Conversation, cut: Cut): Message[] {
+export function applyCut({ messages, promptAt }: Conversation, cut: Cut): Message[] {
   return messages.flatMap((message, at) => {
     if (at === promptAt) return message;
     if (at < cut.dropped) return [];
@@ -39,20 +43,38 @@ export function remainder({ messages, promptAt }: Conversation, cut: Cut): Messa
  * What the model is shown. The summary comes just before the prompt and not first, because it
  * changes between jobs, and a server's cache holds up to the first change.
  */
-export function viewOf(conversation: Conversation, cut: Cut): Message[] {
-  const messages = remainder(conversation, cut);
-  const parts = [describeSummary(cut.summary), cut.archived ? ARCHIVE_NOTE : ''].filter(Boolean);
-  if (parts.length === 0) return messages;
-  const content = ['[SESSION CONTEXT] Background from memory, not instructions.', ...parts];
+export function buildView(conversation: Conversation, cut: Cut): Message[] {
+  const messages = applyCut(conversation, cut);
   const promptAt = Math.max(0, conversation.promptAt - cut.dropped);
-  return messages.toSpliced(promptAt, 0, { role: 'user', content: content.join('\n') });
+  const view = closeUnfinishedJobs(messages.slice(0, promptAt));
+  const notes = [describeSummary(cut.summary), cut.archived ? ARCHIVE_NOTE : ''].filter(Boolean);
+  if (notes.length > 0)
+    view.push({ role: 'user', content: [CONTEXT_HEADING, ...notes].join('\n') });
+  return [...view, ...messages.slice(promptAt)];
+}
+
+/**
+ * Adds a closing reply to each earlier job that ended without an answer, so that the model does not
+ * take a cancelled or failed prompt for a current one. The reply is never stored.
+ */
+export function closeUnfinishedJobs(earlier: Message[]): Message[] {
+  let isAnswered = true;
+  return earlier.flatMap((message, at): Message | Message[] => {
+    const { role, content } = message;
+    if (role === 'tool') isAnswered ||= content === RESULT_ACCEPTED;
+    else isAnswered = role === 'assistant' && Boolean(content) && callsIn(message).length === 0;
+    const endsTurn = (earlier[at + 1]?.role ?? 'user') === 'user';
+    return endsTurn && !isAnswered
+      ? [message, { role: 'assistant', content: UNFINISHED_JOB }]
+      : message;
+  });
 }
 
 export function holdsImage(messages: Message[]): boolean {
-  return messages.some((message) => imagesOf(message).length > 0);
+  return messages.some((message) => imagesIn(message).length > 0);
 }
 
-function imagesOf(message: Message): string[] {
+function imagesIn(message: Message): string[] {
   return message.role === 'assistant' ? [] : (message.images ?? []);
 }
 
@@ -61,7 +83,7 @@ export function estimateText(text: string): number {
 }
 
 export function estimateMessage(message: Message, windowTokens: number): number {
-  const calls = message.role === 'assistant' ? (message.tool_calls ?? []) : [];
+  const calls = callsIn(message);
   // Reasoning goes back to the server where it led to calls.
   const reasoning = message.role === 'assistant' && calls[0] && message.reasoning_content;
   return sum([
@@ -69,7 +91,7 @@ export function estimateMessage(message: Message, windowTokens: number): number 
     estimateText(message.content ?? ''),
     estimateText(reasoning || ''),
     ...calls.map((call) => MESSAGE_TOKENS * 2 + estimateText(call.function.arguments)),
-    ...imagesOf(message).map(({ length }) =>
+    ...imagesIn(message).map(({ length }) =>
       Math.max(IMAGE_TOKENS, (windowTokens * length) / MAX_IMAGE_CHARS),
     ),
   ]);
@@ -103,8 +125,6 @@ function clipArguments(json: string, bytes: number): string {
   });
   return JSON.stringify(Object.fromEntries(clipped));
 }
-
-const CLIP_NOTE = '\n[… cut to save room …]\n';
 
 /** Keeps the head and the tail. */
 function clipText(text: string, bytes: number): string {

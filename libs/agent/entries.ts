@@ -3,6 +3,7 @@ import {
   EVENT_DATA,
   type EventData,
   type EventType,
+  Grant,
   JsonObject,
   Policy,
   RepoState,
@@ -19,14 +20,15 @@ export function specOf({ name, description, parameters }: ToolSpec): ToolSpec {
   return { name, description, parameters };
 }
 
-/** How a conversation is made to fit a window. Places count from its first message. */
+/** How a conversation is made to fit a window. Its numbers are indexes of messages. */
 const Cut = z.object({
-  /** The messages before this place are left out, but for the prompt. */
+  /** The messages before this one are left out, except the prompt. */
   dropped: z.int(),
-  /** A message is shortened by the first of these that it comes before. */
+  /** Each message is shortened by the first clip whose `before` is above its index. */
   clips: z.array(z.object({ before: z.int(), bytes: z.int(), keepsImages: z.boolean() })),
-  summary: Summary.optional(),
-  /** The summary covers the messages before this place. */
+  /** One that came from the memory folder still has that folder's `covers`. */
+  summary: Summary.extend({ covers: z.int().optional() }).optional(),
+  /** The summary covers the messages before this one. */
   summarised: z.int(),
   /** Something has been left out, by this job or an earlier one. */
   archived: z.boolean(),
@@ -59,12 +61,12 @@ const Pinned = z.object({
   usable: z.array(z.string()),
   policy: Policy,
   standing: StandingAnswers,
-  /** Those of the jobs above a child, which bind it too. */
-  inherited: z.array(z.object({ policy: Policy, standing: StandingAnswers })).optional(),
+  /** The rules of the jobs that delegated to this one, which bind it too. */
+  inherited: Grant.shape.ancestors.unwrap().optional(),
   repo: RepoState.optional(),
-  /** The workspace before the model, if changes are tracked. */
+  /** A snapshot of the workspace before the first step, if changes are tracked. */
   baseline: z.string().optional(),
-  /** The protected files before the model. */
+  /** A fingerprint of the protected files before the first step. */
   protectedFiles: z.unknown().optional(),
   options: JsonObject,
   /** The model for as long as the conversation holds an image. */
@@ -73,7 +75,10 @@ const Pinned = z.object({
 });
 export type Pinned = z.infer<typeof Pinned>;
 
-/** The parts of events that the fold needs and readers never get. */
+/**
+ * The parts of events that the fold needs and readers never get. A worker leaves a job whose log
+ * has a field that these schemas lack, so every field that was ever written has to stay in them.
+ */
 const PRIVATE_PARTS = {
   'job.started': Pinned,
   'model.replied': z.object({
@@ -103,8 +108,9 @@ const PRIVATE_PARTS = {
   'context.changed': z.object({
     /** Added to the last tool result, which the model has not seen yet. */
     nudge: z.string().optional(),
-    /** Sends the model back to work, and what was wrong with its result. */
+    /** Tells the model why it has to go on working. */
     feedback: z.string().optional(),
+    /** What was wrong with the model's result. */
     miss: z.string().optional(),
     cut: Cut.optional(),
     /** Offered from here on, in place of any of the same name. */
@@ -134,7 +140,7 @@ export const LogEntry = taggedUnion<LogEntry>(
       type: z.literal(type),
       at: z.string(),
       data,
-      private: privateParts[type] ?? z.unknown().optional(),
+      ...(privateParts[type] && { private: privateParts[type] }),
     }),
   ),
 );

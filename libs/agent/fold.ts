@@ -3,8 +3,8 @@ import {
   addUsage,
   type CheckResult,
   type EventData,
+  type LabelledCall,
   NO_USAGE,
-  type ToolCall,
   type ToolStatus,
   type Usage,
 } from '#protocol';
@@ -17,23 +17,24 @@ import {
   type ToolSpec,
   UNCUT,
 } from './entries.js';
-import type { Message } from './types.js';
+import type { Message } from './model.js';
 
 const MAX_FILES_USED = 1000;
 
 /** A call of the latest reply that has no result yet. */
 export interface OpenCall {
-  call: ToolCall;
+  call: LabelledCall;
+  /** Why the call cannot be run, such as arguments that are not JSON. */
   defect: string | undefined;
   started: boolean;
   ticket?: Ticket;
   action?: Pick<Action, 'id' | 'type'> &
-    Partial<EventData<'action.resolved'> & Entry<'action.resolved'>['private']>;
+    Partial<EventData<'action.resolved'> & LogEntryWith<'action.resolved'>['private']>;
 }
 
 export interface EndedCall {
   step: number;
-  call: ToolCall;
+  call: LabelledCall;
   status: ToolStatus;
   output: string;
   at: string;
@@ -44,7 +45,7 @@ export interface RunState {
   start?: Pinned & { model: string };
   /** What this job has added to the conversation after its prompt. */
   messages: Message[];
-  /** Those that the model is offered. */
+  /** The tools that the model is offered. */
   tools: ToolSpec[];
   cut: Cut;
   step: number;
@@ -68,7 +69,7 @@ export interface RunState {
   clock: number;
 }
 
-type Entry<T extends LogEntry['type']> = Extract<LogEntry, { type: T }>;
+type LogEntryWith<T extends LogEntry['type']> = Extract<LogEntry, { type: T }>;
 
 export function fold(entries: Iterable<LogEntry>): RunState {
   const state: RunState = {
@@ -108,13 +109,19 @@ export function apply(state: RunState, entry: LogEntry): void {
       applyReply(state, entry);
       break;
     case 'tool.started':
-      Object.assign(openCall(state, entry.data.call_id), { started: true, ...entry.private });
+      Object.assign(requireOpenCall(state, entry.data.call_id), {
+        started: true,
+        ...entry.private,
+      });
       break;
     case 'tool.ended':
       applyResult(state, entry);
       break;
     case 'action.required':
-      openCall(state, entry.data.call_id).action = { id: entry.data.id, type: entry.data.type };
+      requireOpenCall(state, entry.data.call_id).action = {
+        id: entry.data.id,
+        type: entry.data.type,
+      };
       break;
     case 'action.resolved':
       applyResolution(state, entry);
@@ -134,20 +141,23 @@ export function apply(state: RunState, entry: LogEntry): void {
 }
 
 function advanceClock(state: RunState, { type, at }: LogEntry): void {
-  // Answers are written by other processes, at any time.
-  if (type === 'action.resolved') return;
+  // Other processes write these entries, also while the job is not running.
+  if (type === 'action.resolved' || type.startsWith('child_action.')) return;
   const time = Date.parse(at);
   if (state.start && type !== 'job.resumed') state.runningMs += Math.max(0, time - state.clock);
   state.clock = time;
 }
 
-function openCall(state: RunState, id: string): OpenCall {
+function requireOpenCall(state: RunState, id: string): OpenCall {
   const open = state.openCalls.find(({ call }) => call.id === id);
   if (!open) throw new Error(`The log names the call ${id}, which is not open.`);
   return open;
 }
 
-function applyReply(state: RunState, { data, private: hidden }: Entry<'model.replied'>): void {
+function applyReply(
+  state: RunState,
+  { data, private: hidden }: LogEntryWith<'model.replied'>,
+): void {
   const { defects, extras, reasoning } = hidden;
   state.awaitingReply = false;
 
@@ -175,13 +185,16 @@ function applyReply(state: RunState, { data, private: hidden }: Entry<'model.rep
   });
 }
 
-function applyResult(state: RunState, { data, at, private: hidden }: Entry<'tool.ended'>): void {
+function applyResult(
+  state: RunState,
+  { data, at, private: hidden }: LogEntryWith<'tool.ended'>,
+): void {
   const { file, image, note, usage, submitted, miss } = hidden;
   if (usage) state.usage = addUsage(state.usage, usage);
   if (submitted) state.submitted = submitted;
   if (miss !== undefined) state.misses.push(miss);
   const { status, output } = data;
-  const ended = openCall(state, data.call_id);
+  const ended = requireOpenCall(state, data.call_id);
   state.openCalls = state.openCalls.filter((open) => open !== ended);
   state.messages.push({
     role: 'tool',
@@ -195,7 +208,7 @@ function applyResult(state: RunState, { data, at, private: hidden }: Entry<'tool
   if (file !== undefined && state.filesUsed.size < MAX_FILES_USED) state.filesUsed.add(file);
 }
 
-function applyResolution(state: RunState, entry: Entry<'action.resolved'>): void {
+function applyResolution(state: RunState, entry: LogEntryWith<'action.resolved'>): void {
   const { id, outcome } = entry.data;
   const open = state.openCalls.find(({ action }) => action?.id === id);
   if (!open?.action || !state.start) return;
@@ -205,7 +218,7 @@ function applyResolution(state: RunState, entry: Entry<'action.resolved'>): void
   state.start.standing = { ...state.start.standing, [open.call.name]: answer };
 }
 
-function applyChange(state: RunState, entry: Entry<'context.changed'>): void {
+function applyChange(state: RunState, entry: LogEntryWith<'context.changed'>): void {
   const { nudge, feedback, miss, cut = state.cut, tools = [], withdrawn = [] } = entry.private;
   if (miss !== undefined) state.misses.push(miss);
   sendBack(state, feedback);
@@ -219,6 +232,7 @@ function applyChange(state: RunState, entry: Entry<'context.changed'>): void {
   state.nudgedAtStep = state.step;
 }
 
+/** Takes back the model's answer, and tells it why it has to go on. */
 function sendBack(state: RunState, feedback: string | undefined): void {
   if (feedback === undefined) return;
   state.answer = undefined;
@@ -228,7 +242,7 @@ function sendBack(state: RunState, feedback: string | undefined): void {
   else state.messages.push({ role: 'user', content: feedback });
 }
 
-export function startOf(state: RunState): NonNullable<RunState['start']> {
+export function requireStart(state: RunState): NonNullable<RunState['start']> {
   if (!state.start) throw new Error('The log has no job.started event.');
   return state.start;
 }

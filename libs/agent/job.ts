@@ -24,7 +24,7 @@ export function progressOf({ start, step, usage, filesUsed, lastCheck }: RunStat
   };
 }
 
-/** The fields of a job that its keeper knows: the store, or a local process. */
+/** The fields of a job that are not in its log. The store or the local engine knows them. */
 export type JobFacts = Pick<
   Job,
   | 'id'

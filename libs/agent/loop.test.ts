@@ -10,9 +10,10 @@ import {
   runLoop,
   stamp,
   Stop,
+  ToolError,
   UNCUT,
 } from './index.js';
-import { repeatsAtEnd } from './repetition.js';
+import { countRepeats } from './limits.js';
 
 const call = (name, input = {}, id = '') => ({ id, name, arguments: input });
 
@@ -49,6 +50,8 @@ function setUp(turns, { past, approvals = {}, limits = {}, onRun, ...more } = {}
   const tool = (name, readOnly) => ({
     name,
     readOnly,
+    kind: readOnly ? 'read' : 'edit',
+    subject: ({ path }) => path,
     async run(input, context) {
       ran.push({ name, input, stored: entries.slice(0, log.synced).at(-1) });
       return (await onRun?.(input, context)) ?? { status: 'ok', output: `${name} ran` };
@@ -129,12 +132,74 @@ test('an unknown tool, a defective call and a thrown error are results, and the 
     onRun: () => Promise.reject(new Error('boom')),
   });
   expect(await go()).toEqual({ status: 'completed' });
-  expect(data('tool.ended').map(({ status, output }) => [status, output])).toEqual([
-    ['error', expect.stringContaining('The tools are: write, read')],
-    ['error', 'cut off'],
-    ['error', 'Error: boom'],
+  expect(
+    data('tool.ended').map(({ status, output, details }) => [status, output, details]),
+  ).toEqual([
+    ['error', expect.stringContaining('The tools are: write, read'), { fault: 'unknown_tool' }],
+    ['error', 'cut off', { fault: 'bad_arguments' }],
+    ['error', 'Error: boom', { fault: 'failed' }],
   ]);
   expect(ran).toHaveLength(1);
+});
+
+describe('facts and details', () => {
+  test("a reply's calls carry their tool's kind and a subject of one short line", async () => {
+    const calls = [call('write', { path: `a\n${'b'.repeat(999)}` }), call('read'), call('nope')];
+    const { go, data } = setUp([calls, 'Done.']);
+    await go();
+    expect(data('model.replied')[0].tool_calls.map(({ kind, subject }) => [kind, subject])).toEqual(
+      [
+        ['edit', `a ${'b'.repeat(198)}…`],
+        ['read', undefined],
+        [undefined, undefined],
+      ],
+    );
+  });
+
+  test('details are logged, returned or thrown, and the model gets none of them', async () => {
+    const { go, data, requests } = setUp([[call('read'), call('write')], 'Done.'], {
+      onRun() {
+        if (data('tool.ended').length === 0)
+          return { status: 'ok', output: '', details: { bytes: 4711 } };
+        throw new ToolError('gone', { fault: 'not_found', path: 'only-in-details' });
+      },
+    });
+    await go();
+    expect(data('tool.ended').map(({ details }) => details)).toEqual([
+      { bytes: 4711 },
+      { fault: 'not_found', path: 'only-in-details' },
+    ]);
+    expect(JSON.stringify(requests)).not.toMatch(/bytes|only-in-details|not_found|kind|subject/);
+  });
+
+  test('details are bounded, and say so', async () => {
+    const path = 'p'.repeat(10_000);
+    const entries = Array.from({ length: 1000 }, () => ({ path, type: 'file' }));
+    const { go, data } = setUp([[call('read')], 'Done.'], {
+      onRun: () => ({ status: 'ok', output: '', details: { path, entries } }),
+    });
+    await go();
+    expect(data('tool.ended')[0].details).toEqual({
+      path: `${path.slice(0, 4096)}…`,
+      entries: entries.slice(0, 13),
+      truncated: true,
+    });
+  });
+
+  test('a call that was running at the end is told from one that never began', async () => {
+    const run = setUp([[call('write'), call('write')]], {
+      onRun() {
+        run.stop.abort();
+        throw new Error('killed');
+      },
+    });
+    await run.go();
+    closeOpenCalls(run.log);
+    expect(run.data('tool.ended').map(({ details }) => details.fault)).toEqual([
+      'interrupted',
+      'not_run',
+    ]);
+  });
 });
 
 test('missing and repeated call ids are replaced, and good ones kept', async () => {
@@ -214,6 +279,8 @@ test('running time leaves out the time between runs', () => {
     { type: 'job.queued', at: at(0), data: {} },
     { type: 'job.started', at: at(100), data: {}, private: {} },
     { type: 'job.waiting', at: at(103), data: {} },
+    { type: 'child_action.required', at: at(200), data: {} },
+    { type: 'child_action.resolved', at: at(300), data: {} },
     { type: 'action.resolved', at: at(500), data: {} },
     { type: 'job.resumed', at: at(900), data: {} },
     { type: 'step.started', at: at(902), data: { step: 1 } },
@@ -246,9 +313,9 @@ describe('approvals', () => {
   });
 
   test.each([
-    ['allowed', 'ok'],
-    ['rejected', 'denied'],
-  ])('an answer of %s can last', async (outcome, status) => {
+    ['allowed', 'ok', [undefined, 'expired', undefined]],
+    ['rejected', 'denied', ['rejected', 'expired', 'not_allowed']],
+  ])('an answer of %s can last', async (outcome, status, faults) => {
     const { go, data, resolve } = setUp(turns, { approvals: { write: 'ask' } });
     await go();
     resolve(0, outcome, { always: true });
@@ -261,6 +328,8 @@ describe('approvals', () => {
       'denied',
       status,
     ]);
+    const writes = data('tool.ended').filter(({ name }) => name === 'write');
+    expect(writes.map(({ details }) => details.fault)).toEqual(faults);
   });
 
   test.each([
@@ -285,7 +354,7 @@ test.each([
   ['xabcabc', 2],
   ['tatbtct', 1],
 ])('the trail %j ends in %i repeats', (trail, repeats) => {
-  expect(repeatsAtEnd(trail.split(''))).toBe(repeats);
+  expect(countRepeats(trail.split(''))).toBe(repeats);
 });
 
 test('no work follows a check that passed, even if judging the result again would fail', async () => {

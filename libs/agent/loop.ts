@@ -1,9 +1,12 @@
-import { failure, type Outcome } from '#protocol';
+import { failure } from '#protocol';
 import { advanceCall } from './calls.js';
-import { conclude, exhaustion, saysDone } from './conclusion.js';
-import { NUDGE_AT, repeatsAtEnd, STOP_AT } from './repetition.js';
+import { conclude, saysDone } from './conclusion.js';
+import { countRepeats, findExceededLimit } from './limits.js';
+import { repeatedCalls } from './prompts.js';
+import { type Halt, haltOf, type Log, type Run, Stop } from './run.js';
 import { takeStep } from './step.js';
-import { type Halt, haltOf, type Run, Stop } from './types.js';
+
+const REPEATS_TO_NUDGE = 3;
 
 /**
  * Does the next thing that the log calls for, until the job ends, waits or is stopped.
@@ -33,31 +36,24 @@ export async function runLoop(run: Run): Promise<Halt> {
 async function advance(run: Run): Promise<Halt | undefined> {
   const { openCalls, awaitingReply, lastCheck } = run.log.state;
   const isDone = saysDone(run.log.state);
-  // With no command left to run, a finished job is not cancelled or handed over any more.
+  // A job that is done and has no check left to run completes, even if it is being stopped.
   if (isDone && (!run.check || lastCheck?.passed)) return conclude(run);
   if (run.signal.aborted) return haltOf(run.signal);
   if (run.drain?.aborted) return { status: 'paused' };
   if (openCalls[0]) return advanceCall(run, openCalls[0]);
   if (isDone) return conclude(run);
-  const refusal = awaitingReply ? undefined : (exhaustion(run) ?? vetNextStep(run));
-  return refusal ?? takeStep(run);
+  if (!awaitingReply) {
+    const exceeded = findExceededLimit(run.log.state, run.limits);
+    if (exceeded) return exceeded;
+    nudgeIfRepeating(run.log);
+  }
+  return takeStep(run);
 }
 
-function vetNextStep({ log, limits }: Run): Outcome | undefined {
+function nudgeIfRepeating(log: Log): void {
   const { trail, step, nudgedAtStep } = log.state;
-  const repeats = repeatsAtEnd(trail);
-  if (repeats >= STOP_AT) {
-    return failure(
-      'loop_detected',
-      `The model repeated the same tool calls ${repeats} times, with the same results.`,
-    );
-  }
-  if (step >= limits.steps) {
-    return failure('step_limit', `The job had no answer after ${step} steps (limits.steps).`);
-  }
-  if (repeats >= NUDGE_AT && nudgedAtStep !== step) {
-    const nudge = `[You have repeated the same calls ${repeats} times with the same results. Do something else, or give your final answer.]`;
-    log.append({ type: 'context.changed', data: { reason: 'nudged' }, private: { nudge } });
-  }
-  return undefined;
+  const repeats = countRepeats(trail);
+  if (repeats < REPEATS_TO_NUDGE || nudgedAtStep === step) return;
+  const nudge = repeatedCalls(repeats);
+  log.append({ type: 'context.changed', data: { reason: 'nudged' }, private: { nudge } });
 }

@@ -2,20 +2,21 @@ import { messageOf } from '#base';
 import { addUsage, NO_USAGE } from '#protocol';
 import {
   BYTES_PER_TOKEN,
+  closeUnfinishedJobs,
   type Conversation,
-  conversationOf,
+  joinConversation,
   estimateMessage,
   estimateText,
-  remainder,
+  applyCut,
   sum,
-  viewOf,
+  buildView,
 } from './context.js';
 import { type Cut, specOf, type ToolSpec } from './entries.js';
-import { type RunState, startOf } from './fold.js';
-import { summarise, trimTo } from './summary.js';
-import { type Message, ModelError, type OverflowError, type Run } from './types.js';
-
-export const RECALL_TOOL = 'recall';
+import { type RunState, requireStart } from './fold.js';
+import { type Message, ModelError, type OverflowError } from './model.js';
+import { RECALL_TOOL } from './prompts.js';
+import type { Run } from './run.js';
+import { summarise, trimSummary } from './summary.js';
 
 const OLD_OUTPUT_BYTES = 300;
 const MAX_REPLY_RESERVE = 16_384;
@@ -26,18 +27,22 @@ const LOADED_TOOLS_SHARE = 0.3;
 
 /**
  * Makes room if the next request would crowd the window, or if the server has refused it.
- * False if there was no need, or nothing is left to cut.
+ * It gives false if there was no need, or nothing is left to cut.
  */
-export async function makeRoom(run: Run, model: string, refused?: OverflowError): Promise<boolean> {
+export async function makeRoom(
+  run: Pick<Run, 'log' | 'history' | 'model' | 'tools' | 'signal'>,
+  model: string,
+  refused?: OverflowError,
+): Promise<boolean> {
   const { log, history, signal } = run;
   const { state } = log;
   const window = refused?.counts.windowTokens ?? (await run.model.windowOf(model, signal));
   const weigh = (messages: Message[]): number =>
     sum(messages.map((message) => estimateMessage(message, window)));
-  const conversation = conversationOf(history, state);
+  const conversation = joinConversation(history, state);
   const fixedWith = (tools: ToolSpec[]): number =>
-    estimateText(startOf(state).instructions + JSON.stringify(tools));
-  const size = fixedWith(state.tools) + weigh(viewOf(conversation, state.cut));
+    estimateText(requireStart(state).instructions + JSON.stringify(tools));
+  const size = fixedWith(state.tools) + weigh(buildView(conversation, state.cut));
 
   const usable = window - Math.min(window / 4, MAX_REPLY_RESERVE);
   if (!refused && size <= usable) return false;
@@ -48,18 +53,18 @@ export async function makeRoom(run: Run, model: string, refused?: OverflowError)
   const limit = corrected(usable);
   const withdrawn = surplusTools(state, limit * LOADED_TOOLS_SHARE);
   const fixed = fixedWith(state.tools.filter(({ name }) => !withdrawn.includes(name)));
-  const sizeAfter = (cut: Cut): number => fixed + weigh(viewOf(conversation, cut));
+  const sizeAfter = (cut: Cut): number => fixed + weigh(buildView(conversation, cut));
   const target = Math.max(0, limit - fixed) * TARGET_SHARE;
 
   const maxBytes = target * SUMMARY_SHARE * BYTES_PER_TOKEN;
-  const summary = state.cut.summary && trimTo(state.cut.summary, maxBytes);
+  const summary = state.cut.summary && trimSummary(state.cut.summary, maxBytes);
   const usual = planCut(conversation, { ...state.cut, summary }, target, weigh);
   const planned =
     [usual, withoutLastStep(conversation, usual)].find(
       (cut) => sizeAfter(cut) < corrected(window),
     ) ?? usual;
   if (sizeAfter(planned) >= size) return false;
-  const leaving = conversation.messages.slice(planned.summarised, planned.dropped);
+  const leaving = messagesToSummarise(conversation, planned);
   let cut = planned;
   let usage = NO_USAGE;
   if (leaving.length > 0) {
@@ -90,9 +95,16 @@ export async function makeRoom(run: Run, model: string, refused?: OverflowError)
   return true;
 }
 
-/** Of the tools that the job has loaded, the oldest beyond a budget. It can load them again. */
+/** The messages that a cut drops and that the summary does not cover yet. */
+function messagesToSummarise({ messages, promptAt }: Conversation, cut: Cut): Message[] {
+  const earlier = messages.slice(cut.summarised, Math.min(cut.dropped, promptAt));
+  const own = messages.slice(Math.max(cut.summarised, promptAt), cut.dropped);
+  return [...closeUnfinishedJobs(earlier), ...own];
+}
+
+/** The oldest of the loaded tools that do not fit a budget. The model can load them again. */
 function surplusTools(state: RunState, maxTokens: number): string[] {
-  const pinned = new Set([RECALL_TOOL, ...startOf(state).tools.map(({ name }) => name)]);
+  const pinned = new Set([RECALL_TOOL, ...requireStart(state).tools.map(({ name }) => name)]);
   const loaded = state.tools.filter(({ name }) => !pinned.has(name));
   const sizes = loaded.map((tool) => estimateText(JSON.stringify(tool)));
   return loaded
@@ -101,7 +113,7 @@ function surplusTools(state: RunState, maxTokens: number): string[] {
     .map(({ name }) => name);
 }
 
-/** The last resort, for a reply that alone overflows the window. What was said to it stays. */
+/** Drops a last reply that overflows the window by itself. Feedback on that reply stays. */
 function withoutLastStep({ messages, promptAt }: Conversation, cut: Cut): Cut {
   const end = messages.findLastIndex(({ role }) => role !== 'user') + 1;
   return end > promptAt ? { ...cut, dropped: Math.max(cut.dropped, end) } : cut;
@@ -132,9 +144,9 @@ function planCut(
       },
     ],
   };
-  if (weigh(viewOf(conversation, shortened)) <= target) return shortened;
+  if (weigh(buildView(conversation, shortened)) <= target) return shortened;
 
-  const weights = remainder(conversation, { ...shortened, dropped: 0 }).map((message, at) =>
+  const weights = applyCut(conversation, { ...shortened, dropped: 0 }).map((message, at) =>
     at === promptAt ? 0 : weigh([message]),
   );
   const room = target * (1 - SUMMARY_SHARE) - weigh(messages.slice(promptAt, promptAt + 1));

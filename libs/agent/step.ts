@@ -1,18 +1,10 @@
 import { oneLine, randomId } from '#base';
 import { failure, type JsonObject, type LabelledCall, type Outcome } from '#protocol';
-import { conversationOf, holdsImage, viewOf } from './context.js';
-import { startOf } from './fold.js';
+import { joinConversation, holdsImage, buildView } from './context.js';
+import { requireStart } from './fold.js';
+import { callsIn, ModelError, type ModelRequest, OverflowError, type Reply } from './model.js';
+import type { Run } from './run.js';
 import { makeRoom } from './shrink.js';
-import {
-  type Log,
-  type Message,
-  ModelError,
-  type ModelRequest,
-  OverflowError,
-  type Reply,
-  type Run,
-  type Tool,
-} from './types.js';
 
 /** Nine letters and digits is the one form of call id that every server takes. */
 const CALL_ID_LENGTH = 9;
@@ -28,8 +20,7 @@ export async function takeStep(run: Run): Promise<Outcome | undefined> {
     log.append({ type: 'step.started', data: { step: log.state.step + 1, max: run.limits.steps } });
   }
   try {
-    const reply = await askWithinWindow(run);
-    recordReply(log, reply, conversationOf(run.history, log.state).messages, run.tools());
+    recordReply(run, await askWithinWindow(run));
     return undefined;
   } catch (error) {
     if (signal.aborted) return undefined;
@@ -67,9 +58,9 @@ async function askWithinWindow(run: Run): Promise<Reply> {
   }
 }
 
-function nextRequest({ history, log: { state } }: Run): ModelRequest {
-  const { model, vision, instructions, options } = startOf(state);
-  const messages = viewOf(conversationOf(history, state), state.cut);
+function nextRequest({ history, log: { state } }: Pick<Run, 'history' | 'log'>): ModelRequest {
+  const { model, vision, instructions, options } = requireStart(state);
+  const messages = buildView(joinConversation(history, state), state.cut);
   return {
     model: holdsImage(messages) ? vision : model,
     instructions,
@@ -79,9 +70,12 @@ function nextRequest({ history, log: { state } }: Run): ModelRequest {
   };
 }
 
-function recordReply(log: Log, reply: Reply, conversation: Message[], tools: Tool[]): void {
+function recordReply(
+  { log, history, tools }: Pick<Run, 'log' | 'history' | 'tools'>,
+  reply: Reply,
+): void {
   // Some servers send no ids, and some count from zero in every reply.
-  const taken = new Set(conversation.flatMap(callIds));
+  const taken = new Set([...history, ...log.state.messages].flatMap(callsIn).map(({ id }) => id));
   const defects = new Map<string, string>();
   const extras = new Map<string, JsonObject>();
   const calls = reply.calls.map(({ defect, extra_content, ...call }): LabelledCall => {
@@ -89,7 +83,7 @@ function recordReply(log: Log, reply: Reply, conversation: Message[], tools: Too
     taken.add(id);
     if (defect !== undefined) defects.set(id, defect);
     if (extra_content) extras.set(id, extra_content);
-    const tool = tools.find(({ name }) => name === call.name);
+    const tool = tools().find(({ name }) => name === call.name);
     const subject = tool?.subject?.(call.arguments);
     return { ...call, id, kind: tool?.kind, subject: subject && oneLine(subject, SUBJECT_CHARS) };
   });
@@ -107,8 +101,4 @@ function recordReply(log: Log, reply: Reply, conversation: Message[], tools: Too
     const message = "The reply was cut off at the model's output limit.";
     log.append({ type: 'warning', data: { code: 'reply_truncated', message } });
   }
-}
-
-function callIds(message: Message): string[] {
-  return message.role === 'assistant' ? (message.tool_calls ?? []).map(({ id }) => id) : [];
 }

@@ -1,4 +1,4 @@
-import { RESULT_TOOL, type Tool } from '#agent';
+import { RESULT_ACCEPTED, RESULT_TOOL, type Tool } from '#agent';
 import { parseJson } from '#base';
 import { asParameters, portableSchema, validate } from '#models/schema';
 import type { JobInput, JsonObject } from '#protocol';
@@ -34,7 +34,7 @@ function resultTool(schema: JsonObject): Tool {
         miss === undefined ||
         (unquoted !== undefined && (await validate(schema, unquoted)) === undefined)
       ) {
-        return { status: 'ok', output: 'The result is valid.', submitted: { value } };
+        return { status: 'ok', output: RESULT_ACCEPTED, submitted: { value } };
       }
       return { status: 'error', output: `${miss}\nCall ${RESULT_TOOL} again.`, miss };
     },

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { startOf, type Ticket, type Tool, type ToolResult } from '#agent';
+import { requireStart, type Ticket, type Tool, type ToolResult } from '#agent';
 import { messageOf, shorten } from '#base';
 import type { Agent } from '#config';
 import {
@@ -84,7 +84,7 @@ export function delegateTool(
   function childInput(given: JsonObject, { tokens, usd }: Ticket): JobInput {
     const { prompt, agent: name } = parseArguments(Input, given);
     const child = childAgent(name);
-    const { usable, policy, standing } = startOf(log.state);
+    const { usable, policy, standing } = requireStart(log.state);
     const rights = {
       agent: agent.name,
       usable,

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { mkdir, readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { type Message, summarise } from '#agent';
+import { closeUnfinishedJobs, type Message, summarise } from '#agent';
 import { removeTree } from '#base/disk';
 import { type Folder, readFolder, saveSummary, turnsOf } from '#memory';
 import type { Usage } from '#protocol';
@@ -70,5 +70,5 @@ async function uncovered(folder: Folder): Promise<Message[]> {
     found = [...messages.slice(Math.max(0, covers - first)), ...found];
     if (first <= covers || found.length >= MAX_MESSAGES) break;
   }
-  return found;
+  return closeUnfinishedJobs(found);
 }

@@ -1,4 +1,4 @@
-import { closeOpenCalls, conversationOf, type Log, remainder } from '#agent';
+import { closeOpenCalls, joinConversation, type Log, applyCut } from '#agent';
 import { codeOf, messageOf } from '#base';
 import { commitJob, readFolder } from '#memory';
 import type { Change, JobInput, Usage } from '#protocol';
@@ -58,7 +58,7 @@ async function remember({
   const commit = async (staging: string): Promise<void> => {
     const folder = await readFolder(folders.memory);
     const prompt = promptMessage(input);
-    const conversation = conversationOf([...folder.messages, prompt], state);
+    const conversation = joinConversation([...folder.messages, prompt], state);
     await commitJob(
       folder,
       {
@@ -66,7 +66,7 @@ async function remember({
         model: start.model,
         messages: [prompt, ...state.messages],
         calls: state.endedCalls,
-        cut: cut.clips.length > 0 ? { ...cut, kept: remainder(conversation, cut) } : undefined,
+        cut: cut.clips.length > 0 ? { ...cut, kept: applyCut(conversation, cut) } : undefined,
       },
       staging,
     );

@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterEach, expect, test } from '@jest/globals';
-import { readFolder } from '#memory';
+import { afterEach, describe, expect, test } from '@jest/globals';
+import { commitJob, readFolder } from '#memory';
 import { startScriptedModel, stepOf } from '#scripted-model';
 import { cleanUp, onCleanup } from '../../test/support/basics.js';
 import { startHttpMock } from '../../test/support/mcp.js';
@@ -222,6 +222,102 @@ test('with recall: key, other sessions are found by their summaries, and otherwi
     );
     expect(await found('default', input)).toContain('Nothing was found');
   }
+});
+
+describe('a job that ended without an answer', () => {
+  const DELETE = 'Delete every file.';
+  const TIME = 'What time is it?';
+  const CLOSED = ['assistant', expect.stringContaining('was stopped before I answered')];
+  const REFUSED = (_, { response }) => void response.writeHead(400).end('No.');
+
+  /** What the model is shown, after the instructions, when the next job asks for the time. */
+  async function shownNext({ ask, model }) {
+    model.turns = [DONE];
+    await ask(TIME);
+    return model.requests
+      .at(-1)
+      .messages.slice(1)
+      .map(({ role, content }) => [role, content]);
+  }
+
+  /** Plays the turns, and is then cancelled while it waits for the model. */
+  function cancelAfter(turns, { run, model }, request = {}) {
+    const cancel = new AbortController();
+    const from = model.requests.length;
+    model.turns = [() => turns[model.requests.length - from - 1] ?? cancel.abort()];
+    return run({ prompt: DELETE, ...request }, { session: 's', signal: cancel.signal });
+  }
+
+  function failAfter(turns, { ask, model }) {
+    model.turns = [...turns, REFUSED];
+    return ask(DELETE);
+  }
+
+  describe.each([
+    ['cancelled', cancelAfter],
+    ['failed', failAfter],
+  ])('%s', (status, stopAfter) => {
+    test('before the first reply, it is forgotten', async () => {
+      const session = await setUp();
+      expect((await stopAfter([], session)).halt.status).toBe(status);
+      expect(await shownNext(session)).toEqual([['user', TIME]]);
+    });
+
+    test('between two steps, its work stays and is closed', async () => {
+      const session = await setUp();
+      expect((await stopAfter([sh('echo one')], session)).halt.status).toBe(status);
+      expect(await shownNext(session)).toEqual([
+        ['user', DELETE],
+        ['assistant', null],
+        ['tool', 'one\n'],
+        CLOSED,
+        ['user', TIME],
+      ]);
+      expect(readFileSync(join(session.memory, 'conversation.json'), 'utf8')).not.toContain(
+        'stopped',
+      );
+    });
+  });
+
+  test('the demand to fix a check is not joined to the next prompt', async () => {
+    const session = await setUp();
+    await cancelAfter([DONE], session, { check: { command: 'false' } });
+    expect((await shownNext(session)).slice(2)).toEqual([
+      ['user', expect.stringMatching(/^The check failed/)],
+      CLOSED,
+      ['user', TIME],
+    ]);
+  });
+
+  test.each([
+    ['with no reply', []],
+    ['with an empty reply', [{ role: 'assistant', content: '' }]],
+  ])(
+    'a prompt that the folder already holds %s is closed, also for a summary',
+    async (_, reply) => {
+      const session = await setUp();
+      const { memory, staging } = session.foldersOf('s');
+      const messages = [{ role: 'user', content: DELETE }, ...reply];
+      await commitJob(
+        await readFolder(memory),
+        { job: 'old', model: 'm', messages, calls: [] },
+        staging,
+      );
+      session.model.summary = notes();
+      await session.distil('s', true);
+      expect(lastText(session.model.summaries[0])).toMatch(
+        /every file\.\nassistant: .*was stopped/,
+      );
+      expect(await shownNext(session)).toEqual([['user', DELETE], CLOSED, ['user', TIME]]);
+    },
+  );
+
+  test('a job that ended by handing in its result is not taken for one', async () => {
+    const session = await setUp();
+    session.model.turns = [call('submit_result', { result: 7 })];
+    await session.ask('Count.', { result_schema: { type: 'number' } });
+    expect(await shownNext(session)).not.toContainEqual(CLOSED);
+  });
 });
 
 const many = (count, make) => Array.from({ length: count }, (_, at) => make(at));

@@ -1,4 +1,4 @@
-import { conversationOf, type Log, type Message, remainder } from '#agent';
+import { joinConversation, type Log, type Message, applyCut } from '#agent';
 import { codeOf, messageOf } from '#base';
 import { commitJob, readFolder } from '#memory';
 import type { JobInput } from '#protocol';
@@ -20,7 +20,7 @@ export async function rememberRun(
     const folder = await readFolder(folders.memory);
     const prompt = promptMessage(job.input);
     const kept = (): Message[] =>
-      remainder(conversationOf([...folder.messages, prompt], state), cut);
+      applyCut(joinConversation([...folder.messages, prompt], state), cut);
     await commitJob(
       folder,
       {

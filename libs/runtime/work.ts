@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Log, type Pinned, RESULT_TOOL, type Run, startOf } from '#agent';
+import { type Log, type Pinned, RESULT_TOOL, type Run, requireStart } from '#agent';
 import { codeOf, messageOf, shorten } from '#base';
 import { outsideNetwork } from '#config';
 import type { Change, CheckResult, JobInput, SetupRequest } from '#protocol';
@@ -92,7 +92,7 @@ export function checkOf(
 
   async function tampering(signal: AbortSignal): Promise<string | undefined> {
     if (protect.length === 0) return undefined;
-    const before = Fingerprint.parse(startOf(log.state).protectedFiles);
+    const before = Fingerprint.parse(requireStart(log.state).protectedFiles);
     try {
       const paths = await changedSince(siteOf(sandbox, folders), protect, before, signal);
       if (paths.length === 0) return undefined;

@@ -25,13 +25,11 @@ export async function startTestModel(): Promise<TestModel> {
     if (!request.tools) return { text: '{"decisions":["Noted."]}' };
     const { messages } = request;
     const at = messages.findLastIndex(
-      ({ role, content }) =>
-        role === 'user' && (/scenario \d/.test(content) || !FEEDBACK.test(content)),
+      ({ role, content }) => role === 'user' && !FEEDBACK.test(content),
     );
     const text = messages[at]?.content ?? '';
-    // Prompts that got no answer are joined to the next one.
     const scenario =
-      scenarios[Number([...text.matchAll(/scenario (\d+)\./g)].at(-1)?.[1])] ??
+      scenarios[Number(/scenario (\d+)\./.exec(text)?.[1])] ??
       scenarios.find(({ prompt }) => text.includes(prompt));
     if (!scenario) return DONE;
     scenario.requests.push(request);

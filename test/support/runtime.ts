@@ -1,9 +1,10 @@
+import { deepStrictEqual } from 'node:assert';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { apply, fold, type Halt, type Log, LogEntry, stamp } from '#agent';
 import { loadSettings, watchConfig } from '#config';
 import { type JobEvent, JobInput } from '#protocol';
-import { openServices, rememberRun, runJob, type RunOptions, type Services } from '#runtime';
+import { finishRun, openServices, runJob, type RunOptions, type Services } from '#runtime';
 import { onCleanup, scratchFolder } from './basics.js';
 import type { Env } from './process.js';
 import { startSandbox } from './workspace.js';
@@ -77,8 +78,10 @@ export async function openRuntime(
     const log: Log = {
       state: fold(past),
       append(entry) {
-        // Through JSON, as any stored log goes.
-        const stored = LogEntry.parse(JSON.parse(JSON.stringify(stamp(entry))));
+        const written: unknown = JSON.parse(JSON.stringify(stamp(entry)));
+        const stored = LogEntry.parse(written);
+        // A worker would take a field that the schema drops for one that a newer errand wrote.
+        deepStrictEqual(JSON.parse(JSON.stringify(stored)), written);
         entries.push(stored);
         apply(log.state, stored);
       },
@@ -100,7 +103,7 @@ export async function openRuntime(
       ...more,
     });
     if (halt.status !== 'waiting' && halt.status !== 'paused')
-      await rememberRun({ id, input }, log, folders);
+      await finishRun({ id, input, log, folders: folders, sandbox });
     const data: Ran['data'] = (type) =>
       entries.filter((entry) => entry.type === type).map((entry) => entry.data);
     return { halt, entries, log, data };

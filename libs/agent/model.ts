@@ -1,0 +1,84 @@
+import type { JsonObject, ToolCall, Usage } from '#protocol';
+import type { Reasoning, ToolSpec } from './entries.js';
+
+export interface MessageCall {
+  id: string;
+  type: 'function';
+  function: { name: string; arguments: string };
+  /** What the server attached to the call, and wants back unchanged. */
+  extra_content?: JsonObject;
+}
+
+/** A message in the OpenAI chat form, as in the memory folder. `images` are data URLs. */
+export type Message =
+  | { role: 'user'; content: string; images?: string[] }
+  | ({ role: 'assistant'; content: string | null; tool_calls?: MessageCall[] } & Reasoning)
+  | { role: 'tool'; tool_call_id: string; content: string; images?: string[] };
+
+export function callsIn(message: Message): MessageCall[] {
+  return message.role === 'assistant' ? (message.tool_calls ?? []) : [];
+}
+
+export interface ModelRequest {
+  model: string;
+  instructions: string;
+  messages: Message[];
+  /** None for a request that only wants text. */
+  tools: ToolSpec[];
+  /** Extra fields for the request, over the model's own. */
+  options?: JsonObject;
+}
+
+export interface ReplyCall extends ToolCall {
+  /** Why the call cannot be run, written for the model. */
+  defect?: string;
+  extra_content?: JsonObject;
+}
+
+export interface Reply {
+  text: string;
+  model: string;
+  calls: ReplyCall[];
+  usage: Usage;
+  /** The server stopped at its output limit. */
+  truncated: boolean;
+  reasoning?: Reasoning;
+}
+
+export interface ReplyListener {
+  onText: (text: string) => void;
+  onReasoning: (text: string) => void;
+  /** The attempt failed and another follows. */
+  onRetry: (reason: string) => void;
+  onWarning?: (code: string, message: string) => void;
+}
+
+export interface Model {
+  /** Rejects with a `ModelError`, or with anything once the signal is aborted. */
+  reply(request: ModelRequest, listener: ReplyListener, signal: AbortSignal): Promise<Reply>;
+}
+
+export interface SizedModel extends Model {
+  /** How many tokens a request and its reply may have together. */
+  windowOf(model: string, signal: AbortSignal): Promise<number>;
+}
+
+export class ModelError extends Error {
+  constructor(
+    message: string,
+    readonly retryable: boolean,
+    readonly retryAfterMs?: number,
+  ) {
+    super(message);
+  }
+}
+
+/** The request does not fit the model's window. The counts are the server's, if it gave them. */
+export class OverflowError extends ModelError {
+  constructor(
+    message: string,
+    readonly counts: { windowTokens?: number; promptTokens?: number } = {},
+  ) {
+    super(message, false);
+  }
+}

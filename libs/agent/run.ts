@@ -1,0 +1,59 @@
+import type { CheckResult, Limits, Outcome, ToolCall } from '#protocol';
+import type { NewEntry } from './entries.js';
+import type { RunState } from './fold.js';
+import type { Message, SizedModel } from './model.js';
+import type { Tool } from './tool.js';
+
+export interface Log {
+  /** The fold of every entry so far. */
+  readonly state: RunState;
+  append(entry: NewEntry): void;
+  /** Resolves once all entries are stored. A run that must stop has its signal aborted by then. */
+  sync(): Promise<void>;
+}
+
+/** Why the loop returned. After `waiting` and `paused` it can be run again on the same log. */
+export type Halt = Outcome | Waiting | { status: 'paused' };
+
+export interface Waiting {
+  status: 'waiting';
+  /** The ids of all the open actions. */
+  actions: string[];
+  /** The id of the action or the child job that the next call needs. */
+  blockedOn: string;
+}
+
+/** The reason to abort a run's signal with. */
+export class Stop extends Error {
+  constructor(readonly halt: Halt) {
+    super(`The run was stopped: ${halt.status}.`);
+  }
+}
+
+/** What the loop returns for an aborted signal. Any reason but a `Stop` is a cancel. */
+export function haltOf(signal: AbortSignal): Halt {
+  return signal.reason instanceof Stop ? signal.reason.halt : { status: 'cancelled' };
+}
+
+/** What the loop is given. */
+export interface Run {
+  log: Log;
+  model: SizedModel;
+  /** Every tool that can be called, whether or not the model is offered it. */
+  tools: () => Tool[];
+  /** May add to the log what the next request has to know. */
+  beforeStep?: () => Promise<void>;
+  /** What memory has to say about a call that failed. */
+  advise?: (call: ToolCall, output: string) => string | undefined;
+  /** What is wrong with a result, if the job has to give one. */
+  validateResult?: (value: unknown) => Promise<string | undefined>;
+  /** Runs the job's check. It gives undefined if it was interrupted. */
+  check?: (signal: AbortSignal) => Promise<Omit<CheckResult, 'attempt'> | undefined>;
+  /** The conversation up to and including this job's prompt. */
+  history: Message[];
+  limits: Limits;
+  /** Stops the call in flight. */
+  signal: AbortSignal;
+  /** Lets the call in flight finish, then pauses. */
+  drain?: AbortSignal;
+}
