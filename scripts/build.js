@@ -1,0 +1,19 @@
+// Builds only if a source has changed. npm runs this twice when it installs from a git URL.
+import { spawnSync } from 'node:child_process';
+import { existsSync, readdirSync, rmSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+
+const changedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+
+const sources = ['apps', 'libs', 'bench', 'test']
+  .filter((folder) => existsSync(folder))
+  .flatMap((folder) => readdirSync(folder, { recursive: true }).map((name) => join(folder, name)))
+  .filter((path) => path.endsWith('.ts') && !path.endsWith('.test.ts'));
+const builtAt = changedAt('dist/apps/cli/main.js');
+
+if ([...sources, 'tsconfig.json'].some((path) => changedAt(path) > builtAt)) {
+  console.error('Building…');
+  rmSync('dist', { recursive: true, force: true });
+  const { status } = spawnSync('npm', ['run', '--silent', 'build'], { stdio: ['ignore', 2, 2] });
+  if (status !== 0) process.exit(1);
+}
