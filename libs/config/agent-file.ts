@@ -1,10 +1,8 @@
 import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
 import { Approval, Env, HostEntry, LimitRequest, ModelName, rulesOf, ToolPattern } from '#protocol';
-import { ConfigError } from './error.js';
+import { ConfigError, type LookUp, readTextFile, readYamlFile, type YamlFile } from './files.js';
 import { Numeric, oneOf } from './scalars.js';
-import { readTextFile } from './text-file.js';
-import { type LookUp, readYamlFile, type YamlFile } from './yaml-file.js';
 
 const AgentFile = z.strictObject({
   description: z.string().max(1000).optional(),
@@ -33,7 +31,7 @@ export const BUILT_IN_AGENT: Agent = { ...AgentFile.parse({}), name: 'default', 
 
 export function readAgentFile(name: string, file: string, lookUp: LookUp): Agent {
   // A persona is the user's own words, and may well hold `${…}`.
-  return agentOf(name, file, readYamlFile(file, AgentFile, lookUp, ['instructions']));
+  return toAgent(name, file, readYamlFile(file, AgentFile, lookUp, ['instructions']));
 }
 
 /**
@@ -49,12 +47,12 @@ export function readForeignAgentFile(
   const raw = readYamlFile(file, Keys, (name) => `\${${name}}`);
   const foreign = Object.keys(raw.value).filter((key) => !isUsable(key, raw.value[key]));
   for (const key of foreign) {
-    warn(`${raw.placeOf([key])}: errand does not understand ${key}, and ignores it.`);
+    warn(`${raw.locate([key])}: errand does not understand ${key}, and ignores it.`);
   }
   const Known = Keys.transform((fields) =>
     Object.fromEntries(Object.entries(fields).filter(([key]) => !foreign.includes(key))),
   ).pipe(AgentFile);
-  const agent = agentOf(
+  const agent = toAgent(
     'default',
     file,
     readYamlFile(file, Known, lookUp, ['instructions', ...foreign]),
@@ -70,16 +68,16 @@ function isUsable(key: string, value: unknown): boolean {
   return key === 'approvals' || AgentFile.safeParse({ [key]: value }).success;
 }
 
-function agentOf(
+function toAgent(
   name: string,
   file: string,
-  { value, placeOf }: YamlFile<z.infer<typeof AgentFile>>,
+  { value, locate }: YamlFile<z.infer<typeof AgentFile>>,
 ): Agent {
   const { instructions_file, ...agent } = value;
   if (instructions_file === undefined) return { ...agent, name, files: [file] };
   if (agent.instructions !== undefined) {
-    const place = placeOf(['instructions_file']);
-    throw new ConfigError(`${place}: set instructions or instructions_file, not both.`);
+    const where = locate(['instructions_file']);
+    throw new ConfigError(`${where}: set instructions or instructions_file, not both.`);
   }
   const persona = resolve(dirname(file), instructions_file);
   return { ...agent, name, instructions: readTextFile(persona), files: [file, persona] };

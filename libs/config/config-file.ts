@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { KeyEntries } from './keys.js';
+import { KeysSection } from './keys.js';
 import { McpServers } from './mcp.js';
 import { Models, Providers } from './models.js';
 import { numberFrom, SandboxMode, Scalars } from './scalars.js';
@@ -28,15 +28,15 @@ export const ConfigFile = z.strictObject({
   ...scalarKeys,
   sandbox: SandboxSection.prefault({}),
   routing: RoutingSection.prefault({}),
-  keys: KeyEntries.default({}),
+  keys: KeysSection.default({}),
   providers: Providers.default({}),
   models: Models.default({}),
   mcp: McpServers.default({}),
 });
 export type ConfigFile = z.infer<typeof ConfigFile>;
 
-/** The single values of a file by setting name, those inside sections too. */
-export function scalarsOf({ sandbox, routing, ...rest }: ConfigFile): Record<string, unknown> {
+/** Gives a file's single values by their setting names, including those inside sections. */
+export function flattenScalars({ sandbox, routing, ...rest }: ConfigFile): Record<string, unknown> {
   return {
     code_model: routing.code,
     chat_model: routing.chat,

@@ -1,5 +1,5 @@
 export { type Agent, readForeignAgentFile } from './agent-file.js';
-export { ConfigError } from './error.js';
+export { ConfigError, readTextFile } from './files.js';
 export { type ApiKey, digestOf, generatedKey, mergeKeys, newSecret } from './keys.js';
 export { type LiveConfig, watchConfig } from './live.js';
 export {
@@ -11,4 +11,3 @@ export {
   usesAlbert,
 } from './load.js';
 export { writeSecret } from './secrets.js';
-export { readTextFile } from './text-file.js';

@@ -4,15 +4,14 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import { codeOf } from '#base';
 import { KeyName, ModelName } from '#protocol';
-import { ConfigError } from './error.js';
+import { ConfigError, readTextFile } from './files.js';
 import { numberFrom, WebhookSecret } from './scalars.js';
-import { readTextFile } from './text-file.js';
 
 const DIGEST_PREFIX = 'sha256:';
 
 export interface ApiKey {
   name: string;
-  /** Several while one secret replaces another. */
+  /** A key has several digests while one secret replaces another. */
   digests: string[];
   admin: boolean;
   maxRunning: number | undefined;
@@ -20,7 +19,7 @@ export interface ApiKey {
   requestsPerMinute?: number;
   tokensPerDay?: number;
   usdPerDay?: number;
-  /** All that it may use, if it may not use all. */
+  /** The agents and models that the key is limited to. Without a list, it may use any. */
   agents?: string[];
   models?: string[];
   webhookSecret?: string;
@@ -34,7 +33,7 @@ const Secret = z
     'sha256: must be followed by 64 hex digits',
   );
 
-const KeyEntry = z.strictObject({
+const KeySettings = z.strictObject({
   secrets: z.array(Secret).default([]),
   admin: z.boolean().optional(),
   max_running: numberFrom(1, 1e6).optional(),
@@ -47,8 +46,8 @@ const KeyEntry = z.strictObject({
   webhook_secret: WebhookSecret.optional(),
 });
 
-export const KeyEntries = z.record(KeyName, KeyEntry);
-export type KeyEntries = z.infer<typeof KeyEntries>;
+export const KeysSection = z.record(KeyName, KeySettings);
+export type KeysSection = z.infer<typeof KeysSection>;
 
 export interface NamedSecret {
   name: string;
@@ -84,10 +83,10 @@ export function parseKeyList(list: string): NamedSecret[] {
 }
 
 /** A key may have its secret in a variable and its limits in the file. */
-export function mergeKeys(fromFile: KeyEntries, fromVariables: NamedSecret[]): ApiKey[] {
+export function mergeKeys(fromFile: KeysSection, fromVariables: NamedSecret[]): ApiKey[] {
   const entries = new Map(Object.entries(fromFile));
   for (const { name, secret } of fromVariables) {
-    const entry = entries.get(name) ?? KeyEntry.parse({});
+    const entry = entries.get(name) ?? KeySettings.parse({});
     entries.set(name, { ...entry, secrets: [...entry.secrets, secret] });
   }
   const keys = [...entries].map(([name, entry]): ApiKey => ({
@@ -124,7 +123,7 @@ export function generatedKey(dataFolder: string): { keys: ApiKey[]; secret: stri
   const draft = `${file}.${randomUUID()}`;
   try {
     writeFileSync(draft, `${newSecret()}\n`, { mode: 0o600, flush: true });
-    // A link never replaces, so processes that start together agree on one whole file.
+    // Linking fails if the file exists, so processes that start together agree on one whole file.
     linkSync(draft, file);
   } catch (error) {
     if (codeOf(error) !== 'EEXIST' && codeOf(error) !== 'ENOSPC') throw error;

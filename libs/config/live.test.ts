@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { afterAll, expect, test } from '@jest/globals';
 import { cleanUp, scratchFolder } from '../../test/support/basics.js';
@@ -70,6 +70,58 @@ test('agents come, change and go, and a persona is taken as it is', () => {
     undefined,
     ['default'],
   ]);
+});
+
+test.each([
+  ['its file is deleted', 'agents/default.yaml'],
+  ['its folder is deleted', 'agents'],
+])('the default agent keeps its rules until a restart when %s', (_, path) => {
+  const { open, write, warnings, sources } = setUp({ 'agents/default.yaml': 'tools: [read_file]' });
+  const config = open();
+  const remove = () => rmSync(join(sources.cwd, path), { recursive: true });
+  remove();
+  const kept = { name: 'default', tools: ['read_file'] };
+  expect([config.agent('default'), ...config.agents()]).toMatchObject([kept, kept]);
+  expect(warnings).toEqual([expect.stringMatching(/default\.yaml is gone.*restart.*last good/)]);
+  expect(open().agent('default').tools).toBeUndefined();
+
+  write('agents/default.yaml', 'tools: [time]');
+  expect(config.agent('default').tools).toEqual(['time']);
+  remove();
+  expect([config.agent('default').tools, warnings.length]).toEqual([['time'], 2]);
+});
+
+test('a typo in agents_dir does not bring back the built-in agent', () => {
+  const { open, write, warnings } = setUp({ 'agents/default.yaml': 'tools: []' });
+  const config = open();
+  write('errand.yaml', 'agents_dir: agnets');
+  expect([config.agent('default').tools, warnings.length]).toEqual([[], 1]);
+});
+
+test('an agent keeps its instructions when their file is deleted', () => {
+  const { open, warnings, sources } = setUp({
+    'agents/a.yaml': 'instructions_file: a.txt',
+    'agents/a.txt': 'Never push.',
+  });
+  const config = open();
+  rmSync(join(sources.cwd, 'agents/a.txt'));
+  expect([config.agent('a').instructions, warnings.length]).toEqual(['Never push.', 1]);
+});
+
+test.each([
+  ['errand.yaml', 'keys: { a: { usd_per_day: 5 } }\nmodel: own'],
+  ['errand.yml', 'keys: { a: { usd_per_day: 5 } }\nmodel: own'],
+  ['.env', 'ERRAND_MODEL=own'],
+])('the settings of %s hold while it is missing', (name, content) => {
+  const { open, write, warnings, sources } = setUp({ [name]: content }, { ERRAND_API_KEYS: 'a:s' });
+  const config = open();
+  const before = config.settings();
+  renameSync(join(sources.cwd, name), join(sources.cwd, 'backup'));
+  expect(config.settings()).toBe(before);
+  expect(config.settings().model).toBe('own');
+  write(name, content.replace('own', 'other'));
+  expect(config.settings().model).toBe('other');
+  expect(warnings).toEqual([expect.stringContaining(`${name} is gone`)]);
 });
 
 test('a default agent that has never been good is not replaced by the built-in one', () => {

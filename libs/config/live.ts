@@ -1,9 +1,9 @@
-import { readdirSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { codeOf, messageOf } from '#base';
 import { KeyName } from '#protocol';
 import { type Agent, BUILT_IN_AGENT, readAgentFile } from './agent-file.js';
-import { ConfigError } from './error.js';
+import { ConfigError } from './files.js';
 import { loadSettings, type Settings, type Sources } from './load.js';
 import { reloading } from './reloading.js';
 
@@ -16,8 +16,8 @@ export interface LiveConfig {
   agents: () => Agent[];
 }
 
-/** Every other setting is only read at start. */
-const LIVE = new Set([
+/** Edits to these apply at once. Every other setting is only read at start. */
+const LIVE_SETTINGS = new Set([
   'keys',
   'providers',
   'models',
@@ -38,6 +38,7 @@ const LIVE = new Set([
   'tools_dir',
   'skills_dir',
   'secretFiles',
+  'loadedFiles',
   'given',
   'warnings',
 ]);
@@ -48,39 +49,56 @@ export function watchConfig(
   first: Settings,
   warn: (message: string) => void,
 ): LiveConfig {
-  const settings = reloading(
-    {
-      load: () => vetEdit(first, loadSettings(sources), warn),
-      filesOf: (s) => s.secretFiles,
-      warn,
+  const settings = reloading(first, {
+    load(last) {
+      // Without its file, a key would lose its limits and every rule would go back to its default.
+      const deleted = last.loadedFiles.find((path) => !existsSync(path));
+      if (deleted) throw new ConfigError(describeMissing(deleted));
+      return checkEdit(first, loadSettings(sources), warn);
     },
-    first,
-  );
-  const known = new Map<string, () => Agent>();
+    listFiles: ({ secretFiles }) => secretFiles,
+    warn,
+  });
+  const readers = new Map<string, () => Agent>();
+  let lastDefault = BUILT_IN_AGENT;
+  let hasWarnedOfDefault = false;
 
-  function agentAt(name: string, file: string): Agent {
-    const current =
-      known.get(file) ??
-      reloading({
-        load: () => readAgentFile(name, file, settings().lookUp),
-        filesOf: ({ files }) => [...files, ...settings().secretFiles],
-        warn,
-      });
-    known.set(file, current);
-    return current();
+  function readAgent(name: string, file: string): Agent {
+    const load = (): Agent => readAgentFile(name, file, settings().lookUp);
+    const listFiles = ({ files }: Agent): string[] => [...files, ...settings().secretFiles];
+    const read = readers.get(file) ?? reloading(load(), { load, listFiles, warn });
+    readers.set(file, read);
+    return read();
   }
 
   function agent(wanted: string): Agent | undefined {
-    const [found, twin] = agentFiles(settings().agents_dir).filter(
+    const [found, twin] = listAgentFiles(settings().agents_dir).filter(
       ({ name }) => name.toLowerCase() === wanted.toLowerCase(),
     );
     if (found && twin) throw new ConfigError(`${found.file} and ${twin.file} name the same agent.`);
-    if (found) return agentAt(found.name, found.file);
-    return wanted === BUILT_IN_AGENT.name ? BUILT_IN_AGENT : undefined;
+    if (!found) return wanted === BUILT_IN_AGENT.name ? keepDefault() : undefined;
+    const current = readAgent(found.name, found.file);
+    if (found.name === BUILT_IN_AGENT.name) [lastDefault, hasWarnedOfDefault] = [current, false];
+    return current;
+  }
+
+  /** The built-in agent has every tool, so it never replaces a default agent that had a file. */
+  function keepDefault(): Agent {
+    const [file] = lastDefault.files;
+    if (file && !hasWarnedOfDefault) {
+      warn(
+        `${describeMissing(`The default agent's file ${file}`)} The last good version stays in use.`,
+      );
+      hasWarnedOfDefault = true;
+    }
+    return lastDefault;
   }
 
   const names = (): string[] => [
-    ...new Set([BUILT_IN_AGENT.name, ...agentFiles(settings().agents_dir).map(({ name }) => name)]),
+    ...new Set([
+      BUILT_IN_AGENT.name,
+      ...listAgentFiles(settings().agents_dir).map(({ name }) => name),
+    ]),
   ];
   for (const name of names()) agent(name);
   return {
@@ -98,20 +116,24 @@ export function watchConfig(
   };
 }
 
-function vetEdit(first: Settings, edited: Settings, warn: (message: string) => void): Settings {
+function describeMissing(file: string): string {
+  return `${file} is gone. Put it back, or restart errand to go on without it.`;
+}
+
+function checkEdit(first: Settings, edited: Settings, warn: (message: string) => void): Settings {
   if (first.keys.length > 0 && edited.keys.length === 0) {
     throw new ConfigError('The configuration has no key left.');
   }
   const before = new Map(Object.entries(first));
   const stuck = Object.entries(edited)
-    .filter(([name]) => !LIVE.has(name))
+    .filter(([name]) => !LIVE_SETTINGS.has(name))
     .filter(([name, value]) => JSON.stringify(value) !== JSON.stringify(before.get(name)))
     .map(([name]) => (name === 'confinement' ? 'sandbox' : name));
   if (stuck.length > 0) warn(`A restart is needed for the change to ${stuck.join(', ')}.`);
   return edited;
 }
 
-function agentFiles(folder: string): { name: string; file: string }[] {
+function listAgentFiles(folder: string): { name: string; file: string }[] {
   try {
     return readdirSync(folder).flatMap((entry) => {
       const name = KeyName.safeParse(/^(.*)\.ya?ml$/i.exec(entry)?.[1]).data;

@@ -2,21 +2,20 @@ import { existsSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
 import { parseOrThrow } from '#protocol';
-import { ConfigFile, scalarsOf } from './config-file.js';
-import { ConfigError } from './error.js';
+import { ConfigFile, flattenScalars } from './config-file.js';
+import { ConfigError, type LookUp, readYamlFile, type YamlFile } from './files.js';
 import { type ApiKey, mergeKeys, parseKeyList } from './keys.js';
 import type { McpServers } from './mcp.js';
-import { danglingName, type Models, type Providers } from './models.js';
+import { findDanglingName, type Models, type Providers } from './models.js';
 import { Scalars } from './scalars.js';
 import { readSecret, secretsFolder, type Vault } from './secrets.js';
 import { type Environment, type Given, Variables } from './variables.js';
-import { type LookUp, readYamlFile, type YamlFile } from './yaml-file.js';
 
 const ALBERT_URL = 'https://albert.api.etalab.gouv.fr/v1';
 
 export interface Settings extends Scalars {
   keys: ApiKey[];
-  /** With `default`, if a model URL is set. */
+  /** These include `default` if a model URL is set. */
   providers: Providers;
   models: Models;
   mcp: McpServers;
@@ -25,6 +24,8 @@ export interface Settings extends Scalars {
   configFolder: string;
   /** The files that the settings come from. They can hold secrets, so no job may see them. */
   secretFiles: string[];
+  /** The config file and `.env`, as far as they were there. */
+  loadedFiles: string[];
   /** The settings that were set somewhere, as opposed to left at their defaults. */
   given: Set<string>;
   warnings: string[];
@@ -41,10 +42,10 @@ export interface Sources {
   home?: string;
 }
 
-/** A path counts from the folder of whatever named it. */
+/** `folder` is where a relative path starts: the config file's folder, or the working directory. */
 type Located = Given & { folder: string };
 
-/** Flag, then variable, then config file, then default. */
+/** A flag wins over a variable, which wins over the config file, which wins over the default. */
 export function loadSettings(sources: Sources): Settings {
   const { cwd } = sources;
   const variables = new Variables(sources);
@@ -52,9 +53,9 @@ export function loadSettings(sources: Sources): Settings {
     name.startsWith('secret:')
       ? readSecret(locateVault(sources), name.slice('secret:'.length))
       : variables.required(name);
-  const { path, file } = readConfigFile(sources, variables, ConfigFile, lookUp);
+  const { path, exists, file } = readConfigFile(sources, variables, ConfigFile, lookUp);
   const { sandbox, keys, models, mcp } = file.value;
-  const given = givenScalars(sources, variables, path, file.placeOf, scalarsOf(file.value));
+  const given = collectScalars(sources, variables, path, file.locate, flattenScalars(file.value));
   const scalars = parseScalars(given, dirname(path), cwd);
 
   const providers = { ...file.value.providers };
@@ -62,10 +63,10 @@ export function loadSettings(sources: Sources): Settings {
     const maxConcurrent = providers.default?.maxConcurrent;
     providers.default = { url: scalars.model_url, key: scalars.model_key, maxConcurrent };
   }
-  const dangling = danglingName(models, providers);
+  const dangling = findDanglingName(models, providers);
   if (dangling) {
     const { path: field, message } = dangling;
-    throw new ConfigError(`${file.placeOf(field)}: ${field.join('.')}: ${message}.`);
+    throw new ConfigError(`${file.locate(field)}: ${field.join('.')}: ${message}.`);
   }
 
   const csagentSecret = variables.get('CSAGENT_API_KEY');
@@ -81,11 +82,12 @@ export function loadSettings(sources: Sources): Settings {
       processes: sandbox.processes,
       fileMb: sandbox.file_mb,
       readOnly: sandbox.read_only.map((entry, index) =>
-        mountable(resolve(dirname(path), entry), file.placeOf(['sandbox', 'read_only', index])),
+        checkMountable(resolve(dirname(path), entry), file.locate(['sandbox', 'read_only', index])),
       ),
     },
     configFolder: dirname(path),
     secretFiles: [path, ...variables.secretFiles(), secretsFolder(scalars.data)],
+    loadedFiles: [exists ? path : [], variables.hasDotenv ? variables.dotenv : []].flat(),
     given: new Set(given.keys()),
     warnings: variables
       .unknown()
@@ -103,7 +105,7 @@ export function usesAlbert({ providers }: Settings): boolean {
   return providers.default?.url === ALBERT_URL;
 }
 
-/** Finds the stored secrets without needing any, and whatever else is wrong with the config file. */
+/** Finds the stored secrets, even if the config file needs a missing one or has other mistakes. */
 export function locateVault(sources: Sources): Vault {
   const variables = new Variables(sources);
   const OnlyData = z.object({ data: z.unknown().optional() });
@@ -113,7 +115,7 @@ export function locateVault(sources: Sources): Vault {
     OnlyData,
     (name) => variables.get(name) ?? '',
   );
-  const data = givenScalars(sources, variables, path, file.placeOf, file.value).get('data');
+  const data = collectScalars(sources, variables, path, file.locate, file.value).get('data');
   const only = new Map(data ? [['data', data]] : []);
   return {
     dataFolder: parseScalars(only, dirname(path), sources.cwd).data,
@@ -126,22 +128,22 @@ function readConfigFile<T>(
   variables: Variables,
   schema: z.ZodType<T>,
   lookUp: LookUp,
-): { path: string; file: YamlFile<T> } {
+): { path: string; exists: boolean; file: YamlFile<T> } {
   const named = flags.config ?? variables.get('ERRAND_CONFIG');
   const found = ['errand.yaml', 'errand.yml'].find((name) => existsSync(join(home, name)));
   const path = resolve(cwd, named ?? join(home, found ?? 'errand.yaml'));
-  const file =
-    (named ?? found) === undefined
-      ? { value: schema.parse({}), placeOf: (): string => path }
-      : readYamlFile(path, schema, lookUp);
-  return { path, file };
+  const exists = (named ?? found) !== undefined;
+  const file = exists
+    ? readYamlFile(path, schema, lookUp)
+    : { value: schema.parse({}), locate: (): string => path };
+  return { path, exists, file };
 }
 
-function givenScalars(
+function collectScalars(
   { flags, cwd }: Sources,
   variables: Variables,
   path: string,
-  placeOf: YamlFile<unknown>['placeOf'],
+  locate: YamlFile<unknown>['locate'],
   saved: Record<string, unknown>,
 ): Map<string, Located> {
   const given = new Map<string, Located>();
@@ -152,7 +154,7 @@ function givenScalars(
     const direct = flag ?? variables.setting(name);
     if (direct) given.set(name, { ...direct, folder: cwd });
     else if (saved[name] !== undefined && saved[name] !== '') {
-      const origin = `${placeOf([name])}: ${name}`;
+      const origin = `${locate([name])}: ${name}`;
       given.set(name, { value: saved[name], origin, folder: dirname(path) });
     }
   }
@@ -182,12 +184,12 @@ function parseScalars(given: Map<string, Located>, configFolder: string, cwd: st
   };
 }
 
-function mountable(folder: string, place: string): string {
+function checkMountable(folder: string, where: string): string {
   if (!existsSync(folder)) {
-    throw new ConfigError(`${place}: sandbox.read_only: ${folder} does not exist.`);
+    throw new ConfigError(`${where}: sandbox.read_only: ${folder} does not exist.`);
   }
   if (/^\/($|(workspace|proc|dev)(\/|$)|(tmp|etc)$)/.test(folder)) {
-    throw new ConfigError(`${place}: sandbox.read_only: the sandbox has a ${folder} of its own.`);
+    throw new ConfigError(`${where}: sandbox.read_only: the sandbox has a ${folder} of its own.`);
   }
   return folder;
 }

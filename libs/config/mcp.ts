@@ -12,7 +12,7 @@ const ServerName = z
     'must be 1 to 32 letters and digits, with single "_" or "-" between them',
   );
 
-/** YAML reads `8080` and `true` as other things than text. */
+/** YAML reads `8080` as a number and `true` as a boolean, where text is meant. */
 const Text = z.preprocess(
   (value) => (typeof value === 'number' || typeof value === 'boolean' ? String(value) : value),
   z.string().refine((text) => !text.includes('\0'), 'must not contain NUL'),

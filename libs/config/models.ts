@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { KeyName, ModelName, ModelOptions } from '#protocol';
 import { ModelKey, ModelUrl, numberFrom, oneOf, WindowTokens } from './scalars.js';
 
-const ProviderEntry = z
+const ProviderSettings = z
   .strictObject({
     url: ModelUrl,
     key: ModelKey.optional(),
@@ -10,13 +10,13 @@ const ProviderEntry = z
   })
   .transform(({ max_concurrent, ...rest }) => ({ ...rest, maxConcurrent: max_concurrent }));
 
-export const Providers = z.record(KeyName, ProviderEntry);
+export const Providers = z.record(KeyName, ProviderSettings);
 export type Providers = z.infer<typeof Providers>;
 
 /** In dollars for a million tokens. */
 const Price = numberFrom(0, 1e6, 'number');
 
-const ModelEntry = z.strictObject({
+const ModelSettings = z.strictObject({
   provider: KeyName.default('default'),
   id: ModelName.optional(),
   context_tokens: WindowTokens.optional(),
@@ -27,7 +27,7 @@ const ModelEntry = z.strictObject({
   price: z.strictObject({ input: Price, cached_input: Price.optional(), output: Price }).optional(),
 });
 
-export const Models = z.record(ModelName, ModelEntry).transform((entries) =>
+export const Models = z.record(ModelName, ModelSettings).transform((entries) =>
   Object.fromEntries(
     Object.entries(entries).map(([name, entry]) => [
       name,
@@ -46,8 +46,8 @@ export const Models = z.record(ModelName, ModelEntry).transform((entries) =>
 );
 export type Models = z.infer<typeof Models>;
 
-/** The first name that leads nowhere, as a place in the file and a message. */
-export function danglingName(
+/** Finds a provider or a fallback that is named but not defined. */
+export function findDanglingName(
   models: Models,
   providers: Providers,
 ): { path: PropertyKey[]; message: string } | undefined {

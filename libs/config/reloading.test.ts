@@ -14,7 +14,7 @@ test('a file that an editor empties between the look and the reading is not take
     if (saves.length === 2) writeFileSync(file, saves.shift());
     return readFileSync(file, 'utf8');
   }
-  const current = reloading({ load, filesOf: () => [file], warn() {} }, 'tools: []');
+  const current = reloading('tools: []', { load, listFiles: () => [file], warn() {} });
   expect([current(), current()]).toEqual(['tools: []', 'tools: []']);
   writeFileSync(file, saves[0]);
   expect(current()).toBe('tools: [sh]');

@@ -1,39 +1,27 @@
-import { statSync } from 'node:fs';
 import { messageOf } from '#base';
+import { fileVersion, statIfThere } from '#base/disk';
 
-/** A broken edit can also be mended in a file that the last good version did not use. */
+/** A failed load is tried again this often, since the fix may be in a file that is not watched. */
 const RETRY_MS = 1000;
 
-function versionsOf(paths: string[]): { path: string; size?: number; changed?: number }[] {
-  return paths.map((path) => {
-    try {
-      const stats = statSync(path, { throwIfNoEntry: false });
-      return { path, size: stats?.isFile() ? stats.size : undefined, changed: stats?.ctimeMs };
-    } catch {
-      return { path };
-    }
-  });
-}
-
 export interface Reloadable<T> {
-  load: () => T;
+  /** Is given the last good value. */
+  load: (last: T) => T;
   /** The files whose change calls for another load. */
-  filesOf: (value: T) => string[];
+  listFiles: (value: T) => string[];
   warn: (message: string) => void;
 }
 
-/**
- * Gives what `load` gave, and loads again once a file has changed. Looking when asked, and not
- * watching, works on every file system and is never late. A broken edit keeps the last good value.
- */
-export function reloading<T>({ load, filesOf, warn }: Reloadable<T>, first = load()): () => T {
+/** Gives `first`, and loads again once a file has changed. A broken edit keeps the last good value. */
+export function reloading<T>(first: T, { load, listFiles, warn }: Reloadable<T>): () => T {
   let value = first;
-  let good = versionsOf(filesOf(value));
-  // Unknown at first, since a file can change between its reading and the look above.
+  const look = (): FileState[] => listFiles(value).map(inspect);
+  let good = look();
+  // The first call always loads, because a file may have changed since `first` was read.
   let seen: string | undefined;
   let problem: { message: string; at: number } | undefined;
   return () => {
-    const now = versionsOf(filesOf(value));
+    const now = look();
     const stamp = JSON.stringify(now);
     if (stamp === seen && !(problem && performance.now() - problem.at > RETRY_MS)) return value;
     seen = stamp;
@@ -43,9 +31,9 @@ export function reloading<T>({ load, filesOf, warn }: Reloadable<T>, first = loa
         ({ path, size }) => size === 0 && good.some((was) => was.path === path && was.size),
       );
       if (emptied) throw new Error(`${emptied.path} is empty.`);
-      const loaded = load();
-      // What was read in the middle of a save may be half a file. The next look reads it again.
-      if (JSON.stringify(versionsOf(filesOf(value))) !== stamp) return value;
+      const loaded = load(value);
+      // A file that was read in the middle of a save may be incomplete. The next call reads it again.
+      if (JSON.stringify(look()) !== stamp) return value;
       value = loaded;
       problem = undefined;
       good = now;
@@ -56,4 +44,20 @@ export function reloading<T>({ load, filesOf, warn }: Reloadable<T>, first = loa
     }
     return value;
   };
+}
+
+interface FileState {
+  path: string;
+  version?: string;
+  size?: number;
+}
+
+function inspect(path: string): FileState {
+  try {
+    const stats = statIfThere(path);
+    const size = stats?.isFile() ? stats.size : undefined;
+    return { path, version: stats && fileVersion(stats), size };
+  } catch {
+    return { path };
+  }
 }

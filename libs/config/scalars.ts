@@ -72,7 +72,7 @@ const Origin = z.union([z.literal('*'), HttpUrl.transform((url) => new URL(url).
 });
 
 /** A list in a file, or a text with commas. */
-function listOf<T>(item: z.ZodType<T>): z.ZodType<T[]> {
+function commaList<T>(item: z.ZodType<T>): z.ZodType<T[]> {
   return z
     .preprocess(
       (value) => (typeof value === 'string' ? value.split(/[\s,]+/).filter(Boolean) : value),
@@ -106,9 +106,9 @@ export const Scalars = z.object({
   lang: z.string().optional(),
   transcribe_model: ModelName.optional(),
   search_url: HttpUrl.optional(),
-  allow_hosts: listOf(HostEntry),
+  allow_hosts: commaList(HostEntry),
   webhook_secret: WebhookSecret.optional(),
-  cors_origins: listOf(Origin),
+  cors_origins: commaList(Origin),
   agents_dir: z.string().default('agents'),
   tools_dir: z.string().default('tools'),
   skills_dir: z.string().default('skills'),

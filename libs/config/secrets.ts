@@ -6,8 +6,7 @@ import { z } from 'zod';
 import { parseJson } from '#base';
 import { replaceFiles } from '#base/disk';
 import { KeyName, NewerFormatError, parseOrThrow } from '#protocol';
-import { ConfigError } from './error.js';
-import { readTextFile } from './text-file.js';
+import { ConfigError, readTextFile } from './files.js';
 
 const FORMAT = 1;
 const CIPHER = 'aes-256-gcm';
@@ -29,7 +28,7 @@ export function secretsFolder(dataFolder: string): string {
 
 export function readSecret(vault: Vault, name: string): string {
   const { salt, nonce, tag, data } = readSealed(vault, name);
-  const key = keyFor(vault, salt);
+  const key = deriveKey(vault, salt);
   try {
     const cipher = createDecipheriv(CIPHER, key, nonce, TAG).setAAD(Buffer.from(name));
     return Buffer.concat([cipher.setAuthTag(tag).update(data), cipher.final()]).toString();
@@ -39,17 +38,19 @@ export function readSecret(vault: Vault, name: string): string {
 }
 
 export async function writeSecret(vault: Vault, name: string, value: string): Promise<void> {
-  const path = pathOf(vault, name);
+  const path = secretPath(vault, name);
   const folder = secretsFolder(vault.dataFolder);
   await mkdir(folder, { recursive: true, mode: 0o700 });
-  // One password must open them all. A shared salt makes that one slow derivation, not one each.
+  // All secrets share one password. They also share a salt, so that the slow derivation runs once.
   const other = readdirSync(folder)
     .find((file) => file.endsWith('.json') && join(folder, file) !== path)
     ?.slice(0, -'.json'.length);
   if (other !== undefined) readSecret(vault, other);
   const salt = other === undefined ? randomBytes(16) : readSealed(vault, other).salt;
   const nonce = randomBytes(12);
-  const cipher = createCipheriv(CIPHER, keyFor(vault, salt), nonce, TAG).setAAD(Buffer.from(name));
+  const cipher = createCipheriv(CIPHER, deriveKey(vault, salt), nonce, TAG).setAAD(
+    Buffer.from(name),
+  );
   const data = Buffer.concat([cipher.update(value), cipher.final()]);
   const parts = Object.entries({ salt, nonce, tag: cipher.getAuthTag(), data });
   const encoded = Object.fromEntries(
@@ -61,13 +62,13 @@ export async function writeSecret(vault: Vault, name: string, value: string): Pr
   );
 }
 
-function pathOf({ dataFolder }: Vault, name: string): string {
+function secretPath({ dataFolder }: Vault, name: string): string {
   parseOrThrow(KeyName, name, ({ message }) => new ConfigError(`A secret's name ${message}.`));
   return join(secretsFolder(dataFolder), `${name}.json`);
 }
 
 function readSealed(vault: Vault, name: string): Sealed {
-  const path = pathOf(vault, name);
+  const path = secretPath(vault, name);
   if (!existsSync(path)) {
     throw new ConfigError(
       `There is no secret ${name}. Store it with: errand secret set ${name} (and --local, for the terminal, --api or -acp)`,
@@ -83,10 +84,10 @@ function readSealed(vault: Vault, name: string): Sealed {
   );
 }
 
-/** Every reload of the configuration opens the secrets again. */
+/** Derived keys are kept, because every reload of the configuration opens the secrets again. */
 const derived = new Map<string, Buffer>();
 
-function keyFor({ password }: Vault, salt: Buffer): Buffer {
+function deriveKey({ password }: Vault, salt: Buffer): Buffer {
   if (password === undefined) throw new ConfigError('Stored secrets need ERRAND_SECRET_PASSWORD.');
   const id = `${salt.toString('hex')}:${password}`;
   const key = derived.get(id) ?? scryptSync(password.normalize(), salt, 32, SCRYPT);

@@ -1,9 +1,8 @@
-import { statSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { parse } from 'dotenv';
-import { ConfigError } from './error.js';
+import { statIfThere } from '#base/disk';
+import { ConfigError, readTextFile } from './files.js';
 import { Scalars } from './scalars.js';
-import { readTextFile } from './text-file.js';
 
 export type Environment = Record<string, string | undefined>;
 
@@ -36,23 +35,21 @@ const ALIASES: Partial<Record<string, string>> = {
   ERRAND_LANG: 'CSAGENT_LANG',
 };
 
-const variableOf = (setting: string): string => `ERRAND_${setting.toUpperCase()}`;
+const toVariableName = (setting: string): string => `ERRAND_${setting.toUpperCase()}`;
 
 /** The process's variables over those of `.env`. An empty one counts as not set. */
 export class Variables {
   private readonly values: Environment;
-
   private readonly cwd: string;
-  private readonly dotenv: string;
+  readonly dotenv: string;
+  readonly hasDotenv: boolean;
 
   constructor({ env, cwd, home = cwd }: { env: Environment; cwd: string; home?: string }) {
-    const dotenv = join(home, '.env');
     this.cwd = cwd;
-    this.dotenv = dotenv;
+    this.dotenv = resolve(cwd, home, '.env');
     // A folder of that name is usually a Python environment.
-    const saved = statSync(dotenv, { throwIfNoEntry: false })?.isFile()
-      ? parse(readTextFile(dotenv))
-      : {};
+    this.hasDotenv = statIfThere(this.dotenv)?.isFile() ?? false;
+    const saved = this.hasDotenv ? parse(readTextFile(this.dotenv)) : {};
     const all = [...Object.entries(saved), ...Object.entries(env)];
     this.values = Object.fromEntries(all.filter(([, value]) => value?.trim()));
   }
@@ -63,7 +60,6 @@ export class Variables {
     if (file === undefined) return value;
     if (value !== undefined) throw new ConfigError(`Set ${name} or ${name}_FILE, not both.`);
     const path = resolve(this.cwd, file);
-
     const content = readTextFile(path).trim();
     if (content === '') throw new ConfigError(`${name}_FILE: ${path} is empty.`);
     return content;
@@ -81,7 +77,7 @@ export class Variables {
   }
 
   setting(setting: string): Given | undefined {
-    const name = variableOf(setting);
+    const name = toVariableName(setting);
     for (const origin of [name, ALIASES[name] ?? []].flat()) {
       const value = this.get(origin);
       if (value !== undefined) return { value, origin };
@@ -89,11 +85,11 @@ export class Variables {
     return undefined;
   }
 
-  /** Only worth a warning, because Kubernetes and people's own scripts use the prefix too. */
+  /** Unknown `ERRAND_` variables only get a warning, because Kubernetes and scripts set them too. */
   unknown(): string[] {
     const settings = [...Object.keys(Scalars.shape), 'config', 'repo_token', 'url'];
     const known = new Set([
-      ...settings.map(variableOf),
+      ...settings.map(toVariableName),
       ...[...SECRETS].flatMap((name) => [name, `${name}_FILE`]),
     ]);
     return Object.keys(this.values).filter((name) => /^ERRAND_/i.test(name) && !known.has(name));

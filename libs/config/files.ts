@@ -1,31 +1,48 @@
+// Reads the files that an operator writes, with errors that name the file and the line.
+import { readFileSync, statSync } from 'node:fs';
 import { isMap, isNode, isPair, isScalar, LineCounter, parseDocument, visit } from 'yaml';
 import type { z } from 'zod';
-import { messageOf } from '#base';
+import { codeOf, messageOf } from '#base';
+import { decodeText } from '#base/disk';
 import { parseOrThrow } from '#protocol';
-import { ConfigError } from './error.js';
-import { readTextFile } from './text-file.js';
 
-/** The value of `${name}`. It throws if there is none. */
+const MAX_BYTES = 1024 * 1024;
+
+/** A setting is wrong. The message names where it was set. */
+export class ConfigError extends Error {}
+
+/** Gives the value of `${name}`, and throws if there is none. */
 export type LookUp = (name: string) => string;
 
 export interface YamlFile<T> {
   value: T;
   /** `file:line` of a field, or of the nearest thing around it. */
-  placeOf: (path: PropertyKey[]) => string;
+  locate: (path: PropertyKey[]) => string;
 }
 
-/** Lists that forbid nothing when they are left out, so that an empty value could mean all or none. */
+/** These lists allow everything when they are left out, so an empty value could mean all or none. */
 const RESTRICTION = /^(tools|keys\.[^.]+\.(agents|models))$/;
 
-/** What text brings along when it is copied from a page, and YAML's own messages hide. */
-const PASTED = [
+/** Mistakes that come from pasting text from a web page. YAML's own messages do not name them. */
+const PASTE_HINTS = [
   [/^\s*```/, 'Remove the Markdown fence.'],
   [/[\u00A0\u202F]/, 'The line has a no-break space, which YAML does not take for a space.'],
 ] as const;
 
+/** Reads a file as editors save it: in any of their encodings, with any line ending. */
+export function readTextFile(path: string, charset?: string): string {
+  try {
+    if (statSync(path).size > MAX_BYTES) throw new Error('it is over 1 MB');
+    return decodeText(readFileSync(path), charset).replace(/\r\n?/g, '\n');
+  } catch (error) {
+    const why = codeOf(error) === 'ENOENT' ? 'there is no such file' : messageOf(error);
+    throw new ConfigError(`Cannot read ${path}: ${why}.`);
+  }
+}
+
 /**
- * Reads and checks a YAML file. An empty value is none. `${NAME}` is looked up, but for in the
- * fields that `literal` names, and `$${` stands for `${`.
+ * Reads and checks a YAML file. A key with no value counts as absent. `${NAME}` is looked up,
+ * except in the fields that `literal` names, and `$${` stands for `${`.
  */
 export function readYamlFile<T>(
   file: string,
@@ -34,18 +51,14 @@ export function readYamlFile<T>(
   literal: string[] = [],
 ): YamlFile<T> {
   const lineCounter = new LineCounter();
-  // Pretty errors quote the line, which can hold a secret.
   const text = readTextFile(file);
-  const document = parseDocument(text, {
-    lineCounter,
-    prettyErrors: false,
-    merge: true,
-  });
-  const placeAt = (offset = 0): string => `${file}:${lineCounter.linePos(offset).line}`;
+  // Pretty errors quote the line, which can hold a secret.
+  const document = parseDocument(text, { lineCounter, prettyErrors: false, merge: true });
+  const locateOffset = (offset = 0): string => `${file}:${lineCounter.linePos(offset).line}`;
   function errorAt(offset: number | undefined, message: string): ConfigError {
     const line = text.split('\n')[lineCounter.linePos(offset ?? 0).line - 1] ?? '';
-    const hint = PASTED.find(([sign]) => sign.test(line))?.[1];
-    return new ConfigError(`${placeAt(offset)}: ${hint ? `${message}. ${hint}` : message}`);
+    const hint = PASTE_HINTS.find(([sign]) => sign.test(line))?.[1];
+    return new ConfigError(`${locateOffset(offset)}: ${hint ? `${message}. ${hint}` : message}`);
   }
   const [syntax] = document.errors;
   if (syntax) throw errorAt(syntax.pos[0], syntax.message);
@@ -60,7 +73,7 @@ export function readYamlFile<T>(
           escaped ? whole.slice(1) : lookUp(name),
         );
       } catch (error) {
-        throw new ConfigError(`${placeAt(node.range?.[0])}: ${messageOf(error)}`);
+        throw new ConfigError(`${locateOffset(node.range?.[0])}: ${messageOf(error)}`);
       }
     },
     Pair(_, pair, ancestors) {
@@ -72,13 +85,13 @@ export function readYamlFile<T>(
     },
   });
 
-  function offsetOf(path: PropertyKey[]): number | undefined {
+  function findOffset(path: PropertyKey[]): number | undefined {
     if (path.length === 0) return document.contents?.range[0];
     const parent = document.getIn(path.slice(0, -1), true);
     const node = isMap(parent)
       ? parent.items.find(({ key }) => isScalar(key) && String(key.value) === path.at(-1))?.key
       : document.getIn(path, true);
-    return isNode(node) ? node.range?.[0] : offsetOf(path.slice(0, -1));
+    return isNode(node) ? node.range?.[0] : findOffset(path.slice(0, -1));
   }
 
   let data: unknown;
@@ -87,6 +100,8 @@ export function readYamlFile<T>(
   } catch (error) {
     throw new ConfigError(`${file}: ${messageOf(error)}`);
   }
-  const value = parseOrThrow(schema, data, ({ path, message }) => errorAt(offsetOf(path), message));
-  return { value, placeOf: (path) => placeAt(offsetOf(path)) };
+  const value = parseOrThrow(schema, data, ({ path, message }) =>
+    errorAt(findOffset(path), message),
+  );
+  return { value, locate: (path) => locateOffset(findOffset(path)) };
 }

@@ -1,2 +1,0 @@
-/** A setting is wrong. The message names where it was set. */
-export class ConfigError extends Error {}
