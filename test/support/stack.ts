@@ -1,10 +1,10 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { scratchFolder } from './basics.js';
+import { PROJECT, scratchFolder } from './basics.js';
 import { Client } from './client.js';
 import { startTestModel, type TestModel } from './model.js';
-import { type Env, errand, type Process } from './process.js';
+import { type Env, type Input, Process } from './process.js';
 import { startRedis } from './redis.js';
 
 export const SECRET = 'secret-of-admin';
@@ -14,6 +14,8 @@ export interface StackOptions {
   /** The content of errand.yaml. JSON is YAML. */
   config?: object;
   redisUrl?: string;
+  /** The built checkout to run, if not this one. */
+  root?: string;
 }
 
 const Conversation = z.array(z.looseObject({ role: z.string(), content: z.string().nullable() }));
@@ -27,25 +29,35 @@ export class Stack {
     readonly model: TestModel,
     readonly redisUrl: string,
     private readonly env: Env,
+    private readonly root: string,
   ) {
     this.data = join(folder, '.errand');
   }
 
-  static async open({ env = {}, config, redisUrl }: StackOptions = {}): Promise<Stack> {
+  static async open({
+    env = {},
+    config,
+    redisUrl,
+    root = PROJECT,
+  }: StackOptions = {}): Promise<Stack> {
     const folder = scratchFolder();
     if (config) writeFileSync(join(folder, 'errand.yaml'), JSON.stringify(config));
-    return new Stack(folder, await startTestModel(), redisUrl ?? (await startRedis()), env);
+    return new Stack(folder, await startTestModel(), redisUrl ?? (await startRedis()), env, root);
   }
 
-  start(command: string, env: Env = {}): Process {
-    return errand([command], this.folder, {
+  start(command: string, env: Env = {}, input?: Input): Process {
+    const line = [process.execPath, join(this.root, 'bin/errand.js'), ...command.split(' ')];
+    const variables = {
+      HOME: this.folder,
+      ERRAND_MIN_FREE_MB: '1',
       ERRAND_PORT: '0',
       ERRAND_API_KEYS: `admin:${SECRET}`,
       ERRAND_REDIS_URL: this.redisUrl,
       ERRAND_MODEL_URL: this.model.url,
       ...this.env,
       ...env,
-    });
+    };
+    return new Process(line, this.folder, variables, input);
   }
 
   async api(env?: Env, command = 'api'): Promise<{ process: Process; client: Client }> {

@@ -1,0 +1,140 @@
+// Holds this checkout to the promises of each release in test/release/recorded.
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { findBreaks } from './release/openapi.js';
+import {
+  blockArchive,
+  CONFIG,
+  COUNT_ONCE,
+  openStack,
+  readAnswer,
+  REQUESTS,
+  STORED_SECRET,
+} from './release/scenes.js';
+import { Files, Keys, RECORDED_AT, shiftTimes, writeFiles, writeKeys } from './release/snapshot.js';
+import { LISTS, readSurface } from './release/surface.js';
+import { cleanUp, PROJECT, until } from './support/basics.js';
+import { ofType } from './support/client.js';
+import { DONE } from './support/model.js';
+import { redisClient } from './support/redis.js';
+
+const RECORDED = join(PROJECT, 'test/release/recorded');
+
+let surface;
+
+beforeAll(async () => {
+  surface = await readSurface(PROJECT);
+});
+afterAll(cleanUp);
+
+describe.each(readdirSync(RECORDED))('release %s', (release) => {
+  const read = (name) => readFileSync(join(RECORDED, release, name), 'utf8');
+
+  test('its HTTP API is still offered', () => {
+    expect(findBreaks(JSON.parse(read('openapi.json')), surface.openapi)).toEqual([]);
+  });
+
+  test.each(LISTS)('all of its %s.txt is still offered', (name) => {
+    const promised = read(`${name}.txt`).trimEnd().split('\n');
+    expect(promised.filter((fact) => !surface.lists[name].includes(fact))).toEqual([]);
+  });
+
+  describe('the data that it stored', () => {
+    const jobs = JSON.parse(read('jobs.json'));
+    /** By path: what the release answered, and what this checkout answers before a worker starts. */
+    let promised;
+    const answers = {};
+    let stack;
+    let client;
+    let redis;
+    let unblockArchive;
+
+    beforeAll(async () => {
+      stack = await openStack();
+      stack.model.playFor(REQUESTS.interrupted.prompt, COUNT_ONCE, DONE);
+      writeFileSync(join(stack.folder, 'errand.yaml'), JSON.stringify(CONFIG));
+      redis = redisClient(stack.redisUrl);
+      const age = Date.now() - RECORDED_AT;
+      const load = (name) => JSON.parse(shiftTimes(read(name), age));
+      promised = load('answers.json');
+      writeFiles(stack.data, Files.parse(load('files.json')));
+      await writeKeys(redis, Keys.parse(load('redis.json')));
+      unblockArchive = blockArchive(stack, jobs.unarchived);
+
+      ({ client } = await stack.api());
+      for (const path of Object.keys(promised)) answers[path] = await readAnswer(client, path);
+      await stack.worker();
+    });
+
+    const readDiff = async (id) => (await client.get(`/v1/jobs/${id}/diff`)).text;
+    const allow = async (id) => client.answer(await client.job(id), 0, 'allow');
+
+    test('jobs, events, patches, sessions and usage read as they did', () => {
+      expect(answers).toMatchObject(promised);
+    });
+
+    test('a job that ended before there were child_actions has null', () => {
+      for (const path of [jobs.archived, jobs.unarchived].map((id) => `/v1/jobs/${id}`))
+        expect(answers[path].child_actions).toEqual(promised[path].child_actions ?? null);
+    });
+
+    test('a log that was still in Redis is archived, and reads the same', async () => {
+      unblockArchive();
+      await until(() => redis.hexists(`errand:job:${jobs.unarchived}`, 'events'));
+      await redis.del(`errand:log:${jobs.unarchived}`);
+      for (const path of Object.keys(promised).filter((one) => one.includes(jobs.unarchived)))
+        expect(await readAnswer(client, path)).toEqual(answers[path]);
+    });
+
+    test('a waiting job takes its answer and completes, with a patch from its old start', async () => {
+      expect(await allow(jobs.waiting)).toMatchObject({ status: 200 });
+      expect(await client.ended(jobs.waiting)).toMatchObject({ status: 'completed' });
+      expect(await readDiff(jobs.waiting)).toContain('\n First line.\n+Second line.\n');
+    });
+
+    test('a job that waits for its child completes once the child is answered', async () => {
+      expect(await allow(jobs.child)).toMatchObject({ status: 200 });
+      expect(await client.ended(jobs.parent)).toMatchObject({ status: 'completed' });
+      expect(ofType(await client.events(jobs.parent), 'tool.ended')).toMatchObject([
+        { data: { status: 'ok', output: expect.stringContaining('Done.') } },
+      ]);
+    });
+
+    test('a queued job runs with its files, variables and check', async () => {
+      expect(await client.ended(jobs.queued)).toMatchObject({
+        status: 'completed',
+        last_check: { passed: true },
+      });
+      expect(await client.file('queued', 'notes.txt')).toBe('First line.\nGood morning\n');
+    });
+
+    test('a job that was running goes on, and repeats no call', async () => {
+      expect(await client.ended(jobs.interrupted)).toMatchObject({ status: 'completed' });
+      expect(await client.file('interrupted', 'count.txt')).toBe('once\n');
+    });
+
+    test("a session's next job sees its conversation and its summary", async () => {
+      const { prompt, requests } = stack.model.play(DONE);
+      await client.run({ prompt, session: 'remembered' });
+      const seen = requests[0].messages.map(({ content }) => content).join('\n');
+      for (const text of [REQUESTS.remembered.prompt, 'A fine name.', 'Noted.'])
+        expect(seen).toContain(text);
+    });
+
+    test('a stored secret opens', async () => {
+      expect(await client.as(STORED_SECRET).get('/v1/jobs')).toMatchObject({ status: 200 });
+    });
+
+    test.each(Object.keys(REQUESTS).filter((name) => name in jobs))(
+      'the Idempotency-Key of the %s job matches its request and no other',
+      async (name) => {
+        const send = (request) => client.post('/v1/jobs', request, { 'Idempotency-Key': name });
+        expect((await send(REQUESTS[name])).body).toMatchObject({ id: jobs[name] });
+        expect(await send({ ...REQUESTS[name], prompt: 'Another.' })).toMatchObject({
+          status: 409,
+        });
+      },
+    );
+  });
+});

@@ -1,0 +1,68 @@
+// What the recorder asks of a release, and what the test needs to carry it on. Recordings hold these
+// prompts, so a later release may add to them and may not change them.
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { parseJson } from '#base';
+import type { Client } from '../support/client.js';
+import { call, DONE, sh } from '../support/model.js';
+import { Stack } from '../support/stack.js';
+
+export const STORED_SECRET = 'secret-of-reader';
+
+/** The key `reader` only exists if the stored secret opens. */
+export const CONFIG = { keys: { reader: { secrets: ['${secret:reader}'] } } };
+
+const notes = [{ path: 'notes.txt', content: 'First line.\n' }];
+
+export const REQUESTS = {
+  archived: { prompt: 'Note that the code is 4817.', session: 'archived', files: notes },
+  unarchived: { prompt: 'Write down the code.', session: 'unarchived', files: notes },
+  remembered: { prompt: 'My cat is called Mirabelle.', session: 'remembered' },
+  waiting: { prompt: 'Add a line.', session: 'waiting', files: notes, approvals: { sh: 'ask' } },
+  parent: { prompt: 'Have a line added.', agent: 'lead', approvals: { sh: 'ask' } },
+  interrupted: { prompt: 'Count once, then report.', session: 'interrupted' },
+  queued: {
+    prompt: 'Greet the reader.',
+    session: 'queued',
+    files: notes,
+    env: { GREETING: 'Good morning' },
+    check: { command: 'grep -q morning notes.txt' },
+  },
+};
+
+export async function openStack(root?: string): Promise<Stack> {
+  const stack = await Stack.open({ root, env: { ERRAND_SECRET_PASSWORD: 'password' } });
+  mkdirSync(join(stack.folder, 'agents'));
+  writeFileSync(join(stack.folder, 'agents/lead.yaml'), 'tools: [sh, delegate]');
+  const { model } = stack;
+  for (const { prompt } of [REQUESTS.archived, REQUESTS.unarchived])
+    model.playFor(prompt, sh('echo 4817 >> notes.txt'), DONE);
+  model.playFor(REQUESTS.remembered.prompt, { text: 'A fine name.' });
+  model.playFor(REQUESTS.waiting.prompt, sh('echo Second line. >> notes.txt'), DONE);
+  model.playFor(
+    REQUESTS.parent.prompt,
+    call('delegate', { prompt: REQUESTS.waiting.prompt }),
+    DONE,
+  );
+  model.playFor(REQUESTS.queued.prompt, sh('echo "$GREETING" >> notes.txt'), DONE);
+  return stack;
+}
+
+export const COUNT_ONCE = sh('echo once >> count.txt');
+
+/** Keeps a job's log in Redis by putting a file where its folder goes. The result removes the file. */
+export function blockArchive(stack: Stack, job: string): () => void {
+  const path = join(stack.data, 'jobs', job.slice(-1), job);
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, '');
+  return () => rmSync(path);
+}
+
+/** An answer as a recording keeps it: JSON as it is, a stream as its events, a text as its lines. */
+export async function readAnswer(client: Client, path: string): Promise<unknown> {
+  const { status, headers, text, body } = await client.get(path);
+  if (status !== 200) return { status, text };
+  if (!headers.get('content-type')?.startsWith('text/event-stream'))
+    return body ?? text.split('\n');
+  return (text.match(/(?<=^data: ).*/gm) ?? []).map(parseJson);
+}
