@@ -19,6 +19,7 @@ import {
   JsonSchema,
   RepoRequest,
   SetupRequest,
+  StoredRepo,
 } from './work.js';
 
 /** The fields of a model request that errand depends on. */
@@ -124,6 +125,7 @@ export const JobInput = JobRequest.omit({
   files: true,
   webhook: true,
 }).extend({
+  repo: StoredRepo.optional(),
   grant: Grant.prefault({}),
   limits: Limits.prefault({}),
 });

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { CONTROLS, JsonObject } from './names.js';
+import { JsonObject } from './names.js';
 
 const MAX_VARIABLES = 100;
 const MAX_SCHEMA_CHARS = 128 * 1024;
@@ -19,16 +19,26 @@ export const HttpUrl = z
   .url({ protocol: /^https?$/, error: 'must be an http or https URL' })
   .max(2000);
 
+/** What git reads as an option or a forced fetch, and what git-check-ref-format refuses. */
+const NOT_A_REF = /^[-+/.]|[\s\p{Cc}:*?[\\^~]|\.\.|@\{|\/[/.]|\.lock(\/|$)|[/.]$/u;
+
+function isBare(text: string): boolean {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  return !(url?.username || url?.password || url?.search || url?.hash);
+}
+
 export const RepoRequest = z.strictObject({
   url: HttpUrl.refine(
-    (url) => !/^\w+:\/\/[^/]*@/.test(url),
-    'must not hold a password; use repo.token',
+    isBare,
+    'must have no user, password, query or fragment; use repo.token and repo.ref',
   ),
   ref: z
     .string()
-    .regex(
-      new RegExp(`^[^-\\s${CONTROLS}][^\\s${CONTROLS}]{0,254}$`),
-      'must be a branch, tag, commit or other ref',
+    .min(1)
+    .max(2048)
+    .refine(
+      (ref) => !NOT_A_REF.test(ref),
+      'must be a branch, a tag, a full commit id or a ref such as pull/7/head',
     )
     .optional(),
   token: z
@@ -36,6 +46,14 @@ export const RepoRequest = z.strictObject({
     .regex(/^[!-~]{1,4000}$/, 'must be printable ASCII without spaces')
     .optional(),
 });
+
+/** A job may have been accepted under looser rules. It must still open, to fail at its clone. */
+export const StoredRepo = z.strictObject({
+  url: z.string(),
+  ref: z.string().optional(),
+  token: z.string().optional(),
+});
+export type StoredRepo = z.infer<typeof StoredRepo>;
 
 export const RepoState = z.object({
   url: z.string(),

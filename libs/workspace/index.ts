@@ -1,6 +1,14 @@
-export { isNameTaken, makeFolders, movePath, statPath } from './files/entries.js';
 export { PathError } from './files/errors.js';
-export { deleteFile, readFile, writeFile } from './files/files.js';
+export {
+  deleteFile,
+  isNameTaken,
+  makeFolders,
+  movePath,
+  readFile,
+  statPath,
+  writeFile,
+} from './files/files.js';
+export { borrowWorkspace, isBorrowed, prepareWorkspace, type Workspace } from './files/root.js';
 export {
   describeFile,
   type Download,
@@ -9,12 +17,8 @@ export {
   serveFiles,
   startDownload,
 } from './files/serve.js';
-export { borrowWorkspace, prepareWorkspace, type Workspace } from './files/root.js';
 export { type TreeEntry, walkTree } from './files/tree.js';
 export { type Checkout, cloneRepo } from './git/clone.js';
+export { type RepoContext, type RepoContext as Site, RepoError } from './git/context.js';
 export { patchPath, snapshot, writeDiff } from './git/diff.js';
-export { globProblem } from './git/globs.js';
-export { changedSince, type Fingerprint, fingerprint } from './git/protect.js';
-export { RepoError, type Site } from './git/site.js';
-export type { RepoSource } from './git/source.js';
-export type { Change } from './git/trees.js';
+export { changedSince, type Fingerprint, fingerprint, globProblem } from './git/protect.js';

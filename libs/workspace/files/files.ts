@@ -3,12 +3,22 @@ import type { Stats } from 'node:fs';
 import * as fs from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { codeOf } from '#base';
-import { quick, writeAll } from '#base/disk';
+import { quick, unlessMissing, writeAll } from '#base/disk';
 import { PathError, toPathError } from './errors.js';
-import { withPlace } from './resolve.js';
+import { withResolved } from './resolve.js';
 import type { Workspace } from './root.js';
 
 const { O_RDONLY, O_NOFOLLOW, O_NONBLOCK } = fs.constants;
+
+const IS_FOLDER = 'is a folder. Give the whole new path, with the name';
+const MOVE_FAULTS: Partial<Record<string, string>> = {
+  EISDIR: IS_FOLDER,
+  ENOTEMPTY: IS_FOLDER,
+  EEXIST: IS_FOLDER,
+  EBUSY: IS_FOLDER,
+  EINVAL: 'is inside the folder that is to be moved',
+  EXDEV: 'is on another file system. Copy the file, then delete it',
+};
 
 export interface FileFacts {
   /** From the workspace root, with links resolved. */
@@ -21,13 +31,13 @@ export function openFile(
   workspace: Workspace,
   path: string,
 ): Promise<FileFacts & { file: fs.FileHandle }> {
-  return withPlace(workspace, path, {}, async (place) => {
+  return withResolved(workspace, path, {}, async (resolved) => {
     // A blocking open of a FIFO would take one of Node's few file threads for ever.
-    const file = await fs.open(place.at, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+    const file = await fs.open(resolved.at, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
     try {
       const stats = await quick.fstat(file.fd);
       requireRegular(stats, path);
-      return { file, path: place.path, stats };
+      return { file, path: resolved.path, stats };
     } catch (error) {
       await file.close();
       throw error;
@@ -64,16 +74,16 @@ export async function writeFile(
   try {
     await writeAll(file, content, signal);
     if (workspace.owner) await quick.fchown(file, workspace.owner.uid, workspace.owner.gid);
-    return await withPlace(workspace, path, { makeFolders: true }, async (place) => {
-      const old = await quick.lstat(place.at);
+    return await withResolved(workspace, path, { makeFolders: true }, async (resolved) => {
+      const old = await quick.lstat(resolved.at);
       if (old) {
         requireRegular(old, path);
         await quick.fchmod(file, old.mode & 0o777);
       }
       const stats = await quick.fstat(file);
       signal?.throwIfAborted();
-      await moveIntoPlace(draft, place.at);
-      return { path: place.path, stats };
+      await moveIntoPlace(draft, resolved.at);
+      return { path: resolved.path, stats };
     });
   } catch (error) {
     await fs.rm(draft, { force: true });
@@ -101,9 +111,47 @@ async function moveIntoPlace(draft: string, target: string): Promise<void> {
 
 /** Removes a file, or a link itself. Gives its path from the workspace root. */
 export function deleteFile(workspace: Workspace, path: string): Promise<string> {
-  return withPlace(workspace, path, { keepLink: true }, async (place) => {
-    await fs.unlink(place.at);
-    return place.path;
+  return withResolved(workspace, path, { keepLink: true }, async (resolved) => {
+    await fs.unlink(resolved.at);
+    return resolved.path;
+  });
+}
+
+/** What a path leads to, be it a file or a folder. */
+export function statPath(workspace: Workspace, path: string): Promise<FileFacts> {
+  return withResolved(workspace, path, {}, async (resolved) => ({
+    path: resolved.path,
+    stats: await fs.lstat(resolved.at),
+  }));
+}
+
+/** Whether anything has this name, even a broken link. It makes the folders above the name. */
+export function isNameTaken(workspace: Workspace, path: string): Promise<boolean> {
+  return withResolved(
+    workspace,
+    path,
+    { keepLink: true, makeFolders: true },
+    async ({ at }) => (await unlessMissing(fs.lstat(at))) !== undefined,
+  );
+}
+
+export async function makeFolders(workspace: Workspace, path: string): Promise<void> {
+  // Resolving any name in a folder makes that folder.
+  await isNameTaken(workspace, `${path}/_`);
+}
+
+/** Moves a file, a folder, or a link itself, over a file of the new name. Gives the new path. */
+export function movePath(workspace: Workspace, from: string, to: string): Promise<string> {
+  return withResolved(workspace, from, { keepLink: true }, async (source) => {
+    if (source.path === '') throw new PathError('unusable', from, 'is the workspace itself');
+    await fs.lstat(source.at);
+    return withResolved(workspace, to, { keepLink: true, makeFolders: true }, async (target) => {
+      await fs.rename(source.at, target.at).catch((error: unknown) => {
+        const why = MOVE_FAULTS[codeOf(error) ?? ''];
+        throw why ? new PathError('unusable', to, why) : error;
+      });
+      return target.path;
+    });
   });
 }
 

@@ -15,7 +15,11 @@ export function borrowWorkspace(root: string): void {
   borrowed.add(root);
 }
 
-/** Makes the workspace, and opens it again if a command has closed it to itself. */
+export function isBorrowed({ root }: Workspace): boolean {
+  return borrowed.has(root);
+}
+
+/** Makes the workspace, and restores its permissions if a command has removed them. */
 export async function prepareWorkspace({ root, owner }: Workspace): Promise<void> {
   if (borrowed.has(root)) return;
   await quick.mkdir(root);

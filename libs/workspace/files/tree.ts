@@ -1,8 +1,7 @@
 import type { Stats } from 'node:fs';
 import { lstat, readdir } from 'node:fs/promises';
 import { MAX_PATH_DEPTH } from '#protocol';
-import { openFolder } from './folder.js';
-import { withPlace } from './resolve.js';
+import { openFolder, withResolved } from './resolve.js';
 import type { Workspace } from './root.js';
 
 export interface TreeEntry {
@@ -26,11 +25,16 @@ type Verdict = 'enter' | 'next' | 'stop';
  * Links below `path` are reported and never followed. Gives `path` from the workspace root.
  */
 export function walkTree(workspace: Workspace, path: string, visitor: Visitor): Promise<string> {
-  return withPlace(workspace, path, {}, async (place) => {
-    const stats = await lstat(place.at);
-    if (stats.isDirectory()) await walkFolder(place.at, place.path, visitor, 1);
-    else await visitor.visit({ path: place.path, name: place.path.split('/').at(-1) ?? '', stats });
-    return place.path || '.';
+  return withResolved(workspace, path, {}, async (resolved) => {
+    const stats = await lstat(resolved.at);
+    if (stats.isDirectory()) await walkFolder(resolved.at, resolved.path, visitor, 1);
+    else
+      await visitor.visit({
+        path: resolved.path,
+        name: resolved.path.split('/').at(-1) ?? '',
+        stats,
+      });
+    return resolved.path || '.';
   });
 }
 
@@ -44,15 +48,15 @@ async function walkFolder(
   const folder = depth === 1 ? await openFolder(at) : await openFolder(at).catch(() => undefined);
   if (!folder) return 'next';
   try {
-    const names: string[] = await readdir(folder.pathOf('.')).catch(() => []);
+    const names: string[] = await readdir(folder.child('.')).catch(() => []);
     for (const name of names.toSorted()) {
       const below = path ? `${path}/${name}` : name;
       if (visitor.skip?.(below, name)) continue;
-      const stats = await lstat(folder.pathOf(name)).catch(() => undefined);
+      const stats = await lstat(folder.child(name)).catch(() => undefined);
       if (!stats) continue;
       let verdict = await visitor.visit({ path: below, name, stats });
       if (verdict === 'enter' && stats.isDirectory() && depth < MAX_PATH_DEPTH) {
-        verdict = await walkFolder(folder.pathOf(name), below, visitor, depth + 1);
+        verdict = await walkFolder(folder.child(name), below, visitor, depth + 1);
       }
       if (verdict === 'stop') return 'stop';
     }

@@ -3,12 +3,11 @@ import { readdir, rename } from 'node:fs/promises';
 import { join } from 'node:path';
 import { codeOf } from '#base';
 import { removeTree } from '#base/disk';
+import { parseOrThrow, RepoRequest, type StoredRepo } from '#protocol';
 import type { Network } from '#sandbox';
 import { prepareWorkspace } from '../files/root.js';
 import { download } from './download.js';
-import { readOrigin, writeOrigin } from './origin.js';
-import { makeOwned, RepoError, type Site } from './site.js';
-import { checkSource, isSameRepository, type RepoSource } from './source.js';
+import { makeOwned, readOrigin, RepoError, type RepoContext, writeOrigin } from './context.js';
 import { withStore } from './store.js';
 import { captureTree } from './trees.js';
 
@@ -27,21 +26,22 @@ export interface Checkout {
 
 /** Fills an empty workspace with a shallow checkout, or keeps the one that an earlier call made. */
 export async function cloneRepo(
-  site: Site,
-  source: RepoSource,
+  repo: RepoContext,
+  source: StoredRepo,
   network: Network,
   signal: AbortSignal,
 ): Promise<Checkout> {
-  const url = checkSource(source);
-  const { workspace } = site;
+  parseOrThrow(RepoRequest, source, ({ message }) => new RepoError(`repo.${message}`));
+  const url = new URL(source.url);
+  const { workspace } = repo;
   await prepareWorkspace(workspace);
-  if ((await readdir(workspace.root)).length > 0) return reuse(site, source);
+  if ((await readdir(workspace.root)).length > 0) return reuse(repo, source);
 
   // The checkout takes the workspace's place in one step, so no crash leaves half of it there.
   const root = join(workspace.staging, `clone-${randomUUID()}`);
-  const draft = { ...site, workspace: { ...workspace, root } };
+  const draft = { ...repo, workspace: { ...workspace, root } };
   try {
-    await makeOwned(site, root);
+    await makeOwned(repo, root);
     const { ref, token } = source;
     const { commit, branch } = await download(draft, { url, ref, token, network, signal });
     const tree = await withStore(draft, signal, async (store) => {
@@ -50,24 +50,29 @@ export async function cloneRepo(
       return captureTree(store, [committed.trim()]);
     });
     const clone = { url: source.url, ref: ref ?? branch ?? 'HEAD', commit };
-    await writeOrigin(site, { tree, clone, pending: true });
+    await writeOrigin(repo, { tree, clone, pending: true });
     await rename(root, workspace.root).catch((error: unknown) => {
       throw ['ENOTEMPTY', 'EEXIST'].includes(codeOf(error) ?? '') ? occupied('other files') : error;
     });
-    await writeOrigin(site, { tree, clone });
+    await writeOrigin(repo, { tree, clone });
     return clone;
   } finally {
     await removeTree(root);
   }
 }
 
-async function reuse(site: Site, { url, ref }: RepoSource): Promise<Checkout> {
-  const clone = (await readOrigin(site))?.clone;
+async function reuse(repo: RepoContext, { url, ref }: StoredRepo): Promise<Checkout> {
+  const clone = (await readOrigin(repo))?.clone;
   if (!clone) throw occupied('other files');
   if (!isSameRepository(url, clone.url)) throw occupied(`another repository, ${clone.url}`);
   const names = [clone.ref, clone.commit].map(shortName);
   if (ref === undefined || names.includes(shortName(ref))) return clone;
   throw occupied(`this repository at ${clone.ref}, not ${ref}`);
+}
+
+function isSameRepository(one: string, other: string): boolean {
+  const bare = (url: string): string => new URL(url).href.replace(/(\.git)?\/?$/, '');
+  return bare(one) === bare(other);
 }
 
 function shortName(ref: string): string {

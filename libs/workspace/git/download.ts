@@ -1,6 +1,5 @@
 import { type CommandResult, connectionProblem, guardedFetch, type Network } from '#sandbox';
-import { NO_SETTINGS, RepoError, type Site } from './site.js';
-import { credentialsOf } from './source.js';
+import { NO_SETTINGS, RepoError, type RepoContext } from './context.js';
 
 const CLONE_SECONDS = 600;
 const REDIRECT_MS = 30_000;
@@ -25,7 +24,7 @@ git branch --show-current`;
 /** printf is the shell's own, so the password is on no command line. */
 const CREDENTIAL_HELPER = String.raw`!f() { printf 'username=%s\npassword=%s\n' "$REPO_USER" "$REPO_PASSWORD"; }; f`;
 
-export interface Download {
+interface CloneRequest {
   url: URL;
   ref: string | undefined;
   token: string | undefined;
@@ -33,32 +32,32 @@ export interface Download {
   signal: AbortSignal;
 }
 
-/** Makes a shallow checkout in the site's workspace, which is empty. A detached one has no branch. */
+/** Makes a shallow checkout in an empty workspace. A detached checkout has no branch. */
 export async function download(
-  site: Site,
-  wanted: Download,
+  repo: RepoContext,
+  request: CloneRequest,
 ): Promise<{ commit: string; branch: string | undefined }> {
-  // With no list there is no proxy, and nothing else holds back a git that is not confined.
-  if (wanted.network.allow.length === 0) throw failure(wanted, 'no host is allowed');
-  let result = await runGit(site, wanted);
+  // An empty list starts no proxy, and without a sandbox git could then reach any host.
+  if (request.network.allow.length === 0) throw cloneError(request, 'no host is allowed');
+  let result = await runGit(repo, request);
   if (result.exitCode !== 0 && /returned error: 30\d/.test(result.output)) {
-    const url = await redirectOf(wanted);
-    const token = url.origin === wanted.url.origin ? wanted.token : undefined;
-    result = await runGit(site, { ...wanted, url, token });
+    const url = await followRedirect(request);
+    const token = url.origin === request.url.origin ? request.token : undefined;
+    result = await runGit(repo, { ...request, url, token });
   }
   const { exitCode, stopped, output } = result;
-  if (stopped === 'timeout') throw failure(wanted, `it took over ${CLONE_SECONDS} seconds`);
+  if (stopped === 'timeout') throw cloneError(request, `it took over ${CLONE_SECONDS} seconds`);
   const [, commit, branch] = /(?:^|\n)([0-9a-f]{40})\n(?:(.+)\n)?$/.exec(output) ?? [];
   if (exitCode === 0 && commit) return { commit, branch };
   const hint = /could not read Username/.test(output) ? '\nThe server asks for a token.' : '';
-  throw failure(wanted, (output.trim() || `git ended with code ${exitCode}`) + hint);
+  throw cloneError(request, (output.trim() || `git ended with code ${exitCode}`) + hint);
 }
 
 async function runGit(
-  { sandbox, workspace }: Site,
-  { url, ref = '', token, network, signal }: Download,
+  { sandbox, workspace }: RepoContext,
+  { url, ref = '', token, network, signal }: CloneRequest,
 ): Promise<CommandResult> {
-  const { user, password } = credentialsOf(token ?? '');
+  const { user, password } = splitToken(token ?? '');
   const result = await sandbox.run({
     command: ['/bin/sh', '-c', CLONE, 'sh', url.href, ref],
     workspace: workspace.root,
@@ -85,31 +84,41 @@ async function runGit(
   return result;
 }
 
-/** Where the repository has moved to. */
-async function redirectOf(wanted: Download): Promise<URL> {
-  const { url, token, network, signal } = wanted;
+/** Finds the URL that the repository has moved to. */
+async function followRedirect(request: CloneRequest): Promise<URL> {
+  const { url, token, network, signal } = request;
   const refs = `${url.href.replace(/\/$/, '')}${REFS_PATH}?service=git-upload-pack`;
   const response = await guardedFetch(network, refs, {
-    headers: { 'user-agent': 'git/2', ...(token && { authorization: `Basic ${basic(token)}` }) },
+    headers: {
+      'user-agent': 'git/2',
+      ...(token && { authorization: `Basic ${encodeBasicAuth(token)}` }),
+    },
     signal: AbortSignal.any([signal, AbortSignal.timeout(REDIRECT_MS)]),
   }).catch((error: unknown) => {
     signal.throwIfAborted();
-    throw failure(wanted, `its redirect failed: ${connectionProblem(error)}`);
+    throw cloneError(request, `its redirect failed: ${connectionProblem(error)}`);
   });
   await response.body?.cancel();
   const { origin, pathname } = new URL(response.url);
   if (pathname.endsWith(REFS_PATH)) return new URL(origin + pathname.slice(0, -REFS_PATH.length));
-  throw failure(wanted, `it redirects to ${origin}${pathname}, which is not a repository`);
+  throw cloneError(request, `it redirects to ${origin}${pathname}, which is not a repository`);
 }
 
-function basic(token: string): string {
-  const { user, password } = credentialsOf(token);
+/** A token is a password, or `user:password`. */
+function splitToken(token: string): { user: string; password: string } {
+  const colon = token.indexOf(':');
+  const user = colon > 0 ? token.slice(0, colon) : 'x-access-token';
+  return { user, password: colon > 0 ? token.slice(colon + 1) : token };
+}
+
+function encodeBasicAuth(token: string): string {
+  const { user, password } = splitToken(token);
   return Buffer.from(`${user}:${password}`).toString('base64');
 }
 
 /** A server may repeat the token in what it says. */
-function failure({ url, token }: Download, reason: string): RepoError {
-  const secrets = token ? [basic(token), credentialsOf(token).password || token] : [];
+function cloneError({ url, token }: CloneRequest, reason: string): RepoError {
+  const secrets = token ? [encodeBasicAuth(token), splitToken(token).password || token] : [];
   const masked = secrets.reduce((text, secret) => text.replaceAll(secret, '***'), reason);
   return new RepoError(`Cannot clone ${url.href}: ${masked.slice(-REASON_CHARS).toWellFormed()}`);
 }

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { removeTree } from '#base/disk';
 import { prepareWorkspace } from '../files/root.js';
-import { makeOwned, NO_SETTINGS, RepoError, type Site } from './site.js';
+import { makeOwned, NO_SETTINGS, RepoError, type RepoContext } from './context.js';
 
 const STEP_SECONDS = 300;
 const MB = 1024 * 1024;
@@ -23,56 +23,56 @@ export GIT_DIR="$PWD/$RUN" GIT_OBJECT_DIRECTORY="$PWD/objects" GIT_WORK_TREE=. G
 cd "$FILES"`;
 
 /** One character for each byte, since a file's name need not be UTF-8. */
-export type Bytes = string;
+export type ByteString = string;
 
 export interface Step {
   script: string;
   args?: string[];
-  input?: Bytes;
+  input?: ByteString;
 }
 
-/** Runs shell scripts in the sandbox: among a workspace's files, read-only, with errand's objects. */
-export interface Store {
-  read: (step: Step) => Promise<Bytes>;
+/** Runs git scripts in the sandbox. They can read the workspace, and write only errand's objects. */
+export interface ObjectStore {
+  read: (step: Step) => Promise<ByteString>;
   stream: (step: Step, maxMb: number) => AsyncIterable<Uint8Array>;
 }
 
 /**
- * Only the objects last, and git writes those without locks. Every use has a git folder and index
- * of its own, so a run that was killed leaves nothing in the way.
+ * Lends `use` the session's object store. Only the objects are kept between uses, and git writes
+ * those without locks. Each use has its own git folder and index, so a killed run leaves no lock.
  */
 export async function withStore<T>(
-  site: Site,
+  repo: RepoContext,
   signal: AbortSignal,
-  use: (store: Store) => Promise<T>,
+  use: (store: ObjectStore) => Promise<T>,
 ): Promise<T> {
-  const root = join(site.folder, 'store');
+  const root = join(repo.folder, 'store');
   const run = `run-${randomUUID()}`;
-  const stream: Store['stream'] = (step, maxMb) =>
-    runStep(site, { root, run, maxMb, signal }, step);
-  const read: Store['read'] = async (step) =>
+  const stream: ObjectStore['stream'] = (step, maxMb) =>
+    runStep(repo, { root, run, maxMb, signal }, step);
+  const read: ObjectStore['read'] = async (step) =>
     (await buffer(stream(step, MAX_LIST_MB))).toString('latin1');
   try {
-    await prepare(site, root, join(root, run));
+    await prepare(repo, root, join(root, run));
     return await use({ read, stream });
   } finally {
     await removeTree(join(root, run));
   }
 }
 
-async function prepare(site: Site, root: string, gitFolder: string): Promise<void> {
-  const { workspace } = site;
+async function prepare(repo: RepoContext, root: string, gitFolder: string): Promise<void> {
+  const { workspace } = repo;
   await prepareWorkspace(workspace);
   await mkdir(join(root, 'objects'), { recursive: true });
   if (workspace.owner) await chown(join(root, 'objects'), workspace.owner.uid, workspace.owner.gid);
-  for (const name of ['.', 'refs', 'info']) await makeOwned(site, join(gitFolder, name));
+  for (const name of ['.', 'refs', 'info']) await makeOwned(repo, join(gitFolder, name));
   for (const [name, text] of Object.entries(GIT_FOLDER)) {
     await writeFile(join(gitFolder, name), text);
   }
 }
 
 async function* runStep(
-  { sandbox, workspace }: Site,
+  { sandbox, workspace }: RepoContext,
   { root, run, maxMb, signal }: { root: string; run: string; maxMb: number; signal: AbortSignal },
   { script, args = [], input = '' }: Step,
 ): AsyncGenerator<Uint8Array> {

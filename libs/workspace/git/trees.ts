@@ -1,30 +1,26 @@
-import type { Bytes, Store } from './store.js';
+import type { Change } from '#protocol';
+import type { ByteString, ObjectStore } from './store.js';
 
 const SUBMODULE_MODE = '160000';
 
-export interface Change {
-  path: string;
-  change: 'added' | 'modified' | 'deleted';
-}
-
-export interface Entry {
-  path: Bytes;
+interface TreeRecord {
+  path: ByteString;
   /** As `git ls-tree` writes it. */
-  line: Bytes;
+  line: ByteString;
 }
 
 /** Every file and link. git's own listing would stop at a nested repository. */
-export async function listFiles(store: Store): Promise<Bytes[]> {
+export async function listFiles(store: ObjectStore): Promise<ByteString[]> {
   const script = String.raw`find . -name .git -prune -o \( -type f -o -type l \) -print0`;
   return split(await store.read({ script })).map(withoutDot);
 }
 
 /** Those of the paths that ignore rules match: the workspace's, unless `prepare` sets up others. */
-export async function matching(
-  store: Store,
-  paths: Bytes[],
+export async function findIgnored(
+  store: ObjectStore,
+  paths: ByteString[],
   { prepare = '', args }: { prepare?: string; args?: string[] } = {},
-): Promise<Set<Bytes>> {
+): Promise<Set<ByteString>> {
   const found = await store.read({
     script: `${prepare}\ngit check-ignore --no-index -z --stdin || [ $? = 1 ]`,
     args,
@@ -35,7 +31,11 @@ export async function matching(
 }
 
 /** Stores the files, and gives their tree's id. The index is new, so no timestamp is trusted. */
-export async function writeTree(store: Store, paths: Bytes[], kept: Entry[] = []): Promise<string> {
+export async function writeTree(
+  store: ObjectStore,
+  paths: ByteString[],
+  kept: TreeRecord[] = [],
+): Promise<string> {
   if (kept.length > 0) {
     const input = joined(kept.map(({ line }) => line));
     await store.read({ script: 'git update-index -z --index-info', input });
@@ -49,7 +49,7 @@ export async function writeTree(store: Store, paths: Bytes[], kept: Entry[] = []
   return tree.trim();
 }
 
-export async function entriesOf(store: Store, trees: string[]): Promise<Entry[]> {
+export async function readTrees(store: ObjectStore, trees: string[]): Promise<TreeRecord[]> {
   if (trees.length === 0) return [];
   const script = 'for tree; do git ls-tree -r -z "$tree"; done';
   const lines = split(await store.read({ script, args: [...new Set(trees)] }));
@@ -57,9 +57,9 @@ export async function entriesOf(store: Store, trees: string[]): Promise<Entry[]>
 }
 
 /** Stores the workspace as it is. Files of the `tracked` trees count even if they are ignored. */
-export async function captureTree(store: Store, tracked: string[]): Promise<string> {
-  const [files, entries] = await Promise.all([listFiles(store), entriesOf(store, tracked)]);
-  const ignored = await matching(store, files);
+export async function captureTree(store: ObjectStore, tracked: string[]): Promise<string> {
+  const [files, entries] = await Promise.all([listFiles(store), readTrees(store, tracked)]);
+  const ignored = await findIgnored(store, files);
   for (const { path } of entries) ignored.delete(path);
   // A patch cannot reach into a submodule, so each stays as it was cloned.
   const submodules = entries.filter(({ line }) => line.startsWith(SUBMODULE_MODE));
@@ -70,7 +70,11 @@ export async function captureTree(store: Store, tracked: string[]): Promise<stri
   return writeTree(store, paths, submodules);
 }
 
-export async function changesBetween(store: Store, from: string, to: string): Promise<Change[]> {
+export async function changesBetween(
+  store: ObjectStore,
+  from: string,
+  to: string,
+): Promise<Change[]> {
   const script = 'git diff-tree -r -z --name-status "$1" "$2"';
   const listing = await store.read({ script, args: [from, to] });
   return [...listing.matchAll(/(\w)\0([^\0]+)\0/g)].map(([, status, path = '']) => ({
@@ -79,14 +83,14 @@ export async function changesBetween(store: Store, from: string, to: string): Pr
   }));
 }
 
-function split(list: Bytes): Bytes[] {
+function split(list: ByteString): ByteString[] {
   return list.split('\0').slice(0, -1);
 }
 
-function joined(items: Bytes[]): Bytes {
+function joined(items: ByteString[]): ByteString {
   return items.map((item) => `${item}\0`).join('');
 }
 
-function withoutDot(path: Bytes): Bytes {
+function withoutDot(path: ByteString): ByteString {
   return path.slice('./'.length);
 }

@@ -1,0 +1,61 @@
+import { chown, lstat, mkdir, readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { replaceFiles, unlessMissing } from '#base/disk';
+import type { Sandbox } from '#sandbox';
+import type { Workspace } from '../files/root.js';
+
+/** What errand's own git needs to clone into a workspace and to track its changes. */
+export interface RepoContext {
+  sandbox: Sandbox;
+  workspace: Workspace;
+  /** The session's folder for snapshots and patches: beside the workspace, and unseen by jobs. */
+  folder: string;
+}
+
+/** The message is for the job's caller. */
+export class RepoError extends Error {}
+
+/** Keeps git from the settings and credentials of whoever runs errand, where there is no sandbox. */
+export const NO_SETTINGS = {
+  HOME: '/nonexistent',
+  GIT_CONFIG_NOSYSTEM: '1',
+  GIT_ATTR_NOSYSTEM: '1',
+};
+
+/** Makes a folder that commands can write in. Its parent must exist. */
+export async function makeOwned(
+  { workspace: { owner } }: RepoContext,
+  path: string,
+): Promise<void> {
+  await mkdir(path);
+  if (owner) await chown(path, owner.uid, owner.gid);
+}
+
+/** What a session's patch starts from: its clone, or else its first baseline. */
+const Origin = z.object({
+  tree: z.string(),
+  clone: z.object({ url: z.string(), ref: z.string(), commit: z.string() }).optional(),
+  /** The clone was about to take the workspace's place, and may not have. */
+  pending: z.boolean().optional(),
+});
+type Origin = z.infer<typeof Origin>;
+
+export async function readOrigin(repo: RepoContext): Promise<Origin | undefined> {
+  const text = await unlessMissing(readFile(originPath(repo), 'utf8'));
+  if (text === undefined) return undefined;
+  const { pending, ...origin } = Origin.parse(JSON.parse(text));
+  if (!pending) return origin;
+  if (!(await unlessMissing(lstat(join(repo.workspace.root, '.git'))))) return undefined;
+  await writeOrigin(repo, origin);
+  return origin;
+}
+
+export function writeOrigin(repo: RepoContext, origin: Origin): Promise<void> {
+  const file = { path: originPath(repo), content: JSON.stringify(origin) };
+  return replaceFiles([file], repo.workspace.staging);
+}
+
+function originPath({ folder }: RepoContext): string {
+  return join(folder, 'origin.json');
+}
