@@ -19,6 +19,8 @@ export interface ToolHost extends Shell {
   /** Whether commands run in a sandbox. */
   confined: boolean;
   network: Network;
+  /** Where the memory folder is inside the workspace, its path from the workspace root. */
+  memoryFolder?: string;
   /** The operator's SearXNG server, which needs no place on the network's list. */
   searchUrl?: string;
   /** The model is shown every field of each. */

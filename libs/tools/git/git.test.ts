@@ -1,9 +1,12 @@
 import { join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, expect, test } from '@jest/globals';
+import { borrowWorkspace } from '#workspace';
 import { cleanUp } from '../../../test/support/basics.js';
 import { runSync } from '../../../test/support/process.js';
 import { openToolbox, withoutPrograms } from '../../../test/support/toolbox.js';
 import { startSandbox } from '../../../test/support/workspace.js';
+
+const COMMIT = 'git -c user.name=t -c user.email=t@example.com commit -qm First';
 
 let bench, use, say, sh;
 beforeAll(async () => (bench = await startSandbox()));
@@ -54,4 +57,32 @@ test('even with no sandbox, git stays in the workspace', async () => {
 test('a missing git is named', async () => {
   const bare = await openToolbox(bench, { run: withoutPrograms(bench) });
   expect(await bare.say('git_log')).toMatch(/needs the package git/);
+});
+
+test.each([
+  ['new', 'true'],
+  ['ignored', 'echo mem > .git/info/exclude'],
+  ['staged', 'git add mem'],
+  ['tracked', `git add mem; ${COMMIT}; echo 2 > mem/a`],
+])('a commit leaves out a memory folder that is %s', async (_, prepare) => {
+  const box = await openToolbox(bench, { memoryFolder: 'mem' });
+  await box.sh(`git init -q; mkdir mem src; echo 1 | tee mem/a b src/c; ${prepare}`);
+  expect(await box.use('git_commit', { message: 'm', path: 'src' })).toMatchObject({
+    status: 'ok',
+  });
+  expect(await box.sh('git show --name-only --format=')).toBe('b\nsrc/c\n');
+});
+
+test("in the user's own subfolder, git finds the repository and commits only that folder", async () => {
+  const box = await openToolbox(await startSandbox({ mode: 'none' }), { memoryFolder: 'mem' });
+  borrowWorkspace(box.root);
+  await box.sh(`git init -qb main ..; mkdir mem; echo 1 | tee mem/a old; git add .; ${COMMIT}
+    rm old; echo 2 | tee mem/a mem/b new ../staged ../loose; git add ../staged`);
+  expect(await box.say('git_status')).toMatch(/^## main\n[^]*\?\? new\n/);
+  expect(await box.use('git_commit', { message: 'm' })).toMatchObject({ status: 'ok' });
+  expect(await box.sh('git show --name-only --format=')).toBe('workspace/new\nworkspace/old\n');
+  expect(await box.sh('git diff --cached --name-only')).toBe('staged\n');
+
+  await box.sh('git init -q inner; touch inner/d');
+  expect(await box.say('git_commit', { message: 'm', path: 'inner' })).toMatch(/100644 d\n/);
 });

@@ -1,22 +1,34 @@
 import { posix } from 'node:path';
 import { z } from 'zod';
 import type { ToolResult } from '#agent';
-import { statPath } from '#workspace';
+import { isBorrowed, statPath } from '#workspace';
 import { type BuiltIn, defineBuiltIn } from '../define.js';
 import type { Shell } from '../host.js';
 import { commandOutcome, runScript } from '../shell/command.js';
 
 const MAX_COMMITS = 100;
 
-/** Without a sandbox, git would otherwise find a repository above the workspace. */
-const ENTER = 'export GIT_CEILING_DIRECTORIES="${PWD%/*}"; cd "./$1" && shift || exit\n';
+/** Without a sandbox, git would find a repository of the server's above a session's workspace. */
+const STAY_INSIDE = 'export GIT_CEILING_DIRECTORIES="${PWD%/*}"\n';
+
+const ENTER = 'root=$(pwd -P); cd "./$1" && shift || exit\n';
 
 const QUERY = `${ENTER}exec git --no-optional-locks --literal-pathspecs -c color.ui=never -c core.quotePath=false "$@"`;
 
-const COMMIT = `${ENTER}git add --all || exit
+/**
+ * Commits all but the memory folder, which is its argument. If the repository begins above the
+ * workspace, what lies outside the workspace is neither staged nor committed.
+ */
+const COMMIT = `${ENTER}memory=\${1:+$root/$1}; shift
+top=$(git rev-parse --show-toplevel) || exit
+case "$root" in "$top"/*) part=$root ;; *) part= ;; esac
+git --literal-pathspecs add --all -- \${part:+"$part"} || exit
+case "$memory" in "$top"/*) git --literal-pathspecs reset -q -- "$memory" || exit ;; esac
 git config user.name >/dev/null || set -- "$@" -c user.name=errand
 git config user.email >/dev/null || set -- "$@" -c user.email=errand@localhost
-exec git "$@" commit --cleanup=whitespace --file=-`;
+set -- "$@" commit --cleanup=whitespace --file=-
+[ -z "$part" ] || set -- "$@" -- ":(literal)$part" \${memory:+":(exclude,literal)$memory"}
+exec git "$@"`;
 
 const path = z.string().default('.').describe('The repository');
 const Repository = z.object({ path });
@@ -60,7 +72,11 @@ export const gitTools = [
       const { path: at, stats } = await statPath(context.workspace, given.path);
       if (!stats.isDirectory())
         throw new Error("path must be the repository's folder. To commit one file, use sh.");
-      return git(context, { script: COMMIT, args: [at], input: given.message });
+      return git(context, {
+        script: COMMIT,
+        args: [at, context.memoryFolder ?? ''],
+        input: given.message,
+      });
     },
   }),
 ];
@@ -93,6 +109,8 @@ async function git(
   shell: Shell & { signal: AbortSignal },
   call: { script: string; args: string[]; input?: string },
 ): Promise<ToolResult> {
-  const result = await runScript(shell, { needs: 'git', ...call }, shell.signal);
+  // The user's own folder may well be part of a larger repository.
+  const script = isBorrowed(shell.workspace) ? call.script : STAY_INSIDE + call.script;
+  const result = await runScript(shell, { ...call, needs: 'git', script }, shell.signal);
   return commandOutcome(result, shell.commandSeconds);
 }
