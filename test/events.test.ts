@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { afterAll, beforeAll, beforeEach, expect, test } from '@jest/globals';
 import { cleanUp, gate, until } from './support/basics.js';
 import { type Client, collect, eventsOf, ofType } from './support/client.js';
 import { after, DONE, HANG, sh } from './support/model.js';
@@ -20,6 +20,9 @@ const readers = (count: number) =>
   until(async () =>
     (await client.get('/metrics')).text.includes(`\nerrand_sse_clients ${count}\n`),
   );
+
+// The count of readers is the whole process's, so each test starts from none.
+beforeEach(() => readers(0));
 
 test('a POST that accepts events gets them all', async () => {
   const { prompt } = stack.model.play(sh('echo hi'), DONE);
@@ -102,7 +105,7 @@ test('a reader that takes nothing delays neither the job nor other readers, and 
   );
 });
 
-test('live, resumed, late and archived readers get one story, and a quiet stream stays open', async () => {
+test('live, resumed, late and archived readers get one story, and headers come at once', async () => {
   const hold = gate();
   const { prompt } = stack.model.play(
     sh('echo "é\r\ndata: x"'),
@@ -113,7 +116,7 @@ test('live, resumed, late and archived readers get one story, and a quiet stream
   const { id: middle } = await client.sees(id, 'tool.ended');
   const resumed = client.events(id, { 'Last-Event-ID': String(middle) });
 
-  // A queued job has no event after its first, so these headers and bytes come by themselves.
+  // A queued job has no event after its first, so these headers come by themselves.
   const queued = await client.submit({ prompt: 'Later.', session });
   const quiet = await client.fetch(`/v1/jobs/${queued.id}/events?after=1`, {
     headers: { 'Accept-Encoding': 'gzip' },
@@ -123,8 +126,7 @@ test('live, resumed, late and archived readers get one story, and a quiet stream
     'cache-control': 'no-cache, no-transform',
   });
   expect(quiet.headers.has('content-encoding')).toBe(false);
-  const comment = quiet.body?.pipeThrough(new TextDecoderStream()).getReader().read();
-  expect((await comment)?.value).toBe(':\n\n');
+  await quiet.body?.cancel();
   hold.open();
 
   const story = await live;

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import type { Response } from 'express';
+import type { ServerResponse } from 'node:http';
 import type { EventFrame } from '#service';
 
 const HEARTBEAT_MS = 10_000;
@@ -9,7 +9,7 @@ const SLICE_BYTES = 64 * 1024;
 
 /** Writes server-sent events at the reader's pace, and ends the response after the last. */
 export async function streamEvents(
-  response: Response,
+  response: ServerResponse,
   events: AsyncIterable<EventFrame[]>,
   signal: AbortSignal,
 ): Promise<void> {
@@ -40,7 +40,11 @@ export async function streamEvents(
 }
 
 /** In slices, so that a slow reader of one large event is not taken for a stalled one. */
-async function write(response: Response, bytes: Buffer, signal: AbortSignal): Promise<boolean> {
+async function write(
+  response: ServerResponse,
+  bytes: Buffer,
+  signal: AbortSignal,
+): Promise<boolean> {
   for (let at = 0; at < bytes.length; at += SLICE_BYTES) {
     if (response.write(bytes.subarray(at, at + SLICE_BYTES))) continue;
     const stall = setTimeout(() => response.destroy(), STALL_MS);

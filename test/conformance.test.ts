@@ -1,0 +1,437 @@
+import { randomUUID } from 'node:crypto';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { ErrandError, followJob, Job, JobEvent, readItems } from '#protocol';
+import { CLIENT, LOCAL, SERVICE } from './conformance/implementations.js';
+import { cleanUp, gate, until } from './support/basics.js';
+import { collect, ofType } from './support/client.js';
+import { after, call, DONE, HANG, sh } from './support/model.js';
+import { Stack } from './support/stack.js';
+
+const ASK = { sh: 'ask' };
+const CALLER_TOOL = { name: 'look_up', description: 'Looks a word up.' };
+
+let stack: Stack;
+let url: string;
+
+beforeAll(async () => {
+  stack = await Stack.open({ config: { models: { second: {} } } });
+  mkdirSync(join(stack.folder, 'agents'));
+  writeFileSync(join(stack.folder, 'agents/brief.yaml'), 'description: Short.\nlimits: {steps: 2}');
+  url = (await stack.serve()).client.url;
+});
+afterAll(cleanUp);
+
+const newName = () => `n${randomUUID()}`;
+const text = (bytes) => new TextDecoder().decode(bytes);
+const types = (events) => events.map(({ type }) => type).filter((type) => type !== 'text.delta');
+
+async function expectRefusal(attempt, expected) {
+  const error = await attempt.then(
+    (value) => ({ notRefused: value }),
+    (thrown) => thrown,
+  );
+  expect(error).toBeInstanceOf(ErrandError);
+  expect({ code: error.code, param: error.param }).toMatchObject(expected);
+}
+
+describe.each([SERVICE, CLIENT, LOCAL])('$name', ({ open }) => {
+  let errand;
+  beforeAll(async () => {
+    errand = await open(stack, url);
+  });
+
+  /** Starts a job in a session of its own, on which the model plays these turns. */
+  const start = (turns, fields = {}, options) =>
+    errand.jobs.create(
+      { prompt: stack.model.play(...turns).prompt, session: newName(), ...fields },
+      options,
+    );
+  const ended = ({ id }) => errand.jobs.wait(id, { until: 'ended' });
+  const run = async (turns, fields) => ended(await start(turns, fields));
+  const eventsOf = ({ id }, options) => collect(errand.jobs.events(id, options));
+
+  async function reach({ id }, wanted) {
+    for await (const event of errand.jobs.events(id)) if (event.type === wanted) return event;
+    throw new Error(`The job ended without ${wanted}.`);
+  }
+
+  describe('a job', () => {
+    test('runs its tools, and its events tell one story to the end', async () => {
+      const created = await start([sh('echo hi; exit 3'), DONE], { metadata: { run: '1' } });
+      expect(Job.parse(created)).toMatchObject({ output: null, ended_at: null, actions: [] });
+      const events = await eventsOf(created);
+      expect(types(events)).toEqual([
+        'job.queued',
+        'job.started',
+        'step.started',
+        'model.replied',
+        'tool.started',
+        'tool.output',
+        'tool.ended',
+        'step.started',
+        'model.replied',
+        'job.completed',
+      ]);
+      expect(events.map((event) => JobEvent.parse(event))).toEqual(events);
+      expect(events.map(({ id }) => id)).toEqual(events.map((_, index) => index + 1));
+      expect(ofType(events, 'model.replied')[0]?.data.tool_calls).toMatchObject([
+        { name: 'sh', kind: 'execute', subject: 'echo hi; exit 3' },
+      ]);
+      expect(ofType(events, 'tool.ended')[0]?.data.details).toMatchObject({ exit_code: 3 });
+
+      const job = await errand.jobs.get(created.id);
+      expect(job).toEqual(events.at(-1)?.data);
+      expect(job).toMatchObject({
+        status: 'completed',
+        output: 'Done.',
+        session: created.session,
+        steps: 2,
+        child_actions: [],
+        metadata: { run: '1' },
+      });
+      expect(await eventsOf(job)).toEqual(events);
+      expect(await eventsOf(job, { after: 3 })).toEqual(events.slice(3));
+      expect(await eventsOf(job, { after: events.length })).toEqual([]);
+    });
+
+    test('gives the events so far, and the job as it stands when a wait runs out', async () => {
+      const job = await start([HANG]);
+      const { id: last } = await reach(job, 'text.delta');
+      expect((await eventsOf(job, { follow: false })).at(-1)?.id).toBe(last);
+      expect(await eventsOf(job, { follow: false, after: last })).toEqual([]);
+      await expectRefusal(eventsOf(job, { after: 99 }), { code: 'invalid_request' });
+      expect((await errand.jobs.wait(job.id, { seconds: 0.05 })).status).toBe('running');
+      await errand.jobs.cancel(job.id);
+    });
+
+    test("gives a checked result, after the check's failure has gone to the model", async () => {
+      const file = newName();
+      const job = await run(
+        [call('submit_result', { n: 1 }), sh(`touch ${file}`), call('submit_result', { n: 2 })],
+        {
+          check: { command: `test -e ${file}` },
+          result_schema: { type: 'object', properties: { n: { type: 'integer' } } },
+        },
+      );
+      expect(job).toMatchObject({
+        status: 'completed',
+        result: { n: 2 },
+        last_check: { attempt: 2, exit_code: 0 },
+      });
+    });
+
+    test("fails at its agent's limit, with the cause", async () => {
+      expect(await run([sh('echo 1'), sh('echo 2'), DONE], { agent: 'brief' })).toMatchObject({
+        status: 'failed',
+        output: null,
+        error: { code: 'step_limit' },
+      });
+    });
+
+    test.each([
+      [{ prompt: ' ' }, 'prompt'],
+      [{ promt: 'Hello.' }, 'promt'],
+      [{ agent: 'nobody' }, 'agent'],
+      [{ agent: 'brief', limits: { steps: 3 } }, 'limits.steps'],
+      [{ caller_tools: [{ ...CALLER_TOOL, name: 'sh' }] }, 'caller_tools[0].name'],
+      [{ result_schema: { type: 'no such type' } }, 'result_schema'],
+    ])('is refused for %j, by the field', (fields, param) =>
+      expectRefusal(start([DONE], fields), { code: 'invalid_request', param }),
+    );
+
+    test('is made once for an idempotency key', async () => {
+      const request = { prompt: stack.model.play(DONE).prompt, session: newName() };
+      const options = { idempotencyKey: newName() };
+      const { id } = await errand.jobs.create(request, options);
+      expect((await errand.jobs.create({ ...request, dry_run: false }, options)).id).toBe(id);
+      await expectRefusal(errand.jobs.create({ ...request, prompt: 'Other.' }, options), {
+        code: 'conflict',
+        param: 'Idempotency-Key',
+      });
+    });
+
+    test('that does not exist is not found by any method', async () => {
+      const id = 'job_none';
+      for (const attempt of [
+        () => errand.jobs.get(id),
+        () => errand.jobs.wait(id),
+        () => eventsOf({ id }),
+        () => errand.jobs.cancel(id),
+        () => errand.jobs.answer(id, 'act_1', { decision: 'allow' }),
+      ]) {
+        await expectRefusal(attempt(), { code: 'not_found' });
+      }
+    });
+
+    test('is listed newest first, by session, status and page', async () => {
+      const session = newName();
+      const first = await run([DONE], { session });
+      const second = await run([DONE], { session });
+      const third = await start([HANG], { session });
+      await reach(third, 'text.delta');
+      const ids = async (filter) =>
+        (await collect(errand.jobs.list({ session, ...filter }))).map(({ id }) => id);
+      expect(await ids({})).toEqual([third.id, second.id, first.id]);
+      expect(await ids({ status: 'completed' })).toEqual([second.id, first.id]);
+      expect(await ids({ limit: 1, after: third.id })).toEqual([second.id]);
+      await errand.jobs.cancel(third.id);
+    });
+  });
+
+  describe('an action', () => {
+    test.each([
+      ['allow', 'ok'],
+      ['reject', 'denied'],
+    ])('that is answered with %s is settled once', async (decision, status) => {
+      const { id } = await start([sh('true'), DONE], { approvals: ASK });
+      const { actions, ...waiting } = await errand.jobs.wait(id);
+      expect(waiting.status).toBe('waiting');
+      expect(actions).toMatchObject([{ type: 'approval', name: 'sh', arguments: { cmd: 'true' } }]);
+      const answer = (body) => errand.jobs.answer(id, actions[0].id, body);
+      await expectRefusal(answer({ output: 'x' }), { code: 'invalid_request', param: 'decision' });
+      await expectRefusal(errand.jobs.answer(id, 'act_none', { decision }), { code: 'not_found' });
+
+      expect((await answer({ decision })).actions).toEqual([]);
+      await expectRefusal(answer({ decision }), { code: 'conflict' });
+      const events = await eventsOf({ id });
+      expect(types(events).slice(4, 8)).toEqual([
+        'action.required',
+        'job.waiting',
+        'action.resolved',
+        'job.resumed',
+      ]);
+      expect(ofType(events, 'tool.ended')[0]?.data.status).toBe(status);
+    });
+
+    test.each([
+      ['allow_always', 'ok'],
+      ['never', 'denied'],
+    ])(
+      'answered with %s settles its like, in the reply and the session',
+      async (decision, status) => {
+        const fields = { approvals: ASK, session: newName() };
+        const first = await start([sh('echo 1', 'echo 2'), DONE], fields);
+        const { actions } = await errand.jobs.wait(first.id);
+        expect(actions).toHaveLength(2);
+        expect((await errand.jobs.answer(first.id, actions[0].id, { decision })).actions).toEqual(
+          [],
+        );
+        const second = await start([sh('echo 3'), DONE], fields);
+        expect((await errand.jobs.wait(second.id)).status).toBe('completed');
+        const events = [...(await eventsOf(first)), ...(await eventsOf(second))];
+        expect(ofType(events, 'tool.ended').map(({ data }) => data.status)).toEqual(
+          Array(3).fill(status),
+        );
+      },
+    );
+
+    test("of a caller's tool takes its output to the model", async () => {
+      const scenario = stack.model.play(call('look_up'), DONE);
+      const { id } = await errand.jobs.create({
+        prompt: scenario.prompt,
+        session: newName(),
+        caller_tools: [CALLER_TOOL],
+      });
+      const { job } = await followJob(errand.jobs, id, { ask: async () => ({ output: 'Found.' }) });
+      expect(job.status).toBe('completed');
+      expect(scenario.requests[1]?.messages.at(-1)).toMatchObject({ content: 'Found.' });
+    });
+
+    test('that nobody answers expires, and the job goes on', async () => {
+      const job = await run([sh('true'), DONE], {
+        approvals: ASK,
+        limits: { action_seconds: 0.2 },
+      });
+      expect(job.status).toBe('completed');
+      const items = await collect(readItems(errand.jobs.events(job.id)));
+      expect(items.findLast(({ type }) => type === 'call')).toMatchObject({
+        call: { status: 'denied', details: { fault: 'expired' } },
+      });
+    });
+  });
+
+  describe('a cancel', () => {
+    test('ends a running, a waiting and a queued job, and leaves an ended one', async () => {
+      const running = await start([HANG]);
+      const queued = await start([DONE], { session: running.session });
+      const waiting = await start([sh('true')], { approvals: ASK });
+      await Promise.all([reach(running, 'text.delta'), reach(waiting, 'job.waiting')]);
+      for (const job of [queued, waiting, running]) {
+        await errand.jobs.cancel(job.id);
+        expect(await ended(job)).toMatchObject({ status: 'cancelled', actions: [] });
+      }
+      expect(types(await eventsOf(queued))).toEqual(['job.queued', 'job.cancelled']);
+      const completed = await run([DONE]);
+      expect(await errand.jobs.cancel(completed.id)).toEqual(completed);
+    });
+
+    test("keeps the job's prompt from being taken for the next one", async () => {
+      const session = newName();
+      const cancelled = await start([HANG], { session });
+      await reach(cancelled, 'text.delta');
+      await errand.jobs.cancel(cancelled.id);
+      const { prompt, requests } = stack.model.play(DONE);
+      await ended(await errand.jobs.create({ prompt, session }));
+      expect(requests[0]?.messages.at(-1)).toEqual({ role: 'user', content: prompt });
+    });
+
+    test('is not what an aborted signal does: it throws its reason, and the job goes on', async () => {
+      const hold = gate();
+      const job = await start([after(hold)]);
+      const { id: last } = await reach(job, 'step.started');
+      const leave = new AbortController();
+      const { signal } = leave;
+      const readers = Promise.allSettled([
+        errand.jobs.wait(job.id, { signal }),
+        eventsOf(job, { after: last, signal }),
+      ]);
+      await errand.jobs.get(job.id);
+      const reason = new Error('The caller has left.');
+      leave.abort(reason);
+      expect((await readers).map((reader) => reader.reason)).toEqual([reason, reason]);
+      await expect(start([DONE], {}, { signal })).rejects.toBe(reason);
+      await expect(collect(errand.sessions.list({ signal }))).rejects.toBe(reason);
+      hold.open();
+      expect((await ended(job)).status).toBe('completed');
+    });
+  });
+
+  describe('a session', () => {
+    test('is made once, listed newest first, and gone when deleted', async () => {
+      const older = await errand.sessions.create({ name: newName() });
+      const newer = await errand.sessions.create();
+      expect(await errand.sessions.get(older.name)).toEqual(older);
+      const names = (await collect(errand.sessions.list())).map((session) => session.name);
+      expect(names.slice(0, 2)).toEqual([newer.name, older.name]);
+      await expectRefusal(errand.sessions.create({ name: older.name }), { code: 'conflict' });
+      await expectRefusal(errand.sessions.create({ name: '../up' }), { param: 'name' });
+
+      const job = await start([HANG], { session: older.name });
+      await reach(job, 'text.delta');
+      expect((await errand.sessions.get(older.name)).active_job).toBe(job.id);
+      await errand.sessions.delete(older.name);
+      await expectRefusal(errand.sessions.get(older.name), { code: 'not_found' });
+      expect((await ended(job)).status).toBe('cancelled');
+    });
+
+    test('runs its jobs in order, or refuses or interrupts as if_busy says', async () => {
+      const session = newName();
+      const first = await start([HANG], { session });
+      const second = await start([DONE], { session });
+      await reach(first, 'text.delta');
+      expect((await errand.jobs.get(second.id)).status).toBe('queued');
+      await expectRefusal(start([DONE], { session, if_busy: 'reject' }), {
+        code: 'conflict',
+        param: 'session',
+      });
+      const third = await run([DONE], { session, if_busy: 'interrupt' });
+      const statuses = await Promise.all([first, second, third].map(ended));
+      expect(statuses.map(({ status }) => status)).toEqual(['cancelled', 'cancelled', 'completed']);
+    });
+
+    test('keeps its conversation from other sessions, and distils it on request', async () => {
+      const first = await run([sh('echo one'), { text: 'First.' }]);
+      const { session } = first;
+      const [same, other] = [stack.model.play(DONE), stack.model.play(DONE)];
+      await ended(await errand.jobs.create({ prompt: same.prompt, session }));
+      await ended(await errand.jobs.create({ prompt: other.prompt, session: newName() }));
+      expect(JSON.stringify(same.requests)).toContain('First.');
+      expect(JSON.stringify(other.requests)).not.toContain('First.');
+
+      expect(
+        await collect(errand.sessions.messages(session, { after: 'msg_5', limit: 2 })),
+      ).toEqual([
+        { id: 'msg_4', job: first.id, role: 'assistant', text: 'First.' },
+        expect.objectContaining({ id: 'msg_3', role: 'tool' }),
+      ]);
+      expect((await errand.sessions.memory(session)).recent).toMatchObject([{ toolName: 'sh' }]);
+      await errand.sessions.distill(session);
+      const summary = await until(async () => (await errand.sessions.memory(session)).summary);
+      expect(summary.decisions).toEqual(['Noted.']);
+    });
+  });
+
+  describe('a file', () => {
+    test('goes up, through a command and down again', async () => {
+      const [session, folder] = [newName(), newName()];
+      const bytes = Uint8Array.of(0, 255, 13, 10);
+      expect(await errand.files.write(session, `${folder}/a é.bin`, bytes)).toMatchObject({
+        path: `${folder}/a é.bin`,
+        size: 4,
+      });
+      await run([sh(`cd ${folder} && cat 'a é.bin' b.txt > c`), DONE], {
+        session,
+        files: [{ path: `${folder}/b.txt`, content: 'b' }],
+      });
+      expect([...(await errand.files.read(session, `${folder}/c`))]).toEqual([...bytes, 98]);
+
+      await errand.files.delete(session, `${folder}/b.txt`);
+      const listed = await collect(errand.files.list(session, { after: `${folder}/a`, limit: 2 }));
+      expect(listed.map(({ path }) => path)).toEqual([`${folder}/a é.bin`, `${folder}/c`]);
+    });
+
+    test('may be text, a blob, a stream or empty', async () => {
+      const [session, path] = [newName(), newName()];
+      const stream = async function* () {
+        yield* [Buffer.from('é'), Buffer.from('!')];
+      };
+      for (const [content, expected] of [
+        ['é', 'é'],
+        [new Blob(['blob']), 'blob'],
+        [stream(), 'é!'],
+        ['', ''],
+      ]) {
+        await errand.files.write(session, path, content);
+        expect(text(Buffer.concat(await collect(errand.files.stream(session, path))))).toBe(
+          expected,
+        );
+      }
+    });
+
+    test('that is missing, or outside the workspace, is refused', async () => {
+      const { name: session } = await errand.sessions.create();
+      await errand.files.write(session, newName(), 'Makes the workspace.');
+      await expectRefusal(errand.files.read(session, 'none'), { code: 'not_found', param: 'path' });
+      await expectRefusal(errand.files.read(newName(), 'none'), { code: 'not_found' });
+      await expect(errand.files.write(session, '../up', 'x')).rejects.toThrow('".."');
+    });
+  });
+
+  test('lists its agents and models by name', async () => {
+    expect(await collect(errand.agents())).toEqual([
+      { name: 'brief', description: 'Short.', model: null },
+      expect.objectContaining({ name: 'default' }),
+    ]);
+    expect(await collect(errand.agents({ after: 'brief' }))).toHaveLength(1);
+    expect(await collect(errand.models())).toContainEqual({ name: 'second' });
+  });
+});
+
+describe.each([SERVICE, CLIENT])('$name', ({ open }) => {
+  test('keeps a patch, and counts usage', async () => {
+    const errand = await open(stack, url);
+    const { prompt } = stack.model.play(sh('echo new > a.txt'), DONE);
+    const { id } = await errand.jobs.create({ prompt, track_changes: true });
+    await errand.jobs.wait(id);
+    expect(text(await errand.jobs.diff(id))).toContain('+new\n');
+    expect((await collect(errand.usage()))[0]?.output_tokens).toBeGreaterThan(0);
+    await expectRefusal(collect(errand.usage({ from: 'May' })), { param: 'from' });
+  });
+});
+
+test('a local folder refuses by name what it cannot do', async () => {
+  const errand = await LOCAL.open(stack, url);
+  const start = (fields) => errand.jobs.create({ prompt: 'Hello.', ...fields });
+  const { id } = await errand.jobs.wait((await start({})).id);
+  for (const [param, attempt] of Object.entries({
+    diff: () => errand.jobs.diff(id),
+    usage: () => collect(errand.usage()),
+    track_changes: () => start({ track_changes: true }),
+    repo: () => start({ repo: { url: 'https://example.invalid/a.git' } }),
+    webhook: () => start({ webhook: 'https://example.invalid/hook' }),
+  })) {
+    await expectRefusal(attempt(), { code: 'unsupported', param });
+  }
+});
