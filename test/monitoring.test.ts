@@ -1,9 +1,9 @@
-import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from '@jest/globals';
 import { createMetrics } from '#base/telemetry';
 import { findProgram } from '#sandbox';
+import { runSync } from './support/process.js';
 
 const pathOf = (name: string): string => fileURLToPath(new URL(`../${name}`, import.meta.url));
 const DASHBOARD = 'deploy/grafana/dashboards/errand.json';
@@ -23,7 +23,7 @@ test.each([DASHBOARD, 'deploy/prometheus/rules.yml'])('every metric in %s exists
   expect(names.filter((name) => !registered.includes(name))).toEqual([]);
 });
 
-test.each([DASHBOARD, 'docs/monitoring.md'])("%s has all of errand's metrics", (file) => {
+test.each([DASHBOARD, 'docs/operations.md'])("%s has all of errand's metrics", (file) => {
   const names = namedIn(file);
   expect(registered.filter((name) => name.startsWith('errand_') && !names.includes(name))).toEqual(
     [],
@@ -36,11 +36,13 @@ const withPromtool = existsSync(promtool) ? test : test.skip;
 withPromtool.each(['check config prometheus.yml', 'test rules rules.test.yml'])(
   'promtool %s',
   (line) => {
-    const options = { cwd: pathOf('deploy/prometheus'), encoding: 'utf8' } as const;
-    const { status, stdout, stderr } = spawnSync(promtool, line.split(' '), options);
+    const { code, stdout, stderr } = runSync(
+      [promtool, ...line.split(' ')],
+      pathOf('deploy/prometheus'),
+    );
     // oxlint-disable-next-line jest/no-standalone-expect
-    expect({ status, output: stdout + stderr }).toEqual({
-      status: 0,
+    expect({ code, output: stdout + stderr }).toEqual({
+      code: 0,
       output: expect.stringContaining('SUCCESS'),
     });
   },

@@ -5,6 +5,7 @@ import { createMetrics, type Logger, serveProbes } from '#base/telemetry';
 import type { ApiKey, LiveConfig, Settings } from '#config';
 import { NewerFormatError } from '#protocol';
 import { jobOwner, type Sandbox } from '#sandbox';
+import { endStoppedJob } from '#service/worker';
 import { countJobs, durabilityWarnings, openStore, type Store } from '#store';
 import { startWorker } from '#worker';
 import type { Defer } from './cleanup.js';
@@ -40,6 +41,9 @@ export async function startService(
       patient,
       // One sweeper is enough for a process.
       sweeps: patient || !roles.worker,
+      // Only the worker's store ends jobs with a sandbox, since it outlasts an outage of Redis.
+      endStoppedJob: (own, job) =>
+        endStoppedJob(own, job, patient ? roles.worker?.sandbox : undefined),
       logger,
       metrics,
     });
@@ -49,7 +53,7 @@ export async function startService(
   };
 
   const store = await open(!roles.api);
-  await vetRedis(store);
+  await checkRedis(store);
   metrics.watchJobs((status) => countJobs(store, status));
 
   // The ports come first: a process that cannot have them must not have taken jobs.
@@ -87,7 +91,7 @@ export async function startService(
 }
 
 /** Refuses data of a newer format, and warns of settings that break a promise once Redis is there. */
-async function vetRedis(store: Store): Promise<void> {
+async function checkRedis(store: Store): Promise<void> {
   const warn = async (): Promise<void> => {
     for (const warning of await durabilityWarnings(store)) store.logger.warn(warning);
   };

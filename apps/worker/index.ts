@@ -1,1 +1,86 @@
-export { openWorkerSandbox, startWorker, type Worker } from './start.js';
+import { hostname } from 'node:os';
+import { randomId } from '#base';
+import { hasRoom } from '#base/disk';
+import type { LiveConfig, Settings } from '#config';
+import { configuredModels, distill, openServices } from '#runtime';
+import { openSandbox, type Sandbox } from '#sandbox';
+import { observeRuns, takeTurn, webhookSender } from '#service/worker';
+import {
+  consumeDistillations,
+  consumeJobs,
+  consumeWebhooks,
+  LEASE_SHARE,
+  recordUsage,
+  type Store,
+  workspacesFolder,
+} from '#store';
+
+export interface Worker {
+  /** Lets calls in flight finish for `drain_seconds`, and hands the jobs over. */
+  close(): Promise<void>;
+}
+
+export function openWorkerSandbox(settings: Settings): Promise<Sandbox> {
+  const redisSocket = settings.redis_url?.startsWith('/') ? [settings.redis_url] : [];
+  return openSandbox({
+    ...settings.confinement,
+    mode: settings.sandbox,
+    workspaces: workspacesFolder(settings.data),
+    hidden: [settings.data, ...settings.secretFiles, ...redisSocket],
+    lapseMs: settings.lease_seconds * 1000 * LEASE_SHARE,
+  });
+}
+
+export function startWorker(
+  settings: Settings,
+  config: LiveConfig,
+  store: Store,
+  sandbox: Sandbox,
+): Worker {
+  const { onEntry, onAttempt, onUsage } = observeRuns(
+    store.metrics,
+    (name): boolean =>
+      name === services.models().knownDefault() ||
+      configuredModels(config.settings()).includes(name),
+  );
+
+  const lockMs = Math.round(settings.lease_seconds * 1000);
+  const services = openServices({
+    worker: `${hostname()}-${process.pid}-${randomId(4)}`,
+    config,
+    logger: store.logger,
+    onAttempt,
+    sandbox,
+    hasRoom: () => hasRoom(settings.data, settings.min_free_mb),
+  });
+  const consumer = consumeJobs(store, {
+    worker: services.worker,
+    concurrency: settings.concurrency,
+    lockMs,
+    onEntry,
+    takeTurn: (job, drain) => takeTurn(store, services, job, drain),
+  });
+  const distillations = consumeDistillations(store, lockMs, (request) =>
+    distill(services, {
+      ...request,
+      onUsage(model, usage) {
+        onUsage(model, usage);
+        recordUsage(store, request.key, model, usage).catch((error: unknown) =>
+          store.logger.warn({ err: error }, "a distillation's cost was not counted"),
+        );
+      },
+    }),
+  );
+  const webhooks = consumeWebhooks(store, lockMs, webhookSender(config));
+  store.logger.info({ worker: services.worker, slots: settings.concurrency }, 'worker started');
+  return {
+    async close() {
+      await Promise.all([
+        consumer.stop(settings.drain_seconds * 1000),
+        distillations.stop(),
+        webhooks.stop(),
+      ]);
+      await services.close();
+    },
+  };
+}

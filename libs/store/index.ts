@@ -1,15 +1,26 @@
-export { answerAction } from './actions.js';
-export { childrenOf } from './children.js';
-export { type Consumer, consumeJobs, LEASE_SHARE } from './consumer.js';
-export { consumeDistillations, requestDistillation } from './distillations.js';
-export { type EventFrame, followEvents } from './follow.js';
-export type { Hold } from './hold.js';
-export { workspacesFolder } from './layout.js';
+export { countRequest, issueToken, keyOfToken } from './access.js';
+export { workspacesFolder } from './folders.js';
+export { answerAction } from './jobs/actions.js';
+export {
+  cancelJob,
+  countJobs,
+  findJob,
+  getJob,
+  type JobSnapshot,
+  listJobs,
+} from './jobs/queries.js';
+export { describeRecord } from './jobs/record.js';
+export { submitChild, submitJob, type Submitted } from './jobs/submit.js';
+export { type EventFrame, followEvents, readLiveLog } from './log/follow.js';
+export { waitForJob } from './log/wait.js';
 export { openStore } from './open.js';
-export { linger } from './parking.js';
-export { openPatch } from './patches.js';
-export { cancelJob, countJobs, getJob, type JobSnapshot, listJobs } from './queries.js';
-export { durabilityWarnings } from './redis-settings.js';
+export { type ClaimedJob, internalFailure, withStoppedJob } from './queue/claim.js';
+export { consumeJobs, LEASE_SHARE } from './queue/consumer.js';
+export { linger, parkJob, releaseJob, writeFinalEvent } from './queue/leave.js';
+export { consumeWebhooks, type Deliver } from './queue/webhooks.js';
+export { durabilityWarnings } from './redis.js';
+export { consumeDistillations, requestDistillation } from './sessions/distillations.js';
+export { openPatch } from './sessions/patches.js';
 export {
   createSession,
   deleteSession,
@@ -19,10 +30,6 @@ export {
   otherSessions,
   type StoredSession,
   useSession,
-} from './sessions.js';
+} from './sessions/sessions.js';
 export type { Store } from './store.js';
-export { submitJob, type Submitted } from './submit.js';
-export { issueToken, keyOfToken } from './tokens.js';
-export { countRequest, DAY_MS, readUsage, recordUsage } from './usage.js';
-export { hasReached, waitForJob } from './wait.js';
-export { consumeWebhooks, type Deliver } from './webhooks.js';
+export { DAY_MS, readUsage, recordUsage } from './usage.js';

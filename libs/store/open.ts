@@ -3,24 +3,25 @@ import { Queue } from 'bullmq';
 import type { Redis } from 'ioredis';
 import type { Logger } from '#base/telemetry';
 import { Refusal } from '#protocol';
-import { connect } from './connection.js';
-import { Feed } from './feed.js';
+import { keys } from './keys.js';
+import { Feed } from './log/feed.js';
+import { Sweeper } from './queue/sweeper.js';
+import { connect } from './redis.js';
 import { defineScripts, runScript } from './scripts.js';
-import { QUEUE_PREFIX, type QueueName, type Store, type StoreOptions } from './store.js';
-import { Sweeper } from './sweeper.js';
+import type { QueueName, Store, StoreOptions } from './store.js';
 
 const PING_TIMEOUT_MS = 1500;
 
 /** Returns at once, whether or not Redis is there yet. */
 export function openStore(options: StoreOptions): Store {
-  const redis = connect(options.redisUrl, options.patient ? 'patient' : 'hasty');
+  const redis = connect(options.redisUrl, options.patient ? 'patient' : 'failFast');
   defineScripts(redis);
   const outage = watchOutages(redis, options.logger);
   const queueConnection = connect(options.redisUrl, 'patient');
   const openQueue = (name: QueueName): Queue =>
     new Queue(name, {
       connection: queueConnection,
-      prefix: QUEUE_PREFIX,
+      prefix: keys.queues,
       skipVersionCheck: true,
       streams: { events: { maxLen: 10 } },
     }).on('error', () => undefined);
@@ -36,7 +37,7 @@ export function openStore(options: StoreOptions): Store {
   const store: Store = {
     ...options,
     redis,
-    queue: (name) => queues[name],
+    queues,
     feed: new Feed(connect(options.redisUrl, 'subscriber')),
     async call(script, args, ...texts) {
       const reply = await runScript(redis, script, args, texts);
@@ -46,7 +47,7 @@ export function openStore(options: StoreOptions): Store {
       const answered =
         redis.status === 'ready' &&
         (await Promise.race([
-          store.call('ping', {}),
+          store.call('ping', { keeps_format: true }),
           sleep(PING_TIMEOUT_MS, false, { ref: false }),
         ]));
       if (!answered)
@@ -64,7 +65,7 @@ export function openStore(options: StoreOptions): Store {
   return store;
 }
 
-/** Logs each outage once. The result gives the cause of the current one. */
+/** Logs each outage once. The returned function gives the cause of the current one. */
 function watchOutages(redis: Redis, logger: Logger): () => string | undefined {
   let cause: string | undefined;
   redis.on('error', (error: Error) => {

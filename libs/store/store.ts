@@ -1,12 +1,9 @@
 import type { Queue } from 'bullmq';
 import type { Redis } from 'ioredis';
 import type { Logger, Metrics } from '#base/telemetry';
-import type { Change } from '#protocol';
-import type { Ending } from '#runtime';
-import type { Feed } from './feed.js';
-import type { ScriptName, ScriptReply } from './scripts.js';
+import type { Feed } from './log/feed.js';
+import type { ScriptArgs, ScriptName, ScriptReply } from './scripts.js';
 
-export const QUEUE_PREFIX = 'errand:bull';
 export type QueueName = 'jobs' | 'distill' | 'webhooks';
 
 export interface StoreOptions {
@@ -18,23 +15,23 @@ export interface StoreOptions {
   patient: boolean;
   /** Whether to take up the tasks that other processes have left. */
   sweeps: boolean;
+  /** Ends a job that was stopped while no worker had it. Without this, another process does. */
+  endStoppedJob?: (store: Store, job: string) => Promise<void>;
   logger: Logger;
   metrics: Metrics;
 }
 
-/** One process's way to the jobs: Redis and the data folder. */
+/** One process's access to the jobs: Redis and the data folder. */
 export interface Store extends StoreOptions {
   redis: Redis;
-  queue(name: QueueName): Queue;
+  queues: Record<QueueName, Queue>;
   feed: Feed;
-  /** Stores an ended job's patch. Only a worker has it, since it takes a sandbox. */
-  keepChanges?: (ending: Ending) => Promise<Change[] | undefined>;
-  /** Runs a script and starts on what it made due. `acted` resolves when that has been tried. */
-  call(
-    script: ScriptName,
-    args: object,
+  /** Runs a script and starts the tasks that it made due. `acted` resolves when they were tried. */
+  call<Name extends ScriptName>(
+    script: Name,
+    args: ScriptArgs<Name>,
     ...texts: string[]
-  ): Promise<ScriptReply & { acted: Promise<unknown> }>;
+  ): Promise<ScriptReply<Name> & { acted: Promise<unknown> }>;
   /** Rejects if Redis is away, or holds data of a newer format. */
   checkReady(): Promise<void>;
   /** Resolves at the first connection to Redis, or after `ms`. */

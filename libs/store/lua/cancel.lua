@@ -1,7 +1,8 @@
 --[[
-  Sets the cancel flag. The holder finds it with its next append; a job without one is ended here.
+  Cancels a job and all the jobs below it. An owner finds the flag with its next append.
   args     job
-  answers  done
+  writes   job, actions, admission, the logs of the job's ancestors; task end, if it has no owner
+  replies  done
 ]]
 --- @include stop
 local job = read_job(args.job)

@@ -1,7 +1,8 @@
 --[[
-  Makes a distillation due that somebody has asked for.
+  Makes a distillation due that a caller has asked for.
   args     session
-  answers  done
+  writes   task distill
+  replies  done
 ]]
 make_due('distill:' .. args.session .. ':asked')
 return reply('done')

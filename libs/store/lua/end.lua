@@ -1,15 +1,13 @@
 --[[
-  Writes the final event, and lets the session's and the key's next jobs go.
+  Writes the final event, cancels the job's children, and lets its parent, its session and its key go on.
   args     job, owner, status, retention_ms
   ARGV     2: the final entry
-  answers  ended | fenced
+  writes   job, status, log, actions, children, line, session, hooks, admission, the logs of the job's
+           ancestors; tasks hook, distill, archive, forget and erase
+  replies  ended | fenced
 ]]
---- @include admission
---- @include log
 --- @include session
---- @include status
 --- @include stop
---- @include hooks
 -- Readers of a job that was cancelled by deleting its session get this long to see it end.
 local LAST_LOOK_MS = 60000
 
@@ -17,34 +15,32 @@ local job = read_job(args.job)
 if not job or job.owner ~= args.owner then return reply('fenced') end
 if has_ended(job.status) then return reply('ended') end
 
+-- These come first, because they add entries to the log and the final one must be the last.
+cancel_children(job)
+cancel_actions(job)
 set_status(job, args.status)
 append_entries(job.id, { ARGV[2] })
-if not job.parent then notify(job, redis.call('LLEN', log_key(job.id))) end
-for _, action in ipairs(redis.call('HKEYS', actions_key(job.id))) do
-  unschedule('lapse:' .. job.id .. ':' .. action)
-end
-redis.call('DEL', actions_key(job.id))
-redis.call('HDEL', job_key(job.id), 'worker', 'strikes')
+if not job.parent then queue_webhook(job, redis.call('LLEN', keys.log(job.id))) end
+redis.call('HDEL', keys.job(job.id), 'worker', 'strikes')
 unschedule('end:' .. job.id)
 unschedule('overdue:' .. job.id)
 withdraw(job)
-cancel_children(job)
-redis.call('DEL', children_key(job.id))
+redis.call('DEL', keys.children(job.id), keys.decliners(job.id))
 local parent = read_job(job.parent or '')
 if parent then unblock(parent, job.id) end
 
-local line = session_key(job.session, 'line')
+local line = keys.line(job.session)
 local was_first = redis.call('LINDEX', line, 0) == job.id
 redis.call('LREM', line, 1, job.id)
 local next_job = read_job(redis.call('LINDEX', line, 0) or '')
 if was_first and next_job and not next_job.outcome then make_ready(next_job) else admit(job.key) end
 
-if redis.call('HEXISTS', session_key(job.session), 'retired') == 1 then
+if redis.call('HEXISTS', keys.session(job.session), 'retired') == 1 then
   schedule('forget:' .. job.id, now + math.min(LAST_LOOK_MS, args.retention_ms))
   if not next_job then make_due('erase:' .. job.session) end
 else
   touch_session(job.session)
-  if job.started_at and redis.call('HEXISTS', session_key(job.session), 'distill') == 1 then
+  if job.started_at and redis.call('HEXISTS', keys.session(job.session), 'distill') == 1 then
     make_due('distill:' .. job.session .. ':' .. job.id)
   end
   schedule('archive:' .. job.id, now)

@@ -1,7 +1,8 @@
 --[[
+  Reads a job.
   args     job
-  answers  found view | missing
+  replies  found { view } | missing
 ]]
 --- @include view
-if redis.call('EXISTS', job_key(args.job)) == 0 then return reply('missing') end
-return reply('found', job_view(args.job))
+if redis.call('EXISTS', keys.job(args.job)) == 0 then return reply('missing') end
+return reply('found', { view = job_view(args.job) })

@@ -1,8 +1,8 @@
 --[[
+  Reads a key's usage, the last day first.
   args     key, first, last (days since 1970)
-  answers  found { record of a day... }, the last day first
+  replies  found { days }
 ]]
---- @include usage
 local days = {}
-for day = args.last, args.first, -1 do days[#days + 1] = redis.call('HGETALL', usage_key(args.key, day)) end
-return reply('found', days)
+for day = args.last, args.first, -1 do days[#days + 1] = redis.call('HGETALL', keys.usage(args.key, day)) end
+return reply('found', { days = days })

@@ -1,8 +1,9 @@
 --[[
-  Hands a job over. A holder that calls this is alive, so if it was counted as a crash, as happens when
-  Redis was away, its strike is taken back.
+  Hands a job over to another worker. The caller is evidently alive, so if it was counted as crashed, as
+  happens when Redis was away, its strike is taken back.
   args     job, owner
-  answers  done
+  writes   job, admission; task end, if the job is only to be ended
+  replies  done
 ]]
 --- @include stop
 local job = read_job(args.job)
@@ -11,14 +12,14 @@ if not job or has_ended(job.status) then return reply('done') end
 if job.owner ~= args.owner then
   local first, last = string.find(job.strikes or '', args.owner .. ' ', 1, true)
   if first then
-    redis.call('HSET', job_key(job.id), 'strikes', job.strikes:sub(1, first - 1) .. job.strikes:sub(last + 1))
+    redis.call('HSET', keys.job(job.id), 'strikes', job.strikes:sub(1, first - 1) .. job.strikes:sub(last + 1))
   end
 elseif job.cancel or job.outcome then
-  stop_idle(job, CANCELLED)
+  stop_unowned(job, CANCELLED)
   admit(job.key)
 else
   next_run(job)
-  redis.call('HSET', job_key(job.id), 'resume', 'handover')
+  redis.call('HSET', keys.job(job.id), 'resume', 'handover')
   make_due(enqueue_task(job, 'front'))
 end
 return reply('done')

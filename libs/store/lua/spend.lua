@@ -1,12 +1,13 @@
 --[[
   Counts, once, the cost of model calls that belong to no job.
   args     key, id (of this call), spent
-  answers  done
+  writes   spent, usage
+  replies  done
 ]]
 --- @include usage
 local REPEAT_SECONDS = 600
 
-if redis.call('SET', 'errand:spent:' .. args.id, 1, 'NX', 'EX', REPEAT_SECONDS) then
+if redis.call('SET', keys.spent(args.id), 1, 'NX', 'EX', REPEAT_SECONDS) then
   add_usage(args.key, args.spent)
 end
 return reply('done')

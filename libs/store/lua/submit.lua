@@ -1,63 +1,68 @@
 --[[
   Accepts a job, or finds the one that the same Idempotency-Key made.
-  args     job, key, session { id, name, distill, ttl? }, queue_ms, created_at, tracked, and
-           from a caller: if_busy, cap, max_queued, daily { tokens?, usd? }, webhook?,
-                          idempotency? { digest, fingerprint }
-           from a job:    parent { job, owner }
+  args     job, key, session { id, name, distill, ttl? }, queue_ms, created_at, tracked?, and either
+           caller { if_busy, cap, max_queued, daily { tokens?, usd? }, webhook?,
+           idempotency? { digest, fingerprint } } or parent { job, owner }
   ARGV     2: the input, 3: the files, 4: the job.queued entry
-  answers  accepted view | repeated view | repeated_deleted | mismatch | busy | full | spent | fenced
+  writes   job, status, log, jobs, history, line, session, admission; task overdue. For a caller also
+           caps, daily and idempotency; for a parent, children and subsessions
+  replies  accepted { view } | repeated { view } | repeated_deleted | mismatch | busy | full | spent | fenced
 ]]
 --- @include session
---- @include status
 --- @include stop
 --- @include usage
 --- @include view
 local IDEMPOTENCY_SECONDS = 86400
 
-local idempotency_key = args.idempotency and api_key(args.key, 'once:' .. args.idempotency.digest)
+local caller = args.caller or {}
+local idempotency_key = caller.idempotency and keys.idempotency(args.key, caller.idempotency.digest)
 local earlier = idempotency_key and redis.call('GET', idempotency_key)
 if earlier then
   local id, fingerprint = string.match(earlier, '^(%S+) (%S+)$')
-  if fingerprint ~= args.idempotency.fingerprint then return reply('mismatch') end
+  if fingerprint ~= caller.idempotency.fingerprint then return reply('mismatch') end
   if not read_job(id) then return reply('repeated_deleted') end
-  return reply('repeated', job_view(id))
+  return reply('repeated', { view = job_view(id) })
 end
-if read_job(args.job) then return reply('accepted', job_view(args.job)) end
+if read_job(args.job) then return reply('accepted', { view = job_view(args.job) }) end
 
 local session = find_session(args.key, args.session.name)
-local busy = session and redis.call('LLEN', session_key(session, 'line')) > 0
-if busy and args.if_busy == 'reject' then return reply('busy') end
+local busy = session and redis.call('LLEN', keys.line(session)) > 0
+if busy and caller.if_busy == 'reject' then return reply('busy') end
 local parent = args.parent and read_job(args.parent.job)
 if args.parent then
   if not parent or parent.owner ~= args.parent.owner or parent.cancel or parent.outcome then return reply('fenced') end
-  if redis.call('SADD', children_key(parent.id), args.job) == 0 then return reply('repeated_deleted') end
+  if redis.call('SADD', keys.children(parent.id), args.job) == 0 then return reply('repeated_deleted') end
 else
   -- A full Redis refuses a script only if its first write is one that adds data.
-  redis.call('HSET', 'errand:caps', args.key, args.cap)
-  redis.call('DEL', api_key(args.key, 'daily'))
-  for name, cap in pairs(args.daily) do redis.call('HSET', api_key(args.key, 'daily'), name, cap) end
+  redis.call('HSET', keys.caps, args.key, caller.cap)
+  redis.call('DEL', keys.daily(args.key))
+  for name, cap in pairs(caller.daily) do redis.call('HSET', keys.daily(args.key), name, cap) end
   if is_spent(args.key) then return reply('spent') end
-  if redis.call('ZCARD', api_key(args.key, 'queued')) >= args.max_queued then return reply('full') end
+  if redis.call('ZCARD', keys.status(args.key, 'queued')) >= caller.max_queued then return reply('full') end
 end
-if busy and args.if_busy == 'interrupt' then cancel_line(session, args.key) end
+if busy and caller.if_busy == 'interrupt' then cancel_line(session, args.key) end
 session = session or create_session(args.key, args.session)
 touch_session(session)
+if parent then
+  redis.call('HSET', keys.session(session), 'parent', parent.session)
+  redis.call('SADD', keys.subsessions(parent.session), session)
+end
 
 local job = { id = args.job, key = args.key }
-redis.call('HSET', job_key(job.id), 'key', job.key, 'session', session, 'session_name', args.session.name,
+redis.call('HSET', keys.job(job.id), 'key', job.key, 'session', session, 'session_name', args.session.name,
   'created_at', args.created_at, 'input', ARGV[2], 'files', ARGV[3], 'run', 1, 'attempt', 0)
-local optional = { parent = parent and parent.id, webhook = parent and parent.webhook or args.webhook, tracked = args.tracked and 1 }
+local optional = { parent = parent and parent.id, webhook = parent and parent.webhook or caller.webhook, tracked = args.tracked and 1 }
 for name, value in pairs(optional) do
-  if value then redis.call('HSET', job_key(job.id), name, value) end
+  if value then redis.call('HSET', keys.job(job.id), name, value) end
 end
 set_status(job, 'queued')
-redis.call('ZADD', api_key(job.key, 'jobs'), 0, job.id)
-redis.call('ZADD', session_key(session, 'jobs'), 0, job.id)
+redis.call('ZADD', keys.jobs(job.key), 0, job.id)
+redis.call('ZADD', keys.history(session), 0, job.id)
 append_entries(job.id, { ARGV[4] })
 if idempotency_key then
-  redis.call('SET', idempotency_key, job.id .. ' ' .. args.idempotency.fingerprint, 'EX', IDEMPOTENCY_SECONDS)
+  redis.call('SET', idempotency_key, job.id .. ' ' .. caller.idempotency.fingerprint, 'EX', IDEMPOTENCY_SECONDS)
 end
 unschedule('forget:' .. job.id)
 schedule('overdue:' .. job.id, now + args.queue_ms)
-if redis.call('RPUSH', session_key(session, 'line'), job.id) == 1 then make_ready(job) end
-return reply('accepted', job_view(job.id))
+if redis.call('RPUSH', keys.line(session), job.id) == 1 then make_ready(job) end
+return reply('accepted', { view = job_view(job.id) })

@@ -6,13 +6,21 @@ local function append_entries(job, entries)
   if #entries == 0 then return end
   local length, bytes = 0, 0
   for _, entry in ipairs(entries) do
-    length = redis.call('RPUSH', log_key(job), entry)
+    length = redis.call('RPUSH', keys.log(job), entry)
     bytes = bytes + #entry
   end
   local message = tostring(length)
   if bytes <= MAX_PUBLISHED_BYTES then message = message .. '\n' .. table.concat(entries, '\n') end
-  redis.call('PUBLISH', 'errand:events:' .. job, message)
+  redis.call('PUBLISH', keys.events(job), message)
 end
 
--- Makes whoever holds a job ask Redis how it stands.
-local function nudge(job) redis.call('PUBLISH', 'errand:nudges', job) end
+-- Makes the delivery of one of a job's events due, if the job has a webhook.
+local function queue_webhook(job, event)
+  if not job.webhook then return end
+  local name = job.id .. ':' .. event
+  redis.call('HSET', keys.hooks, name, cjson.encode({ key = job.key, url = job.webhook }))
+  make_due('hook:' .. name)
+end
+
+-- Makes the job's owner ask Redis whether the job is cancelled, and whether it is still the owner.
+local function nudge(job) redis.call('PUBLISH', keys.nudges, job) end

@@ -1,11 +1,9 @@
 local DAY_MS = 86400000
 local today = math.floor(now / DAY_MS)
 
-local function usage_key(key, day) return api_key(key, 'usage:' .. day) end
-
 -- `spent` is a list of { model, jobs, input_tokens, cached_input_tokens, output_tokens, usd? }.
 local function add_usage(key, spent)
-  local record = usage_key(key, today)
+  local record = keys.usage(key, today)
   for _, one in ipairs(spent) do
     for _, name in ipairs({ 'jobs', 'input_tokens', 'cached_input_tokens', 'output_tokens' }) do
       if one[name] > 0 then redis.call('HINCRBYFLOAT', record, name .. ':' .. one.model, one[name]) end
@@ -22,8 +20,8 @@ end
 
 -- Whether the key has used up a daily cap that its last submission named.
 local function is_spent(key)
-  for name, cap in pairs(read_hash(api_key(key, 'daily')) or {}) do
-    if tonumber(redis.call('HGET', usage_key(key, today), name) or 0) >= tonumber(cap) then return true end
+  for name, cap in pairs(read_hash(keys.daily(key)) or {}) do
+    if tonumber(redis.call('HGET', keys.usage(key, today), name) or 0) >= tonumber(cap) then return true end
   end
   return false
 end

@@ -1,11 +1,18 @@
--- { id, record, open actions, length of the log, final entry if the job ended and Redis still has it }
+--- @include actions
+
+-- All that Redis has on a job but its log. jobs/record.ts parses it.
 local function job_view(id)
-  local ended = has_ended(redis.call('HGET', job_key(id), 'status'))
-  return {
-    id,
-    redis.call('HGETALL', job_key(id)),
-    redis.call('HVALS', actions_key(id)),
-    redis.call('LLEN', log_key(id)),
-    ended and redis.call('LINDEX', log_key(id), -1),
-  }
+  local final_entry = has_ended(redis.call('HGET', keys.job(id), 'status')) and redis.call('LINDEX', keys.log(id), -1)
+  return { id, redis.call('HGETALL', keys.job(id)), list_actions(id), list_child_actions(id, {}),
+    redis.call('LLEN', keys.log(id)), final_entry }
+end
+
+-- Makes `args.owner` the job's owner. Claims are numbered, so that their staging folders have an order.
+local function grant(job, start_by)
+  if job.owner ~= args.owner then
+    redis.call('HSET', keys.job(job.id), 'owner', args.owner, 'appended', 0)
+    redis.call('HINCRBY', keys.job(job.id), 'claim', 1)
+  end
+  return reply('granted', { view = job_view(job.id), session = redis.call('HGETALL', keys.session(job.session)),
+    log = redis.call('LRANGE', keys.log(job.id), 0, -1), start_by = start_by })
 end

@@ -1,0 +1,3 @@
+export { observeRuns } from './observe.js';
+export { endStoppedJob, takeTurn } from './turn.js';
+export { webhookSender } from './webhook.js';

@@ -1,0 +1,97 @@
+import { endedJob, type Halt, progressOf } from '#agent';
+import type { Outcome } from '#protocol';
+import { finishRun, runJob, type Services } from '#runtime';
+import type { Sandbox } from '#sandbox';
+import {
+  type ClaimedJob,
+  describeRecord,
+  internalFailure,
+  linger,
+  otherSessions,
+  parkJob,
+  releaseJob,
+  type Store,
+  withStoppedJob,
+  writeFinalEvent,
+} from '#store';
+import { openChildren, readChildrenUsage } from './children.js';
+
+/** One worker's turn at a job that it has claimed: run it, then end it, park it or hand it over. */
+export async function takeTurn(
+  store: Store,
+  services: Services,
+  job: ClaimedJob,
+  drain: AbortSignal,
+): Promise<void> {
+  const { claim, record } = job;
+  const run = (): Promise<Halt> =>
+    runJob(services, {
+      ...job,
+      key: record.key,
+      children: openChildren(store, job),
+      linger: (halt, until) => linger(store, job, halt, until),
+      siblings: () => otherSessions(store, record.key, record.session),
+      signal: claim.stop.signal,
+      drain,
+    }).catch((error: unknown) => internalFailure(store, claim.job, error));
+
+  reportStart(store, job, services.worker);
+  let halt = job.outcome ?? (await run());
+  while (halt.status === 'waiting') {
+    const { verdict } = await parkJob(store, job, halt);
+    if (verdict === 'parked') return;
+    halt = verdict === 'refused' ? await run() : { status: 'paused' };
+  }
+  if (halt.status !== 'paused' && (await endJob(store, job, halt, services.sandbox))) return;
+  await releaseJob(store, job);
+  store.logger.info({ job: claim.job }, 'job handed over');
+}
+
+/**
+ * Ends a job that was stopped while it was queued or waiting. Any process can do that, but one that
+ * has no sandbox leaves a job with changes to a worker, which works out its patch.
+ */
+export function endStoppedJob(store: Store, id: string, sandbox?: Sandbox): Promise<void> {
+  return withStoppedJob(store, id, sandbox !== undefined, (job) =>
+    endJob(store, job, job.outcome ?? { status: 'cancelled' }, sandbox),
+  );
+}
+
+function reportStart({ logger, metrics }: Store, job: ClaimedJob, worker: string): void {
+  const { claim, record, log, outcome } = job;
+  const reason = record.resume;
+  logger.info({ job: claim.job, key: record.key, reason }, reason ? 'job resumed' : 'job started');
+  if (reason === undefined)
+    metrics.queueWait.observe(Math.max(0, Date.now() - Date.parse(record.created_at)) / 1000);
+  if (reason === 'worker_lost') metrics.takeovers.inc();
+  if (reason && log.state.start && !outcome)
+    log.append({ type: 'job.resumed', data: { worker, reason } });
+}
+
+/**
+ * Fixes the outcome first, so that a process that has to repeat the later steps ends the job the
+ * same way. Returns false if this process no longer owns the job.
+ */
+async function endJob(
+  store: Store,
+  job: ClaimedJob,
+  proposed: Outcome,
+  sandbox: Sandbox | undefined,
+): Promise<boolean> {
+  const { claim, record, input, log } = job;
+  const id = claim.job;
+  const outcome = await log.decide(proposed);
+  if (!outcome) return false;
+  const usageOfChildren = await readChildrenUsage(store, record.key, log.state);
+  const { changes } = await finishRun({ ...job, id, sandbox, usageOfChildren });
+  await log.flush();
+
+  const last = describeRecord(id, { ...record, progress: progressOf(log.state) }, input);
+  const ended = endedJob(last, log.state, outcome, changes);
+  if (!(await writeFinalEvent(store, job, ended))) return false;
+  const { key, status, error, steps, started_at } = ended;
+  store.logger.info({ job: id, key, status, code: error?.code, steps }, 'job ended');
+  store.metrics.jobs.inc({ status });
+  if (started_at) store.metrics.jobDuration.observe((Date.now() - Date.parse(started_at)) / 1000);
+  return true;
+}

@@ -1,0 +1,39 @@
+import { randomUUID } from 'node:crypto';
+import { type ApiKey, digestOf, newSecret } from '#config';
+import { Refusal } from '#protocol';
+import { keys } from './keys.js';
+import { orUnavailable } from './redis.js';
+import type { Store } from './store.js';
+
+const LIFE_SECONDS = 3600;
+
+const tokenKey = (job: string, token: string): string => keys.token(digestOf(`${job} ${token}`));
+
+/** A secret that reads one job's events, and nothing else. */
+export async function issueToken(
+  { redis }: Store,
+  key: string,
+  job: string,
+): Promise<{ token: string; expiresAt: Date }> {
+  const token = newSecret();
+  await redis.set(tokenKey(job, token), key, 'EX', LIFE_SECONDS).catch(orUnavailable);
+  return { token, expiresAt: new Date(Date.now() + LIFE_SECONDS * 1000) };
+}
+
+/** The name of the key that the token was issued to, if it is good for this job. */
+export function keyOfToken({ redis }: Store, job: string, token: string): Promise<string | null> {
+  return redis.get(tokenKey(job, token)).catch(orUnavailable);
+}
+
+/** Refuses a request that is over its key's rate limit. */
+export async function countRequest(
+  store: Store,
+  { name, requestsPerMinute }: ApiKey,
+): Promise<void> {
+  if (requestsPerMinute === undefined) return;
+  const args = { key: name, limit: requestsPerMinute, id: randomUUID() };
+  const reply = await store.call('count-request', args);
+  if (reply.verdict === 'passed') return;
+  const message = `This key may make ${requestsPerMinute} requests a minute (requests_per_minute).`;
+  throw new Refusal('rate_limited', message).retryIn(reply.wait_ms);
+}

@@ -1,9 +1,0 @@
-import { randomId } from '#base';
-
-let lastTick = 0;
-
-/** Ids sort by time, and within a process by the order in which they were made. */
-export function newId(prefix: 'job' | 'ses'): string {
-  lastTick = Math.max(lastTick + 1, Date.now() * 1000);
-  return `${prefix}_${lastTick.toString(36).padStart(11, '0')}${randomId(11)}`;
-}

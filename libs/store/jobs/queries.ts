@@ -1,0 +1,104 @@
+import { type Job, JobId, type JobStatus, type List, pageOf, Refusal } from '#protocol';
+import { keys } from '../keys.js';
+import { parseFinalEntry, readEndedJob } from '../log/archive.js';
+import type { Store } from '../store.js';
+import { loadStashed, SHOWN_INPUT } from './inputs.js';
+import { describeRecord, type JobView } from './record.js';
+import { DamagedFile } from './stored.js';
+
+/** A page stops early once its prompts and answers come to this. */
+const PAGE_CHARS = 16 * 1024 * 1024;
+const FETCHED_TOGETHER = 20;
+
+/** A job as it stood after one of its events. */
+export interface JobSnapshot {
+  job: Job;
+  lastEventId: number;
+}
+
+export async function takeSnapshot(store: Store, view: JobView): Promise<JobSnapshot> {
+  const { id, record, finalEntry } = view;
+  const ended = finalEntry === null ? undefined : parseFinalEntry(finalEntry);
+  if ('events' in record) {
+    const job = ended ?? (await readEndedJob(store, id, record.final_at));
+    return { job, lastEventId: record.events };
+  }
+  const job = ended ?? {
+    ...describeRecord(id, record, await loadStashed(store, id, record, SHOWN_INPUT)),
+    actions: view.actions,
+    child_actions: view.childActions,
+  };
+  return { job, lastEventId: view.logLength };
+}
+
+export async function findJob(
+  store: Store,
+  key: string,
+  id: string,
+): Promise<JobSnapshot | undefined> {
+  if (!JobId.safeParse(id).success) return undefined;
+  const first = await store.call('get-job', { job: id });
+  if (first.verdict === 'missing' || first.view.record.key !== key) return undefined;
+  try {
+    return await takeSnapshot(store, first.view);
+  } catch (error) {
+    // The job can be archived or deleted, and lose its files, after its record was read.
+    const again = await store.call('get-job', { job: id });
+    if (again.verdict === 'missing') return undefined;
+    if (again.view.record.status !== first.view.record.status)
+      return takeSnapshot(store, again.view);
+    throw error;
+  }
+}
+
+/** One damaged file must not take a whole list with it. */
+async function findListed(store: Store, key: string, id: string): Promise<JobSnapshot | undefined> {
+  try {
+    return await findJob(store, key, id);
+  } catch (error) {
+    if (!(error instanceof DamagedFile)) throw error;
+    store.logger.error({ job: id }, error.message);
+    return undefined;
+  }
+}
+
+/** Another key's job is not found either. */
+export async function getJob(store: Store, key: string, id: string): Promise<JobSnapshot> {
+  const snapshot = await findJob(store, key, id);
+  if (!snapshot) throw new Refusal('not_found', 'There is no such job.');
+  return snapshot;
+}
+
+export interface JobFilter {
+  limit: number;
+  after?: string;
+  status?: JobStatus;
+  session?: string;
+}
+
+export async function listJobs(store: Store, key: string, filter: JobFilter): Promise<List<Job>> {
+  const { limit, status } = filter;
+  const { ids: listed } = await store.call('list-jobs', { ...filter, key, count: limit + 1 });
+  const page = pageOf(listed, limit, (id) => id);
+  const data: Job[] = [];
+  let chars = 0;
+  for (let from = 0; from < page.data.length; from += FETCHED_TOGETHER) {
+    const ids = page.data.slice(from, from + FETCHED_TOGETHER);
+    for (const found of await Promise.all(ids.map((id) => findListed(store, key, id)))) {
+      if (!found || (status && found.job.status !== status)) continue;
+      if (chars > PAGE_CHARS) return { data, has_more: true, last_id: data.at(-1)?.id ?? null };
+      data.push(found.job);
+      chars += found.job.prompt.length + (found.job.output?.length ?? 0);
+    }
+  }
+  return { ...page, data };
+}
+
+export async function cancelJob(store: Store, id: string): Promise<void> {
+  await store.call('cancel', { job: id });
+}
+
+export async function countJobs({ redis }: Store, status: JobStatus): Promise<number> {
+  if (redis.status !== 'ready') throw new Refusal('unavailable', 'Redis cannot be reached.');
+  return Number(await redis.hget(keys.counts, status));
+}

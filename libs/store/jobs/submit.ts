@@ -1,0 +1,105 @@
+import { stamp } from '#agent';
+import { newId } from '#base';
+import { removeTree } from '#base/disk';
+import type { ApiKey } from '#config';
+import { type InputFile, type JobInput, type JobRequest, Refusal } from '#protocol';
+import { jobFolder } from '../folders.js';
+import type { ScriptArgs, ScriptReply } from '../scripts.js';
+import { sessionDraft } from '../sessions/sessions.js';
+import type { Store } from '../store.js';
+import { spentCap } from '../usage.js';
+import { digest, fingerprint } from './fingerprint.js';
+import { stashInputs } from './inputs.js';
+import { type JobSnapshot, takeSnapshot } from './queries.js';
+
+export interface Submission {
+  key: ApiKey;
+  /** Other keys exist, so by default this one may not take every slot. */
+  sharesSlots: boolean;
+  request: JobRequest;
+  /** The request as it was vetted. */
+  input: JobInput;
+  idempotencyKey: string | undefined;
+}
+
+export interface Submitted extends JobSnapshot {
+  /** An earlier request with the same Idempotency-Key made the job. */
+  repeated: boolean;
+}
+
+interface NewJob {
+  job: string;
+  key: string;
+  session?: string;
+  input: JobInput;
+  files: InputFile[];
+}
+
+export async function submitJob(store: Store, submission: Submission): Promise<Submitted> {
+  const { key, request, input, idempotencyKey } = submission;
+  const { session, if_busy, files, webhook } = request;
+  const job = newId('job');
+  const caller: ScriptArgs<'submit'>['caller'] = {
+    if_busy,
+    cap: key.maxRunning ?? (submission.sharesSlots ? 'share' : 'all'),
+    max_queued: key.maxQueued,
+    daily: { tokens: key.tokensPerDay, usd: key.usdPerDay },
+    webhook: webhook && new URL(webhook).href,
+    idempotency: idempotencyKey
+      ? { digest: digest(idempotencyKey), fingerprint: fingerprint(request) }
+      : undefined,
+  };
+  const reply = await submit(store, { job, key: key.name, session, input, files }, { caller });
+  // A large input is on disk by now, secrets included. It stays only if it belongs to the job.
+  if (!('view' in reply) || reply.view.id !== job)
+    await removeTree(jobFolder(store.dataFolder, job));
+  if ('view' in reply)
+    return { ...(await takeSnapshot(store, reply.view)), repeated: reply.verdict === 'repeated' };
+
+  if (reply.verdict === 'spent') throw spentCap();
+  if (reply.verdict === 'full')
+    throw new Refusal('quota_exceeded', `This key has ${key.maxQueued} jobs queued (max_queued).`);
+  if (reply.verdict === 'busy')
+    throw new Refusal(
+      'conflict',
+      `The session ${session} has a job that has not ended.`,
+      'session',
+    );
+  const message =
+    reply.verdict === 'mismatch'
+      ? 'This Idempotency-Key was used with another body.'
+      : 'The job of this Idempotency-Key has been deleted.';
+  throw new Refusal('conflict', message, 'Idempotency-Key');
+}
+
+/** Does nothing if the child has been made before. */
+export async function submitChild(
+  store: Store,
+  parent: { job: string; owner: string },
+  child: NewJob,
+): Promise<void> {
+  const { verdict } = await submit(store, child, { parent });
+  if (verdict === 'fenced') throw new Error('the job has been stopped.');
+}
+
+async function submit(
+  store: Store,
+  { job, key, session, input, files }: NewJob,
+  origin: Pick<ScriptArgs<'submit'>, 'caller' | 'parent'>,
+): Promise<ScriptReply<'submit'>> {
+  const queued = stamp({ type: 'job.queued', data: {} });
+  return store.call(
+    'submit',
+    {
+      ...origin,
+      job,
+      key,
+      session: sessionDraft(store, { name: session }),
+      queue_ms: input.limits.queue_seconds * 1000,
+      created_at: queued.at,
+      tracked: input.track_changes,
+    },
+    ...(await stashInputs(store, job, input, files)),
+    JSON.stringify(queued),
+  );
+}

@@ -1,0 +1,66 @@
+/**
+ * The name of every Redis key and channel. The Lua scripts get the same table. A parameter called
+ * `key` is the name of an API key.
+ */
+export const keys = {
+  format: 'errand:format',
+  /** Tasks by the time at which they are due. queue/tasks.ts says what each kind does. */
+  due: 'errand:due',
+  /** The number of jobs in each status that is not final. */
+  counts: 'errand:counts',
+  /** Webhook deliveries on their way to BullMQ. */
+  hooks: 'errand:hooks',
+  /** The prefix of BullMQ's keys. */
+  queues: 'errand:bull',
+
+  job: (job: string) => `errand:job:${job}`,
+  log: (job: string) => `errand:log:${job}`,
+  actions: (job: string) => `errand:actions:${job}`,
+  children: (job: string) => `errand:children:${job}`,
+  /** The channel of a job's new entries. */
+  events: (job: string) => `errand:events:${job}`,
+  /** The channel on which a job's owner is told to check its claim. */
+  nudges: 'errand:nudges',
+
+  workers: 'errand:workers',
+  /** The job on its last chance that a worker is running. */
+  suspect: (worker: string) => `errand:suspect:${worker}`,
+  /** The jobs that wait for a newer worker, and the workers that could not read one of them. */
+  declined: 'errand:declined',
+  decliners: (job: string) => `errand:decliners:${job}`,
+
+  session: (session: string) => `errand:session:${session}`,
+  /** A session's jobs that have not ended, in order. */
+  line: (session: string) => `errand:session:${session}:line`,
+  history: (session: string) => `errand:session:${session}:jobs`,
+  /** The sessions of the jobs that a session's jobs delegated to. */
+  subsessions: (session: string) => `errand:session:${session}:subsessions`,
+
+  jobs: (key: string) => `errand:key:${key}:jobs`,
+  status: (key: string, status: string) => `errand:key:${key}:${status}`,
+  sessions: (key: string) => `errand:key:${key}:sessions`,
+  names: (key: string) => `errand:key:${key}:names`,
+  idempotency: (key: string, digest: string) => `errand:key:${key}:once:${digest}`,
+  requests: (key: string) => `errand:key:${key}:requests`,
+  usage: (key: string, day: string) => `errand:key:${key}:usage:${day}`,
+  daily: (key: string) => `errand:key:${key}:daily`,
+  spent: (call: string) => `errand:spent:${call}`,
+  token: (digest: string) => `errand:token:${digest}`,
+
+  // lua/include/admission.lua explains these.
+  caps: 'errand:caps',
+  offering: 'errand:offering',
+  ready: (key: string) => `errand:key:${key}:ready`,
+  slots: (key: string) => `errand:key:${key}:slots`,
+  offered: (key: string) => `errand:key:${key}:offered`,
+} satisfies Record<string, string | ((first: string, second: string) => string)>;
+
+/** The table as Lua source. Each function is called with the Lua that joins its parameters in. */
+export function keysInLua(): string {
+  const fields = Object.entries(keys).map(([name, key]) =>
+    typeof key === 'string'
+      ? `${name} = '${key}'`
+      : `${name} = function(a, b) return '${key("' .. a .. '", "' .. b .. '")}' end`,
+  );
+  return `local keys = { ${fields.join(', ')} }\n`;
+}

@@ -1,0 +1,101 @@
+import { createReadStream } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { z } from 'zod';
+import { quick, removeTree, replaceFiles, unlessMissing } from '#base/disk';
+import { Job, NewerFormatError } from '#protocol';
+import { jobFolder } from '../folders.js';
+import { DamagedFile, parseStored } from '../jobs/stored.js';
+import { keys } from '../keys.js';
+import type { Store } from '../store.js';
+
+const FORMAT = 1;
+const HEADER_BYTES = 256;
+const LOG_FILE = 'log.jsonl';
+const Header = z.object({ format: z.int() });
+const Entry = z.object({ type: z.string() });
+const FinalEntry = z.object({ data: Job });
+
+export function parseFinalEntry(line: string): Job {
+  return FinalEntry.parse(JSON.parse(line)).data;
+}
+
+const archivePath = (store: Store, job: string): string =>
+  join(jobFolder(store.dataFolder, job), LOG_FILE);
+
+/** Moves an ended job's log to a file: a header line, then the entries byte for byte. */
+export async function archiveLog(store: Store, job: string): Promise<void> {
+  const [length, isArchived] = await Promise.all([
+    store.redis.llen(keys.log(job)),
+    store.redis.hexists(keys.job(job), 'events'),
+  ]);
+  if (length === 0 || isArchived) {
+    await store.redis.zrem(keys.due, `archive:${job}`);
+    return;
+  }
+  let events = 0;
+  let bytes = 0;
+  let finalAt = 0;
+  async function* lines(): AsyncGenerator<string> {
+    let batch = [JSON.stringify({ format: FORMAT, job })];
+    for (;;) {
+      for (const line of batch) {
+        finalAt = bytes;
+        bytes += Buffer.byteLength(line) + 1;
+      }
+      yield `${batch.join('\n')}\n`;
+      if (events === length) return;
+      const reply = await store.call('read-log', { job, after: events });
+      batch = reply.verdict === 'found' ? reply.entries : [];
+      // Another process has archived the log first, and a shorter file must not replace its file.
+      if (batch.length === 0) throw new Error('The log left Redis while it was being archived.');
+      events += batch.length;
+    }
+  }
+  const folder = jobFolder(store.dataFolder, job);
+  const isNew = (await quick.mkdir(folder, 0o700)) !== undefined;
+  await replaceFiles([{ path: archivePath(store, job), content: lines() }], folder);
+  // The input goes now, because it can hold secret variables and a token.
+  const inputs = isNew ? [] : ['files.json', 'input.json'];
+  await Promise.all(inputs.map((name) => rm(join(folder, name), { force: true })));
+  const { verdict } = await store.call('archived', { job, events, final_at: finalAt });
+  if (verdict === 'gone') await removeTree(folder);
+}
+
+function checkHeader(job: string, line: string): void {
+  const { format } = parseStored(Header, line, job, LOG_FILE);
+  if (format > FORMAT) throw new NewerFormatError(`The log of ${job}`, format, FORMAT);
+}
+
+/** Every read of an archived job comes through here, so a file that was cut short is never served. */
+export async function readEndedJob(store: Store, job: string, offset: number): Promise<Job> {
+  const read = async (range: { start?: number; end?: number }): Promise<string> =>
+    (await unlessMissing(text(createReadStream(archivePath(store, job), range)))) ?? '';
+  const [header = ''] = (await read({ end: HEADER_BYTES })).split('\n');
+  checkHeader(job, header);
+  const line = await read({ start: offset });
+  if (!line.endsWith('\n')) throw new DamagedFile(job, LOG_FILE);
+  return parseStored(FinalEntry, line, job, LOG_FILE).data;
+}
+
+export async function* readArchive(
+  store: Store,
+  job: string,
+  after: number,
+): AsyncGenerator<string[], void> {
+  const chunks: AsyncIterable<string> = createReadStream(archivePath(store, job), 'utf8');
+  let partial = '';
+  // The header is line 0, so an event's id is its line.
+  let nextLine = 0;
+  for await (const chunk of chunks) {
+    const lines = chunk.split('\n');
+    lines[0] = partial + (lines[0] ?? '');
+    partial = lines.pop() ?? '';
+    if (nextLine === 0 && lines[0] !== undefined) checkHeader(job, lines[0]);
+    const entries = lines.slice(Math.max(0, after + 1 - nextLine));
+    for (const entry of entries) parseStored(Entry, entry, job, LOG_FILE);
+    yield entries;
+    nextLine += lines.length;
+  }
+}

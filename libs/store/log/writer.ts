@@ -1,0 +1,183 @@
+import {
+  apply,
+  fold,
+  type Log,
+  LogEntry,
+  type NewEntry,
+  progressOf,
+  type RunState,
+  spentBy,
+  stamp,
+  Stop,
+} from '#agent';
+import { failure, Outcome } from '#protocol';
+import type { Store } from '../store.js';
+import { type Spending, spending } from '../usage.js';
+
+/** A piece of streamed text waits this long for more. The first piece of a reply goes at once. */
+const GATHER_MS = 20;
+const MAX_GATHERED_CHARS = 16 * 1024;
+
+export interface Claim {
+  job: string;
+  /** Fresh for each claim. Redis refuses the appends of any other. */
+  owner: string;
+  /** Aborted when the job is cancelled, is no longer ours, or has filled its log. */
+  stop: AbortController;
+  /** Called before anything is recorded or acted on, to notice a freeze that has just ended. */
+  checkLease?: () => void;
+  onEntry?: (entry: LogEntry, state: RunState) => void;
+}
+
+type Piece = Extract<NewEntry, { type: 'text.delta' | 'reasoning.delta' | 'tool.output' }>;
+
+function isPiece(entry: NewEntry): entry is Piece {
+  return (
+    entry.type === 'text.delta' || entry.type === 'reasoning.delta' || entry.type === 'tool.output'
+  );
+}
+
+/** A job's log in Redis, written under one claim. Batches are sent without waiting for each other. */
+export class LogWriter implements Log {
+  state: RunState = fold([]);
+  /** The claim is over, or a batch failed. Nothing more is stored. */
+  lost = false;
+  private pending: LogEntry[] = [];
+  private outcome: Outcome | undefined;
+  private batches = 0;
+  private lastBatch: Promise<void> = Promise.resolve();
+  private lastType: LogEntry['type'] | undefined;
+  private gathering: NodeJS.Timeout | undefined;
+  private sendIsDue = false;
+  private bytes = 0;
+
+  constructor(
+    private readonly store: Store,
+    private readonly claim: Claim,
+  ) {}
+
+  /** `lines` are the entries as they are stored. */
+  load(entries: LogEntry[], lines: string[]): void {
+    this.state = fold(entries);
+    this.bytes = lines.reduce((sum, line) => sum + Buffer.byteLength(line), 0);
+  }
+
+  append(newEntry: NewEntry): void {
+    this.claim.checkLease?.();
+    const continues = isPiece(newEntry) && newEntry.type === this.lastType;
+    const last = this.pending.at(-1);
+    if (continues && last && isPiece(last) && last.data.text.length < MAX_GATHERED_CHARS) {
+      last.data.text += newEntry.data.text;
+      return;
+    }
+    const entry = stamp(newEntry);
+    apply(this.state, entry);
+    if (this.lost) return;
+    this.claim.onEntry?.(entry, this.state);
+    this.lastType = entry.type;
+    this.pending.push(entry);
+    // Even a command's first output waits, so that a quick command needs only one batch.
+    if (!last && (continues || entry.type === 'tool.output'))
+      this.gathering = setTimeout(() => this.sendPending(), GATHER_MS);
+    else if (!this.sendIsDue) {
+      this.sendIsDue = true;
+      process.nextTick(() => this.sendPending());
+    }
+  }
+
+  async sync(): Promise<void> {
+    await this.send();
+    this.claim.checkLease?.();
+  }
+
+  /** Like `sync`, but asks Redis nothing if there is nothing to store. */
+  async flush(): Promise<void> {
+    this.sendPending();
+    await this.lastBatch;
+  }
+
+  /** Fixes the job's outcome, unless it is fixed already. Undefined if the job is no longer ours. */
+  async decide(proposed: Outcome): Promise<Outcome | undefined> {
+    await this.send(proposed);
+    return this.lost ? undefined : this.outcome;
+  }
+
+  private sendPending(): void {
+    this.sendIsDue = false;
+    if (this.pending.length > 0) void this.send();
+  }
+
+  private send(outcome?: Outcome): Promise<void> {
+    clearTimeout(this.gathering);
+    const entries = this.pending;
+    this.pending = [];
+    if (!this.lost)
+      this.lastBatch = this.sendBatch(entries, outcome).catch((error: unknown) => this.lose(error));
+    return this.lastBatch;
+  }
+
+  private async sendBatch(entries: LogEntry[], outcome: Outcome | undefined): Promise<void> {
+    const { job, owner, stop } = this.claim;
+    const actions = entries.flatMap((entry, index) =>
+      entry.type === 'action.required' ? [{ data: entry.data, place: index + 1 }] : [],
+    );
+    const lines = entries.map(serialise);
+    this.countBytes(lines);
+    const reply = await this.store.call(
+      'append',
+      {
+        job,
+        owner,
+        number: ++this.batches,
+        advanced: entries.some(isAdvance),
+        spent: entries.flatMap(listSpending),
+        actions: actions.map(({ data, place }) => ({
+          id: data.id,
+          place,
+          wait_ms: Date.parse(data.expires_at) - Date.now(),
+        })),
+      },
+      entries.every(isPiece) ? '' : JSON.stringify(progressOf(this.state)),
+      outcome ? JSON.stringify(outcome) : '',
+      ...actions.map(({ data }) => JSON.stringify(data)),
+      ...lines,
+    );
+    if (reply.verdict === 'fenced') return this.lose();
+    if (reply.cancel) stop.abort(new Stop({ status: 'cancelled' }));
+    if (reply.outcome) this.outcome = Outcome.parse(JSON.parse(reply.outcome));
+  }
+
+  private countBytes(lines: string[]): void {
+    const { maxLogMb } = this.store;
+    for (const line of lines) this.bytes += Buffer.byteLength(line);
+    if (this.bytes <= maxLogMb * 1024 * 1024) return;
+    const message = `The job's log grew past ${maxLogMb} MB (ERRAND_MAX_LOG_MB).`;
+    this.claim.stop.abort(new Stop(failure('log_limit', message)));
+  }
+
+  private lose(error?: unknown): void {
+    if (this.lost) return;
+    this.lost = true;
+    this.store.logger.warn({ job: this.claim.job, err: error }, 'lost the claim on a job');
+    this.claim.stop.abort(new Stop({ status: 'paused' }));
+  }
+}
+
+/** Leaves out any field that the schema lacks, since the next claim would take it for a newer version's. */
+function serialise(entry: LogEntry): string {
+  return JSON.stringify(LogEntry.safeParse(entry).data ?? entry);
+}
+
+/** A job counts for the model that gave its first reply. */
+function listSpending(entry: LogEntry): Spending[] {
+  const spent = spentBy(entry);
+  const isFirst = entry.type === 'model.replied' && entry.data.step === 1;
+  return spent ? [spending(spent.model, spent.usage, Number(isFirst))] : [];
+}
+
+function isAdvance(entry: LogEntry): boolean {
+  return (
+    entry.type === 'model.replied' ||
+    (entry.type === 'tool.ended' && entry.data.status !== 'interrupted')
+  );
+}

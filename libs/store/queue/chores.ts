@@ -1,0 +1,84 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  type Processor,
+  type Job as QueueJob,
+  WaitingError,
+  Worker,
+  type WorkerOptions,
+} from 'bullmq';
+import type { Redis } from 'ioredis';
+import { keys } from '../keys.js';
+import { connect } from '../redis.js';
+import type { QueueName, Store } from '../store.js';
+
+const HAND_BACK_MS = 2000;
+
+interface ChoreOptions {
+  queue: QueueName;
+  concurrency: number;
+  lockMs: number;
+  /** The milliseconds until the next attempt. */
+  backoff?: (failures: number) => number;
+}
+
+export interface Chores {
+  /** Aborts what is running, and leaves it to another worker. */
+  stop(): Promise<void>;
+}
+
+/** Starts a BullMQ worker on a connection of its own. */
+export function openWorker(
+  { redisUrl, logger }: Store,
+  queue: QueueName,
+  deliver: Processor<unknown, void>,
+  options: Omit<WorkerOptions, 'connection'>,
+): { worker: Worker<unknown, void>; connection: Redis } {
+  const connection = connect(redisUrl, 'patient');
+  const worker = new Worker(queue, deliver, {
+    ...options,
+    connection,
+    prefix: keys.queues,
+    // BullMQ would drop a job that stalls, with no final event. claim.lua counts the crashes instead.
+    maxStalledCount: 1e6,
+    runRetryDelay: 500,
+    skipVersionCheck: true,
+  }).on('error', (error) => logger.debug({ err: error }, 'queue error'));
+  return { worker, connection };
+}
+
+/** Works on a queue of webhooks or distillations. Such a chore must be safe to do twice. */
+export function consumeChores(
+  store: Store,
+  { queue, concurrency, lockMs, backoff }: ChoreOptions,
+  doChore: (data: unknown, signal: AbortSignal, attempt: number) => Promise<void>,
+): Chores {
+  const running = new Set<AbortController>();
+  async function deliver(chore: QueueJob<unknown>, token?: string): Promise<void> {
+    const stop = new AbortController();
+    running.add(stop);
+    try {
+      await doChore(chore.data, stop.signal, chore.attemptsMade + 1);
+    } catch (error) {
+      if (!stop.signal.aborted) throw error;
+      await chore.moveToWait(token);
+      throw new WaitingError();
+    } finally {
+      running.delete(stop);
+    }
+  }
+
+  const { worker, connection } = openWorker(store, queue, deliver, {
+    concurrency,
+    lockDuration: lockMs,
+    stalledInterval: lockMs / 2,
+    settings: { backoffStrategy: backoff },
+  });
+  return {
+    async stop() {
+      const closed = worker.close();
+      for (const stop of running) stop.abort();
+      await Promise.race([closed, sleep(HAND_BACK_MS, undefined, { ref: false })]);
+      connection.disconnect();
+    },
+  };
+}

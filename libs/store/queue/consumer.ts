@@ -1,0 +1,157 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Job as QueueJob } from 'bullmq';
+import { z } from 'zod';
+import { Stop } from '#agent';
+import { keys } from '../keys.js';
+import type { Claim, LogWriter } from '../log/writer.js';
+import type { Store } from '../store.js';
+import { openWorker } from './chores.js';
+import { type ClaimedJob, withDeliveredJob } from './claim.js';
+
+/** A worker stops acting on a job well before BullMQ can give it to another. */
+export const LEASE_SHARE = 0.8;
+/** After the drain, a worker has this long to store what was cut short and hand it over. */
+const HANDOVER_MS = 3000;
+
+const Delivery = z.object({ job: z.string(), run: z.int() });
+
+export interface ConsumerOptions {
+  worker: string;
+  concurrency: number;
+  lockMs: number;
+  /** Runs a job, and then ends, parks or releases it. */
+  takeTurn: (job: ClaimedJob, drain: AbortSignal) => Promise<void>;
+  onEntry: Claim['onEntry'];
+}
+
+export interface Consumer {
+  /** Takes no more jobs, gives calls in flight `drainMs` to finish, and hands every job over. */
+  stop(drainMs: number): Promise<void>;
+}
+
+/** The time for which a worker can be sure that nobody else has been given its job. */
+class Lease {
+  private readonly timer: NodeJS.Timeout;
+  private renewedAt = performance.now();
+
+  constructor(
+    private readonly ms: number,
+    readonly lapse: () => void,
+  ) {
+    this.timer = setTimeout(lapse, ms);
+  }
+
+  /** After a freeze, other callbacks can run before the timer does. */
+  check(): void {
+    if (performance.now() - this.renewedAt > this.ms) this.lapse();
+  }
+
+  renew(): void {
+    this.check();
+    this.renewedAt = performance.now();
+    this.timer.refresh();
+  }
+
+  end(): void {
+    clearTimeout(this.timer);
+  }
+}
+
+interface Turn {
+  job: string;
+  /** The id of the BullMQ job. */
+  delivery: string | undefined;
+  lease: Lease;
+  log?: LogWriter;
+  nudged?: boolean;
+}
+
+export function consumeJobs(store: Store, options: ConsumerOptions): Consumer {
+  const { worker: name, concurrency, lockMs } = options;
+  const turns = new Set<Turn>();
+  const drain = new AbortController();
+
+  async function deliver(queueJob: QueueJob<unknown>): Promise<void> {
+    const { job, run } = Delivery.parse(queueJob.data);
+    const stop = new AbortController();
+    const lease = new Lease(lockMs * LEASE_SHARE, () => stop.abort(new Stop({ status: 'paused' })));
+    const turn: Turn = { job, delivery: queueJob.id, lease };
+    const claim = {
+      job,
+      owner: randomUUID(),
+      stop,
+      checkLease: () => lease.check(),
+      onEntry: options.onEntry,
+    };
+    turns.add(turn);
+    try {
+      const delivery = { run, attempt: queueJob.attemptsStarted, worker: name };
+      await withDeliveredJob(store, claim, delivery, (claimed) => {
+        turn.log = claimed.log;
+        if (turn.nudged) void claimed.log.sync();
+        return options.takeTurn(claimed, drain.signal);
+      });
+    } catch (error) {
+      store.logger.error({ job, err: error }, 'a turn at a job failed; it will be delivered again');
+      throw error;
+    } finally {
+      lease.end();
+      turns.delete(turn);
+    }
+  }
+
+  const { worker, connection } = openWorker(store, 'jobs', deliver, {
+    concurrency,
+    lockDuration: lockMs,
+    lockRenewTime: lockMs / 5,
+    stalledInterval: lockMs / 10,
+  });
+  const findLeases = (ids: string[]): Lease[] => {
+    const wanted = new Set<string | undefined>(ids);
+    return [...turns].filter(({ delivery }) => wanted.has(delivery)).map(({ lease }) => lease);
+  };
+  worker.on('locksRenewed', ({ jobIds }) => findLeases(jobIds).forEach((lease) => lease.renew()));
+  worker.on('lockRenewalFailed', (ids) => findLeases(ids).forEach((lease) => lease.lapse()));
+
+  const stopListening = store.feed.listen(keys.nudges, (job) => {
+    for (const turn of turns) {
+      if (job !== undefined && job !== turn.job) continue;
+      turn.nudged = true;
+      void turn.log?.sync();
+    }
+  });
+
+  const announce = async (forMs: number): Promise<void> => {
+    if (store.redis.status !== 'ready') return;
+    await store
+      .call('announce', { worker: name, slots: concurrency, for_ms: forMs })
+      .catch(() => undefined);
+  };
+  const renewPresence = (): void => void announce(lockMs);
+  const presence = setInterval(renewPresence, lockMs / 4);
+  store.redis.on('ready', renewPresence);
+  renewPresence();
+
+  return {
+    async stop(drainMs) {
+      clearInterval(presence);
+      store.redis.off('ready', renewPresence);
+      void announce(0);
+      // Closing comes first, or this worker would take back what it hands over.
+      const closed = worker.close();
+      drain.abort();
+      const deadline = setTimeout(() => turns.forEach(({ lease }) => lease.lapse()), drainMs);
+      const gaveUp = async (): Promise<void> => {
+        const until = performance.now() + drainMs;
+        while (turns.size > 0 && performance.now() < until)
+          await sleep(100, undefined, { ref: false });
+        await sleep(HANDOVER_MS, undefined, { ref: false });
+      };
+      await Promise.race([closed, gaveUp()]);
+      clearTimeout(deadline);
+      stopListening();
+      connection.disconnect();
+    },
+  };
+}

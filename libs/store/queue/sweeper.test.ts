@@ -1,0 +1,14 @@
+import { expect, test } from '@jest/globals';
+import { Sweeper } from './sweeper.js';
+
+test('a sweep ends when it gets the tasks again that only another process can do', async () => {
+  let asked = 0;
+  // As seize.lua answers a process without a sandbox: the task is due again at once.
+  async function call(_, { count }) {
+    await new Promise(setImmediate);
+    if (++asked > 10) throw new Error('The sweep does not end.');
+    return { tasks: Array.from({ length: count }, (__, index) => `end:job_${index}`) };
+  }
+  await new Sweeper({ redis: { status: 'ready' }, call, endStoppedJob: async () => {} }).sweep();
+  expect(asked).toBe(2);
+});

@@ -1,0 +1,105 @@
+import { Redis, type RedisOptions, ReplyError } from 'ioredis';
+import { z } from 'zod';
+import { messageOf } from '#base';
+import { Refusal } from '#protocol';
+
+const RECONNECT_MS = 500;
+/** A connection that owes an answer for this long is taken to be cut. */
+const SOCKET_TIMEOUT_MS = 15_000;
+
+const MODES = {
+  /** Sends a command again if it got no answer. Every script is safe to repeat. */
+  patient: { maxRetriesPerRequest: null },
+  /** Fails at once, so that a request gets a 503 and does not hang. */
+  failFast: {
+    enableOfflineQueue: false,
+    maxRetriesPerRequest: 0,
+    autoResendUnfulfilledCommands: false,
+    commandTimeout: 1500,
+  },
+  subscriber: { enableOfflineQueue: false, autoResubscribe: false, maxRetriesPerRequest: 0 },
+} satisfies Record<string, RedisOptions>;
+
+export function connect(url: string, mode: keyof typeof MODES): Redis {
+  const options = {
+    retryStrategy: (): number => RECONNECT_MS,
+    maxLoadingRetryTime: RECONNECT_MS,
+    socketTimeout: SOCKET_TIMEOUT_MS,
+    keepAlive: 10_000,
+    ...MODES[mode],
+  };
+  const redis = url.startsWith('/')
+    ? new Redis({ path: url, ...options })
+    : new Redis(url, options);
+  // An outage hits every connection; the store reports it once.
+  return redis.on('error', () => undefined);
+}
+
+/** Throws a refusal if Redis is away, full or busy, and the error itself if a script is at fault. */
+export function orUnavailable(error: unknown): never {
+  const message = messageOf(error);
+  if (
+    error instanceof ReplyError &&
+    !/\b(OOM|LOADING|BUSY|MISCONF|READONLY|NOAUTH)\b/.test(message)
+  )
+    throw error;
+  const cause =
+    error instanceof ReplyError ? `refuses: ${message.slice(0, 100)}` : 'cannot be reached';
+  throw new Refusal(
+    'unavailable',
+    `Redis ${cause}. Try again; for a job, with the same Idempotency-Key.`,
+  );
+}
+
+/** Makes an object of a list of names and values, which is how Redis returns a hash. */
+export function pairUp<T>(flat: T[]): Record<string, T> {
+  return Object.fromEntries(
+    flat.flatMap((value, at) => (at % 2 ? [[String(flat[at - 1]), value]] : [])),
+  );
+}
+
+export const Hash = z.array(z.string()).transform(pairUp);
+export type Hash = z.infer<typeof Hash>;
+
+const NEEDED = [
+  { name: 'appendonly', value: 'yes', risk: 'a restart of Redis loses jobs' },
+  {
+    name: 'appendfsync',
+    value: 'always',
+    risk: 'a power cut loses the last events and can repeat a tool call',
+  },
+  {
+    name: 'no-appendfsync-on-rewrite',
+    value: 'no',
+    risk: 'a power cut during a rewrite loses events',
+  },
+  {
+    name: 'maxmemory-policy',
+    value: 'noeviction',
+    risk: 'Redis can drop jobs and locks when it is full',
+  },
+];
+
+const Config = z.union([Hash, z.record(z.string(), z.string())]);
+
+/** One sentence for each Redis setting that breaks a promise. */
+export async function durabilityWarnings({ redis }: { redis: Redis }): Promise<string[]> {
+  try {
+    const found = await Promise.all(
+      NEEDED.map(async (needed) => ({
+        ...needed,
+        actual: Config.parse(await redis.config('GET', needed.name))[needed.name],
+      })),
+    );
+    return found
+      .filter(({ actual, value }) => actual !== undefined && actual !== value)
+      .map(
+        ({ name, actual, value, risk }) =>
+          `Redis has ${name} ${actual}, so ${risk}. Set ${name} ${value}.`,
+      );
+  } catch {
+    // Hosted Redis often forbids CONFIG.
+    const needs = NEEDED.map(({ name, value }) => `${name} ${value}`).join(', ');
+    return [`Redis did not show its settings. errand needs: ${needs}.`];
+  }
+}

@@ -1,0 +1,173 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { z } from 'zod';
+import { newId } from '#base';
+import { removeTree } from '#base/disk';
+import {
+  type List,
+  pageOf,
+  Refusal,
+  type Session,
+  SessionName,
+  type SessionRequest,
+  StandingAnswers,
+} from '#protocol';
+import { type SessionFolders, sessionFolders } from '../folders.js';
+import { keys } from '../keys.js';
+import type { Hash } from '../redis.js';
+import type { ScriptArgs } from '../scripts.js';
+import type { Store } from '../store.js';
+
+const STANDING = 'standing:';
+/** How long a deletion waits for the erasing that it set off. */
+const ERASE_WAIT_MS = 2000;
+const MAX_RECALLED_SESSIONS = 1000;
+
+const time = z.string().transform((ms) => new Date(Number(ms)).toISOString());
+
+const SessionRecord = z.object({
+  id: z.string(),
+  name: z.string(),
+  ttl: z.coerce.number().optional(),
+  distill: z.string().optional(),
+  active_job: z.string().optional(),
+  created: time,
+  used: time,
+});
+
+export interface StoredSession {
+  session: Session;
+  folders: SessionFolders;
+}
+
+type SessionArgs = ScriptArgs<'open-session'>;
+
+/** A session that the caller names is kept; one that the server names expires. */
+export function sessionDraft(
+  store: Store,
+  request: SessionRequest,
+): NonNullable<SessionArgs['draft']> {
+  const id = newId('ses');
+  const named = request.name !== undefined;
+  const { ttl_seconds: ttl = named ? null : store.retentionSeconds, distill = named } = request;
+  return { id, name: request.name ?? id, ttl: ttl ?? undefined, distill };
+}
+
+function parseSession(store: Store, key: string, hash: Hash): StoredSession {
+  const { id, name, ttl, distill, active_job, created, used } = SessionRecord.parse(hash);
+  return {
+    session: {
+      id,
+      name,
+      ttl_seconds: ttl ?? null,
+      distill: distill !== undefined,
+      active_job: active_job ?? null,
+      created_at: created,
+      used_at: used,
+    },
+    folders: sessionFolders(store.dataFolder, { key, name, id }),
+  };
+}
+
+export function parseStandingAnswers(session: Hash): StandingAnswers {
+  const fields = Object.entries(session).filter(([name]) => name.startsWith(STANDING));
+  return StandingAnswers.parse(
+    Object.fromEntries(fields.map(([name, answer]) => [name.slice(STANDING.length), answer])),
+  );
+}
+
+async function callOnSession(
+  store: Store,
+  script: 'open-session' | 'delete-session',
+  args: SessionArgs,
+): Promise<StoredSession> {
+  const reply = SessionName.safeParse(args.name).success
+    ? await store.call(script, args)
+    : undefined;
+  if (reply?.verdict !== 'found') throw new Refusal('not_found', 'There is no such session.');
+  if (reply.due.length > 0)
+    await Promise.race([reply.acted, sleep(ERASE_WAIT_MS, undefined, { ref: false })]);
+  return parseSession(store, args.key, reply.session);
+}
+
+export function findSession(store: Store, key: string, name: string): Promise<StoredSession> {
+  return callOnSession(store, 'open-session', { key, name });
+}
+
+/** Makes the session if need be, and restarts its time to live. */
+export function useSession(store: Store, key: string, name: string): Promise<StoredSession> {
+  const draft = sessionDraft(store, { name });
+  return callOnSession(store, 'open-session', { key, name, touch: true, draft });
+}
+
+export async function createSession(
+  store: Store,
+  key: string,
+  request: SessionRequest,
+): Promise<Session> {
+  const draft = sessionDraft(store, request);
+  const { session } = await callOnSession(store, 'open-session', { key, name: draft.name, draft });
+  if (session.id !== draft.id)
+    throw new Refusal('conflict', `The session ${draft.name} exists already.`, 'name');
+  return session;
+}
+
+export async function deleteSession(store: Store, key: string, name: string): Promise<Session> {
+  return (await callOnSession(store, 'delete-session', { key, name })).session;
+}
+
+export async function listSessions(
+  store: Store,
+  key: string,
+  { limit, after }: { limit: number; after?: string },
+): Promise<List<Session>> {
+  const found = await store.call('list-sessions', { key, count: limit + 1, after });
+  const sessions = found.sessions.map((hash) => parseSession(store, key, hash).session);
+  return pageOf(sessions, limit, ({ id }) => id);
+}
+
+/** The memory folders of a key's newest sessions but one. */
+export async function otherSessions(
+  store: Store,
+  key: string,
+  own: string,
+): Promise<{ name: string; memory: string }[]> {
+  const { data } = await listSessions(store, key, { limit: MAX_RECALLED_SESSIONS });
+  return data
+    .filter(({ id }) => id !== own)
+    .map(({ id, name }) => ({
+      name,
+      memory: sessionFolders(store.dataFolder, { key, name, id }).memory,
+    }));
+}
+
+/** Finds a session by its id. A session that was deleted or has expired is retired until it is erased. */
+export async function locateSession(
+  { redis, dataFolder }: Store,
+  id: string,
+): Promise<{ key: string; folders: SessionFolders; isRetired: boolean } | undefined> {
+  const [key, name, retired] = await redis.hmget(keys.session(id), 'key', 'name', 'retired');
+  if (!key || !name) return undefined;
+  return { key, folders: sessionFolders(dataFolder, { key, name, id }), isRetired: !!retired };
+}
+
+/** Marks the session before it removes the folder, so that `eraseIfGone` sees an erasure in progress. */
+export async function eraseSession(store: Store, id: string): Promise<void> {
+  const session = await locateSession(store, id);
+  if (session) {
+    await store.redis.hset(keys.session(id), 'erasing', 1);
+    await removeTree(session.folders.root);
+  }
+  await store.redis.multi().del(keys.session(id)).zrem(keys.due, `erase:${id}`).exec();
+}
+
+/** Removes the folder of an erased session, which a late write may have made again. True if it did. */
+export async function eraseIfGone(
+  store: Store,
+  id: string,
+  folders: SessionFolders,
+): Promise<boolean> {
+  const [key, erasing] = await store.redis.hmget(keys.session(id), 'key', 'erasing');
+  if (key && !erasing) return false;
+  await removeTree(folders.root);
+  return true;
+}
