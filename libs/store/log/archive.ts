@@ -1,9 +1,9 @@
-import { createReadStream } from 'node:fs';
+import { createReadStream, mkdirSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { z } from 'zod';
-import { quick, removeTree, replaceFiles, unlessMissing } from '#base/disk';
+import { removeTree, replaceFiles, unlessMissing } from '#base/disk';
 import { Job, NewerFormatError } from '#protocol';
 import { jobFolder } from '../folders.js';
 import { DamagedFile, parseStored } from '../jobs/stored.js';
@@ -54,7 +54,7 @@ export async function archiveLog(store: Store, job: string): Promise<void> {
     }
   }
   const folder = jobFolder(store.dataFolder, job);
-  const isNew = (await quick.mkdir(folder, 0o700)) !== undefined;
+  const isNew = mkdirSync(folder, { recursive: true, mode: 0o700 }) !== undefined;
   await replaceFiles([{ path: archivePath(store, job), content: lines() }], folder);
   // The input goes now, because it can hold secret variables and a token.
   const inputs = isNew ? [] : ['files.json', 'input.json'];

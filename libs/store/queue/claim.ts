@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
+import { mkdirSync, readdirSync } from 'node:fs';
 import { rmdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Stop } from '#agent';
-import { quick, removeTree } from '#base/disk';
+import { removeTree } from '#base/disk';
 import { failure, type InputFile, JobInput, type Outcome, type StandingAnswers } from '#protocol';
 import { type SessionFolders, sessionFolders } from '../folders.js';
 import { FILES, INPUT, loadStashed, readStashed, SHOWN_INPUT } from '../jobs/inputs.js';
@@ -154,8 +155,8 @@ async function load(
  * Other jobs' folders stay, since a queued job can be ended while another job of its session runs.
  */
 async function makeStaging(parent: string, { claim, record, folders }: ClaimedJob): Promise<void> {
-  await quick.mkdir(folders.staging);
-  const earlier = (await quick.readdir(parent)).filter((name) => {
+  mkdirSync(folders.staging, { recursive: true });
+  const earlier = readdirSync(parent).filter((name) => {
     const [itsJob, itsClaim] = name.split('.');
     return itsJob === claim.job && Number(itsClaim) < record.claim;
   });
