@@ -1,8 +1,6 @@
-import { execFile } from 'node:child_process';
 import { chmodSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { afterEach, describe, expect, test } from '@jest/globals';
 import { startScriptedModel } from '#scripted-model';
 import {
@@ -16,16 +14,14 @@ import {
 } from './support/basics.js';
 import { Client } from './support/client.js';
 import { DONE, sh, startTestModel } from './support/model.js';
-import { type Env, errand } from './support/process.js';
+import { type Env, errand, Process } from './support/process.js';
 
 afterEach(cleanUp);
 
 const LISTENING = /listening on (http:[^,]+),/;
 
-async function run(args: string[], env: Env = {}, folder = scratchFolder()) {
-  const process = errand(args, folder, env);
-  return { code: await process.exited, stdout: process.stdout, stderr: process.stderr };
-}
+const run = (args: string[], env: Env = {}, folder = scratchFolder()) =>
+  errand(args, folder, env).outcome();
 
 /** A PATH that starts with one program, made of this shell text. */
 function pathWith(program: string, script: string): string {
@@ -67,9 +63,7 @@ describe('serve', () => {
     const env = { ERRAND_PORT: '0', ERRAND_MODEL_URL: (await startTestModel()).url };
     const first = errand(['serve'], folder, env);
     const curl = await first.prints(/(curl .*)\n/);
-    const { stdout } = await promisify(execFile)('sh', ['-c', curl], {
-      env: { PATH: process.env.PATH },
-    });
+    const { stdout } = await new Process(['sh', '-c', curl]).outcome();
     const job = JSON.parse(stdout);
     expect(job).toMatchObject({ status: 'completed', output: 'Done.' });
     expect(await run(['serve'], env, folder)).toMatchObject({

@@ -1,19 +1,21 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import {
   appendFileSync,
   chmodSync,
   existsSync,
+  mkdirSync,
   mkdtempSync,
   readdirSync,
+  readFileSync,
+  rmSync,
   statSync,
   symlinkSync,
+  writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { removeTree } from '#base/disk';
 import { cleanUp, gate, onCleanup, processesWith, uniqueSleep, until } from './support/basics.js';
-import { type Desk, openDesk } from './support/local.js';
+import { type Desk, openDesk, openTerminal } from './support/local.js';
 import { startHttpMock } from './support/mcp.js';
 import {
   after,
@@ -25,7 +27,7 @@ import {
   startTestModel,
   type TestModel,
 } from './support/model.js';
-import { type Env, ERRAND, errand, Process } from './support/process.js';
+import { type Env, errand, runSync } from './support/process.js';
 
 let model: TestModel;
 beforeAll(async () => {
@@ -33,10 +35,10 @@ beforeAll(async () => {
 });
 afterAll(cleanUp);
 
-async function run(desk: Desk, args: string[], env: Env = {}) {
-  const child = errand(args, desk.folder, { ...desk.env, ...env });
-  return { code: await child.exited, stdout: child.stdout, stderr: child.stderr };
-}
+const run = (desk: Desk, args: string[], env: Env = {}, input?: string) =>
+  errand(args, desk.folder, { ...desk.env, ...env }, input).outcome();
+const sitAt = (desk: Desk, env: Env = {}) =>
+  openTerminal(['--no-distill'], desk.folder, { ...desk.env, ...env });
 
 const heard = ({ requests }: Scenario) => requests.at(-1)?.messages ?? [];
 const results = (scenario: Scenario) =>
@@ -107,9 +109,8 @@ test("keeps stored secrets in the user's folder, whatever the directory holds", 
   desk.write('.errand/secrets/name.json', 'planted');
   desk.write('own.yaml', 'model: "${secret:name}"');
   const env = { ...desk.env, ERRAND_SECRET_PASSWORD: 'open sesame' };
-  const script = 'echo stored-name | "$0" "$1" secret set name --local';
-  const setter = new Process(['sh', '-c', script, process.execPath, ERRAND], desk.folder, env);
-  expect(await setter.exited).toBe(0);
+  const stored = await run(desk, ['secret', 'set', 'name', '--local'], env, 'stored-name\n');
+  expect(stored.code).toBe(0);
   expect(readdirSync(join(desk.home, '.config/errand/secrets'))).toEqual(['name.json']);
   const { stdout } = await run(desk, ['--config', 'own.yaml', '--explain-routing', 'Hi.'], env);
   expect(stdout).toContain('stored-name');
@@ -213,15 +214,14 @@ test('takes a request from each line of a pipe, runs no tool in a dry run, and g
   const dry = model.play(write('a.txt'), DONE);
   const busy = model.play((_, { response }) => void response.writeHead(429).end());
   const flags = '--dry-run --max-retries 2 --retry-delay 1 --no-distill';
-  const script = `printf '%s\r\n\n%s\nexit\nnot this\n' "$2" "$3" | "$0" "$1" ${flags}`;
-  const command = ['sh', '-c', script, process.execPath, ERRAND, dry.prompt, busy.prompt];
-  const child = new Process(command, desk.folder, desk.env);
+  const input = `${dry.prompt}\r\n\n${busy.prompt}\nexit\nnot this\n`;
+  const { code, stderr } = await run(desk, flags.split(' '), {}, input);
 
-  expect(await child.exited).toBe(1);
+  expect(code).toBe(1);
   expect(results(dry)).toEqual(['[dry-run] Tool not executed.']);
   expect(existsSync(join(desk.folder, 'a.txt'))).toBe(false);
   expect(busy.requests).toHaveLength(2);
-  expect(child.stderr).toMatch(/Error: .*429/);
+  expect(stderr).toMatch(/Error: .*429/);
   expect(JSON.parse(desk.read('agent_memory/conversation.json'))).toHaveLength(4);
 });
 
@@ -237,22 +237,66 @@ test('--sandbox bwrap confines commands to the directory, which stays as it is',
   expect(statSync(desk.folder)).toMatchObject({ mode: before.mode, uid: before.uid });
 });
 
-test('a kill loses only the step in flight, even if it tears the log', async () => {
-  const desk = openDesk(model.url);
+/** Kills errand during the second of a turn's two calls, and gives the turn's log. */
+async function killMidTurn(desk: Desk) {
   const sleep = uniqueSleep();
   const killed = model.play(sh('echo once >> count; echo first'), sh(sleep));
   const child = errand(['--prompt', killed.prompt], desk.folder, desk.env);
   await until(() => processesWith(sleep).length > 0);
   await child.kill();
   await until(() => processesWith(sleep).length === 0);
-  const [log = ''] = desk.stateFiles();
-  appendFileSync(log, '{"type":"tool.en');
+  return desk.stateFiles()[0] ?? '';
+}
+
+test('a kill loses only the step in flight, even if it tears the log', async () => {
+  const desk = openDesk(model.url);
+  appendFileSync(await killMidTurn(desk), '{"type":"tool.en');
 
   const next = model.play(DONE);
   const { code, stderr } = await run(desk, ['--no-distill', '--prompt', next.prompt]);
   expect(stderr).toMatch(/interrupted run .* is now in memory, but for its unfinished last event/);
   expect(results(next)).toEqual(['first\n', expect.stringContaining('outcome is unknown')]);
   expect([code, desk.read('count'), desk.stateFiles()]).toEqual([0, 'once\n', []]);
+});
+
+test.each([
+  { log: 'new', folder: 'deleted', returns: false },
+  { log: 'new', folder: 'made anew', returns: false },
+  { log: 'unmarked', folder: 'deleted', returns: false },
+  { log: 'unmarked', folder: 'made anew', returns: true },
+])(
+  'a killed turn with a $log log returns to a folder that was $folder: $returns',
+  async (given) => {
+    const desk = openDesk(model.url);
+    const log = await killMidTurn(desk);
+    // The first release left no marker in the memory folder.
+    if (given.log === 'unmarked') {
+      writeFileSync(log, readFileSync(log, 'utf8').replace(',"marked":true', ''));
+    }
+    rmSync(join(desk.folder, 'agent_memory'), { recursive: true });
+    if (given.folder === 'made anew') mkdirSync(join(desk.folder, 'agent_memory'));
+
+    const next = model.play(DONE);
+    await run(desk, ['--no-distill', '--prompt', next.prompt]);
+    expect(results(next).includes('first\n')).toBe(given.returns);
+    expect(desk.read('agent_memory/conversation.json').includes('echo once')).toBe(given.returns);
+    expect(desk.stateFiles()).toEqual([]);
+  },
+);
+
+test('git tools work from a subfolder of a repository, and never commit the memory', async () => {
+  const desk = openDesk(model.url);
+  desk.write('app/a.txt', 'a');
+  const git = (...args: string[]) => runSync(['git', ...args], desk.folder, desk.env).stdout;
+  git('init', '-qb', 'main');
+  const first = model.play(DONE);
+  const second = model.play(call('git_status'), call('git_commit', { message: 'Add a' }), DONE);
+  const input = `${first.prompt}\n${second.prompt}\n`;
+  await errand(['--yes', '--no-distill'], join(desk.folder, 'app'), desk.env, input).exited;
+
+  expect(results(second)[0]).toMatch(/^## .*main/);
+  expect(existsSync(join(desk.folder, 'app/agent_memory/conversation.json'))).toBe(true);
+  expect(git('ls-tree', '-r', '--name-only', 'HEAD')).toBe('app/a.txt\n');
 });
 
 test('instances that end at once in one memory folder lose no turn', async () => {
@@ -267,28 +311,6 @@ test('instances that end at once in one memory folder lose no turn', async () =>
   const stored = desk.read('agent_memory/conversation.json').match(/Play scenario \d+\./g);
   expect(stored?.toSorted()).toEqual(scenarios.map(({ prompt }) => prompt).toSorted());
 });
-
-/** errand on a pseudo-terminal, which `script` provides. */
-function sitAt(desk: Desk, env: Env = {}) {
-  const child = spawn('script', ['-qefc', 'exec "$NODE" "$MAIN" --no-distill', '/dev/null'], {
-    cwd: desk.folder,
-    env: { ...desk.env, NODE: process.execPath, MAIN: ERRAND, TERM: 'xterm', ...env },
-  });
-  onCleanup(() => child.kill('SIGKILL'));
-  let screen = '';
-  let read = 0;
-  child.stdout.setEncoding('utf8').on('data', (text: string) => (screen += text));
-  return {
-    exited: once(child, 'close').then(([code]) => code),
-    screen: () => screen,
-    type: (keys: string) => child.stdin.write(keys),
-    /** Waits for a text after the last one that was waited for, and gives all up to it. */
-    async sees(text: string) {
-      await until(() => screen.includes(text, read));
-      return screen.slice(read, (read = screen.indexOf(text, read) + text.length));
-    },
-  };
-}
 
 test('on a terminal: streams, cancels, shows a change before it asks, and keeps a history', async () => {
   const desk = openDesk(model.url);

@@ -1,11 +1,13 @@
 import { Command, CommanderError, Option } from 'commander';
+import { messageOf } from '#base';
 import { isAcpCommand, runAcp } from './commands/acp/command.js';
 import { addClientCommands } from './commands/client/commands.js';
 import { givenFlags, runCsagent } from './commands/csagent/command.js';
 import { addCsagentFlags } from './commands/csagent/flags.js';
+import type { Flags } from './settings.js';
+import { note } from './terminal/output.js';
 import { version } from './version.js';
 
-type Flags = Record<string, string | undefined>;
 type Action = (flags: Flags, argument: string | undefined) => Promise<number>;
 
 /** Secrets have no flags, because a command line is visible to every user of the machine. */
@@ -40,7 +42,7 @@ const COMMANDS: [usage: string, description: string, action: Action][] = [
   [
     'demo [prompt]',
     'run one job and show it live',
-    async (flags, prompt) => (await import('./commands/demo/demo.js')).demo(flags, prompt),
+    async (flags, prompt) => (await import('./commands/demo.js')).demo(flags, prompt),
   ],
   [
     'doctor',
@@ -49,7 +51,7 @@ const COMMANDS: [usage: string, description: string, action: Action][] = [
   ],
 ];
 
-/** The exit code: 0, 1 for a failure, 2 for wrong usage or configuration. */
+/** Gives the exit code: 0, 1 for a failure, 2 for wrong usage or configuration. */
 export async function main(argv: string[]): Promise<number> {
   const args = argv.slice(2);
   let exitCode = 0;
@@ -76,7 +78,7 @@ export async function main(argv: string[]): Promise<number> {
     .command('create <name>')
     .description('make a secret, and print its lines for the config file')
     .action((name: string) =>
-      finish(import('./commands/key.js').then(({ createKey }) => createKey(name))),
+      finish(import('./commands/secrets.js').then(({ createKey }) => createKey(name))),
     );
 
   const secret = program
@@ -94,7 +96,7 @@ export async function main(argv: string[]): Promise<number> {
     )
     .action((name: string, { local }: { local?: boolean }) =>
       finish(
-        import('./commands/secret.js').then(({ setSecret }) =>
+        import('./commands/secrets.js').then(({ setSecret }) =>
           setSecret(settingFlags(secret), name, local === true),
         ),
       ),
@@ -115,12 +117,19 @@ export async function main(argv: string[]): Promise<number> {
     else await program.parseAsync(args[0] === '/?' ? ['--help'] : args, { from: 'user' });
   } catch (error) {
     if (error instanceof CommanderError) exitCode = error.exitCode === 0 ? 0 : 2;
-    else exitCode = (await import('./failure.js')).reportFailure(error);
+    else exitCode = await reportFailure(error);
   }
   await Promise.all(
     [process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))),
   );
   return exitCode;
+}
+
+/** Prints why a command failed, and gives the exit code. */
+async function reportFailure(error: unknown): Promise<number> {
+  const isBug = error instanceof TypeError || error instanceof ReferenceError;
+  note(`errand: ${isBug ? error.stack : messageOf(error)}`);
+  return error instanceof (await import('#config')).ConfigError ? 2 : 1;
 }
 
 function settingFlags(command: Command): Flags {

@@ -3,8 +3,8 @@ import { dirname, join } from 'node:path';
 import { loadSettings, watchConfig } from '#config';
 import { type Local, openLocal } from '#local';
 import { openServices } from '#runtime';
-import { onCleanup, scratchFolder } from './basics.js';
-import type { Env } from './process.js';
+import { onCleanup, scratchFolder, until } from './basics.js';
+import { type Env, ERRAND, INTERACTIVE, Process } from './process.js';
 import { startSandbox } from './workspace.js';
 
 /** A directory to work in, and a home folder apart from it. */
@@ -33,6 +33,32 @@ export function openDesk(modelUrl: string): Desk {
       readdirSync(join(home, '.local/state'), { recursive: true, withFileTypes: true })
         .filter((entry) => !entry.isDirectory())
         .map((entry) => join(entry.parentPath, entry.name)),
+  };
+}
+
+export interface Terminal {
+  exited: Promise<number | null>;
+  screen: () => string;
+  type: (keys: string) => void;
+  /** Waits for a text after the last one that was waited for, and gives all up to it. */
+  sees: (text: string) => Promise<string>;
+}
+
+/** Runs errand on a pseudo-terminal, which `script` provides. */
+export function openTerminal(args: string[], cwd: string, env: Env): Terminal {
+  const words = [process.execPath, ERRAND, ...args];
+  const command = words.map((word) => `'${word.replaceAll("'", String.raw`'\''`)}'`).join(' ');
+  const script = ['script', '-qefc', `exec ${command}`, '/dev/null'];
+  const child = new Process(script, cwd, { TERM: 'xterm', ...env }, INTERACTIVE);
+  let read = 0;
+  return {
+    exited: child.exited,
+    screen: () => child.stdout,
+    type: (keys) => void child.pipes.stdin.write(keys),
+    async sees(text) {
+      await until(() => child.stdout.includes(text, read));
+      return child.stdout.slice(read, (read = child.stdout.indexOf(text, read) + text.length));
+    },
   };
 }
 

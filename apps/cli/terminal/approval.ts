@@ -1,10 +1,11 @@
 import { structuredPatch } from 'diff';
-import type { Action, ActionAnswer } from '#protocol';
+import type { Action, ActionAnswer, Follower } from '#protocol';
 import type { Preview } from '#tools';
-import { changeBy } from '../standalone/calls.js';
+import { canAsk, discardTypeAhead, interrupt, readLine } from './input.js';
 import { type Colour, note, paint } from './output.js';
-import { canAsk, discardTypeAhead, readLine } from './input.js';
 
+const QUESTION = 'Allow? [y]es, [n]o, [a]lways, never, or say what to do instead: ';
+const MAX_REASON_CHARS = 4000;
 const MAX_DIFF_LINES = 500;
 const DIFF_TIMEOUT_MS = 2000;
 
@@ -21,29 +22,58 @@ const DECISIONS = new Map<string, ActionAnswer['decision']>([
 
 const COLOURS: Partial<Record<string, Colour>> = { '+': 'green', '-': 'red', '@': 'dim' };
 
-/** Shows what a call would do, and asks. Any other answer refuses it, and is told to the model. */
-export async function askApproval(
-  action: Action,
-  workspace: string,
-  signal: AbortSignal,
-): Promise<ActionAnswer> {
-  if (!canAsk()) {
-    note(`${action.name} was refused, because there is no terminal to ask. --yes allows it.`);
+export interface ApprovalOptions {
+  /** The value of `--yes`, which allows every call. A command without that flag leaves it out. */
+  yes?: boolean;
+  /** With no terminal, an approval stays open for someone else. By default it is refused. */
+  leavesOpen?: boolean;
+  /** What a call would make of a file. Only a job on this machine can show that. */
+  preview?: (action: Action) => Promise<Preview | undefined>;
+}
+
+/** Answers the approvals of a job and of its children, by asking the user. */
+export function createApprover({ yes, leavesOpen, preview }: ApprovalOptions): Follower['ask'] {
+  return async (action, call, settled) => {
+    if (action.type !== 'approval' || (leavesOpen && !canAsk())) {
+      note(`${action.name} needs an answer (${action.id}).`);
+      return undefined;
+    }
+    if (yes) return { decision: 'allow' };
+    if (canAsk()) {
+      // The transcript gives a child's call an id of its own.
+      if (call.id !== action.call_id) note(`The job ${action.job}, which this one started, asks:`);
+      return ask(action, await preview?.(action).catch(() => undefined), settled);
+    }
+    const remedy = yes === false ? ' --yes allows it.' : '';
+    note(`${action.name} was refused, because there is no terminal to ask.${remedy}`);
     return { decision: 'reject', reason: 'There is no terminal to ask in.' };
-  }
-  const change = await changeBy(action, workspace);
+  };
+}
+
+/** Shows what a call would do, and asks. Any other answer refuses it, and is told to the model. */
+async function ask(
+  action: Action,
+  change: Preview | undefined,
+  signal: AbortSignal,
+): Promise<ActionAnswer | undefined> {
+  if (signal.aborted) return undefined;
   const [title, lines] = (change && describeChange(change)) ?? ['', listArguments(action)];
-  const shown = lines.map((line) => paint(COLOURS[line.charAt(0)], visible(line), process.stderr));
-  const heading = paint('bold', visible(`${action.name} ${title}`.trim()), process.stderr);
+  const shown = lines.map((line) =>
+    paint(COLOURS[line.charAt(0)], escapeControls(line), process.stderr),
+  );
+  const heading = paint('bold', escapeControls(`${action.name} ${title}`.trim()), process.stderr);
   process.stderr.write(`${[heading, ...shown].join('\n')}\n`);
 
-  await discardTypeAhead();
-  const question = 'Allow? [y]es, [n]o, [a]lways, never, or say what to do instead: ';
-  const typed = await readLine(question, { signal });
-  if (typed.kind === 'interrupt') process.emit('SIGINT');
+  if (!(await discardTypeAhead(signal))) return undefined;
+  const typed = await readLine(QUESTION, { signal });
+  if (typed.kind === 'interrupt') {
+    // An answer would let the job go on while it is being cancelled.
+    interrupt();
+    return undefined;
+  }
   const text = typed.kind === 'line' ? typed.text.trim() : '';
   const decision = DECISIONS.get(text.toLowerCase());
-  return decision ? { decision } : { decision: 'reject', reason: text };
+  return decision ? { decision } : { decision: 'reject', reason: text.slice(0, MAX_REASON_CHARS) };
 }
 
 function describeChange({ path, before, after }: Preview): [string, string[]] | undefined {
@@ -62,6 +92,7 @@ function describeChange({ path, before, after }: Preview): [string, string[]] | 
   return [path + remark, lines];
 }
 
+/** Nothing is cut off, because that part could be the one that matters. */
 function listArguments({ arguments: input }: Action): string[] {
   return Object.entries(input).flatMap(([name, value]) =>
     `${name}: ${typeof value === 'string' ? value : JSON.stringify(value)}`
@@ -70,8 +101,8 @@ function listArguments({ arguments: input }: Action): string[] {
   );
 }
 
-/** Removing a control sequence, as `harmless` does, would hide part of what is approved. */
-function visible(line: string): string {
+/** Removing a control sequence, as `stripControls` does, would hide part of what is approved. */
+function escapeControls(line: string): string {
   return line.replace(
     /[^\P{Cc}\t]|[\p{Cf}\u2028\u2029]/gu,
     (char) => `\\u{${char.codePointAt(0)?.toString(16)}}`,

@@ -1,5 +1,4 @@
 import { createInterface } from 'node:readline';
-import { setTimeout as sleep } from 'node:timers/promises';
 
 /** Lines that come this close together were pasted. */
 const PASTE_MS = 30;
@@ -57,13 +56,33 @@ export function readLine(
   );
 }
 
-/** What was typed before a question was shown is not its answer. */
-export async function discardTypeAhead(): Promise<void> {
+/** Does what Ctrl-C does while the terminal is not raw. */
+export function interrupt(): void {
+  process.kill(process.pid, 'SIGINT');
+}
+
+/**
+ * Drops what was typed before a question was shown, which is not its answer. Gives false if the
+ * question is no longer wanted: that input held a Ctrl-C, or the signal has aborted.
+ */
+export function discardTypeAhead(signal: AbortSignal): Promise<boolean> {
   const { stdin } = process;
-  const watch = (keys: Buffer): void => {
-    if (keys.includes('\u0003')) process.emit('SIGINT');
-  };
-  stdin.setRawMode(true).on('data', watch).resume();
-  await sleep(PASTE_MS);
-  stdin.off('data', watch).pause().setRawMode(false);
+  return new Promise((resolve) => {
+    // After an abort, the next prompt may take the terminal at once, so this lets go of it at once.
+    const finish = (isWanted: boolean): void => {
+      clearTimeout(timer);
+      signal.removeEventListener('abort', withdraw);
+      stdin.off('data', watch).pause().setRawMode(false);
+      resolve(isWanted);
+    };
+    const withdraw = (): void => finish(false);
+    const watch = (keys: Buffer): void => {
+      if (!keys.includes('\u0003')) return;
+      withdraw();
+      interrupt();
+    };
+    const timer = setTimeout(finish, PASTE_MS, true);
+    signal.addEventListener('abort', withdraw);
+    stdin.setRawMode(true).on('data', watch).resume();
+  });
 }

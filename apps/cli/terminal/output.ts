@@ -3,8 +3,8 @@ import { stripVTControlCharacters } from 'node:util';
 // A reader that has gone, as in `errand serve | head`, must not take the service with it.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
 
-/** Text from a model, a tool or a server, made unable to drive the terminal. */
-export function harmless(text: string): string {
+/** Makes text from a model, a tool or a server unable to drive the terminal. */
+export function stripControls(text: string): string {
   return stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]|[\u202A-\u202E\u2066-\u2069]/gu, '');
 }
 
@@ -20,17 +20,24 @@ export function paint(
   return isShown ? `\u001B[${COLOURS[colour]}m${text}\u001B[0m` : text;
 }
 
-export function dim(text: string): string {
-  return paint('dim', text);
-}
-
 export function print(line: string): void {
-  process.stdout.write(`${harmless(line)}\n`);
+  process.stdout.write(`${stripControls(line)}\n`);
 }
 
-/** For progress and errors, which are not a command's result. */
+/** Invisible characters are escaped, so the JSON cannot drive a terminal and loses nothing. */
+export function printJson(value: unknown): void {
+  const json = JSON.stringify(value).replace(/[\p{Cc}\p{Cf}\u2028\u2029]/gu, (character) =>
+    character
+      .split('')
+      .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`)
+      .join(''),
+  );
+  process.stdout.write(`${json}\n`);
+}
+
+/** Prints progress and errors, which are not a command's result. */
 export function note(line: string): void {
-  process.stderr.write(`${harmless(line)}\n`);
+  process.stderr.write(`${stripControls(line)}\n`);
 }
 
 export function warn(message: string): void {

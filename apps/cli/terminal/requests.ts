@@ -1,13 +1,13 @@
 import { appendFile, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { stateFolder } from '../standalone/instance.js';
-import { note, paint } from './output.js';
+import { stateFolder } from '#local';
 import { canAsk, readLine } from './input.js';
+import { note, paint } from './output.js';
 
 const MAX_HISTORY = 1000;
 
-/** What the user types, or the lines of a pipe, up to `exit`. */
+/** Gives what the user types, or the lines of a pipe, up to `exit`. */
 export async function* readRequests(signal: AbortSignal): AsyncGenerator<string> {
   const lines = canAsk() ? typedLines(signal) : createInterface({ input: process.stdin, signal });
   for await (const line of lines) {
@@ -38,7 +38,7 @@ async function* typedLines(signal: AbortSignal): AsyncGenerator<string> {
   }
 }
 
-/** Newest first. A history that cannot be kept is no reason to stop. */
+/** Gives the newest first. A history that cannot be kept is no reason to stop. */
 async function readHistory(file: string): Promise<string[]> {
   const all = (await readFile(file, 'utf8').catch(() => '')).split(/\r?\n/).filter(Boolean);
   const kept = all.slice(-MAX_HISTORY);

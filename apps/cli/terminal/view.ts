@@ -1,72 +1,113 @@
-import { oneLine } from '#base';
-import { type JobEvent, subjectOf } from '#protocol';
-import { excerpt } from '../commands/demo/render.js';
-import { warnOf } from '../standalone/config.js';
-import { type Colour, harmless, note, paint } from './output.js';
+import { oneLine, shorten } from '#base';
+import { type Call, hasResult, type Item, type Job } from '#protocol';
+import { type Colour, note, paint, showWarning, stripControls } from './output.js';
 
 const USUAL_COLUMNS = 160;
+const EXCERPT_CHARS = 160;
+const EXCERPT_LINES = 6;
 
-/** Shows a turn: the model's text, and unless `quiet` a few lines for each call. */
-export function createView(quiet: boolean): (event: JobEvent) => void {
-  const { stdout } = process;
-  /** What kind of text the line in progress holds. */
+export interface ViewOptions {
+  /** Default: standard output. */
+  out?: NodeJS.WriteStream;
+  /**
+   * The job is a turn of a conversation, and `out` gets only what the agent says and does. Remarks
+   * go to standard error, and a pipe gets each reply once it is whole and cannot be retracted.
+   */
+  isTurn?: boolean;
+  /** Only the model's text is shown. */
+  quiet?: boolean;
+}
+
+/** Shows a job: the model's text as it comes, and a few lines for each call. */
+export function createView(options: ViewOptions = {}): (item: Item) => void {
+  const { out = process.stdout, isTurn = false, quiet = false } = options;
+  const streams = out.isTTY || !isTurn;
+  const runningCalls = new Set<string>();
+  /** What the line in progress holds. */
   let open: 'text' | 'reasoning' | undefined;
-  const endLine = (): void => {
-    if (open) stdout.write('\n');
+
+  function endLine(): void {
+    if (open) out.write('\n');
     open = undefined;
-  };
-  const stream = (kind: 'text' | 'reasoning', piece: string): void => {
-    // Text that was printed cannot be taken back, so a pipe gets only whole replies.
-    const text = stdout.isTTY ? harmless(piece) : '';
+  }
+
+  function stream(kind: 'text' | 'reasoning', piece: string): void {
+    const text = stripControls(piece);
     if (text === '') return;
     if (open !== kind) endLine();
-    stdout.write(kind === 'text' ? text : paint('dim', text));
+    out.write(kind === 'text' ? text : paint('dim', text, out));
     open = text.endsWith('\n') ? undefined : kind;
-  };
-  const detail = (colour: Colour, text: string): void => {
-    endLine();
-    if (!quiet) stdout.write(`${paint(colour, harmless(text))}\n`);
-  };
-  const aside = (text: string): void => {
-    endLine();
-    note(text);
-  };
+  }
 
-  return (event) => {
-    switch (event.type) {
-      case 'job.started': {
-        const { profile, model, reason } = event.data;
-        return profile === 'chat'
-          ? detail('dim', `[model: ${model} (chat: ${reason})]`)
-          : undefined;
+  function line(text: string, colour?: Colour): void {
+    endLine();
+    if (!quiet) out.write(`${paint(colour, stripControls(text), out)}\n`);
+  }
+
+  function remark(text: string, colour?: Colour): void {
+    endLine();
+    if (isTurn) note(text);
+    else line(text, colour);
+  }
+
+  function showCall(call: Call): void {
+    if (call.status === 'pending') return;
+    if (!runningCalls.delete(call.id)) {
+      line(oneLine(`→ ${call.name} ${call.subject}`, (out.columns || USUAL_COLUMNS) - 1), 'cyan');
+    }
+    if (hasResult(call)) line(excerpt(call.output), call.status === 'ok' ? 'dim' : 'red');
+    else runningCalls.add(call.id);
+  }
+
+  return (item) => {
+    switch (item.type) {
+      case 'start':
+        if (!isTurn) line(`${item.job} started on the model ${item.model}`, 'dim');
+        else if (item.profile === 'chat')
+          line(`[model: ${item.model} (chat: ${item.reason})]`, 'dim');
+        break;
+      case 'text':
+      case 'reasoning':
+        if (streams && (item.type === 'text' || !quiet)) stream(item.type, item.text);
+        break;
+      case 'retraction':
+        remark(`(asking again: ${item.reason})`, 'dim');
+        break;
+      case 'reply':
+        if (!streams) stream('text', stripControls(item.text).trimEnd());
+        endLine();
+        break;
+      case 'call':
+        showCall(item.call);
+        break;
+      case 'setup':
+      case 'check': {
+        const name = item.type === 'setup' ? 'set-up' : `check ${item.attempt}`;
+        line(item.passed ? `${name} passed` : `${name} failed\n${excerpt(item.output)}`);
+        break;
       }
-      case 'text.delta':
-        return stream('text', event.data.text);
-      case 'reasoning.delta':
-        return quiet ? undefined : stream('reasoning', event.data.text);
-      case 'step.reset':
-        return aside(`(asking again: ${event.data.reason})`);
-      case 'model.replied': {
-        const text = harmless(event.data.text).trimEnd();
-        if (!stdout.isTTY && text) stdout.write(`${text}\n`);
-        return endLine();
-      }
-      case 'tool.started': {
-        const width = (stdout.columns || USUAL_COLUMNS) - 1;
-        return detail('cyan', oneLine(`→ ${event.data.name} ${subjectOf(event.data)}`, width));
-      }
-      case 'tool.ended':
-        if (event.data.status === 'denied') detail('cyan', `→ ${event.data.name}`);
-        return detail(event.data.status === 'ok' ? 'dim' : 'red', excerpt(event.data.output));
       case 'warning':
         endLine();
-        return warnOf(event.data);
-      case 'job.failed':
-        return aside(`Error: ${event.data.error?.message}`);
-      case 'job.cancelled':
-        return aside('Cancelled.');
+        if (isTurn) showWarning(item);
+        else line(`warning: ${item.message}`);
+        break;
+      case 'end':
+        if (!isTurn) remark(summarise(item.job));
+        else if (item.job.error) remark(`Error: ${item.job.error.message}`);
+        else if (item.job.status === 'cancelled') remark('Cancelled.');
+        break;
       default:
-        return undefined;
     }
   };
+}
+
+function excerpt(output: string): string {
+  const lines = output.trimEnd().split('\n');
+  const shown = lines.length > EXCERPT_LINES ? [...lines.slice(0, EXCERPT_LINES), '…'] : lines;
+  return shown.map((text) => `  ${shorten(text, EXCERPT_CHARS)}`).join('\n');
+}
+
+function summarise({ status, error, steps, usage }: Job): string {
+  const cost = `${steps} step(s), ${usage.input_tokens + usage.output_tokens} tokens`;
+  return error ? `Job failed (${error.code}): ${error.message}` : `Job ${status}: ${cost}.`;
 }

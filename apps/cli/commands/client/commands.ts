@@ -71,18 +71,18 @@ export function addClientCommands(
     .option('--status <status>', 'queued, running, waiting, completed, failed or cancelled')
     .option('--session <name>', "only this session's")
     .option('--limit <number>', 'at most this many', count, 20)
-    .action((flags: JobsFlags) => finish(import('./jobs.js').then(({ jobs }) => jobs(flags))));
+    .action((flags: JobsFlags) => finish(import('./jobs.js').then(({ list }) => list(flags))));
 
   command(
     'watch <id>',
     'show a job from its start to its end',
     'print an event a line, as JSON',
   ).action((id: string, flags: CommonFlags) =>
-    finish(import('./watch.js').then(({ watch }) => watch(id, flags))),
+    finish(import('./jobs.js').then(({ watch }) => watch(id, flags))),
   );
 
   command('cancel <id>', 'cancel a job', 'print the job, as JSON').action(
     (id: string, flags: CommonFlags) =>
-      finish(import('./cancel.js').then(({ cancel }) => cancel(id, flags))),
+      finish(import('./jobs.js').then(({ cancel }) => cancel(id, flags))),
   );
 }

@@ -1,23 +1,24 @@
 import { oneLine } from '#base';
-import { type Job, JobStatus, parseOrThrow } from '#protocol';
-import { note, print } from '../../terminal/output.js';
-import type { JobsFlags } from './commands.js';
-import { printJson } from './json.js';
+import { followJob, hasEnded, type Job, type Jobs, JobStatus, parseOrThrow } from '#protocol';
+import { createApprover } from '../../terminal/approval.js';
+import { note, print, printJson } from '../../terminal/output.js';
+import { createView } from '../../terminal/view.js';
+import type { CommonFlags, JobsFlags } from './commands.js';
 import { withService, wrongUsage } from './service.js';
 
 const HEADINGS = ['ID', 'STATUS', 'CREATED', 'SESSION', 'PROMPT'];
 const PROMPT_CHARS = 50;
 
-export function jobs(flags: JobsFlags): Promise<number> {
-  return withService(flags, async ({ client }) => {
+export function list(flags: JobsFlags): Promise<number> {
+  return withService(flags, async ({ jobs }) => {
     const status = parseOrThrow(JobStatus.optional(), flags.status?.toLowerCase(), () =>
       wrongUsage(`--status must be one of ${JobStatus.options.join(', ')}.`),
     );
     const { session, limit, json } = flags;
     const rows: string[][] = [];
-    for await (const job of client.jobs.list({ status, session, limit })) {
+    for await (const job of jobs.list({ status, session, limit })) {
       if (json) printJson(job);
-      else rows.push(rowOf(job));
+      else rows.push(toRow(job));
     }
     if (rows.length > 0) printTable([HEADINGS, ...rows]);
     else if (!json) note('There are no such jobs.');
@@ -25,7 +26,42 @@ export function jobs(flags: JobsFlags): Promise<number> {
   });
 }
 
-function rowOf({ id, status, created_at, session, prompt }: Job): string[] {
+/** The job may be someone else's, so Ctrl-C does not cancel it, and no approval is refused unasked. */
+export function watch(id: string, flags: CommonFlags): Promise<number> {
+  return withService(flags, async ({ jobs, patientJobs }) => {
+    await jobs.get(id);
+    const { job } = await followJob(flags.json ? printingEvents(patientJobs) : patientJobs, id, {
+      onItem: flags.json ? undefined : createView(),
+      ask: createApprover({ leavesOpen: true }),
+    });
+    return job.status === 'completed' ? 0 : 1;
+  });
+}
+
+export function cancel(id: string, flags: CommonFlags): Promise<number> {
+  return withService(flags, async ({ jobs }) => {
+    const job = await jobs.cancel(id);
+    if (flags.json) printJson(job);
+    else if (!hasEnded(job.status)) print(`${job.id} is being cancelled.`);
+    else print(`${job.id} ${job.status === 'cancelled' ? 'is' : 'had already'} ${job.status}.`);
+    return 0;
+  });
+}
+
+function printingEvents(jobs: Jobs): Pick<Jobs, 'events' | 'get' | 'answer'> {
+  return {
+    get: jobs.get.bind(jobs),
+    answer: jobs.answer.bind(jobs),
+    async *events(id, options) {
+      for await (const event of jobs.events(id, options)) {
+        printJson(event);
+        yield event;
+      }
+    },
+  };
+}
+
+function toRow({ id, status, created_at, session, prompt }: Job): string[] {
   return [id, status, created_at.replace(/\.\d+/, ''), session, oneLine(prompt, PROMPT_CHARS)];
 }
 

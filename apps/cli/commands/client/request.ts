@@ -1,21 +1,21 @@
 import { createReadStream } from 'node:fs';
 import { basename, relative, sep } from 'node:path';
 import type { Readable } from 'node:stream';
+import { getStreamAsBuffer, MaxBufferError } from 'get-stream';
 import { messageOf } from '#base';
 import { decodeText } from '#base/disk';
-import type { NewJob } from '#client';
-import type { InputFile } from '#protocol';
+import type { InputFile, NewJob } from '#protocol';
 import type { RunFlags } from './commands.js';
 import { wrongUsage } from './service.js';
 
 /** In base64, this fills the 32 MB of a request. */
 const MAX_INPUT_MB = 24;
 
-export async function requestOf(prompt: string | undefined, flags: RunFlags): Promise<NewJob> {
+export async function readRequest(prompt: string | undefined, flags: RunFlags): Promise<NewJob> {
   const { session, agent, model, repo, ref, check, diff, file = [], ask = [] } = flags;
   if (ref !== undefined && repo === undefined) throw wrongUsage('--ref needs --repo.');
   const token = process.env.ERRAND_REPO_TOKEN?.trim() || undefined;
-  const read = inputReader();
+  const read = createInputReader();
   const files: InputFile[] = [];
   for (const path of file) {
     const content = (await read(path, createReadStream(path))).toString('base64');
@@ -44,19 +44,16 @@ function workspacePath(path: string): string {
   return names[0] === '..' ? basename(path) : names.join('/');
 }
 
-function inputReader(): (name: string, input: Readable) => Promise<Buffer> {
+/** Gives a function that reads inputs, up to one limit for all of them together. */
+function createInputReader(): (name: string, input: Readable) => Promise<Buffer> {
   let room = MAX_INPUT_MB * 1024 * 1024;
-  return async (name, input: AsyncIterable<Buffer>) => {
-    const chunks: Buffer[] = [];
-    try {
-      for await (const chunk of input) {
-        room -= chunk.length;
-        if (room < 0) throw new Error(`the prompt and files may have ${MAX_INPUT_MB} MB in all`);
-        chunks.push(chunk);
-      }
-    } catch (error) {
-      throw wrongUsage(`Cannot read ${name}: ${messageOf(error)}.`);
-    }
-    return Buffer.concat(chunks);
+  return async (name, input) => {
+    const bytes = await getStreamAsBuffer(input, { maxBuffer: room }).catch((error: unknown) => {
+      const tooMuch = `the prompt and files may have ${MAX_INPUT_MB} MB in all`;
+      const why = error instanceof MaxBufferError ? tooMuch : messageOf(error);
+      throw wrongUsage(`Cannot read ${name}: ${why}.`);
+    });
+    room -= bytes.length;
+    return bytes;
   };
 }

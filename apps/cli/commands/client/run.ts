@@ -1,23 +1,21 @@
 import { appendFile, writeFile } from 'node:fs/promises';
 import { messageOf } from '#base';
-import type { FollowOptions, Job } from '#client';
-import { createRenderer } from '../demo/render.js';
-import { canAsk } from '../../terminal/input.js';
+import { followJob, type Job } from '#protocol';
 import { stopRequested } from '../../signals.js';
-import { note, print } from '../../terminal/output.js';
-import { askApproval } from './approval.js';
+import { createApprover } from '../../terminal/approval.js';
+import { note, print, printJson } from '../../terminal/output.js';
+import { createView } from '../../terminal/view.js';
 import type { RunFlags } from './commands.js';
-import { printJson } from './json.js';
-import { requestOf } from './request.js';
+import { readRequest } from './request.js';
 import { withService, wrongUsage } from './service.js';
 
 export function run(prompt: string | undefined, flags: RunFlags): Promise<number> {
-  return withService(flags, async ({ client, patientClient: { jobs } }) => {
-    const request = await requestOf(prompt, flags);
-    // Found now, a wrong path costs no job.
+  return withService(flags, async ({ jobs, patientJobs }) => {
+    const request = await readRequest(prompt, flags);
+    // A wrong path is found before a job has been paid for.
     if (flags.diff !== undefined) await appendFile(flags.diff, '').catch(cannotSavePatch);
     const stopped = stopRequested();
-    const created = await client.jobs.create(request, { idempotencyKey: flags.idempotencyKey });
+    const created = await jobs.create(request, { idempotencyKey: flags.idempotencyKey });
     const { id } = created;
     if (flags.detach) {
       if (flags.json) printJson(created);
@@ -26,33 +24,24 @@ export function run(prompt: string | undefined, flags: RunFlags): Promise<number
     }
 
     void stopped
-      .then(() => jobs.cancel(id))
+      .then(() => patientJobs.cancel(id))
       .catch((error: unknown) => note(`errand: ${id} was not cancelled: ${messageOf(error)}`));
-    // Into a pipe goes the answer alone.
-    const progress = process.stdout.isTTY ? process.stdout : process.stderr;
-    const onEvent = flags.json ? undefined : createRenderer((text) => progress.write(text));
-    const job = await jobs
-      .follow(id, { onEvent, onApproval: approver(flags) })
-      .catch((error: unknown) => {
-        note(`The job may still be running. Try: errand watch ${id}`);
-        throw error;
-      });
+    // A pipe gets only the answer.
+    const out = process.stdout.isTTY ? process.stdout : process.stderr;
+    const { job } = await followJob(patientJobs, id, {
+      onItem: flags.json ? undefined : createView({ out }),
+      ask: createApprover({ yes: flags.yes ?? false }),
+    }).catch((error: unknown) => {
+      note(`The job may still be running. Try: errand watch ${id}`);
+      throw error;
+    });
     showResult(job, flags);
     if (flags.diff !== undefined) {
-      const patch = job.changes ? await jobs.diff(id) : '';
+      const patch = job.changes ? await patientJobs.diff(id) : '';
       await writeFile(flags.diff, patch).catch(cannotSavePatch);
     }
     return job.status === 'completed' ? 0 : 1;
   });
-}
-
-function approver({ yes }: RunFlags): FollowOptions['onApproval'] {
-  if (yes) return () => 'allow';
-  if (canAsk()) return askApproval;
-  return ({ name }) => {
-    note(`Refused ${name}: there is no terminal to ask on. --yes allows such calls.`);
-    return { decision: 'reject', reason: 'Nobody is there to approve it.' };
-  };
 }
 
 function cannotSavePatch(error: unknown): never {

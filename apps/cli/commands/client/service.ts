@@ -1,7 +1,7 @@
-import { Client, ErrandError } from '#client';
-import { note } from '../../terminal/output.js';
+import { Client } from '#client';
+import { ErrandError, type Jobs } from '#protocol';
+import { note, printJson } from '../../terminal/output.js';
 import type { CommonFlags } from './commands.js';
-import { printJson } from './json.js';
 
 /** Someone whose service is not running should hear so soon. */
 const FIRST_CONTACT_SECONDS = 5;
@@ -11,8 +11,9 @@ const FOLLOW_SECONDS = 300;
 const USAGE_FAULTS = new Set(['invalid_option', 'invalid_request', 'too_large', 'unauthorized']);
 
 export interface Service {
-  client: Client;
-  patientClient: Client;
+  jobs: Jobs;
+  /** These ride out an outage, for a job that exists already. */
+  patientJobs: Jobs;
 }
 
 /** Runs a command, and turns a refusal into a message and an exit code. */
@@ -22,14 +23,14 @@ export async function withService(
 ): Promise<number> {
   try {
     return await command({
-      client: new Client({ url, retrySeconds: FIRST_CONTACT_SECONDS }),
-      patientClient: new Client({
+      jobs: new Client({ url, retrySeconds: FIRST_CONTACT_SECONDS }).jobs,
+      patientJobs: new Client({
         url,
         retrySeconds: FOLLOW_SECONDS,
         onRetry(error, seconds) {
           if (seconds > 1) note(`${error.message} Trying again.`);
         },
-      }),
+      }).jobs,
     });
   } catch (error) {
     if (!(error instanceof ErrandError)) throw error;

@@ -21,7 +21,7 @@ export async function runCsagent(program: Command): Promise<number> {
 
   const options = (await import('./options.js')).optionsOf({ ...flags, mem });
   if (flags.api) return (await import('../chat-api/index.js')).serveChat(options);
-  return (await import('../../terminal/terminal-agent.js')).runTerminal(options, flags.prompt);
+  return (await import('../../terminal/conversation.js')).runTerminal(options, flags.prompt);
 }
 
 export function givenFlags(program: Command): string[] {
@@ -46,6 +46,6 @@ function memoryArgument(program: Command, { mem }: CsagentFlags): string | undef
 
 function printManual(): number {
   const root = dirname(createRequire(import.meta.url).resolve('#package.json'));
-  process.stdout.on('error', () => undefined).write(readFileSync(join(root, 'docs/local.md')));
+  process.stdout.write(readFileSync(join(root, 'docs/local.md')));
   return 0;
 }

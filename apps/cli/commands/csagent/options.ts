@@ -1,9 +1,10 @@
 import { lstatSync, readdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { ConfigError, type Settings } from '#config';
-import { CONFIRMED_TOOLS } from '#facades/csagent';
+import { BUILT_IN_FACTS } from '#tools';
+import { type LocalSetup, optionalVariable, sandboxModeOf } from '../../local/config.js';
 import { type Flags, readLocalSettings } from '../../settings.js';
-import { type LocalSetup, optionalVariable, sandboxModeOf, warn } from '../../standalone/config.js';
+import { warn } from '../../terminal/output.js';
 import type { CsagentFlags } from './flags.js';
 
 const DEFAULT_MEMORY = 'agent_memory';
@@ -62,7 +63,7 @@ export function optionsOf(given: CsagentFlags): CsagentOptions {
     workspace: process.cwd(),
     memory: memoryFolder(given.mem),
     model: given.model || undefined,
-    asked: CONFIRMED_TOOLS,
+    asked: BUILT_IN_FACTS.filter(({ asks }) => asks).map(({ name }) => name),
     // What does not run needs no approval.
     yes: Boolean(given.yes ?? given.autoApprove) || dryRun,
     mcp: mcpOf(given.mcp ?? given.mcpUrl ?? optionalVariable(settings, 'CSAGENT_MCP_URL')),

@@ -1,56 +1,59 @@
 import { constants } from 'node:os';
-import { Refusal } from '#protocol';
+import { submitWithTask } from '#facades/csagent';
+import { type Errand, Refusal } from '#protocol';
+import { previewCall } from '#tools';
 import { withCleanup } from '../cleanup.js';
-import { openCsagent } from '../commands/csagent/open.js';
+import { openDirectory } from '../commands/csagent/open.js';
 import type { CsagentOptions } from '../commands/csagent/options.js';
-import { warn } from '../standalone/config.js';
-import type { Conversation } from '../standalone/conversation.js';
-import { updateSummary } from '../standalone/update-summary.js';
-import { note } from './output.js';
-import { askApproval } from './approval.js';
+import { createApprover } from './approval.js';
 import { canAsk } from './input.js';
+import { note, warn } from './output.js';
 import { readRequests } from './requests.js';
 import { createView } from './view.js';
 
 /** Works on `prompt`, or else on each request that is typed or piped in. Gives the exit code. */
 export function runTerminal(options: CsagentOptions, prompt: string | undefined): Promise<number> {
   return withCleanup(async (defer) => {
-    const conversation = await openCsagent(options, defer);
+    const local = await openDirectory(options, defer);
     const isAttended = prompt === undefined && canAsk();
     const { leaving, next } = watchSignals(isAttended);
     let turns = 0;
     let failures = 0;
     for await (const request of prompt === undefined ? readRequests(leaving) : [prompt]) {
       turns++;
-      if (!(await takeTurn(conversation, request, options, next()))) failures++;
+      if (!(await takeTurn(local, request, options, next()))) failures++;
     }
     if (options.distill && turns > 0 && !leaving.aborted) {
       if (isAttended) note('Updating the summary. Ctrl-C skips that.');
       const skipped = next();
-      const problem = await updateSummary(conversation, skipped);
+      const problem = await local.updateSummary(skipped);
       if (problem && !skipped.aborted) warn(problem);
     }
     return failures > 0 && !isAttended ? 1 : 0;
   });
 }
 
-/** Whether it completed. */
+/** Runs one request, which `signal` cancels. Gives whether it completed. */
 async function takeTurn(
-  conversation: Conversation,
+  errand: Errand,
   prompt: string,
-  { model, dryRun, task, quiet, workspace }: CsagentOptions,
+  { model, dryRun, task, quiet, workspace: root }: CsagentOptions,
   signal: AbortSignal,
 ): Promise<boolean> {
   try {
-    const { status } = await conversation.run(
-      { prompt, model, dry_run: dryRun, task },
-      {
-        onEvent: createView(quiet),
-        ask: (action) => askApproval(action, workspace, signal),
-        signal,
-      },
-    );
-    return status === 'completed';
+    const { job, follow } = await submitWithTask(errand, { prompt, model, dry_run: dryRun }, task);
+    const cancel = (): void => void errand.jobs.cancel(job.id);
+    if (signal.aborted) cancel();
+    signal.addEventListener('abort', cancel);
+    const ended = await follow({
+      onItem: createView({ isTurn: true, quiet }),
+      // With --yes the agent's rules allow every call, so no approval comes.
+      ask: createApprover({
+        yes: false,
+        preview: (action) => previewCall({ root, staging: root, owner: undefined }, action),
+      }),
+    }).finally(() => signal.removeEventListener('abort', cancel));
+    return ended.job.status === 'completed';
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     note(`Error: ${error.message}`);

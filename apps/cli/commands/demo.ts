@@ -1,23 +1,36 @@
 import { mkdtemp } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { resolve } from 'node:path';
-import { EventSourceParserStream } from 'eventsource-parser/stream';
 import { removeTree } from '#base/disk';
 import { createLogger, type Logger } from '#base/telemetry';
+import { Client } from '#client';
 import { ConfigError, mergeKeys, newSecret, type Settings } from '#config';
-import { JobEvent } from '#protocol';
-import { startScriptedModel } from '#scripted-model';
+import { followJob, type Jobs } from '#protocol';
+import { inOrder, startScriptedModel } from '#scripted-model';
+import { type Defer, withCleanup } from '../cleanup.js';
+import { installPrograms, programsFor } from '../install/packages.js';
+import { ensureModel, NoModelError } from '../model.js';
+import { sandboxFor } from '../sandbox.js';
+import { startService } from '../service.js';
+import { type Flags, prepareDataFolder, readSettings, watchSettings } from '../settings.js';
+import { stopRequested } from '../signals.js';
+import { createApprover } from '../terminal/approval.js';
+import { print } from '../terminal/output.js';
+import { createView } from '../terminal/view.js';
 
-import { type Defer, withCleanup } from '../../cleanup.js';
-import { installPrograms, programsFor } from '../../install/packages.js';
-import { ensureModel, NoModelError } from '../../model.js';
-import { sandboxFor } from '../../sandbox.js';
-import { startService } from '../../service.js';
-import { type Flags, prepareDataFolder, readSettings, watchSettings } from '../../settings.js';
-import { stopRequested } from '../../signals.js';
-import { print } from '../../terminal/output.js';
-import { createRenderer } from './render.js';
-import { DEMO_PROMPT, demoScript } from './script.js';
+const DEMO_PROMPT =
+  'Write a haiku about queues to haiku.txt. Then run `wc -w haiku.txt` and tell me how many words it has.';
+
+const HAIKU = 'Jobs wait in a line\neach one finds a worker free\nnot one is let fall\n';
+
+/** Stands in for a model on the demo's own prompt. The tools that it calls are real. */
+const DEMO_SCRIPT = inOrder(
+  { calls: [{ name: 'write_file', arguments: { path: 'haiku.txt', content: HAIKU } }] },
+  { calls: [{ name: 'sh', arguments: { cmd: 'wc -w haiku.txt' } }] },
+  ({ messages }) => ({
+    text: `(Scripted answer.) I wrote the haiku, and wc says: ${messages.at(-1)?.content?.trim()}`,
+  }),
+);
 
 /** Runs a whole service for one job. It has its own data, Redis and port, so it takes no real job. */
 export async function demo(flags: Flags, prompt: string | undefined): Promise<number> {
@@ -61,7 +74,7 @@ export async function demo(flags: Flags, prompt: string | undefined): Promise<nu
     };
     const url = await startService(settings, roles, logger, defer);
     const completed = await Promise.race([
-      showJob(`${url}/v1/jobs`, secret, prompt ?? DEMO_PROMPT),
+      showJob(new Client({ url, key: secret }).jobs, prompt ?? DEMO_PROMPT),
       stopped,
     ]);
     return completed ? 0 : 1;
@@ -83,29 +96,15 @@ async function realOrScriptedModel(
     print(
       `${error.message}\n\nThis demo uses a SCRIPTED model, which plays fixed replies.${ignored} All else is real.\n`,
     );
-    const scripted = await startScriptedModel(demoScript);
+    const scripted = await startScriptedModel(DEMO_SCRIPT);
     defer(() => scripted.close());
     return { model_url: scripted.url, model: 'scripted' };
   }
 }
 
-async function showJob(url: string, secret: string, prompt: string): Promise<boolean> {
+async function showJob(jobs: Jobs, prompt: string): Promise<boolean> {
   print(`> ${prompt}`);
-  const response = await fetch(url, {
-    method: 'POST',
-    headers: { Authorization: `Bearer ${secret}`, Accept: 'text/event-stream' },
-    body: JSON.stringify({ prompt }),
-  });
-  if (!response.ok || !response.body)
-    throw new Error(`The job was refused: ${await response.text()}`);
-  const render = createRenderer((text) => process.stdout.write(text));
-  let completed = false;
-  for await (const { data } of response.body
-    .pipeThrough(new TextDecoderStream())
-    .pipeThrough(new EventSourceParserStream())) {
-    const event = JobEvent.parse(JSON.parse(data));
-    render(event);
-    completed = event.type === 'job.completed';
-  }
-  return completed;
+  const { id } = await jobs.create({ prompt });
+  const { job } = await followJob(jobs, id, { onItem: createView(), ask: createApprover({}) });
+  return job.status === 'completed';
 }

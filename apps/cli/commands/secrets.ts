@@ -1,13 +1,26 @@
 import { createInterface } from 'node:readline/promises';
 import { Writable } from 'node:stream';
+import { getStreamAsBuffer, MaxBufferError } from 'get-stream';
 import { decodeText } from '#base/disk';
-import { ConfigError, locateVault, writeSecret } from '#config';
+import { ConfigError, digestOf, locateVault, newSecret, writeSecret } from '#config';
+import { KeyName, parseOrThrow } from '#protocol';
 import { type Flags, localSourcesOf, prepareDataFolder, sourcesOf } from '../settings.js';
-import { note } from '../terminal/output.js';
+import { note, print } from '../terminal/output.js';
 
 const MAX_BYTES = 64 * 1024;
 
-/** The value is never an argument, which every user of the machine could see. */
+/** `errand key create`. */
+export function createKey(name: string): number {
+  parseOrThrow(KeyName, name, ({ message }) => new ConfigError(`A key's name ${message}.`));
+  const secret = newSecret();
+  print(`# The secret, shown only now: ${secret}
+# Add these lines to errand.yaml. To rotate a key, list both secrets for a while.
+keys:
+  "${name}": { secrets: ["${digestOf(secret)}"] }`);
+  return 0;
+}
+
+/** `errand secret set`. The value is never an argument, which every user of the machine could see. */
 export async function setSecret(flags: Flags, name: string, isLocal: boolean): Promise<number> {
   const vault = locateVault(isLocal ? localSourcesOf(flags) : sourcesOf(flags));
   if (vault.password === undefined) {
@@ -34,11 +47,9 @@ async function askUnseen(): Promise<string> {
 }
 
 async function readInput(): Promise<string> {
-  let bytes = Buffer.alloc(0);
-  const chunks: AsyncIterable<Buffer> = process.stdin;
-  for await (const chunk of chunks) {
-    bytes = Buffer.concat([bytes, chunk]);
-    if (bytes.length > MAX_BYTES) throw new ConfigError('A secret is at most 64 KB.');
+  try {
+    return decodeText(await getStreamAsBuffer(process.stdin, { maxBuffer: MAX_BYTES }));
+  } catch (error) {
+    throw error instanceof MaxBufferError ? new ConfigError('A secret is at most 64 KB.') : error;
   }
-  return decodeText(bytes);
 }
