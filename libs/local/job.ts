@@ -21,6 +21,7 @@ import {
   type JobRequest,
   type JobStatus,
   type Outcome,
+  type StandingAnswers,
 } from '#protocol';
 import type { TurnFile } from './journal.js';
 
@@ -54,7 +55,7 @@ export class LocalJob implements Log {
   private alarm: NodeJS.Timeout | undefined;
 
   constructor(
-    readonly session: string,
+    readonly session: { name: string; standing: StandingAnswers },
     readonly request: JobRequest,
     readonly input: JobInput,
     private readonly maxLogMb: number,
@@ -79,7 +80,7 @@ export class LocalJob implements Log {
       id: this.id,
       status: this.status,
       key: LOCAL,
-      session: this.session,
+      session: this.session.name,
       parent: null,
       actions: this.openActions,
       child_actions: [],

@@ -89,7 +89,7 @@ export function serveJobs(options: JobsOptions): Jobs {
 
     const { session: name = LOCAL, if_busy: ifBusy } = request;
     const live = [...jobs.values()].filter((job) => !job.hasEnded);
-    const earlier = live.filter((job) => job.session === name);
+    const earlier = live.filter((job) => job.session.name === name);
     if (earlier.length > 0 && ifBusy === 'reject') {
       throw new Refusal('conflict', `The session ${name} has a job that has not ended.`, 'session');
     }
@@ -100,7 +100,7 @@ export function serveJobs(options: JobsOptions): Jobs {
     if (ifBusy === 'interrupt') for (const other of earlier) other.stop();
 
     forgetOldJobs();
-    const job = new LocalJob(name, request, input, services.config.settings().max_log_mb);
+    const job = new LocalJob(session, request, input, services.config.settings().max_log_mb);
     jobs.set(job.id, job);
     if (key !== undefined) keepKey(key, job);
     const siblings = (): ReturnType<SessionTable['siblings']> => sessions.siblings(name);
@@ -114,10 +114,10 @@ export function serveJobs(options: JobsOptions): Jobs {
     list: ({ status, session, ...paging } = {}) =>
       listed(async ({ limit, after }) => {
         const found = [...jobs.values()]
+          .filter((job) => session === undefined || job.session === sessions.byName.get(session))
           .map((job) => job.describe())
           .filter((job) => after === undefined || job.id < after)
-          .filter((job) => job.status === (status ?? job.status))
-          .filter((job) => job.session === (session ?? job.session));
+          .filter((job) => job.status === (status ?? job.status));
         return pageOf(found.toReversed(), limit, ({ id }) => id);
       }, paging),
     wait: async (id, waiting) => wait(find(id, waiting), waiting),
@@ -151,7 +151,7 @@ export function serveJobs(options: JobsOptions): Jobs {
         throw new Refusal('conflict', 'This action is settled, or its job has been stopped.');
       }
       const { entries, standing } = settleAction(action, answer, job.openActions);
-      Object.assign(sessions.find(job.session).standing, standing);
+      Object.assign(job.session.standing, standing);
       for (const entry of entries) job.append(entry);
       return job.describe();
     },

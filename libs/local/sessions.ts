@@ -88,17 +88,17 @@ export function serveSessions(
   jobs: Map<string, LocalJob>,
   startDistilling: (session: LocalSession) => void,
 ): Sessions {
-  const listJobs = (name: string): LocalJob[] =>
-    [...jobs.values()].filter(({ session }) => session === name);
+  const listLiveJobs = (session: LocalSession): LocalJob[] =>
+    [...jobs.values()].filter((job) => job.session === session && !job.hasEnded);
 
-  const describe = ({ id, name, createdAt, usedAt }: LocalSession): Session => ({
-    id,
-    name,
+  const describe = (session: LocalSession): Session => ({
+    id: session.id,
+    name: session.name,
     ttl_seconds: null,
     distill: false,
-    active_job: listJobs(name).find((job) => !job.hasEnded)?.id ?? null,
-    created_at: createdAt,
-    used_at: usedAt,
+    active_job: listLiveJobs(session)[0]?.id ?? null,
+    created_at: session.createdAt,
+    used_at: session.usedAt,
   });
 
   return {
@@ -124,13 +124,10 @@ export function serveSessions(
       const session = table.find(name, options);
       if (name === LOCAL) throw unsupported('name', 'keeps its own session, local');
       const described = describe(session);
-      const own = listJobs(name);
+      const live = listLiveJobs(session);
       table.byName.delete(name);
-      for (const job of own) {
-        job.stop();
-        jobs.delete(job.id);
-      }
-      await Promise.all(own.map((job) => job.ended()));
+      for (const job of live) job.stop();
+      await Promise.all(live.map((job) => job.ended()));
       await removeTree(session.folders.memory);
       return described;
     },

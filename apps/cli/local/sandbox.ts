@@ -1,5 +1,6 @@
 import { mkdir, symlink } from 'node:fs/promises';
 import { delimiter, join, resolve } from 'node:path';
+import { ToolError } from '#agent';
 import type { Settings } from '#config';
 import { findProgram, type Invocation, openSandbox, type Sandbox } from '#sandbox';
 import { optionalVariable, sandboxModeOf } from './config.js';
@@ -46,8 +47,9 @@ export async function openLocalSandbox(settings: Settings, scratch: string): Pro
     async run(invocation) {
       const { command } = invocation;
       if (typeof command === 'string' && isDangerous(command)) {
-        throw new Error(
+        throw new ToolError(
           `sh - Command '${command}' contains potentially dangerous operations and is not allowed.`,
+          { fault: 'not_allowed' },
         );
       }
       return sandbox.run(asUser(invocation));
