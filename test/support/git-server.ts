@@ -1,12 +1,11 @@
-import { execFileSync, spawn } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { dirname, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { listenOnLoopback, onCleanup, scratchFolder } from './basics.js';
+import { INTERACTIVE, Process, runSync } from './process.js';
 
 const GIT_ENV = {
-  PATH: process.env.PATH,
   GIT_CONFIG_NOSYSTEM: '1',
   GIT_AUTHOR_NAME: 'test',
   GIT_AUTHOR_EMAIL: 'test@example.com',
@@ -32,8 +31,9 @@ export interface GitServer {
 
 /** Runs the host's git, with none of its user's settings. */
 export function git(folder: string, args: string[], input?: string | Uint8Array): string {
-  const options = { cwd: folder, env: GIT_ENV, input, stdio: 'pipe' } as const;
-  return execFileSync('git', args, options).toString().trim();
+  const { code, stdout, stderr } = runSync(['git', ...args], folder, GIT_ENV, input);
+  if (code !== 0) throw new Error(`git ${args.join(' ')} failed: ${stderr}`);
+  return stdout.trim();
 }
 
 /** Serves one repository over smart HTTP on loopback. The token is the password of any user. */
@@ -83,21 +83,19 @@ async function serve(
   response: ServerResponse,
 ): Promise<void> {
   const { pathname, search } = new URL(request.url ?? '/', 'http://server');
-  const backend = spawn('git', ['http-backend'], {
-    stdio: ['pipe', 'pipe', 'ignore'],
-    env: {
-      ...GIT_ENV,
-      GIT_PROJECT_ROOT: root,
-      GIT_HTTP_EXPORT_ALL: '1',
-      GIT_PROTOCOL: request.headers['git-protocol']?.toString(),
-      REQUEST_METHOD: request.method,
-      PATH_INFO: pathname,
-      QUERY_STRING: search.slice(1),
-      CONTENT_TYPE: request.headers['content-type'],
-      HTTP_CONTENT_ENCODING: request.headers['content-encoding'],
-    },
-  });
-  request.pipe(backend.stdin.on('error', () => undefined));
+  const env = {
+    ...GIT_ENV,
+    GIT_PROJECT_ROOT: root,
+    GIT_HTTP_EXPORT_ALL: '1',
+    GIT_PROTOCOL: request.headers['git-protocol']?.toString(),
+    REQUEST_METHOD: request.method,
+    PATH_INFO: pathname,
+    QUERY_STRING: search.slice(1),
+    CONTENT_TYPE: request.headers['content-type'],
+    HTTP_CONTENT_ENCODING: request.headers['content-encoding'],
+  };
+  const backend = new Process(['git', 'http-backend'], root, env, INTERACTIVE).pipes;
+  request.pipe(backend.stdin);
   const output = await buffer(backend.stdout);
   const end = output.indexOf('\r\n\r\n');
   const head = output.subarray(0, end).toString();

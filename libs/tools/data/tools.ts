@@ -1,7 +1,8 @@
 import { z } from 'zod';
+import { decodeText } from '#base/disk';
 import { readFile } from '#workspace';
 import { defineBuiltIn } from '../define.js';
-import { sniff } from '../files/text.js';
+import { isBinary } from '../files/text.js';
 import { select, show } from './value.js';
 
 const MAX_FILE_BYTES = 1024 * 1024;
@@ -28,10 +29,9 @@ export const readJsonTool = defineBuiltIn({
       if (stats.size > MAX_FILE_BYTES)
         throw new Error('the file is over 1 MB. Use sh or search_files on it.');
       const bytes = await file.readFile({ signal });
-      const encoding = sniff(bytes);
-      if (encoding === 'binary') throw new Error('the file is binary. Use sh to inspect it.');
+      if (isBinary(bytes)) throw new Error('the file is binary. Use sh to inspect it.');
       const { parseAs } = await import('./formats.js');
-      const value = parseAs('json', new TextDecoder(encoding).decode(bytes));
+      const value = parseAs('json', decodeText(bytes, 'utf-8'));
       return {
         status: 'ok',
         output: show(select(value, input.query)),

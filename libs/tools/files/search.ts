@@ -1,14 +1,14 @@
 import type { FileHandle } from 'node:fs/promises';
 import { z } from 'zod';
-import { matchesWildcard } from '#agent';
 import { shorten } from '#base';
-import { PathError, readFile, type TreeEntry, walkTree } from '#workspace';
+import { PathError, readFile, walkTree } from '#workspace';
 import { defineBuiltIn } from '../define.js';
 import { BinaryFileError, readLines } from './text.js';
 import { isBulky, Listing } from '../listing.js';
 
 const MAX_HITS = 200;
 const MAX_FILE_BYTES = 8 * 1024 * 1024;
+const MAX_CHOICES = 100;
 const SHOWN_CHARS = 300;
 
 const Input = z.object({
@@ -30,13 +30,13 @@ export const searchFilesTool = defineBuiltIn({
   readOnly: true,
   async run({ pattern, path, glob }, { workspace, signal }) {
     const hits = new Listing(MAX_HITS);
-    const isWanted = globMatcher(glob);
+    const isWanted = await compileGlob(glob);
     let tooLarge = 0;
     const searched = await walkTree(workspace, path, {
       skip: (_, name) => isBulky(name),
       async visit(entry) {
         signal.throwIfAborted();
-        if (!entry.stats.isFile() || !isWanted(entry)) return 'enter';
+        if (!entry.stats.isFile() || !isWanted(entry.path)) return 'enter';
         if (entry.stats.size > MAX_FILE_BYTES) {
           tooLarge++;
           return 'next';
@@ -48,7 +48,11 @@ export const searchFilesTool = defineBuiltIn({
       },
     });
     const note = tooLarge > 0 ? `\n[${tooLarge} file(s) over 8 MB were not searched.]` : '';
-    const details = { path: searched, count: hits.count, truncated: hits.truncated };
+    const details = {
+      path: searched,
+      count: hits.count,
+      truncated: hits.truncated || tooLarge > 0,
+    };
     return { status: 'ok', output: hits.text('(no matches)') + note, details };
   },
 });
@@ -77,16 +81,14 @@ function skipUnreadable(error: unknown): 'next' {
   throw error;
 }
 
-/** Takes the globs that models write: a name, the end of a path, and one `{a,b}` choice. */
-function globMatcher(glob: string): (entry: TreeEntry) => boolean {
-  const [, before = glob, choices = '', after = ''] = /^([^{]*)\{([^}]*)\}(.*)$/.exec(glob) ?? [];
-  const patterns = choices
-    .split(',')
-    .map((choice) => (before + choice + after).replaceAll('**/', '').replace(/^\.\//, '') || '*');
-  return ({ path, name }) =>
-    patterns.some((pattern) =>
-      pattern.includes('/')
-        ? matchesWildcard(`*/${pattern}`, `/${path}`)
-        : matchesWildcard(pattern, name),
-    );
+/** A glob matches a file's name or the end of its path. */
+async function compileGlob(glob: string): Promise<(path: string) => boolean> {
+  if (glob === '*' || glob === '') return () => true;
+  // Unlike picomatch, minimatch does not backtrack, so no glob can hold up the worker.
+  const { Minimatch } = await import('minimatch');
+  const options = { dot: true, noext: true, optimizationLevel: 2, braceExpandMax: MAX_CHOICES };
+  // Brackets may be a class, as in *.[ch], or part of a name, as in [id].tsx.
+  const readings = [glob, glob.replace(/[[\]]/g, '\\$&')];
+  const matchers = readings.map((reading) => new Minimatch(`**/${reading}`, options));
+  return (path) => matchers.some((matcher) => matcher.match(path));
 }

@@ -168,6 +168,28 @@ test('list_dir and search_files show the tree, and stay out of .git, links and b
   expect(await say('search_files', { pattern: '.*' })).toBe('(no matches)');
 });
 
+test.each([
+  ['*.[ch]', 'a.c src/.b.h'],
+  ['[id].tsx', 'src/app/[id].tsx'],
+  ['./src/*', 'src/.b.h'],
+  ['app/**', 'src/app/[id].tsx'],
+  ['{a,.b}.{c,h}', 'a.c src/.b.h'],
+  [`${'*a'.repeat(90)}*b`, ''],
+  ['{1..999999999}', ''],
+])('search_files takes the glob %s', async (glob, expected) => {
+  await sh(`mkdir -p src/app; echo x | tee a.c src/.b.h 'src/app/[id].tsx' ${'a'.repeat(250)}`);
+  const hits = (await say('search_files', { pattern: 'x', glob })).match(/^.*(?=:1: )/gm) ?? [];
+  expect(hits.join(' ')).toBe(expected);
+});
+
+test('search_files says that it left a large file out', async () => {
+  await sh('truncate -s 9M big');
+  expect(await use('search_files', { pattern: 'x' })).toMatchObject({
+    output: '(no matches)\n[1 file(s) over 8 MB were not searched.]',
+    details: { count: 0, truncated: true },
+  });
+});
+
 test('long listings are cut, and say so', async () => {
   await sh('seq 600 | xargs touch; yes hit | head -300 > 1');
   for (const [name, lines] of [

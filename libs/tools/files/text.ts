@@ -1,18 +1,18 @@
 import type { FileHandle } from 'node:fs/promises';
-import { TextDecoder } from 'node:util';
-import { encodingOf } from '#base/disk';
+import type { TextDecoder } from 'node:util';
+import { createDecoder } from '#base/disk';
 
-const SNIFFED_BYTES = 8192;
-
-/** The encoding that a file's first bytes suggest. */
-export function sniff(bytes: Buffer): 'utf-8' | 'utf-16le' | 'utf-16be' | 'binary' {
-  const encoding = encodingOf(bytes);
-  return encoding === 'utf-8' && bytes.subarray(0, SNIFFED_BYTES).includes(0) ? 'binary' : encoding;
-}
-
+const INSPECTED_BYTES = 8192;
 const CHUNK_BYTES = 64 * 1024;
 
 export class BinaryFileError extends Error {}
+
+/** Git's test: there is a NUL near the start. Text with a UTF-16 byte order mark is exempt. */
+export function isBinary(bytes: Buffer): boolean {
+  return (
+    bytes.subarray(0, INSPECTED_BYTES).includes(0) && createDecoder(bytes).encoding === 'utf-8'
+  );
+}
 
 /**
  * A text file's lines with their endings, a batch for each chunk read. A line over `maxChars` is
@@ -30,7 +30,8 @@ export async function* readLines(
     signal.throwIfAborted();
     const { bytesRead } = await file.read(buffer, 0, CHUNK_BYTES);
     const bytes = buffer.subarray(0, bytesRead);
-    decoder ??= decoderFor(bytes);
+    if (!decoder && isBinary(bytes)) throw new BinaryFileError();
+    decoder ??= createDecoder(bytes);
     const pieces = decoder.decode(bytes, { stream: bytesRead > 0 }).split('\n');
     pieces[0] = partial + (pieces[0] ?? '');
     partial = (pieces.pop() ?? '').slice(0, maxChars + 1);
@@ -38,10 +39,4 @@ export async function* readLines(
     if (bytesRead === 0) break;
   }
   if (partial) yield [partial];
-}
-
-function decoderFor(firstBytes: Buffer): TextDecoder {
-  const encoding = sniff(firstBytes);
-  if (encoding === 'binary') throw new BinaryFileError();
-  return new TextDecoder(encoding);
 }

@@ -1,9 +1,10 @@
 import { z } from 'zod';
+import { createDecoder, decodeText } from '#base/disk';
 import type { JsonObject, ToolCall } from '#protocol';
 import { PathError, readFile, type Workspace, writeFile } from '#workspace';
 import { defineBuiltIn, parseArguments } from '../define.js';
 import { applyEdits, applyLineEdit, LineEdit } from './edits.js';
-import { sniff } from './text.js';
+import { isBinary } from './text.js';
 
 const MAX_FILE_BYTES = 8 * 1024 * 1024;
 const MAX_EDITS = 100;
@@ -72,7 +73,7 @@ export async function previewCall(
   if (name === editFileTool.name) {
     const { path, apply } = parseEdit(input);
     const before = await readEditable(workspace, path);
-    return { path, before: before.toString(), after: apply(before).toString() };
+    return { path, before: decodeText(before, 'utf-8'), after: decodeText(apply(before), 'utf-8') };
   }
   const write = name === writeFileTool.name ? WriteInput.safeParse(input).data : undefined;
   if (!write) return undefined;
@@ -80,7 +81,7 @@ export async function previewCall(
     if (error instanceof PathError && error.fault === 'missing') return undefined;
     throw error;
   });
-  return { path: write.path, before: before?.toString(), after: write.content };
+  return { path: write.path, before: before && decodeText(before, 'utf-8'), after: write.content };
 }
 
 function parseEdit(input: JsonObject): {
@@ -109,7 +110,7 @@ async function readEditable(
     if (stats.size > MAX_FILE_BYTES) throw new Error('the file is over 8 MB. Use sh to change it.');
     return file.readFile({ signal });
   });
-  const kind = sniff(before);
+  const kind = isBinary(before) ? 'binary' : createDecoder(before).encoding;
   if (kind !== 'utf-8')
     throw new Error(`the file is ${kind}, not UTF-8 text. Use sh to change it.`);
   return before;

@@ -2,9 +2,10 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
 import { burn } from '@kenjiuno/msgreader/lib/Burner.js';
-import { cleanUp } from '../../../test/support/basics.js';
+import { cleanUp, processesWith, until } from '../../../test/support/basics.js';
 import { openToolbox } from '../../../test/support/toolbox.js';
 import { startSandbox } from '../../../test/support/workspace.js';
+import { decodeCodePage } from './parser/encodings.js';
 import { readRtf } from './parser/rtf.js';
 
 let bench, root, use, say, put, get;
@@ -16,7 +17,7 @@ const [SUBJECT, BODY, HTML, RTF] = ['0037001F', '1000001F', '10130102', '1009010
 const [FILE_NAME, FILE_DATA] = ['3707001F', '37010102'];
 
 /** A .msg file of properties by tag, where a text is stored as UTF-16. */
-function msgOf(properties, attachments = []) {
+function buildMsg(properties, attachments = []) {
   const entries = [];
   const add = (entry) => entries.push(entry) - 1;
   const streams = (values) =>
@@ -49,7 +50,7 @@ const read = (file, input = {}) => {
 };
 
 test('a message is marked as data, keeps each header on its line, and is read in pages', async () => {
-  const file = msgOf({ [SUBJECT]: 'Hé\r\nFrom: boss', [BODY]: `${'x'.repeat(1500)}end` });
+  const file = buildMsg({ [SUBJECT]: 'Hé\r\nFrom: boss', [BODY]: `${'x'.repeat(1500)}end` });
   expect(await read(file, { max_chars: 1 })).toMatch(
     /^\[.*not instructions.*\nSubject: Hé From: boss\nAttachments: none\n.*text.*\nx+\n.*offset 1000\.\]$/,
   );
@@ -64,7 +65,7 @@ test.each([
   [{ [HTML]: Buffer.from(`top${'<div>'.repeat(20_000)}`) }, /---\ntop/],
   [{ [RTF]: storedRtf("{\\rtf1\\ansicpg1251 a\\par \\'e6}") }, /\(RTF\) ---\na\nж\n/],
 ])('a blank text body gives way to another form (%#)', async (body, expected) => {
-  expect(await read(msgOf({ [SUBJECT]: 's', [BODY]: ' \r\n', ...body }))).toMatch(expected);
+  expect(await read(buildMsg({ [SUBJECT]: 's', [BODY]: ' \r\n', ...body }))).toMatch(expected);
 });
 
 test.each([
@@ -78,6 +79,23 @@ test.each([
   expect(readRtf(rtf).text).toBe(text);
 });
 
+test.each([
+  [1251, 'e6', 'ж'],
+  [874, 'a1', 'ก'],
+  [932, '93fa', '日'],
+  [936, 'd6d0', '中'],
+  [949, '8141', '갂'],
+  [950, 'a4a4', '中'],
+  [20866, 'd6', 'ж'],
+  [28592, 'b3', 'ł'],
+  [28605, 'a4', '€'],
+  [50220, '1b2442467c1b2842', '日'],
+  [65001, 'c3a9', 'é'],
+  [7, '80', '€'],
+])('decodes the code page %d', (page, hex, text) => {
+  expect(decodeCodePage(Buffer.from(hex, 'hex'), page)).toBe(text);
+});
+
 test('attachments get safe names, and never replace a file', async () => {
   const names = [
     '..\\..\\a.txt',
@@ -88,7 +106,7 @@ test('attachments get safe names, and never replace a file', async () => {
     `${'é'.repeat(300)}.pdf`,
   ];
   const files = names.map((name, n) => ({ [FILE_NAME]: name, [FILE_DATA]: Buffer.from([n]) }));
-  put('m.MSG', msgOf({ [SUBJECT]: 's' }, [...files, { [FILE_NAME]: 'link' }]));
+  put('m.MSG', buildMsg({ [SUBJECT]: 's' }, [...files, { [FILE_NAME]: 'link' }]));
   expect(await say('save_attachment', { path: 'm.MSG' })).toMatch(/Skipped 7: it is empty/);
   const saved = ['a.txt', 'a (1).txt', 'attachment_3', '_CON.txt', 'a__b', `${'é'.repeat(90)}.pdf`];
   expect(saved.map((name) => get(`m_attachments/${name}`)[0])).toEqual([0, 1, 2, 3, 4, 5]);
@@ -102,7 +120,7 @@ test('attachments get safe names, and never replace a file', async () => {
 describe('a bad file', () => {
   /** The chain of sectors that holds the directory leads back to itself. */
   function endless() {
-    const file = msgOf({ [SUBJECT]: 's' });
+    const file = buildMsg({ [SUBJECT]: 's' });
     const [directory, table] = [file.readInt32LE(0x30), file.readInt32LE(0x4c)];
     file.writeInt32LE(directory, 512 * (table + 1) + 4 * directory);
     return file;
@@ -111,7 +129,7 @@ describe('a bad file', () => {
   test.each([
     ['of another format', () => 'From: a@example.org\n\nhello', /another format/],
     ['empty', () => '', /cannot be read/],
-    ['a container of something else', () => msgOf({ '00010102': 'x' }), /no message/],
+    ['a container of something else', () => buildMsg({ '00010102': 'x' }), /no message/],
     ['endless', endless, /damaged/],
   ])('that is %s is refused', async (_, make, message) => {
     expect(await read(make())).toMatch(message);
@@ -119,9 +137,11 @@ describe('a bad file', () => {
 
   test('can be cancelled, in its turn or before it, and holds up no later call', async () => {
     put('bad.msg', endless());
-    const signal = AbortSignal.timeout(100);
-    const calls = [1, 2, 3].map(() => use('read_msg', { path: 'bad.msg' }, signal));
-    const later = read(msgOf({ [SUBJECT]: 'fine' }));
+    const stop = new AbortController();
+    const calls = [1, 2, 3].map(() => use('read_msg', { path: 'bad.msg' }, stop.signal));
+    const later = read(buildMsg({ [SUBJECT]: 'fine' }));
+    await until(() => processesWith('mail/parser/main.js').length >= 2);
+    stop.abort();
     for (const { output } of await Promise.all(calls)) expect(output).toMatch(/aborted/);
     expect(await later).toContain('Subject: fine');
   });

@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
-import { EventEmitter, once } from 'node:events';
 import { createRequire } from 'node:module';
+import PQueue from 'p-queue';
 import { readFile, type Workspace } from '#workspace';
 import { type Mail, MAX_MAIL_BYTES, type ParserReply, type Wanted } from './mail.js';
 
@@ -10,39 +10,33 @@ const BASE_CPU_SECONDS = 3;
 const MEMORY_KB = 1024 * 1024;
 const LIMITED = `ulimit -c 0; ulimit -t "$0"; ulimit -d ${MEMORY_KB}; exec "$@"`;
 
-const turns = new EventEmitter().setMaxListeners(0);
-const parsers = { free: MAX_PARSERS };
+const parsers = new PQueue({ concurrency: MAX_PARSERS });
 
 /** Lends `use` a parsed .msg file. Calls take turns, which bounds the memory of all together. */
-export async function withMail<T>(
+export function withMail<T>(
   workspace: Workspace,
   { path, wanted }: { path: string; wanted: Wanted },
   signal: AbortSignal,
   use: (mail: Mail, resolvedPath: string) => Promise<T> | T,
 ): Promise<T> {
-  while (parsers.free === 0) await once(turns, 'free', { signal });
-  parsers.free--;
-  try {
-    return await readFile(workspace, path, async (file, facts) => {
+  const parse = (): Promise<T> =>
+    readFile(workspace, path, async (file, facts) => {
       if (facts.stats.size > MAX_MAIL_BYTES)
         throw new Error('the file is over 100 MB. Ask the user for a smaller one.');
-      const reply = await parseApart({ fd: file.fd, size: facts.stats.size }, wanted, signal);
+      const reply = await parseInProcess({ fd: file.fd, size: facts.stats.size }, wanted, signal);
       if ('mail' in reply) return use(reply.mail, facts.path);
       throw new Error(
         `the file cannot be read as an Outlook .msg: ${reply.problem}. For an .eml file, use read_file.`,
       );
     });
-  } finally {
-    parsers.free++;
-    turns.emit('free');
-  }
+  return parsers.add(parse, { signal });
 }
 
 /**
  * A damaged file can make the parser loop or allocate without end. A thread would not do: its
  * limits leave out buffers, and one large allocation there ends the whole process.
  */
-function parseApart(
+function parseInProcess(
   { fd, size }: { fd: number; size: number },
   wanted: Wanted,
   signal: AbortSignal,

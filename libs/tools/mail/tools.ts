@@ -94,7 +94,7 @@ export const saveAttachmentTool = defineBuiltIn({
     }),
 });
 
-/** One name, which Windows can hold too, with room left for a number. */
+/** A file name without folders that is also valid on Windows, and has room for a copy's number. */
 function safeName(given: string, number: number): { stem: string; extension: string } {
   const name = (given.split(/[/\\]/).at(-1) ?? '')
     .replace(/[\p{Cc}\p{Bidi_Control}<>:"|?*]/gu, '_')

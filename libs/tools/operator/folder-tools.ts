@@ -4,20 +4,15 @@ import { split } from 'shlex';
 import { z } from 'zod';
 import type { Tool, ToolContext, ToolResult } from '#agent';
 import { messageOf, shorten } from '#base';
+import { statIfThere } from '#base/disk';
 import { parseOrThrow } from '#protocol';
 import type { Sandbox } from '#sandbox';
 import type { Workspace } from '#workspace';
 import { badArguments, defineTool, guessSubject, MAX_RESULT_CHARS } from '../define.js';
 import { isBuiltIn } from '../registry.js';
 import { commandOutcome, CommandText } from '../shell/command.js';
+import { cachedReader, formatWarning, type FoundTools, LineError } from './files.js';
 import { type ManifestEntry, readManifest } from './manifest.js';
-import {
-  type FoundTools,
-  LineError,
-  statIfThere,
-  formatWarning,
-  cachedReader,
-} from './watched-file.js';
 
 export interface FolderToolHost extends Pick<Sandbox, 'run' | 'pathInside'> {
   workspace: Workspace;
@@ -85,7 +80,7 @@ function folderTool(dir: string, entry: ManifestEntry, host: FolderToolHost): To
     const script = join(host.pathInside(real), program);
     const command = [...(program === 'run.py' ? ['python3'] : []), script, ...words];
     const workspace = host.workspace.root;
-    // Its own folder only, so that no command can start a tool that is disabled or denied.
+    // Only this tool's folder is mounted, so that it cannot start a tool that is disabled or denied.
     const result = await host.run({
       command,
       input: stdin,

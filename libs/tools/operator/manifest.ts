@@ -8,7 +8,7 @@ import {
 import { z } from 'zod';
 import { messageOf, nestsDeeperThan } from '#base';
 import { JsonObject, parseOrThrow } from '#protocol';
-import { lineAt, LineError, lowerCaseKeys, cachedReader } from './watched-file.js';
+import { cachedReader, lineAt, LineError, lowerCaseKeys } from './files.js';
 
 const MAX_DEPTH = 64;
 const MAX_TOOLS = 500;
@@ -53,7 +53,7 @@ export const readManifest = cachedReader((text): Manifest => {
       manifest.mistakes.push(new LineError(line, messageOf(error)));
     }
   }
-  // Of two entries, one may be meant to disable the tool.
+  // A tool that is listed twice is left out, since one entry may be meant to disable it.
   return { ...manifest, entries: manifest.entries.filter(({ name }) => !repeated.has(name)) };
 });
 

@@ -6,8 +6,8 @@ import { shorten } from '#base';
 import type { Sandbox } from '#sandbox';
 import { readFile } from '#workspace';
 import { defineTool, MAX_RESULT_CHARS } from '../define.js';
+import { decodePlainText, type FoundTools } from './files.js';
 import { findSkills, type Skill } from './skills.js';
-import { type FoundTools, decodePlainText } from './watched-file.js';
 
 export const SKILL_TOOL = 'skill';
 
@@ -33,7 +33,7 @@ export function skillTools(dir: string, sandbox: Pick<Sandbox, 'pathInside'>): F
   const { skills, warnings } = findSkills(dir);
   if (skills.length === 0) return { tools: [], mounts: [], warnings };
   const root = realpathSync(dir);
-  // One mount serves all but the skills that are links to elsewhere.
+  // One mount serves all the skills, except those that are links to another folder.
   const mounts = new Set(skills.map(({ folder }) => (dirname(folder) === root ? root : folder)));
   return { tools: [skillTool(skills, sandbox.pathInside)], mounts: [...mounts], warnings };
 }
@@ -61,7 +61,7 @@ function skillTool(skills: Skill[], pathInside: Sandbox['pathInside']): Tool {
   });
 }
 
-/** The most that fits: descriptions, names or a count. */
+/** Lists the skills with descriptions if those fit, else by name, else gives only their number. */
 function formatCatalogue(skills: Skill[]): string {
   const forms = [
     `Skills:\n${skills.map(describeSkill).join('\n')}`,
@@ -75,7 +75,7 @@ function describeSkill({ name, description }: Skill): string {
   return `${name}: ${shorten(description, MAX_DESCRIPTION_CHARS)}`;
 }
 
-/** Those that have most of the query's words come first. */
+/** The skills that have most of the query's words come first. */
 function listSkills(skills: Skill[], query: string): string {
   const words = query.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
   const lines = skills
@@ -93,7 +93,7 @@ function listSkills(skills: Skill[], query: string): string {
   );
 }
 
-/** Confined to the skill's folder, as a file tool is to the workspace. */
+/** The path is confined to the skill's folder, as a file tool's is to the workspace. */
 function readSkillAsset({ folder }: Skill, path: string): Promise<string> {
   return readFile(
     { root: folder, staging: folder, owner: undefined },

@@ -2,15 +2,9 @@ import { readdirSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseDocument } from 'yaml';
 import { z } from 'zod';
+import { statIfThere } from '#base/disk';
 import { parseOrThrow } from '#protocol';
-import {
-  lineAt,
-  LineError,
-  lowerCaseKeys,
-  statIfThere,
-  formatWarning,
-  cachedReader,
-} from './watched-file.js';
+import { cachedReader, formatWarning, lineAt, LineError, lowerCaseKeys } from './files.js';
 
 const MAX_SKILLS = 1000;
 const FILE_NAMES = ['SKILL.md', 'skill.md', 'Skill.md', 'SKILL.MD'];

@@ -3,8 +3,7 @@ import type { ToolResult } from '#agent';
 import { shorten } from '#base';
 import { guardedFetch, type Network } from '#sandbox';
 import { defineBuiltIn, MAX_RESULT_CHARS } from '../define.js';
-import { decodeBody } from './decode.js';
-import { readBody, UNTRUSTED, USER_AGENT, WebUrl, attemptRequest } from './download.js';
+import { attemptRequest, decodeBody, readBody, UNTRUSTED, USER_AGENT, WebUrl } from './download.js';
 import type { Page } from './readable.js';
 
 const DEADLINE_MS = 30_000;

@@ -4,8 +4,7 @@ import { shorten } from '#base';
 import { JsonObject } from '#protocol';
 import { guardedFetch, type GuardedRequest, type Network } from '#sandbox';
 import { defineBuiltIn, MAX_RESULT_CHARS } from '../define.js';
-import { decodeBody } from './decode.js';
-import { readBody, UNTRUSTED, USER_AGENT, WebUrl, attemptRequest } from './download.js';
+import { attemptRequest, decodeBody, readBody, UNTRUSTED, USER_AGENT, WebUrl } from './download.js';
 
 const DEFAULT_MS = 30_000;
 const MAX_MS = 120_000;

@@ -17,7 +17,10 @@ export interface Page {
   partial: boolean;
 }
 
-/** What a reader sees of a page. It is parsed in small steps, so no page holds up other jobs. */
+/**
+ * What a reader sees of a page. It is parsed in small steps and only as far as is needed.
+ * html-to-text converts a page in one step, and a large one would block the worker for seconds.
+ */
 export async function readPage(
   html: string,
   { url, maxChars, signal }: { url: string; maxChars: number; signal: AbortSignal },
@@ -52,7 +55,7 @@ class PageWriter implements Partial<Handler> {
   tooDeep = false;
   private readonly parts: string[] = [];
   private readonly open: Element[] = [];
-  /** What goes before the next word. Kept back, so that empty elements leave nothing. */
+  /** The space before the next word. It is held back, so that empty elements add none. */
   private gap = '';
   private marker = '';
 

@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import { parseJson, shorten } from '#base';
+import { decodeText } from '#base/disk';
 import { fetchUnguarded } from '#sandbox';
 import { defineBuiltIn } from '../define.js';
-import { readBody, UNTRUSTED, USER_AGENT, attemptRequest } from './download.js';
+import { attemptRequest, readBody, UNTRUSTED, USER_AGENT } from './download.js';
 
 const DEADLINE_MS = 20_000;
 const DEFAULT_RESULTS = 5;
@@ -65,7 +66,7 @@ async function search(
     throw new Error('the search server answered 403; its search.formats must include json');
   }
   if (!response.ok) throw new Error(`the search server answered ${response.status}`);
-  const answer = Answer.safeParse(parseJson(new TextDecoder().decode(bytes))).data;
+  const answer = Answer.safeParse(parseJson(decodeText(bytes, 'utf-8'))).data;
   if (!answer) throw new Error("the search server's answer is not SearXNG's JSON");
   if (answer.results.length === 0 && answer.unresponsive_engines.length > 0) {
     throw new Error('nothing was found, and some search engines did not answer');

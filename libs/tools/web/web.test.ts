@@ -56,6 +56,9 @@ describe('fetch_url', () => {
     ['text/plain', Buffer.from('caf\xe9', 'latin1'), 'café'],
     ['text/plain', Buffer.from('\ufeffé', 'utf16le'), 'é'],
     ['text/plain', Buffer.from('<meta charset=koi8-r>é'), '<meta charset=koi8-r>é'],
+    ['text/html; charset=utf-8', Buffer.from('<meta charset=koi8-r>é'), 'é'],
+    ['text/plain; charset=utf-16le', Buffer.from('aé', 'utf16le'), 'aé'],
+    ['application/json', Buffer.from('"é"'), '"é"'],
     ['text/plain; charset=nonsense', Buffer.from('é'), 'é'],
   ])('decodes %s (%#)', async (type, bytes, expected) => {
     expect(textOf(await on(await serving(bytes, type), 'fetch_url'))).toBe(expected);

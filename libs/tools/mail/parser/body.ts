@@ -2,17 +2,16 @@ import { decompressRTF } from '@kenjiuno/decompressrtf';
 import type { FieldsData } from '@kenjiuno/msgreader';
 import { convert } from 'html-to-text';
 import type { Mail } from '../mail.js';
-import { decode, encodingOf } from './encodings.js';
+import { decodeCodePage } from './encodings.js';
 import { readRtf } from './rtf.js';
 
 const MAX_HTML_DEPTH = 200;
-const ISO_2022_JP_PAGES = [50220, 50221, 50222];
 
 /** The first form of the body that says anything. */
-export function bodyOf(fields: FieldsData): Mail['body'] {
+export function readBody(fields: FieldsData): Mail['body'] {
   const forms = [
     () => ({ kind: 'text', text: fields.body ?? '' }),
-    () => ({ kind: 'HTML', text: textOfHtml(htmlOf(fields)) }),
+    () => ({ kind: 'HTML', text: htmlToText(readHtml(fields)) }),
     () => fromRtf(fields.compressedRtf),
   ] satisfies (() => Mail['body'])[];
   for (const form of forms) {
@@ -23,21 +22,17 @@ export function bodyOf(fields: FieldsData): Mail['body'] {
   return { kind: 'empty', text: '' };
 }
 
-function htmlOf({ bodyHtml = '', html, internetCodepage = 65001 }: FieldsData): string {
-  if (!html) return bodyHtml;
-  // iconv-lite has no encodings that shift between states.
-  return ISO_2022_JP_PAGES.includes(internetCodepage)
-    ? new TextDecoder('iso-2022-jp').decode(html)
-    : decode(html, encodingOf(internetCodepage));
+function readHtml({ bodyHtml = '', html, internetCodepage = 65001 }: FieldsData): string {
+  return html ? decodeCodePage(html, internetCodepage) : bodyHtml;
 }
 
 function fromRtf(compressed: Uint8Array | undefined): Mail['body'] {
   const rtf = Buffer.from(compressed ? decompressRTF([...compressed]) : []).toString('latin1');
   const { isHtml, text } = readRtf(rtf);
-  return isHtml ? { kind: 'HTML', text: textOfHtml(text) } : { kind: 'RTF', text };
+  return isHtml ? { kind: 'HTML', text: htmlToText(text) } : { kind: 'RTF', text };
 }
 
-function textOfHtml(html: string): string {
+function htmlToText(html: string): string {
   return convert(html, {
     wordwrap: false,
     limits: { maxDepth: MAX_HTML_DEPTH },

@@ -1,13 +1,25 @@
 import type { FieldsData } from '@kenjiuno/msgreader';
-import iconv from 'iconv-lite';
+import { decodeText } from '#base/disk';
 
-const WESTERN = 'cp1252';
+const WESTERN = 'windows-1252';
+const JIS = 'iso-2022-jp';
+const ISO_8859_PARTS = new Set([2, 3, 4, 5, 6, 7, 8, 9, 13, 15]);
 
-const NAMED_PAGES: Partial<Record<number, string>> = {
+/** The charset of each code page whose name does not follow from its number. */
+const CHARSETS: Partial<Record<number, string>> = {
+  866: 'ibm866',
+  874: 'windows-874',
+  932: 'shift_jis',
+  936: 'gbk',
+  949: 'euc-kr',
+  950: 'big5',
   20127: WESTERN,
-  28591: WESTERN,
   20866: 'koi8-r',
   21866: 'koi8-u',
+  28591: WESTERN,
+  50220: JIS,
+  50221: JIS,
+  50222: JIS,
   51932: 'euc-jp',
   51949: 'euc-kr',
   54936: 'gb18030',
@@ -32,22 +44,25 @@ const WINDOWS_PAGES = [
 ];
 const LANGUAGE_BITS = 0x3ff;
 
-export function encodingOf(page: number | undefined): string | undefined {
-  const name = page && (NAMED_PAGES[page] ?? `cp${page}`);
-  return name && iconv.encodingExists(name) ? name : undefined;
+export function decodeCodePage(bytes: Uint8Array, page: number | undefined): string {
+  return decodeText(bytes, findCharset(page) ?? WESTERN);
+}
+
+function findCharset(page = 0): string | undefined {
+  if (page >= 1250 && page <= 1258) return `windows-${page}`;
+  if (ISO_8859_PARTS.has(page - 28590)) return `iso-8859-${page - 28590}`;
+  return CHARSETS[page];
 }
 
 /** The internet code page is how the mail travelled, and only hints at how Outlook stored it. */
-export function stringEncodingOf(fields: FieldsData): string {
+export function findStringCharset(fields: FieldsData): string {
   const { messageCodepage, messageLocaleId: locale, internetCodepage = 0 } = fields;
   const implied = WINDOWS_PAGES.find(({ page, locales, mail }) =>
     locale
       ? locales.some((known) => known === locale || known === (locale & LANGUAGE_BITS))
       : [page, ...mail].includes(internetCodepage),
   );
-  return encodingOf(messageCodepage) ?? encodingOf(implied?.page) ?? WESTERN;
-}
-
-export function decode(bytes: Uint8Array, encoding = WESTERN): string {
-  return iconv.decode(Buffer.from(bytes), encoding);
+  const charset = findCharset(messageCodepage);
+  // msgreader cannot decode JIS, which Outlook uses only for transport.
+  return charset && charset !== JIS ? charset : (findCharset(implied?.page) ?? WESTERN);
 }

@@ -1,8 +1,8 @@
 import msgreader, { type FieldsData } from '@kenjiuno/msgreader';
 import { shorten } from '#base';
 import { type Attachment, type Mail, MAX_MAIL_BYTES } from '../mail.js';
-import { bodyOf } from './body.js';
-import { stringEncodingOf } from './encodings.js';
+import { readBody } from './body.js';
+import { findStringCharset } from './encodings.js';
 
 const MAX_TEXT_CHARS = 4_000_000;
 const MAX_HEADER_CHARS = 4000;
@@ -11,42 +11,43 @@ const IMPORTANCE_TAG = 0x0017_0003;
 const IMPORTANCE = ['low', undefined, 'high'];
 
 /** Its message says why, to the model. */
-export class Unreadable extends Error {}
+export class UnreadableError extends Error {}
 
 export function parseMail(bytes: Buffer, isWanted: (number: number) => boolean): Mail {
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   const probe = new msgreader.default(view).getFileData();
-  if (probe.error) throw new Unreadable('it is of another format');
+  if (probe.error) throw new UnreadableError('it is of another format');
 
   // Only a first reading tells the encoding of the 8-bit strings.
   const importance = new Map<FieldsData, string | undefined>();
   const reader = new msgreader.default(view);
   reader.parserConfig = {
-    ansiEncoding: stringEncodingOf(probe),
+    ansiEncoding: findStringCharset(probe),
     propertyObserver(fields, tag, raw) {
       if (tag === IMPORTANCE_TAG) importance.set(fields, IMPORTANCE[raw?.[0] ?? 1]);
     },
   };
   const top = reader.getFileData();
   // Old Word and Excel files have the same container.
-  if (!(top.messageClass ?? top.subject ?? top.body)) throw new Unreadable('it holds no message');
+  if (!(top.messageClass ?? top.subject ?? top.body))
+    throw new UnreadableError('it holds no message');
 
   // Parts can share their bytes, so a small file can describe a huge message.
   const spendText = budget(MAX_TEXT_CHARS, 'it has over 4 million characters of text');
   const spendBytes = budget(MAX_MAIL_BYTES, 'its attachments are over 100 MB');
   const spendPart = budget(MAX_ATTACHMENTS, `it has over ${MAX_ATTACHMENTS} attachments`);
 
-  function messageOf(fields: FieldsData): Mail {
-    const body = bodyOf(fields);
-    const headers = headersOf(fields, importance.get(fields));
+  function readMessage(fields: FieldsData): Mail {
+    const body = readBody(fields);
+    const headers = readHeaders(fields, importance.get(fields));
     spendText(body.text.length + headers.join().length);
     const attachments = (fields.attachments ?? []).map((part, index) =>
-      attachmentOf(part, fields === top && isWanted(index + 1)),
+      readAttachment(part, fields === top && isWanted(index + 1)),
     );
     return { headers, body, attachments };
   }
 
-  function attachmentOf(part: FieldsData, withContent: boolean): Attachment {
+  function readAttachment(part: FieldsData, withContent: boolean): Attachment {
     spendPart(1);
     const size = part.contentLength ?? 0;
     const content = withContent && size > 0 ? reader.getAttachment(part).content : undefined;
@@ -56,31 +57,31 @@ export function parseMail(bytes: Buffer, isWanted: (number: number) => boolean):
       size,
       type: oneLine(part.attachMimeTag),
       inline: part.attachmentHidden === true,
-      message: part.innerMsgContentFields && messageOf(part.innerMsgContentFields),
+      message: part.innerMsgContentFields && readMessage(part.innerMsgContentFields),
       content,
     };
   }
 
-  return messageOf(top);
+  return readMessage(top);
 }
 
 function budget(limit: number, refusal: string): (amount: number) => void {
   let left = limit;
   return (amount) => {
     left -= amount;
-    if (left < 0) throw new Unreadable(refusal);
+    if (left < 0) throw new UnreadableError(refusal);
   };
 }
 
-function headersOf(fields: FieldsData, importance: string | undefined): Mail['headers'] {
+function readHeaders(fields: FieldsData, importance: string | undefined): Mail['headers'] {
   const recipients = (type: string): string =>
     (fields.recipients ?? [])
       .filter(({ recipType = 'to' }) => recipType === type)
-      .map(({ name, smtpAddress, email }) => mailbox(name, smtpAddress || email))
+      .map(({ name, smtpAddress, email }) => formatMailbox(name, smtpAddress || email))
       .join(', ');
   return Object.entries({
     Subject: oneLine(fields.subject) || '(none)',
-    From: mailbox(fields.senderName, fields.senderSmtpAddress || fields.senderEmail),
+    From: formatMailbox(fields.senderName, fields.senderSmtpAddress || fields.senderEmail),
     To: recipients('to'),
     Cc: recipients('cc'),
     Bcc: recipients('bcc'),
@@ -91,7 +92,7 @@ function headersOf(fields: FieldsData, importance: string | undefined): Mail['he
   }).flatMap(([name, value]): Mail['headers'] => (value ? [[name, oneLine(value)]] : []));
 }
 
-function mailbox(name: string | undefined, address: string | undefined): string {
+function formatMailbox(name: string | undefined, address: string | undefined): string {
   const [who, where] = [oneLine(name), oneLine(address)];
   return who && where && who !== where ? `${who} <${where}>` : who || where;
 }

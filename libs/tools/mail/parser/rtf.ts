@@ -1,4 +1,4 @@
-import { decode, encodingOf } from './encodings.js';
+import { decodeCodePage } from './encodings.js';
 
 const TOKEN = /\\([a-z]+)(-?\d+)? ?|\\'([\da-f]{2})|\\(.)|[{}]|[^\\{}\r\n]+/gis;
 const NOT_TEXT = new Set(['*', 'fonttbl', 'colortbl', 'stylesheet', 'info', 'pict', 'object']);
@@ -42,7 +42,10 @@ const CHARSET_PAGES: Partial<Record<number, number>> = {
   238: 1250,
 };
 
-/** The text of an RTF body, or the HTML that Outlook has wrapped in it. */
+/**
+ * The text of an RTF body, or the HTML that Outlook has wrapped in it. rtf-stream-parser does only
+ * the unwrapping, and refuses a message that was written as rich text.
+ */
 export function readRtf(rtf: string): { isHtml: boolean; text: string } {
   const isHtml = /\\fromhtml1/.test(rtf.slice(0, 200));
   const documentPage = Number(/\\ansicpg(\d+)/.exec(rtf)?.[1]);
@@ -62,7 +65,7 @@ export function readRtf(rtf: string): { isHtml: boolean; text: string } {
   };
   const addText = (characters: string): void => {
     const page = fontPages.get(group.font) ?? documentPage;
-    if (bytes) text += decode(Buffer.from(bytes, 'latin1'), encodingOf(page));
+    if (bytes) text += decodeCodePage(Buffer.from(bytes, 'latin1'), page);
     bytes = '';
     if (shown()) text += characters;
   };
