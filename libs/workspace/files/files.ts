@@ -1,9 +1,18 @@
 import { randomUUID } from 'node:crypto';
-import type { Stats } from 'node:fs';
+import {
+  closeSync,
+  fchmodSync,
+  fchownSync,
+  fstatSync,
+  lstatSync,
+  openSync,
+  renameSync,
+  type Stats,
+} from 'node:fs';
 import * as fs from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { codeOf } from '#base';
-import { quick, unlessMissing, writeAll } from '#base/disk';
+import { unlessMissing, writeAll } from '#base/disk';
 import { PathError, toPathError } from './errors.js';
 import { withResolved } from './resolve.js';
 import type { Workspace } from './root.js';
@@ -35,7 +44,7 @@ export function openFile(
     // A blocking open of a FIFO would take one of Node's few file threads for ever.
     const file = await fs.open(resolved.at, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
     try {
-      const stats = await quick.fstat(file.fd);
+      const stats = fstatSync(file.fd);
       requireRegular(stats, path);
       return { file, path: resolved.path, stats };
     } catch (error) {
@@ -70,17 +79,17 @@ export async function writeFile(
 ): Promise<FileFacts> {
   if (path.endsWith('/')) throw new PathError('unusable', path, 'names a folder');
   const draft = join(workspace.staging, randomUUID());
-  const file = await quick.open(draft, 'wx', 0o644);
+  const file = openSync(draft, 'wx', 0o644);
   try {
     await writeAll(file, content, signal);
-    if (workspace.owner) await quick.fchown(file, workspace.owner.uid, workspace.owner.gid);
+    if (workspace.owner) fchownSync(file, workspace.owner.uid, workspace.owner.gid);
     return await withResolved(workspace, path, { makeFolders: true }, async (resolved) => {
-      const old = await quick.lstat(resolved.at);
+      const old = lstatSync(resolved.at, { throwIfNoEntry: false });
       if (old) {
         requireRegular(old, path);
-        await quick.fchmod(file, old.mode & 0o777);
+        fchmodSync(file, old.mode & 0o777);
       }
-      const stats = await quick.fstat(file);
+      const stats = fstatSync(file);
       signal?.throwIfAborted();
       await moveIntoPlace(draft, resolved.at);
       return { path: resolved.path, stats };
@@ -89,14 +98,14 @@ export async function writeFile(
     await fs.rm(draft, { force: true });
     throw toPathError(error, path);
   } finally {
-    await quick.close(file);
+    closeSync(file);
   }
 }
 
 /** A user's own directory can be on another file system than the staging folder. */
 async function moveIntoPlace(draft: string, target: string): Promise<void> {
   try {
-    await quick.rename(draft, target);
+    renameSync(draft, target);
   } catch (error) {
     if (codeOf(error) !== 'EXDEV') throw error;
     const copy = join(dirname(target), `.errand-${randomUUID()}`);

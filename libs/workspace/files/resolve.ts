@@ -1,7 +1,13 @@
-import { constants } from 'node:fs';
-import { mkdir } from 'node:fs/promises';
+import {
+  closeSync,
+  constants,
+  fchownSync,
+  lstatSync,
+  mkdirSync,
+  openSync,
+  readlinkSync,
+} from 'node:fs';
 import { codeOf } from '#base';
-import { quick } from '#base/disk';
 import { MAX_PATH_DEPTH, pathSegments } from '#protocol';
 import { isWithin, WORKSPACE_INSIDE } from '#sandbox';
 import { PathError, toPathError } from './errors.js';
@@ -11,18 +17,18 @@ const MAX_LINKS = 40;
 const { O_RDONLY, O_DIRECTORY, O_NOFOLLOW } = constants;
 
 /** An open folder. Names are looked up in it, wherever a command moves or swaps it meanwhile. */
-interface Folder {
+export interface Folder {
   fd: number;
-  close(): Promise<void>;
+  close(): void;
   child(name: string): string;
 }
 
 /** Opens a folder, and fails on a symbolic link. */
-export async function openFolder(path: string): Promise<Folder> {
-  const fd = await quick.open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+export function openFolder(path: string): Folder {
+  const fd = openSync(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
   // Only Linux can name a handle. Elsewhere there is no sandbox for a race to escape from.
   const base = process.platform === 'linux' ? `/proc/self/fd/${fd}` : path;
-  return { fd, close: () => quick.close(fd), child: (name) => `${base}/${name}` };
+  return { fd, close: () => closeSync(fd), child: (name) => `${base}/${name}` };
 }
 
 interface ResolvedPath {
@@ -50,80 +56,81 @@ export async function withResolved<T>(
 ): Promise<T> {
   const held: Folder[] = [];
   try {
-    return await use(await resolve(workspace, path, options, held));
+    return await use(resolve(workspace, path, options, held));
   } catch (error) {
     throw toPathError(error, path);
   } finally {
-    await Promise.all(held.map((folder) => folder.close()));
+    for (const folder of held) folder.close();
   }
 }
 
-async function resolve(
+function resolve(
   workspace: Workspace,
   path: string,
   options: ResolveOptions,
   held: Folder[],
-): Promise<ResolvedPath> {
+): ResolvedPath {
   if (path.includes('\0')) throw new PathError('unusable', path, 'contains a NUL character');
   const outside = (): PathError => new PathError('outside', path, 'leads outside the workspace');
-  const root = await openFolder(workspace.root);
+  const root = openFolder(workspace.root);
   held.push(root);
   const trail: string[] = [];
   const ahead: string[] = [];
   const here = (): Folder => held.at(-1) ?? root;
-  const leave = async (): Promise<void> => {
+  const leave = (): void => {
     if (trail.pop() === undefined) throw outside();
-    await held.pop()?.close();
+    held.pop()?.close();
   };
-  const follow = async (target: string): Promise<void> => {
+  const follow = (target: string): void => {
     const top = [workspace.root, WORKSPACE_INSIDE].find((prefix) => isWithin(target, prefix));
     if (target.startsWith('/') && top === undefined) throw outside();
-    if (top !== undefined) while (trail.length > 0) await leave();
+    if (top !== undefined) while (trail.length > 0) leave();
     ahead.unshift(...pathSegments(target.slice(top?.length)));
   };
 
-  await follow(path);
+  follow(path);
   let links = 0;
   for (let name = ahead.shift(); name !== undefined; name = ahead.shift()) {
     if (name === '..') {
-      await leave();
+      leave();
       continue;
     }
     const at = here().child(name);
     const isLast = ahead.length === 0;
-    const target = isLast && options.keepLink ? undefined : await linkTarget(at);
+    const target = isLast && options.keepLink ? undefined : linkTarget(at);
     if (target !== undefined) {
       if (++links > MAX_LINKS) throw new PathError('unusable', path, 'is a loop of symbolic links');
-      await follow(target);
+      follow(target);
     } else if (isLast) {
       return { at, path: [...trail, name].join('/') };
     } else {
       if (trail.length >= MAX_PATH_DEPTH) {
         throw new PathError('unusable', path, `is over ${MAX_PATH_DEPTH} levels deep`);
       }
-      const made = options.makeFolders && (await makeFolder(at));
-      held.push(await openFolder(at));
+      const made = options.makeFolders && makeFolder(at);
+      held.push(openFolder(at));
       trail.push(name);
-      if (made && workspace.owner)
-        await quick.fchown(here().fd, workspace.owner.uid, workspace.owner.gid);
+      if (made && workspace.owner) fchownSync(here().fd, workspace.owner.uid, workspace.owner.gid);
     }
   }
   return { at: here().child('.'), path: trail.join('/') };
 }
 
-async function linkTarget(at: string): Promise<string | undefined> {
+function linkTarget(at: string): string | undefined {
   try {
     // Most names are not links, and a failed readlink costs more than an lstat.
-    return (await quick.lstat(at))?.isSymbolicLink() ? await quick.readlink(at) : undefined;
+    return lstatSync(at, { throwIfNoEntry: false })?.isSymbolicLink()
+      ? readlinkSync(at)
+      : undefined;
   } catch (error) {
     if (codeOf(error) === 'EINVAL' || codeOf(error) === 'ENOENT') return undefined;
     throw error;
   }
 }
 
-async function makeFolder(at: string): Promise<boolean> {
+function makeFolder(at: string): boolean {
   try {
-    await mkdir(at);
+    mkdirSync(at);
     return true;
   } catch (error) {
     if (codeOf(error) === 'EEXIST') return false;

@@ -1,4 +1,4 @@
-import { quick } from '#base/disk';
+import { chmodSync, chownSync, mkdirSync } from 'node:fs';
 import type { Owner } from '#sandbox';
 
 export interface Workspace {
@@ -22,6 +22,7 @@ export function isBorrowed({ root }: Workspace): boolean {
 /** Makes the workspace, and restores its permissions if a command has removed them. */
 export async function prepareWorkspace({ root, owner }: Workspace): Promise<void> {
   if (borrowed.has(root)) return;
-  await quick.mkdir(root);
-  await Promise.all([quick.chmod(root, 0o700), owner && quick.chown(root, owner.uid, owner.gid)]);
+  mkdirSync(root, { recursive: true });
+  chmodSync(root, 0o700);
+  if (owner) chownSync(root, owner.uid, owner.gid);
 }

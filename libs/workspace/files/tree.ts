@@ -1,7 +1,7 @@
 import type { Stats } from 'node:fs';
 import { lstat, readdir } from 'node:fs/promises';
 import { MAX_PATH_DEPTH } from '#protocol';
-import { openFolder, withResolved } from './resolve.js';
+import { type Folder, openFolder, withResolved } from './resolve.js';
 import type { Workspace } from './root.js';
 
 export interface TreeEntry {
@@ -44,9 +44,14 @@ async function walkFolder(
   visitor: Visitor,
   depth: number,
 ): Promise<Verdict> {
-  // Commands run meanwhile, so what is below the top may be gone or closed by now.
-  const folder = depth === 1 ? await openFolder(at) : await openFolder(at).catch(() => undefined);
-  if (!folder) return 'next';
+  let folder: Folder;
+  try {
+    folder = openFolder(at);
+  } catch (error) {
+    // Commands run meanwhile, so what is below the top may be gone or closed by now.
+    if (depth > 1) return 'next';
+    throw error;
+  }
   try {
     const names: string[] = await readdir(folder.child('.')).catch(() => []);
     for (const name of names.toSorted()) {
@@ -62,6 +67,6 @@ async function walkFolder(
     }
     return 'next';
   } finally {
-    await folder.close();
+    folder.close();
   }
 }
