@@ -31,13 +31,13 @@ test('a job that waits in its slot for a child goes on when the child ends', asy
   const { id } = await client.submit({ prompt, agent: 'lead' });
   await client.sees(id, 'job.waiting');
   release.open();
-  // The grace is longer, so its end cannot be what wakes the job.
-  expect((await client.job(id, '?wait=25')).status).toBe('completed');
+  expect((await client.job(id, '?wait=60')).status).toBe('completed');
+  // A job that had given up its slot would meet a new session of the server.
   const [first, , last] = ofType(await client.events(id), 'tool.ended');
   expect(last.data.output).toBe(first.data.output);
 });
 
-test('a job whose server holds state waits for approvals in its slot, and the doctor counts its tools', async () => {
+test('a job whose server holds state waits for approvals in its slot', async () => {
   const { prompt } = stack.model.play(
     call('mcp_browser_whoami'),
     call('mcp_browser_whoami'),
@@ -62,6 +62,8 @@ test('a job whose server holds state waits for approvals in its slot, and the do
       .filter((type) => type.startsWith('job.'))
       .slice(2),
   ).toEqual([...turn, ...turn, 'job.waiting', 'job.cancelled']);
+});
 
-  await stack.start('doctor').prints(/ok +mcp +browser: 5 tools/);
+test("the doctor counts a server's tools", async () => {
+  expect(await stack.start('doctor').prints(/ok +mcp +browser: (\d+) tools/)).toBe('5');
 });

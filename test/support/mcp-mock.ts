@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import type { JsonObject } from '#protocol';
 
@@ -31,6 +30,25 @@ export function mockSession(id: string): (request: MockRequest, send: Send) => P
     annotations: { readOnlyHint: true },
   }));
 
+  /** The calls that are held, by their progress token. */
+  const held = new Map<number | undefined, () => void>();
+  let cancelled = 0;
+
+  /** `hold` makes a call wait. A later call sends `progress` for it, or lets it `finish`. */
+  async function work(
+    input: JsonObject,
+    token: number | undefined,
+    send: Send,
+  ): Promise<JsonObject> {
+    if (input.hold) await new Promise<void>((finish) => held.set(token, finish));
+    for (const [progressToken, finish] of held) {
+      const params = { progressToken, progress: 1 };
+      if (input.progress) send({ method: 'notifications/progress', params });
+      if (input.finish) finish();
+    }
+    return { result: { content: [{ type: 'text', text: `${cancelled} cancelled` }] } };
+  }
+
   async function call({ params }: MockRequest, send: Send): Promise<JsonObject> {
     const { name, arguments: input, _meta: meta } = params;
     if (name === 'answer') return { result: input };
@@ -39,11 +57,7 @@ export function mockSession(id: string): (request: MockRequest, send: Send) => P
       tools.push(input);
       send({ method: 'notifications/tools/list_changed' });
     }
-    for (let step = 0; step < Number(input.steps); step++) {
-      await sleep(50, undefined, { ref: false });
-      const progress = { progressToken: meta?.progressToken, progress: step };
-      if (input.progress) send({ method: 'notifications/progress', params: progress });
-    }
+    if (name === 'work') return work(input, meta?.progressToken, send);
     return { result: { content: [{ type: 'text', text: name === 'whoami' ? id : name }] } };
   }
 
@@ -60,6 +74,7 @@ export function mockSession(id: string): (request: MockRequest, send: Send) => P
   }
 
   return async (request, send) => {
+    if (request.method === 'notifications/cancelled') cancelled++;
     if (request.id === undefined) return;
     const emit: Send = (message) => send({ jsonrpc: '2.0', ...message });
     emit({ id: request.id, ...(await answer(request, emit)) });

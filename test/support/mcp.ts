@@ -1,10 +1,10 @@
-import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
-import { freePort, listenOnLoopback, onCleanup, PROJECT, until } from './basics.js';
+import { freePort, listenOnLoopback, onCleanup, PROJECT } from './basics.js';
 import { mockSession, MockRequest } from './mcp-mock.js';
+import { Process } from './process.js';
 
 export const STDIO_MOCK = join(PROJECT, 'dist/test/support/mcp-stdio.js');
 
@@ -26,16 +26,10 @@ export async function startEverything(
 ): Promise<{ url: string; kill: () => void }> {
   const port = await freePort();
   const preload = `data:text/javascript,${encodeURIComponent(LOOPBACK_ONLY)}`;
-  const child = spawn(
-    process.execPath,
-    ['--import', preload, referenceServer('everything'), transport],
-    { env: { PORT: String(port) }, stdio: ['ignore', 'pipe', 'ignore'] },
-  );
-  const kill = (): void => void child.kill('SIGKILL');
-  onCleanup(kill);
-  let output = '';
-  child.stdout.on('data', (text) => (output += String(text)));
-  await until(() => output.includes('bound to 127.0.0.1'));
+  const command = [process.execPath, '--import', preload, referenceServer('everything'), transport];
+  const server = new Process(command, undefined, { PORT: String(port) });
+  await server.prints(/bound to 127\.0\.0\.1/);
+  const kill = (): void => server.signal('SIGKILL');
   return { url: `http://127.0.0.1:${port}/${transport === 'sse' ? 'sse' : 'mcp'}`, kill };
 }
 

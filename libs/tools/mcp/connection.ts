@@ -10,14 +10,14 @@ import {
 import { z } from 'zod';
 import { shorten, unlessAborted } from '#base';
 import type { JsonObject } from '#protocol';
+import type { Endpoint, ServerProcess } from './endpoint.js';
 import { asFailure, notStarted, ServerFailure, withoutSecrets } from './failure.js';
-import { listTools } from './listing.js';
-import type { ServerProcess } from './process.js';
+import { type Listing, listTools } from './listing.js';
 import { StdioTransport } from './stdio.js';
-import type { Listing, McpServer, Observer, StdioServer } from './types.js';
+import type { Observer } from './transport.js';
 
 /** Progress extends a call to at most so many times its timeout. */
-const CEILING = 10;
+const MAX_TIMEOUT_FACTOR = 10;
 const PING_SECONDS = 10;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const MAX_LOG_CHARS = 2000;
@@ -28,16 +28,10 @@ const { version } = z
   .object({ version: z.string() })
   .parse(createRequire(import.meta.url)('#package.json'));
 
-export interface Endpoint {
-  server: McpServer;
-  start: (server: StdioServer) => ServerProcess | Promise<ServerProcess>;
-  log: (level: 'debug' | 'warn', message: string) => void;
-}
-
 /** One session with a server. Whatever goes wrong with the server is a `ServerFailure`. */
 export class Connection {
   listing: Listing = { tools: [], warnings: [] };
-  /** Takes new requests. One that does not is closed once those in flight have ended. */
+  /** Whether it takes new requests. If not, it closes once the requests in flight have ended. */
   usable = true;
   private readonly client = new Client({ name: 'errand', version });
   private readonly ended = new AbortController();
@@ -144,7 +138,7 @@ export class Connection {
     else await transport.close();
   }
 
-  /** `signal` is a job's, and makes it a request that progress extends. */
+  /** Only a job's call has a `signal`, and only then does progress extend the time limit. */
   private async request(
     request: ClientRequest,
     seconds: number,
@@ -158,7 +152,7 @@ export class Connection {
         if (request.method !== 'ping') void this.ping();
       }, limit * 1000);
     const quiet = giveUpAfter(seconds);
-    const ceiling = giveUpAfter(seconds * CEILING);
+    const ceiling = giveUpAfter(seconds * MAX_TIMEOUT_FACTOR);
     const cancel = (): void => stop.abort(new ServerFailure('was told to stop'));
     signal?.addEventListener('abort', cancel);
     this.inFlight++;
@@ -169,7 +163,7 @@ export class Connection {
         onprogress: signal && (() => void quiet.refresh()),
       });
     } catch (error) {
-      throw this.judge(error, stop.signal);
+      throw this.classify(error, stop.signal);
     } finally {
       for (const timer of [quiet, ceiling]) clearTimeout(timer);
       signal?.removeEventListener('abort', cancel);
@@ -177,18 +171,18 @@ export class Connection {
     }
   }
 
-  /** Leaves an `McpError` only if the server sent it: the SDK makes its own of a stop or a close. */
-  private judge(error: unknown, stop: AbortSignal): unknown {
+  /** Gives an `McpError` only if the server sent it. The SDK also throws one for an abort or close. */
+  private classify(error: unknown, stop: AbortSignal): unknown {
     if (stop.aborted) return stop.reason;
     if (this.ended.signal.aborted) return asFailure(this.ended.signal.reason);
     if (error instanceof McpError) return error;
     const failure = asFailure(error);
-    // These two refuse one request, and say nothing against the session.
+    // "Too large" and "too many" refuse one request, and leave the session usable.
     if (failure.facts.status !== 413 && failure.facts.status !== 429) this.usable = false;
     return failure;
   }
 
-  /** Gives up on a server that does not answer, and says why. An error is an answer too. */
+  /** Marks the connection unusable if a ping gets no answer. An error counts as an answer. */
   private async ping(): Promise<ServerFailure | undefined> {
     if (this.ended.signal.aborted) return undefined;
     const seconds = Math.min(PING_SECONDS, this.endpoint.server.start_seconds);
@@ -196,13 +190,13 @@ export class Connection {
     if (!(answer instanceof ServerFailure)) return undefined;
     this.usable = false;
     if (this.inFlight === 0) void this.close();
-    // The refusal of a ping must not pass for that of a call in flight.
+    // The ping's own failure may say "refused", which would be false of the calls in flight.
     return new ServerFailure('closed the connection');
   }
 
   private tooSlow(): ServerFailure {
     return new ServerFailure(`was not ready in ${this.endpoint.server.start_seconds} s`, {
-      detail: this.transport instanceof StdioTransport ? this.transport.lastWords : undefined,
+      detail: this.transport instanceof StdioTransport ? this.transport.stderrTail : undefined,
       remedy: 'Check that it speaks MCP there. If it is only slow, raise start_seconds.',
     });
   }

@@ -1,5 +1,5 @@
 import { messageOf, shorten } from '#base';
-import { MAX_MESSAGE_BYTES, type McpServer } from './types.js';
+import type { McpServer } from './types.js';
 
 const MAX_DETAIL_CHARS = 1500;
 const SHORTEST_SECRET = 8;
@@ -8,9 +8,9 @@ interface Facts {
   /** The server's own words. They can hold secrets or another key's data, so no job sees them. */
   detail?: string;
   remedy?: string;
-  /** Of the HTTP answer. */
+  /** The status of the HTTP answer. */
   status?: number;
-  /** The request never left, or was turned away unread. */
+  /** The server did not run the request: it was never sent, or was refused unread. */
   refused?: boolean;
 }
 
@@ -31,10 +31,6 @@ export function asFailure(error: unknown): ServerFailure {
 
 export function notStarted(error: unknown): ServerFailure {
   return new ServerFailure('could not be started', { detail: messageOf(error) });
-}
-
-export function oversized(): ServerFailure {
-  return new ServerFailure(`sent a message of over ${MAX_MESSAGE_BYTES / 2 ** 20} MB`);
 }
 
 /** All that is known of a failure, for the operator. */

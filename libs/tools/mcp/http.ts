@@ -3,11 +3,11 @@ import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/
 import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
 import { Agent, fetch, type RequestInit as UndiciInit } from 'undici';
 import { codeOf, messageOf } from '#base';
-import { oversized, ServerFailure } from './failure.js';
-import { type HttpServer, MAX_MESSAGE_BYTES, type Observer } from './types.js';
-import { atMost } from './waiting.js';
+import { ServerFailure } from './failure.js';
+import { atMost, MAX_MESSAGE_BYTES, type Observer, oversized } from './transport.js';
+import type { HttpServer } from './types.js';
 
-const GOODBYE_MS = 1000;
+const DELETE_SESSION_MS = 1000;
 const NEVER_SENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$/;
 
 /** Streamable HTTP, or with `legacy` the SSE transport that came before it. */
@@ -44,9 +44,10 @@ export function httpTransport(server: HttpServer, legacy: boolean, observer: Obs
     : new StreamableHTTPClientTransport(url, options);
   const close = transport.close.bind(transport);
   async function leave(): Promise<void> {
-    // Requests in flight fail now, and do not wait for the goodbye.
+    // Requests in flight fail now, and do not wait for the session to be deleted.
     transport.onclose?.();
-    if ('terminateSession' in transport) await atMost(GOODBYE_MS, transport.terminateSession());
+    if ('terminateSession' in transport)
+      await atMost(DELETE_SESSION_MS, transport.terminateSession());
     await close();
     await dispatcher.destroy();
   }

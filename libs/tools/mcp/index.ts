@@ -1,5 +1,4 @@
-export { checkMcp, type McpCheck } from './check.js';
 export type { McpLease } from './lease.js';
 export { isMcpTool, mcpApprovals, prefixOf } from './names.js';
-export { type McpPool, openMcp } from './pool.js';
+export { checkMcp, type McpCheck, type McpPool, openMcp } from './pool.js';
 export type { McpJob, McpOptions, McpServer, McpServers } from './types.js';

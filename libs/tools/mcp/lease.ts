@@ -1,6 +1,20 @@
-import type { Tool } from '#agent';
+import { isDeepStrictEqual } from 'node:util';
+import { OUTCOME_UNKNOWN, type Tool, type ToolResult } from '#agent';
 import { unlessAborted } from '#base';
-import type { Offer } from './offer.js';
+import { withoutIdleNulls } from '#models/schema';
+import type { JsonObject } from '#protocol';
+import type { Workspace } from '#workspace';
+import { guessSubject } from '../define.js';
+import type { Connection } from './connection.js';
+import type { Connector } from './connector.js';
+import { asFailure } from './failure.js';
+import type { Listing } from './listing.js';
+import { nameTools, prefixOf } from './names.js';
+import { toResult } from './result.js';
+import type { McpServer } from './types.js';
+
+const SESSION_GONE = [404, 410];
+const STATE_LOST = '[This server was connected anew, so what earlier calls left in it is gone.]';
 
 /** The MCP servers of one run of a job. */
 export interface McpLease {
@@ -14,27 +28,122 @@ export interface McpLease {
   release(): Promise<void>;
 }
 
-export function leaseOf(offers: Offer[], giveBack: () => Promise<void>): McpLease {
+export function createLease(servers: ServerTools[], giveBack: () => Promise<void>): McpLease {
   const told = new Set<string>();
-  let tools = offers.flatMap((offer) => offer.tools);
+  let tools = servers.flatMap((server) => server.tools);
   let released: Promise<void> | undefined;
 
-  async function update(offer: Offer): Promise<void> {
-    if (await offer.update()) tools = offers.flatMap((each) => each.tools);
+  async function update(server: ServerTools): Promise<void> {
+    if (await server.update()) tools = servers.flatMap((each) => each.tools);
   }
 
   return {
     async tools(signal) {
-      if (offers.length > 0) await unlessAborted(Promise.all(offers.map(update)), signal);
+      if (servers.length > 0) await unlessAborted(Promise.all(servers.map(update)), signal);
       return tools;
     },
     takeWarnings() {
-      const all = new Set(offers.flatMap((offer) => offer.warnings));
+      const all = new Set(servers.flatMap((server) => server.warnings));
       const fresh = [...all].filter((warning) => !told.has(warning));
       for (const warning of fresh) told.add(warning);
       return fresh;
     },
-    holdsState: () => offers.some((offer) => offer.holdsState),
+    holdsState: () => servers.some((server) => server.holdsState),
     release: () => (released ??= giveBack()),
   };
+}
+
+/** One server's tools, as one job sees them. They stay available when the connection is lost. */
+export class ServerTools {
+  tools: Tool[] = [];
+  private listing: Listing | undefined;
+  private lastCalled: Connection | undefined;
+
+  constructor(
+    private readonly name: string,
+    private readonly server: McpServer,
+    private readonly connector: Connector,
+    private readonly job: { workspace: Workspace; prefixes: string[] },
+  ) {
+    if (server.scope === 'job') this.adopt(connector.history.listing);
+  }
+
+  get holdsState(): boolean {
+    return this.server.scope === 'job' && this.lastCalled?.usable === true;
+  }
+
+  get warnings(): string[] {
+    const { connection, history } = this.connector;
+    const warnings = [...(this.listing?.warnings ?? [])];
+    if (history.lastFailure && (!connection || connection.stale)) {
+      const effect = this.listing ? 'may not work' : 'are missing';
+      warnings.push(`It ${history.lastFailure.failure.message}, so its tools ${effect}.`);
+    }
+    return warnings.map((warning) => `MCP server ${this.name}: ${warning}`);
+  }
+
+  /** Says whether `tools` has changed. */
+  async update(): Promise<boolean> {
+    const { connector } = this;
+    if (!connector.connection && !this.listing) await connector.refresh();
+    // A listing that another job began may be from before this job's change.
+    for (let turn = 0; turn < 2 && connector.connection?.stale; turn++) await connector.refresh();
+    return this.adopt(connector.connection?.listing);
+  }
+
+  private adopt(listing: Listing | undefined): boolean {
+    if (!listing || listing === this.listing) return false;
+    const isSame = isDeepStrictEqual(listing.tools, this.listing?.tools);
+    this.listing = listing;
+    if (isSame) return false;
+    const named = nameTools(listing.tools, prefixOf(this.name, this.server), this.job.prefixes);
+    this.tools = [...named].map(([name, { name: original, description, parameters }]) => ({
+      name,
+      description,
+      parameters,
+      subject: guessSubject,
+      asks: this.server.approval === 'ask',
+      // A server's read-only hint is not trusted enough to run a call again after a crash.
+      readOnly: false,
+      run: (input, { signal }) =>
+        this.call(name, original, withoutIdleNulls(input, parameters), signal),
+    }));
+    return true;
+  }
+
+  private async call(
+    name: string,
+    original: string,
+    input: JsonObject,
+    signal: AbortSignal,
+  ): Promise<ToolResult> {
+    const earlier = this.lastCalled;
+    let result: ToolResult | undefined;
+    for (let mayResend = true; !result; mayResend = false) {
+      let sent = false;
+      try {
+        const connection = await unlessAborted(this.connector.connect(), signal);
+        signal.throwIfAborted();
+        this.lastCalled = connection;
+        sent = true;
+        const answer = await connection.call(original, input, signal);
+        result = await toResult(name, answer, this.job.workspace);
+      } catch (error) {
+        if (signal.aborted) throw error;
+        const { message, facts } = asFailure(error);
+        const what = `The MCP server ${this.name} ${message}.`;
+        if (sent && !facts.refused) {
+          result = { status: 'interrupted', output: `${what} ${OUTCOME_UNKNOWN}` };
+        } else if (!(sent && mayResend && SESSION_GONE.includes(facts.status ?? 0))) {
+          result = {
+            status: 'error',
+            output: `Error: ${what} This call was not run.`,
+            details: { fault: 'not_run' },
+          };
+        }
+      }
+    }
+    const lostState = this.server.scope === 'job' && earlier && earlier !== this.lastCalled;
+    return lostState ? { ...result, output: `${STATE_LOST}\n${result.output}` } : result;
+  }
 }

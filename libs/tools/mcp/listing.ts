@@ -1,17 +1,30 @@
 import { z } from 'zod';
 import { messageOf, shorten } from '#base';
 import { portableSchema } from '#models/schema';
-import type { ListedTool, Listing } from './types.js';
+import type { JsonObject } from '#protocol';
 
 const MAX_PAGES = 100;
 const MAX_TOOLS = 1000;
 const MAX_DESCRIPTION_CHARS = 1000;
 const MAX_WARNINGS = 10;
 
+/** A tool under its server's own name, made fit for a model. */
+interface ListedTool {
+  name: string;
+  description: string;
+  parameters: JsonObject;
+}
+
+export interface Listing {
+  tools: ListedTool[];
+  /** What was left out, and why. */
+  warnings: string[];
+}
+
 const Page = z.object({ tools: z.array(z.unknown()), nextCursor: z.string().nullish() });
 
-/** More lenient than the SDK's, where one odd tool fails the whole list. */
-const Offer = z.object({
+/** This is more lenient than the SDK's schema, with which one odd tool fails the whole list. */
+const AdvertisedTool = z.object({
   name: z.string().min(1).max(1000),
   description: z.string().catch(''),
   inputSchema: z.unknown().optional(),
@@ -28,8 +41,8 @@ export async function listTools(getPage: (cursor?: string) => Promise<unknown>):
   do {
     cursors.add(cursor);
     const page = Page.parse(await getPage(cursor));
-    for (const offer of page.tools.slice(0, room)) {
-      const tool = admit(offer);
+    for (const advertised of page.tools.slice(0, room)) {
+      const tool = parseTool(advertised);
       if (typeof tool === 'string') warnings.push(tool);
       else if (!tools.has(tool.name)) tools.set(tool.name, tool);
     }
@@ -46,8 +59,8 @@ export async function listTools(getPage: (cursor?: string) => Promise<unknown>):
 }
 
 /** The tool, or why it is left out. */
-function admit(offer: unknown): ListedTool | string {
-  const { data } = Offer.safeParse(offer);
+function parseTool(advertised: unknown): ListedTool | string {
+  const { data } = AdvertisedTool.safeParse(advertised);
   if (!data) return 'A tool without a usable name is left out.';
   const { name, description, inputSchema, execution } = data;
   const leftOut = (why: string): string =>

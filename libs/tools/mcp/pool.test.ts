@@ -1,11 +1,18 @@
-import { spawn } from 'node:child_process';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, realpathSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
+import {
+  afterAll,
+  afterEach,
+  beforeAll,
+  beforeEach,
+  describe,
+  expect,
+  jest,
+  test,
+} from '@jest/globals';
 import {
   cleanUp,
   freePort,
-  onCleanup,
   processesWith,
   PROJECT,
   scratchFolder,
@@ -18,6 +25,7 @@ import {
   startHttpMock,
   STDIO_MOCK,
 } from '../../../test/support/mcp.js';
+import { Process } from '../../../test/support/process.js';
 import { type Bench, startSandbox } from '../../../test/support/workspace.js';
 import { McpServers } from '../../config/mcp.js';
 import { MAX_RESULT_CHARS } from '../define.js';
@@ -31,19 +39,20 @@ let bench: Bench;
 let folder: string;
 
 beforeAll(async () => {
-  bench = await startSandbox({ readOnly: [PROJECT, NODE] });
-  folder = scratchFolder();
+  const packages = realpathSync(join(PROJECT, 'node_modules'));
+  bench = await startSandbox({ readOnly: [PROJECT, packages, NODE] });
 });
+beforeEach(() => void (folder = scratchFolder()));
 afterEach(() => Promise.all(pools.splice(0).map((pool) => pool.close())));
 afterAll(cleanUp);
 
-function poolOf(servers: unknown, options: Partial<McpOptions> = {}) {
+function openPool(servers: unknown, options: Partial<McpOptions> = {}) {
   const pool = openMcp(McpServers.parse(servers), { sandbox: bench.sandbox, folder, ...options });
   pools.push(pool);
   return pool;
 }
 
-async function jobOn(pool: McpPool, job: Partial<McpJob> = {}) {
+async function startJob(pool: McpPool, job: Partial<McpJob> = {}) {
   const workspace = await bench.newWorkspace();
   const lease = pool.lease({ key: 'k', workspace, wanted: () => true, ...job });
   const names = async () => (await lease.tools(never)).map(({ name }) => name);
@@ -56,8 +65,8 @@ async function jobOn(pool: McpPool, job: Partial<McpJob> = {}) {
 }
 
 /** Runs a whole job, and says which session of the server `s` it met. */
-async function sessionOf(pool: McpPool, key = 'k') {
-  const job = await jobOn(pool, { key });
+async function runWhoami(pool: McpPool, key = 'k') {
+  const job = await startJob(pool, { key });
   const { output } = await job.call('s_whoami');
   await job.release();
   return output;
@@ -68,7 +77,7 @@ const stdioMock = (before = ':') => shell(`${before}; "${NODE}" "${STDIO_MOCK}";
 const text = (words: string) => ({ type: 'text', text: words });
 
 describe('the reference servers', () => {
-  async function expectEverything(job: Awaited<ReturnType<typeof jobOn>>) {
+  async function expectEverything(job: Awaited<ReturnType<typeof startJob>>) {
     expect(await job.call('s_get-sum', { a: 2, b: 3 })).toEqual({
       status: 'ok',
       output: 'The sum of 2 and 3 is 5.',
@@ -83,7 +92,7 @@ describe('the reference servers', () => {
 
   test('server-everything works over stdio, with none of our variables', async () => {
     const args = [referenceServer('everything')];
-    const job = await jobOn(poolOf({ s: { command: NODE, args, env: { OWN: '$HOME "x"' } } }));
+    const job = await startJob(openPool({ s: { command: NODE, args, env: { OWN: '$HOME "x"' } } }));
     await expectEverything(job);
     const { PWD, SHLVL: _, ...env } = JSON.parse((await job.call('s_get-env')).output);
     expect(Object.keys(env).toSorted().join()).toBe('HOME,LANG,MCP_PROCESS_TREE,OWN,PATH');
@@ -94,7 +103,7 @@ describe('the reference servers', () => {
     'server-everything works over %s, and its death interrupts a call',
     async (transport) => {
       const { url, kill } = await startEverything(transport);
-      const job = await jobOn(poolOf({ s: { url, timeout_seconds: 600 } }));
+      const job = await startJob(openPool({ s: { url, timeout_seconds: 600 } }));
       await expectEverything(job);
       const long = job.call('s_trigger-long-running-operation', { duration: 600, steps: 1 });
       await job.call('s_echo', { message: 'meanwhile' });
@@ -106,7 +115,7 @@ describe('the reference servers', () => {
 
   test('server-filesystem reads and writes', async () => {
     const args = [referenceServer('filesystem'), '.'];
-    const job = await jobOn(poolOf({ fs: { command: NODE, args } }));
+    const job = await startJob(openPool({ fs: { command: NODE, args } }));
     const path = join(folder, 'note.txt');
     await job.call('fs_write_file', { path, content: 'héllo' });
     expect((await job.call('fs_read_text_file', { path, head: null })).output).toBe('héllo');
@@ -121,9 +130,9 @@ describe('connections', () => {
     ['job', [1, 2, 3]],
   ])('with scope %s, the keys a, a and b meet the sessions %j', async (scope, sessions) => {
     const mock = await startHttpMock();
-    const pool = poolOf({ s: { url: mock.url, scope, headers: { Authorization: 'Bearer t' } } });
+    const pool = openPool({ s: { url: mock.url, scope, headers: { Authorization: 'Bearer t' } } });
     const met = [];
-    for (const key of 'aab') met.push(await sessionOf(pool, key));
+    for (const key of 'aab') met.push(await runWhoami(pool, key));
     expect(met).toEqual(sessions.map((n) => `session-${n}`));
     expect(mock.seen.every(({ authorization }) => authorization === 'Bearer t')).toBe(true);
     await pool.close();
@@ -132,20 +141,20 @@ describe('connections', () => {
 
   test('jobs that start together share one handshake, and later ones send nothing', async () => {
     const mock = await startHttpMock();
-    const pool = poolOf({ s: { url: mock.url } });
-    const jobs = await Promise.all([jobOn(pool), jobOn(pool)]);
+    const pool = openPool({ s: { url: mock.url } });
+    const jobs = await Promise.all([startJob(pool), startJob(pool)]);
     await Promise.all(jobs.map((job) => job.names()));
-    const later = await jobOn(pool);
+    const later = await startJob(pool);
     expect(await later.tools(never)).toBe(await later.tools(never));
     expect([mock.count('initialize'), mock.count('tools/list')]).toEqual([1, 3]);
   });
 
   test('a server is not started for a job that does not want it, or never calls its own', async () => {
     const mock = await startHttpMock();
-    const pool = poolOf({ s: { url: mock.url, scope: 'job' } });
-    expect(await (await jobOn(pool, { wanted: (p) => p !== 'mcp_s_' })).names()).toEqual([]);
-    await sessionOf(pool);
-    const job = await jobOn(pool);
+    const pool = openPool({ s: { url: mock.url, scope: 'job' } });
+    expect(await (await startJob(pool, { wanted: (p) => p !== 'mcp_s_' })).names()).toEqual([]);
+    await runWhoami(pool);
+    const job = await startJob(pool);
     const tools = await job.tools(never);
     expect([tools.length, mock.count('initialize'), job.holdsState()]).toEqual([5, 1, false]);
     await job.call('s_whoami');
@@ -155,9 +164,9 @@ describe('connections', () => {
 
   test('idle ones are closed after a time, and the oldest over the cap', async () => {
     const mock = await startHttpMock();
-    const capped = poolOf({ s: { url: mock.url } }, { maxIdle: 2 });
-    for (const key of 'abac') await sessionOf(capped, key);
-    await sessionOf(poolOf({ s: { url: mock.url } }, { idleSeconds: 0.05 }));
+    const capped = openPool({ s: { url: mock.url } }, { maxIdle: 2 });
+    for (const key of 'abac') await runWhoami(capped, key);
+    await runWhoami(openPool({ s: { url: mock.url } }, { idleSeconds: 0.05 }));
     await until(() => mock.sessions.size === 2);
     expect([...mock.sessions.keys()]).toEqual(['session-1', 'session-3']);
   });
@@ -168,11 +177,11 @@ describe('connections', () => {
       await startHttpMock(),
       await startHttpMock(),
     ];
-    const pool = poolOf({ s: { url: old.url }, t: { url: same.url } });
-    const running = await jobOn(pool);
+    const pool = openPool({ s: { url: old.url }, t: { url: same.url } });
+    const running = await startJob(pool);
     await running.names();
     pool.update(McpServers.parse({ s: { url: fresh.url }, t: { url: same.url } }));
-    await sessionOf(pool);
+    await runWhoami(pool);
     expect(await running.call('s_whoami')).toMatchObject({ status: 'ok' });
     expect([old, fresh, same].map((mock) => mock.count('tools/call'))).toEqual([1, 1, 0]);
     await running.release();
@@ -181,7 +190,9 @@ describe('connections', () => {
   });
 
   test('a changed list is read again, on all its pages', async () => {
-    const job = await jobOn(poolOf({ s: { url: (await startHttpMock()).url }, t: stdioMock() }));
+    const job = await startJob(
+      openPool({ s: { url: (await startHttpMock()).url }, t: stdioMock() }),
+    );
     for (const server of 'st') {
       await job.call(`${server}_add`, { name: 'new.one' });
       expect((await job.call(`${server}_new_one`)).output).toBe('new.one');
@@ -192,7 +203,7 @@ describe('connections', () => {
   test('failed servers are reported once a job, and the healthy one works', async () => {
     const hang = uniqueSleep();
     const starts = join(scratchFolder(), 'starts');
-    const pool = poolOf(
+    const pool = openPool(
       {
         s: { url: (await startHttpMock()).url },
         mute: { ...shell(`${hang} & wait`), start_seconds: 0.3 },
@@ -200,7 +211,7 @@ describe('connections', () => {
       },
       { retrySeconds: 300 },
     );
-    for (const job of [await jobOn(pool), await jobOn(pool)]) {
+    for (const job of [await startJob(pool), await startJob(pool)]) {
       expect(await job.names()).toHaveLength(5);
       expect([...job.takeWarnings(), ...job.takeWarnings()]).toEqual([
         'MCP server mute: It was not ready in 0.3 s, so its tools are missing.',
@@ -214,24 +225,27 @@ describe('connections', () => {
   test('a failed server is tried again later', async () => {
     const mock = await startHttpMock();
     mock.intercept = (_, response) => !!response.writeHead(500).end();
-    const job = await jobOn(poolOf({ s: { url: mock.url } }, { retrySeconds: 0.1 }));
+    const job = await startJob(openPool({ s: { url: mock.url } }, { retrySeconds: 0.1 }));
     expect(await job.names()).toEqual([]);
     mock.intercept = undefined;
     await until(async () => (await job.names()).length === 5);
   });
 
   test('a cancelled job does not wait for a server to start', async () => {
-    const job = await jobOn(poolOf({ s: { ...shell(uniqueSleep()), start_seconds: 600 } }));
-    await expect(job.tools(AbortSignal.timeout(50))).rejects.toMatchObject({
-      name: 'TimeoutError',
-    });
+    const hang = uniqueSleep();
+    const job = await startJob(openPool({ s: { ...shell(hang), start_seconds: 600 } }));
+    const cancel = new AbortController();
+    const tools = job.tools(cancel.signal);
+    await until(() => processesWith(hang).length);
+    cancel.abort(new Error('cancelled'));
+    await expect(tools).rejects.toThrow('cancelled');
   });
 });
 
 describe('calls over HTTP', () => {
   async function withFault(fault, times = 1, server = {}) {
     const mock = await startHttpMock();
-    const job = await jobOn(poolOf({ s: { url: mock.url, ...server } }));
+    const job = await startJob(openPool({ s: { url: mock.url, ...server } }));
     await job.call('s_whoami');
     mock.seen.length = 0;
     mock.intercept = ({ method }, response) =>
@@ -267,32 +281,12 @@ describe('calls over HTTP', () => {
     expect(result.output).not.toContain('private');
   });
 
-  test('progress extends the timeout up to a ceiling, and the server is told to stop', async () => {
-    const mock = await startHttpMock();
-    const { url } = mock;
-    const job = await jobOn(
-      poolOf({ s: { url, timeout_seconds: 2 }, quick: { url, timeout_seconds: 0.3 } }),
-    );
-    const [extended, quiet, endless] = await Promise.all([
-      job.call('s_work', { steps: 50, progress: true }),
-      job.call('s_work', { steps: 600 }),
-      job.call('quick_work', { steps: 600, progress: true }),
-    ]);
-    expect([extended.status, quiet.status, endless.status]).toEqual([
-      'ok',
-      'interrupted',
-      'interrupted',
-    ]);
-    expect(quiet.output).toContain('gave no answer in 2 s');
-    await until(() => mock.count('notifications/cancelled') === 2);
-  });
-
   test('a cancel stops the call in flight, and no earlier one', async () => {
     const mock = await startHttpMock();
-    const job = await jobOn(poolOf({ s: { url: mock.url } }));
+    const job = await startJob(openPool({ s: { url: mock.url } }));
     const cancel = new AbortController();
     await job.call('s_whoami', {}, cancel.signal);
-    const call = job.call('s_work', { steps: 600 }, cancel.signal);
+    const call = job.call('s_work', { hold: true }, cancel.signal);
     await until(() => mock.count('tools/call') === 2);
     cancel.abort();
     await expect(call).rejects.toThrow('told to stop');
@@ -302,8 +296,57 @@ describe('calls over HTTP', () => {
   });
 });
 
+describe('the time limit of a call', () => {
+  afterEach(() => void jest.useRealTimers());
+
+  /** Starts a call with a limit of 60 s that the server holds, and stops the clock of timeouts. */
+  async function holdCall() {
+    const job = await startJob(openPool({ s: { ...stdioMock(), timeout_seconds: 60 } }));
+    await job.call('s_whoami');
+    jest.useFakeTimers({ doNotFake: ['nextTick', 'queueMicrotask', 'setImmediate'] });
+    const held = job.call('s_work', { hold: true });
+    // The one pipe keeps the order, so an answer shows that all before it has arrived.
+    const work = async (input = {}) => (await job.call('s_work', input)).output;
+    await work();
+    async function progressEvery(seconds: number, times: number) {
+      for (let time = 0; time < times; time++) {
+        jest.advanceTimersByTime(seconds * 1000);
+        await work({ progress: true });
+      }
+    }
+    return { held, work, progressEvery };
+  }
+
+  test('ends a quiet call, and the server is told to stop', async () => {
+    const { held, work } = await holdCall();
+    jest.advanceTimersByTime(60_000);
+    expect(await held).toEqual({
+      status: 'interrupted',
+      output: expect.stringContaining('no answer in 60 s'),
+    });
+    expect(await work()).toBe('1 cancelled');
+  });
+
+  test('starts again with each sign of progress', async () => {
+    const { held, work, progressEvery } = await holdCall();
+    await progressEvery(59, 10);
+    await work({ finish: true });
+    expect(await held).toEqual({ status: 'ok', output: '0 cancelled' });
+  });
+
+  test('is extended to at most ten times its length', async () => {
+    const { held, work, progressEvery } = await holdCall();
+    await progressEvery(50, 12);
+    expect(await held).toEqual({
+      status: 'interrupted',
+      output: expect.stringContaining('no answer in 600 s'),
+    });
+    expect(await work()).toBe('1 cancelled');
+  });
+});
+
 describe('results', () => {
-  const open = async () => jobOn(poolOf({ s: { url: (await startHttpMock()).url } }));
+  const open = async () => startJob(openPool({ s: { url: (await startHttpMock()).url } }));
   const failed = "Error: MCP tool 'mcp_s_answer' failed:";
 
   test.each([
@@ -366,8 +409,8 @@ describe('stdio servers', () => {
   test('noise is logged and skipped', async () => {
     const log: string[] = [];
     const noise = `echo ready; echo '{"level":"info"}'; head -c 262144 /dev/zero | tr '\\0' e >&2`;
-    const pool = poolOf({ s: stdioMock(noise) }, { onLog: (_, __, line) => log.push(line) });
-    expect(await sessionOf(pool)).toMatch(/^\d+$/);
+    const pool = openPool({ s: stdioMock(noise) }, { onLog: (_, __, line) => log.push(line) });
+    expect(await runWhoami(pool)).toMatch(/^\d+$/);
     expect(log).toEqual(expect.arrayContaining(['ready', '{"level":"info"}']));
   });
 
@@ -375,7 +418,7 @@ describe('stdio servers', () => {
     [{ exit: 7 }, 'exited with code'],
     [{ flood: OVERSIZED }, 'over 32 MB'],
   ])('%j interrupts the call, and the next one has a new process', async (input, cause) => {
-    const job = await jobOn(poolOf({ s: stdioMock() }));
+    const job = await startJob(openPool({ s: stdioMock() }));
     const first = await job.call('s_whoami');
     expect(await job.call('s_whoami', input)).toEqual({
       status: 'interrupted',
@@ -391,7 +434,7 @@ describe('stdio servers', () => {
 
   test('the whole tree ends with the connection', async () => {
     const mark = uniqueSleep();
-    const job = await jobOn(poolOf({ s: { ...withTree(mark), scope: 'job' } }));
+    const job = await startJob(openPool({ s: { ...withTree(mark), scope: 'job' } }));
     const pid = (await job.call('s_whoami')).output;
     expect(processesWith(mark).length).toBeGreaterThan(3);
     await job.release();
@@ -402,21 +445,16 @@ describe('stdio servers', () => {
 
   test('the whole tree ends with a killed worker', async () => {
     const mark = uniqueSleep();
-    const ready = join(scratchFolder(), 'ready');
     const script = `
-      import { writeFileSync } from 'node:fs';
       import { openMcp } from '${join(PROJECT, 'dist/libs/tools/mcp/index.js')}';
       const pool = openMcp(JSON.parse(process.env.SERVERS), { folder: '.' });
       await pool.lease({ key: 'k', wanted: () => true }).tools(new AbortController().signal);
-      writeFileSync('${ready}', '');`;
+      console.log('ready');`;
     const SERVERS = JSON.stringify(McpServers.parse({ s: withTree(mark) }));
-    const worker = spawn(NODE, ['--input-type=module', '-e', script], {
-      env: { PATH: process.env.PATH, SERVERS },
-    });
-    onCleanup(() => worker.kill('SIGKILL'));
-    await until(() => existsSync(ready));
+    const worker = new Process([NODE, '--input-type=module', '-e', script], undefined, { SERVERS });
+    await worker.prints(/ready/);
     expect(processesWith(mark).length).toBeGreaterThan(3);
-    worker.kill('SIGKILL');
+    await worker.kill();
     await until(() => processesWith(mark).length === 0);
   });
 });
@@ -424,8 +462,8 @@ describe('stdio servers', () => {
 describe('servers in the sandbox', () => {
   test("server-filesystem sees its job's workspace and no other", async () => {
     const args = [referenceServer('filesystem'), '/'];
-    const pool = poolOf({ fs: { command: NODE, args, sandbox: true } });
-    const [first, second] = [await jobOn(pool), await jobOn(pool)];
+    const pool = openPool({ fs: { command: NODE, args, sandbox: true } });
+    const [first, second] = [await startJob(pool), await startJob(pool)];
     await first.call('fs_write_file', { path: '/workspace/note', content: 'mine' });
     const note = join(first.workspace.root, 'note');
     expect(readFileSync(note, 'utf8')).toBe('mine');
@@ -437,8 +475,8 @@ describe('servers in the sandbox', () => {
   test('gets its variables and the listed hosts, and ends on release', async () => {
     const mark = uniqueSleep();
     const server = stdioMock(`echo "$OWN $http_proxy" > seen; ${mark} & :`);
-    const pool = poolOf({ s: { ...server, env: { OWN: 'own' }, sandbox: true } });
-    const job = await jobOn(pool, { network: { allow: ['listed.invalid'] } });
+    const pool = openPool({ s: { ...server, env: { OWN: 'own' }, sandbox: true } });
+    const job = await startJob(pool, { network: { allow: ['listed.invalid'] } });
     await job.call('s_whoami');
     expect(readFileSync(join(job.workspace.root, 'seen'), 'utf8')).toMatch(/^own http:/);
     expect(processesWith(mark)).not.toEqual([]);

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
-import { endpointOf } from './endpoint.js';
-import { leaseOf, type McpLease } from './lease.js';
-import { type History, Link } from './link.js';
+import { type ServerHistory, Connector } from './connector.js';
+import { createEndpoint } from './endpoint.js';
+import { asFailure, explain } from './failure.js';
+import { createLease, type McpLease, ServerTools } from './lease.js';
 import { prefixOf } from './names.js';
-import { Offer } from './offer.js';
-import type { McpJob, McpOptions, McpServer, McpServers } from './types.js';
+import type { McpJob, McpOptions, McpServer, McpServers, SandboxAccess } from './types.js';
 
 const IDLE_SECONDS = 600;
 const MAX_IDLE = 64;
@@ -13,23 +13,24 @@ const RETRY_SECONDS = 10;
 export interface McpPool {
   /** Starts nothing: the first `tools()` does. */
   lease(job: McpJob): McpLease;
-  /** For later leases. Those that are held keep the servers that they began with. */
+  /** Applies to later leases. Leases that are held keep the servers that they began with. */
   update(servers: McpServers): void;
   close(): Promise<void>;
 }
 
-/** A server as it is configured now. Its maps are by key, or by '' if it is shared. */
-interface Entry {
+/** A server as it is configured now. Its maps are indexed by API key, or by '' if it is shared. */
+interface ConfiguredServer {
   name: string;
   server: McpServer;
-  histories: Map<string, History>;
+  histories: Map<string, ServerHistory>;
   kept: Map<string, Loan>;
 }
 
+/** A connector, and how many jobs use it. */
 interface Loan {
-  entry: Entry;
+  configured: ConfiguredServer;
   owner: string;
-  link: Link;
+  connector: Connector;
   jobs: number;
 }
 
@@ -39,17 +40,21 @@ export function openMcp(servers: McpServers, options: McpOptions): McpPool {
   const loans = new Set<Loan>();
   /** Longest idle first. */
   const idle = new Map<Loan, NodeJS.Timeout>();
-  let entries: Entry[] = [];
+  let current: ConfiguredServer[] = [];
 
-  function borrow(entry: Entry, job: McpJob): Loan {
-    const { name, server, histories, kept } = entry;
+  function borrow(configured: ConfiguredServer, job: McpJob): Loan {
+    const { name, server, histories, kept } = configured;
     const owner = server.scope === 'shared' ? '' : job.key;
     let loan = kept.get(owner);
     if (!loan) {
       const history = histories.get(owner) ?? {};
       histories.set(owner, history);
-      const link = new Link(endpointOf(name, server, options, job), history, retrySeconds * 1000);
-      loan = { entry, owner, link, jobs: 0 };
+      const connector = new Connector(
+        createEndpoint(name, server, options, job),
+        history,
+        retrySeconds * 1000,
+      );
+      loan = { configured, owner, connector, jobs: 0 };
       loans.add(loan);
       if (server.scope !== 'job') kept.set(owner, loan);
     }
@@ -60,8 +65,8 @@ export function openMcp(servers: McpServers, options: McpOptions): McpPool {
 
   async function giveBack(loan: Loan): Promise<void> {
     if (--loan.jobs > 0) return;
-    if (loan.entry.server.scope === 'job') return drop(loan);
-    if (!entries.includes(loan.entry)) return void drop(loan);
+    if (loan.configured.server.scope === 'job') return drop(loan);
+    if (!current.includes(loan.configured)) return void drop(loan);
     idle.set(loan, setTimeout(() => void drop(loan), idleSeconds * 1000).unref());
     const [oldest] = idle.keys();
     if (oldest && idle.size > maxIdle) void drop(oldest);
@@ -74,43 +79,76 @@ export function openMcp(servers: McpServers, options: McpOptions): McpPool {
 
   async function drop(loan: Loan): Promise<void> {
     endIdling(loan);
-    loan.entry.kept.delete(loan.owner);
-    await loan.link.close();
+    loan.configured.kept.delete(loan.owner);
+    await loan.connector.close();
     loans.delete(loan);
   }
 
   function update(next: McpServers): void {
-    entries = Object.entries(next).map(
+    current = Object.entries(next).map(
       ([name, server]) =>
-        entries.find((old) => old.name === name && isDeepStrictEqual(old.server, server)) ?? {
+        current.find((old) => old.name === name && isDeepStrictEqual(old.server, server)) ?? {
           name,
           server,
           histories: new Map(),
           kept: new Map(),
         },
     );
-    for (const loan of idle.keys()) if (!entries.includes(loan.entry)) void drop(loan);
+    for (const loan of idle.keys()) if (!current.includes(loan.configured)) void drop(loan);
   }
 
   update(servers);
   return {
     update,
     lease(job) {
-      const prefixes = entries.map(({ name, server }) => prefixOf(name, server));
-      const borrowed = entries
+      const prefixes = current.map(({ name, server }) => prefixOf(name, server));
+      const borrowed = current
         .filter(({ name, server }) => job.wanted(prefixOf(name, server)))
-        .map((entry) => borrow(entry, job));
-      const offers = borrowed.map(
-        ({ entry, link }) =>
-          new Offer(entry.name, entry.server, link, { workspace: job.workspace, prefixes }),
+        .map((configured) => borrow(configured, job));
+      const leased = borrowed.map(
+        ({ configured, connector }) =>
+          new ServerTools(configured.name, configured.server, connector, {
+            workspace: job.workspace,
+            prefixes,
+          }),
       );
-      return leaseOf(offers, async () => {
+      return createLease(leased, async () => {
         await Promise.all(borrowed.map(giveBack));
       });
     },
     async close() {
-      entries = [];
+      current = [];
       await Promise.all([...loans].map(drop));
     },
   };
+}
+
+export type McpCheck =
+  | { server: string; ok: true; tools: number; warnings: string[] }
+  | { server: string; ok: false; cause: string; remedy: string };
+
+const HTTP_REMEDY = 'Check that the server is running, and that url is its MCP endpoint.';
+const STDIO_REMEDY =
+  'Run the command by hand. It gets only PATH, HOME and LANG, so put what else it needs in env.';
+
+/** Connects to every server and lists its tools. `access` is for servers in the sandbox. */
+export function checkMcp(
+  servers: McpServers,
+  options: McpOptions,
+  access: SandboxAccess,
+): Promise<McpCheck[]> {
+  const checks = Object.entries(servers).map(async ([name, server]): Promise<McpCheck> => {
+    const connector = new Connector(createEndpoint(name, server, options, access), {}, 0);
+    try {
+      const { tools, warnings } = (await connector.connect()).listing;
+      return { server: name, ok: true, tools: tools.length, warnings };
+    } catch (error) {
+      const failure = asFailure(error);
+      const remedy = failure.facts.remedy ?? ('url' in server ? HTTP_REMEDY : STDIO_REMEDY);
+      return { server: name, ok: false, cause: explain(failure, server), remedy };
+    } finally {
+      await connector.close();
+    }
+  });
+  return Promise.all(checks);
 }

@@ -45,14 +45,14 @@ export async function toResult(
     else if (++files <= MAX_FILES) {
       const bytes = Buffer.from(part.data.replace(/^data:[^,]*,/, ''), 'base64');
       const type = /^\w{1,20}\/[\w.+-]{1,80}/.exec(part.mimeType)?.[0] ?? 'binary data';
-      const { path, note } = await save(workspace, bytes, extensionOf(type));
+      const { path, note } = await save(workspace, bytes, chooseExtension(type));
       lines.push(`[${type}, ${bytes.length} bytes, ${note}]`);
-      if (path) image ??= await imageAt(workspace, path);
+      if (path) image ??= await loadImage(workspace, path);
     }
   }
   if (files > MAX_FILES) lines.push(`[${files - MAX_FILES} more files were dropped]`);
 
-  const text = await fit(lines.filter(Boolean).join('\n').toWellFormed(), workspace);
+  const text = await fitResult(lines.filter(Boolean).join('\n').toWellFormed(), workspace);
   const result: ToolResult =
     isError === true
       ? { status: 'error', output: `Error: MCP tool '${tool}' failed: ${text}` }
@@ -83,7 +83,7 @@ function asJson(value: unknown, replacer?: typeof withoutBase64): string {
   }
 }
 
-function extensionOf(type: string): string {
+function chooseExtension(type: string): string {
   if (type === 'text/plain') return 'txt';
   return /\/(?:x-)?([a-z0-9]{1,8})(?:\+|$)/i.exec(type)?.[1] ?? 'bin';
 }
@@ -104,8 +104,8 @@ async function save(
   }
 }
 
-/** Judged by its bytes: a model server refuses a request with an image that is none. */
-function imageAt(workspace: Workspace, path: string): Promise<string | undefined> {
+/** The bytes decide whether a file is an image, since a model server refuses a false one. */
+function loadImage(workspace: Workspace, path: string): Promise<string | undefined> {
   return readFile(workspace, path, async (file, { stats }) => {
     const type = imageTypeOf((await readStart(file, 16)).toString('latin1'));
     return type && (await readImage(file, type, { path, bytes: stats.size })).image;
@@ -113,7 +113,7 @@ function imageAt(workspace: Workspace, path: string): Promise<string | undefined
 }
 
 /** A call may not be repeatable, so all of a long text is kept in a file. */
-async function fit(text: string, workspace: Workspace): Promise<string> {
+async function fitResult(text: string, workspace: Workspace): Promise<string> {
   const half = (MAX_RESULT_CHARS - NOTE_CHARS) / 2;
   if (text.length <= 2 * half) return text;
   const { note } = await save(workspace, Buffer.from(text), 'txt');

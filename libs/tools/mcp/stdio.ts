@@ -3,21 +3,21 @@ import { finished } from 'node:stream/promises';
 import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
 import { type JSONRPCMessage, JSONRPCMessageSchema } from '@modelcontextprotocol/sdk/types.js';
 import { parseJson } from '#base';
-import { notStarted, oversized, ServerFailure } from './failure.js';
-import type { ServerProcess } from './process.js';
-import { MAX_MESSAGE_BYTES, type Observer } from './types.js';
-import { atMost } from './waiting.js';
+import type { ServerProcess } from './endpoint.js';
+import { notStarted, ServerFailure } from './failure.js';
+import { atMost, MAX_MESSAGE_BYTES, type Observer, oversized } from './transport.js';
 
 const KEPT_STDERR_CHARS = 1500;
 const GRACE_MS = 500;
 const KILL_MS = 5000;
 const NEWLINE = 0x0a;
 
-/** Unlike the SDK's, it takes any process, ends its whole tree and bounds a message. */
+/** Unlike the SDK's transport, this takes any process, ends its whole tree and bounds a message. */
 export class StdioTransport implements Transport {
   onmessage?: (message: JSONRPCMessage) => void;
   onclose?: () => void;
-  private stderrTail = '';
+  /** The end of what the server has written to its standard error. */
+  stderrTail = '';
 
   constructor(
     private readonly child: ServerProcess,
@@ -37,7 +37,7 @@ export class StdioTransport implements Transport {
       (line) => this.receive(line),
       () => this.observer.lost(oversized()),
     );
-    void this.ending().then(this.observer.lost);
+    void this.waitForExit().then(this.observer.lost);
     return Promise.resolve();
   }
 
@@ -56,18 +56,13 @@ export class StdioTransport implements Transport {
     for (const stream of [stdin, stdout, stderr]) stream.destroy();
   }
 
-  /** What the server last said beside the protocol. */
-  get lastWords(): string {
-    return this.stderrTail;
-  }
-
   private receive(line: string): void {
     const { data } = JSONRPCMessageSchema.safeParse(parseJson(line));
     if (data) this.onmessage?.(data);
     else if (line) this.observer.log(line);
   }
 
-  private async ending(): Promise<ServerFailure> {
+  private async waitForExit(): Promise<ServerFailure> {
     const { stdout, stderr, exited } = this.child;
     let code: number | null;
     try {
@@ -75,7 +70,7 @@ export class StdioTransport implements Transport {
     } catch (error) {
       return notStarted(error);
     }
-    // Its last words may be unread, and what it started may hold the pipes open.
+    // The server's last output may still be unread, but a child of it can keep the pipes open.
     await atMost(GRACE_MS, Promise.all([finished(stdout), finished(stderr)]));
     return new ServerFailure(code === null ? 'was killed' : `exited with code ${code}`, {
       detail: this.stderrTail,

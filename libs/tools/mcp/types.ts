@@ -1,4 +1,4 @@
-import type { Approval, JsonObject } from '#protocol';
+import type { Approval } from '#protocol';
 import type { Network, Sandbox } from '#sandbox';
 import type { Workspace } from '#workspace';
 
@@ -43,37 +43,13 @@ export interface McpOptions {
 }
 
 /** What a server in the sandbox may reach. */
-export interface Place {
+export interface SandboxAccess {
   workspace: Workspace;
   network?: Network;
 }
 
-export interface McpJob extends Place {
+export interface McpJob extends SandboxAccess {
   key: string;
   /** Whether the job may use any tool whose name starts so. Other servers are left alone. */
   wanted: (prefix: string) => boolean;
 }
-
-/** A tool under its server's own name, made fit for a model. */
-export interface ListedTool {
-  name: string;
-  description: string;
-  parameters: JsonObject;
-}
-
-export interface Listing {
-  tools: ListedTool[];
-  /** What was left out, and why. */
-  warnings: string[];
-}
-
-/** What a transport tells its connection. */
-export interface Observer {
-  log: (line: string) => void;
-  /** The connection is of no further use. */
-  lost: (failure: Error) => void;
-  /** A stream broke, which may or may not mean that the server is gone. */
-  cut: () => void;
-}
-
-export const MAX_MESSAGE_BYTES = 32 * 1024 * 1024;

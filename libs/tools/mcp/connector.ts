@@ -1,18 +1,19 @@
-import type { Connection, Endpoint } from './connection.js';
+import type { Connection } from './connection.js';
+import type { Endpoint } from './endpoint.js';
 import { asFailure, explain, ServerFailure } from './failure.js';
-import type { Listing } from './types.js';
+import type { Listing } from './listing.js';
 
 const MAX_RETRY_MS = 300_000;
 
 /** What is remembered of a server from one connection to the next. */
-export interface History {
-  /** The tools that a new connection last had. */
+export interface ServerHistory {
+  /** The tools that the latest connection began with. */
   listing?: Listing;
-  trouble?: { failure: ServerFailure; waitMs: number; retryAt: number };
+  lastFailure?: { failure: ServerFailure; waitMs: number; retryAt: number };
 }
 
-/** The way to a server: it connects when needed, and again when the connection is lost. */
-export class Link {
+/** Connects to a server when that is needed, and again when the connection is lost. */
+export class Connector {
   private readonly connections = new Set<Connection>();
   private latest: Connection | undefined;
   private opening: Promise<Connection> | undefined;
@@ -21,7 +22,7 @@ export class Link {
 
   constructor(
     private readonly endpoint: Endpoint,
-    readonly history: History,
+    readonly history: ServerHistory,
     private readonly retryMs: number,
   ) {}
 
@@ -37,15 +38,15 @@ export class Link {
 
   /** Connects or lists again, as needed. After a failure, one job at a time waits for a retry. */
   async refresh(): Promise<void> {
-    const { trouble } = this.history;
-    if (trouble) {
-      if (performance.now() < trouble.retryAt) return;
-      trouble.retryAt = performance.now() + this.endpoint.server.start_seconds * 1000;
+    const { lastFailure } = this.history;
+    if (lastFailure) {
+      if (performance.now() < lastFailure.retryAt) return;
+      lastFailure.retryAt = performance.now() + this.endpoint.server.start_seconds * 1000;
     }
     const { connection } = this;
     const update = (): Promise<unknown> =>
       connection ? this.attempt(() => connection.list()) : this.connect();
-    // A failure is in the history.
+    // `attempt` has recorded any failure in the history, where jobs read it.
     const done = (): void => (this.refreshing = undefined);
     await (this.refreshing ??= update().then(done, done));
   }
@@ -72,14 +73,14 @@ export class Link {
   private async attempt<T>(work: () => Promise<T>): Promise<T> {
     try {
       const result = await work();
-      this.history.trouble = undefined;
+      this.history.lastFailure = undefined;
       return result;
     } catch (error) {
       const failure = asFailure(error);
       if (this.closed) throw failure;
-      const earlier = this.history.trouble?.waitMs;
+      const earlier = this.history.lastFailure?.waitMs;
       const waitMs = earlier ? Math.min(2 * earlier, MAX_RETRY_MS) : this.retryMs;
-      this.history.trouble = { failure, waitMs, retryAt: performance.now() + waitMs };
+      this.history.lastFailure = { failure, waitMs, retryAt: performance.now() + waitMs };
       this.endpoint.log('warn', explain(failure, this.endpoint.server));
       throw failure;
     }
