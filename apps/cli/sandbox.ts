@@ -8,7 +8,7 @@ import { note } from './terminal/output.js';
 export const NO_SANDBOX =
   "NO SANDBOX (ERRAND_SANDBOX=none): the model's commands run with all of this user's rights, and can reach the network, the keys and every session.";
 
-export async function sandboxFor(
+export async function startSandbox(
   settings: Settings,
   logger: Logger,
   defer: Defer,

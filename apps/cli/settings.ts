@@ -13,36 +13,36 @@ import {
 
 export type Flags = Record<string, string | undefined>;
 
-export function sourcesOf(flags: Flags): Sources {
+export function serviceSources(flags: Flags): Sources {
   return { flags, env: process.env, cwd: process.cwd() };
 }
 
 export function readSettings(flags: Flags): Settings {
-  return loadSettings(sourcesOf(flags));
+  return loadSettings(serviceSources(flags));
 }
 
 /**
  * The current directory may be a stranger's repository, so its files are not read. All that a local
  * mode wants of a data folder is the stored secrets, which lie beside the user's config file.
  */
-export function localSourcesOf(flags: Flags): Sources {
+export function localSources(flags: Flags): Sources {
   const home = join(process.env.XDG_CONFIG_HOME || join(homedir(), '.config'), 'errand');
-  return { ...sourcesOf({ ...flags, data: home }), home };
+  return { ...serviceSources({ ...flags, data: home }), home };
 }
 
 export function readLocalSettings(flags: Flags): Settings {
-  return loadSettings(localSourcesOf(flags));
+  return loadSettings(localSources(flags));
 }
 
 export function watchSettings(
   flags: Flags,
   logger: { warn: (message: string) => void },
 ): LiveConfig {
-  return watchConfig(sourcesOf(flags), readSettings(flags), (message) => logger.warn(message));
+  return watchConfig(serviceSources(flags), readSettings(flags), (message) => logger.warn(message));
 }
 
 export function prepareDataFolder(folder: string): void {
-  // What is private is made so where it is made. The way to a workspace must stay open to its owner.
+  // Private files get their own mode. A stricter mask would shut a workspace's user out of its path.
   process.umask(0o022);
   try {
     mkdirSync(folder, { recursive: true, mode: 0o700 });

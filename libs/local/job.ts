@@ -28,7 +28,7 @@ import type { TurnFile } from './journal.js';
 /** The name of the folder's own conversation, and the `key` of every job. */
 export const LOCAL = 'local';
 
-/** Node rings a longer timer at once. */
+/** Node fires a longer timer at once. */
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 const QUEUE_TIMEOUT = failure(
@@ -42,8 +42,8 @@ export class LocalJob implements Log {
   readonly id = newId('job');
   readonly state = fold([]);
   readonly events: JobEvent[] = [];
-  /** The size of the log as JSON. */
-  bytes = 0;
+  readonly requestBytes: number;
+  logBytes = 0;
   file: TurnFile | undefined;
   private status: JobStatus = 'queued';
   private readonly createdAt = new Date().toISOString();
@@ -60,6 +60,7 @@ export class LocalJob implements Log {
     readonly input: JobInput,
     private readonly maxLogMb: number,
   ) {
+    this.requestBytes = Buffer.byteLength(JSON.stringify(request));
     this.append({ type: 'job.queued', data: {} });
   }
 
@@ -100,8 +101,8 @@ export class LocalJob implements Log {
     if (entry.type === 'job.waiting') this.status = 'waiting';
     if (entry.type === 'job.resumed') this.status = 'running';
     this.events.push(JobEvent.parse({ ...stamped, id: this.events.length + 1, job: this.id }));
-    this.bytes += Buffer.byteLength(JSON.stringify(stamped));
-    if (this.bytes > this.maxLogMb * 1024 * 1024) {
+    this.logBytes += Buffer.byteLength(JSON.stringify(stamped));
+    if (this.logBytes > this.maxLogMb * 1024 * 1024) {
       const message = `The job's log grew past ${this.maxLogMb} MB (ERRAND_MAX_LOG_MB).`;
       this.stop(failure('log_limit', message));
     }
@@ -130,7 +131,7 @@ export class LocalJob implements Log {
     this.startedAt = new Date().toISOString();
   }
 
-  /** The first outcome that is given holds. */
+  /** Stops the job with this outcome, unless it has been stopped before. */
   stop(outcome: Outcome = { status: 'cancelled' }): void {
     this.stopping.abort(new Stop(outcome));
   }

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { LRUCache } from 'lru-cache';
 import { settleAction } from '#agent';
 import {
   type Abortable,
@@ -21,11 +22,10 @@ import { runToEnd } from './run.js';
 import { type SessionTable, unsupported } from './sessions.js';
 
 const MAX_LIVE_JOBS = 100;
-/** Past either of these, the oldest ended jobs are forgotten. Their turns stay in memory folders. */
+/** Past either of these, the oldest ended jobs are forgotten. Their turns stay in the memory. */
 const MAX_ENDED_JOBS = 100;
 const MAX_ENDED_BYTES = 64 * 1024 * 1024;
-const MAX_IDEMPOTENCY_KEYS = 10_000;
-const IDEMPOTENCY_MS = 24 * 3600 * 1000;
+const IDEMPOTENCY_KEYS = { max: 10_000, ttl: 24 * 3600 * 1000 };
 const CANCEL_WAIT_SECONDS = 1.5;
 const MAX_WAIT_SECONDS = 7 * 24 * 3600;
 
@@ -40,7 +40,7 @@ export interface JobsOptions {
 
 export function serveJobs(options: JobsOptions): Jobs {
   const { services, jobs, sessions, forgetsCancelled, closing } = options;
-  const byIdempotencyKey = new Map<string, { id: string; expiresAt: number }>();
+  const idByKey = new LRUCache<string, string>(IDEMPOTENCY_KEYS);
 
   function find(id: string, { signal }: Abortable = {}): LocalJob {
     signal?.throwIfAborted();
@@ -50,9 +50,9 @@ export function serveJobs(options: JobsOptions): Jobs {
   }
 
   function findRepeated(key: string, request: JobRequest): LocalJob | undefined {
-    const known = byIdempotencyKey.get(key);
-    if (!known || known.expiresAt < Date.now()) return undefined;
-    const job = jobs.get(known.id);
+    const id = idByKey.get(key);
+    if (id === undefined) return undefined;
+    const job = jobs.get(id);
     if (isDeepStrictEqual(job?.request, request)) return job;
     const message = job
       ? 'This Idempotency-Key was used with another body.'
@@ -60,19 +60,12 @@ export function serveJobs(options: JobsOptions): Jobs {
     throw new Refusal('conflict', message, 'Idempotency-Key');
   }
 
-  function keepKey(key: string, { id }: LocalJob): void {
-    byIdempotencyKey.delete(key);
-    byIdempotencyKey.set(key, { id, expiresAt: Date.now() + IDEMPOTENCY_MS });
-    const [oldest = key] = byIdempotencyKey.keys();
-    if (byIdempotencyKey.size > MAX_IDEMPOTENCY_KEYS) byIdempotencyKey.delete(oldest);
-  }
-
   function forgetOldJobs(): void {
     const ended = [...jobs.values()].filter((job) => job.hasEnded).toReversed();
     let bytes = 0;
     for (const [index, job] of ended.entries()) {
       if (index >= MAX_ENDED_JOBS || bytes > MAX_ENDED_BYTES) jobs.delete(job.id);
-      bytes += job.bytes;
+      bytes += job.requestBytes + job.logBytes;
     }
   }
 
@@ -89,7 +82,7 @@ export function serveJobs(options: JobsOptions): Jobs {
 
     const { session: name = LOCAL, if_busy: ifBusy } = request;
     const live = [...jobs.values()].filter((job) => !job.hasEnded);
-    const earlier = live.filter((job) => job.session.name === name);
+    const earlier = live.filter((job) => job.session === sessions.byName.get(name));
     if (earlier.length > 0 && ifBusy === 'reject') {
       throw new Refusal('conflict', `The session ${name} has a job that has not ended.`, 'session');
     }
@@ -102,9 +95,8 @@ export function serveJobs(options: JobsOptions): Jobs {
     forgetOldJobs();
     const job = new LocalJob(session, request, input, services.config.settings().max_log_mb);
     jobs.set(job.id, job);
-    if (key !== undefined) keepKey(key, job);
-    const siblings = (): ReturnType<SessionTable['siblings']> => sessions.siblings(name);
-    void runToEnd(services, { job, session, earlier, siblings, forgetsCancelled });
+    if (key !== undefined) idByKey.set(key, job.id);
+    void runToEnd(services, { job, session, earlier, sessions: sessions.byName, forgetsCancelled });
     return job.describe();
   };
 
@@ -141,11 +133,10 @@ export function serveJobs(options: JobsOptions): Jobs {
     async answer(id, actionId, given, abortable) {
       const answer = parseRequest(ActionAnswer, given);
       const job = find(id, abortable);
-      if (
-        !job.events.some(({ type, data }) => type === 'action.required' && data.id === actionId)
-      ) {
-        throw new Refusal('not_found', 'This job has no such action.');
-      }
+      const wasRequired = job.events.some(
+        ({ type, data }) => type === 'action.required' && data.id === actionId,
+      );
+      if (!wasRequired) throw new Refusal('not_found', 'This job has no such action.');
       const action = job.openActions.find((open) => open.id === actionId);
       if (!action || job.hasEnded || job.signal.aborted) {
         throw new Refusal('conflict', 'This action is settled, or its job has been stopped.');

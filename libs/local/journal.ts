@@ -1,7 +1,7 @@
 // A turn is logged to a file until the memory folder has it, so that a kill loses nothing.
 import { createHash } from 'node:crypto';
 import { appendFileSync, existsSync } from 'node:fs';
-import { mkdir, open, readdir, readFile, rename, rm } from 'node:fs/promises';
+import { mkdir, open, readdir, readFile, rename, rm, rmdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { apply, fold, LogEntry, stamp } from '#agent';
@@ -37,7 +37,7 @@ export type Journal = (
   onFailure: (error: unknown) => void,
 ) => Promise<TurnFile>;
 
-/** Every process opens the same journal for a memory folder, and recovers those that were killed. */
+/** Opens the journal that all processes share for a memory folder, and recovers killed turns. */
 export async function openJournal(
   memory: string,
   warn: (message: string) => void,
@@ -51,6 +51,7 @@ export async function openJournal(
   return async ({ id, input }, onFailure) => {
     const path = join(folder, `${INSTANCE}.${id}.jsonl`);
     const file = await open(path, 'wx', 0o600);
+    const isNewMemory = !existsSync(memory);
     // A memory folder that cannot be written is reported when the turn ends.
     const marked = await mkdir(markerPath(memory, id), { recursive: true, mode: 0o700 }).then(
       () => true,
@@ -85,6 +86,8 @@ export async function openJournal(
         isWritable = false;
         await file.close();
         if (!keep) await removeTurn(path, memory, header);
+        // This removes only a folder that the turn made and left empty.
+        if (isNewMemory) await rmdir(memory).catch(() => undefined);
       },
     };
   };

@@ -111,7 +111,7 @@ test('holds 100 live jobs and 100 ended ones, and never repeats a job that it fo
 });
 
 test('closing ends every job and its stream, and refuses new ones', async () => {
-  const { local } = await openTestLocal(model.url);
+  const { local, workspace } = await openTestLocal(model.url);
   const hanging = model.play(HANG);
   const running = await local.jobs.create({ prompt: hanging.prompt });
   const queued = await local.jobs.create({ prompt: 'Never run.' });
@@ -121,6 +121,7 @@ test('closing ends every job and its stream, and refuses new ones', async () => 
 
   const [first = [], second = []] = await Promise.all(streams);
   expect(first.at(-1)?.type).toBe('job.cancelled');
+  expect(readdirSync(workspace)).toEqual([]);
   expect(second.map(({ id, type }) => [id, type])).toEqual([
     [1, 'job.queued'],
     [2, 'job.cancelled'],

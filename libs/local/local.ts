@@ -15,7 +15,7 @@ export interface LocalOptions {
   services: Services;
   /** The user's directory, with no link in its path. */
   workspace: string;
-  /** The memory folder of the session `local`. Without one, it ends with `scratch`, as others do. */
+  /** The memory folder of the session `local`. By default it is in `scratch`, and ends with that. */
   memory?: string;
   /** An existing folder outside the workspace, which nothing else uses. */
   scratch: string;

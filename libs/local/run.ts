@@ -10,8 +10,8 @@ export interface Turn {
   session: LocalSession;
   /** The session's jobs that came first and have not ended. */
   earlier: LocalJob[];
-  /** The folder's other sessions. */
-  siblings: () => { name: string; memory: string }[];
+  /** All of the folder's sessions, oldest first. The job may search the others' summaries. */
+  sessions: Map<string, LocalSession>;
   forgetsCancelled: boolean;
 }
 
@@ -39,7 +39,7 @@ export async function runToEnd(services: Services, turn: Turn): Promise<void> {
 
 async function run(
   services: Services,
-  { job, session, earlier, siblings }: Turn,
+  { job, session, earlier, sessions }: Turn,
 ): Promise<Outcome> {
   const { input, signal } = job;
   await unlessAborted(Promise.all(earlier.map((other) => other.ended())), signal);
@@ -63,7 +63,11 @@ async function run(
       key: LOCAL,
       input,
       loadFiles: () => Promise.resolve(job.request.files),
-      siblings: () => Promise.resolve(siblings()),
+      siblings: async () =>
+        [...sessions.values()]
+          .filter((other) => other !== session)
+          .map(({ name, folders }) => ({ name, memory: folders.memory }))
+          .toReversed(),
       standing: session.standing,
       log: job,
       folders: session.folders,

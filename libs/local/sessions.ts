@@ -36,10 +36,9 @@ export interface SessionTable {
   find(name: string, options?: Abortable): LocalSession;
   /** Makes the session if there is none of that name. With no name, it is named by its id. */
   use(name?: string): LocalSession;
-  siblings(name: string): { name: string; memory: string }[];
 }
 
-/** The memory of each session is in `scratch`, but for that of `local` if it is `kept`. */
+/** `kept` is the user's memory folder, for the session `local`. Any other memory is in `scratch`. */
 export function makeSessionTable(
   workspace: string,
   scratch: string,
@@ -75,11 +74,6 @@ export function makeSessionTable(
       if (!session) throw new Refusal('not_found', 'There is no such session.');
       return session;
     },
-    siblings: (own) =>
-      [...byName.values()]
-        .filter(({ name }) => name !== own)
-        .map(({ name, folders }) => ({ name, memory: folders.memory }))
-        .toReversed(),
   };
 }
 
@@ -122,7 +116,7 @@ export function serveSessions(
 
     async delete(name, options) {
       const session = table.find(name, options);
-      if (name === LOCAL) throw unsupported('name', 'keeps its own session, local');
+      if (name === LOCAL) throw unsupported('name', 'cannot delete its own session, local');
       const described = describe(session);
       const live = listLiveJobs(session);
       table.byName.delete(name);

@@ -10,7 +10,7 @@ import { inOrder, startScriptedModel } from '#scripted-model';
 import { type Defer, withCleanup } from '../cleanup.js';
 import { installPrograms, programsFor } from '../install/packages.js';
 import { ensureModel, NoModelError } from '../model.js';
-import { sandboxFor } from '../sandbox.js';
+import { startSandbox } from '../sandbox.js';
 import { startService } from '../service.js';
 import { type Flags, prepareDataFolder, readSettings, watchSettings } from '../settings.js';
 import { stopRequested } from '../signals.js';
@@ -59,7 +59,7 @@ export async function demo(flags: Flags, prompt: string | undefined): Promise<nu
       min_free_mb: 0,
     };
     prepareDataFolder(data);
-    const sandbox = await sandboxFor(settings, logger, defer);
+    const sandbox = await startSandbox(settings, logger, defer);
     const model = await Promise.race([
       realOrScriptedModel(settings, prompt, logger, defer),
       stopped,

@@ -30,7 +30,7 @@ interface Finding {
   warnings?: string[];
 }
 
-/** Throws what is wrong, with the remedy. */
+/** A check throws an error that says what is wrong, and the remedy. */
 type Check = (settings: Settings, logger: Logger, defer: Defer, flags: Flags) => Promise<Finding>;
 
 /** Tries each part for real. It installs and downloads nothing. */

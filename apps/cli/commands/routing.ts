@@ -1,19 +1,16 @@
 import { messageOf } from '#base';
 import { explainRouting, initRouting, TEXTS } from '#routing';
 import { profileSettingsOf, rulesOptionsOf } from '#runtime';
-import type { CsagentFlags } from './csagent/flags.js';
-import { settingFlagsOf } from './csagent/options.js';
 import { type Flags, readLocalSettings } from '../settings.js';
 import { note, print } from '../terminal/output.js';
+import type { CsagentFlags } from './csagent/flags.js';
+import { toSettingFlags } from './csagent/options.js';
 
 /** `--init-routing` and `--explain-routing`. Gives the exit code. */
 export function runRouting(given: CsagentFlags): number {
-  const flags = settingFlagsOf(given);
-  if (given.initRouting) return runInitRouting(flags);
-  return runExplainRouting(
-    flags,
-    given.explainRouting === true ? '' : (given.explainRouting ?? ''),
-  );
+  const flags = toSettingFlags(given);
+  const message = typeof given.explainRouting === 'string' ? given.explainRouting : '';
+  return given.initRouting ? runInitRouting(flags) : runExplainRouting(flags, message);
 }
 
 function runExplainRouting(flags: Flags, message: string): number {

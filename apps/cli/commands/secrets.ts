@@ -4,7 +4,7 @@ import { getStreamAsBuffer, MaxBufferError } from 'get-stream';
 import { decodeText } from '#base/disk';
 import { ConfigError, digestOf, locateVault, newSecret, writeSecret } from '#config';
 import { KeyName, parseOrThrow } from '#protocol';
-import { type Flags, localSourcesOf, prepareDataFolder, sourcesOf } from '../settings.js';
+import { type Flags, localSources, prepareDataFolder, serviceSources } from '../settings.js';
 import { note, print } from '../terminal/output.js';
 
 const MAX_BYTES = 64 * 1024;
@@ -22,11 +22,11 @@ keys:
 
 /** `errand secret set`. The value is never an argument, which every user of the machine could see. */
 export async function setSecret(flags: Flags, name: string, isLocal: boolean): Promise<number> {
-  const vault = locateVault(isLocal ? localSourcesOf(flags) : sourcesOf(flags));
+  const vault = locateVault(isLocal ? localSources(flags) : serviceSources(flags));
   if (vault.password === undefined) {
     throw new ConfigError('Set ERRAND_SECRET_PASSWORD to the password that protects the secrets.');
   }
-  const value = (await (process.stdin.isTTY ? askUnseen() : readInput())).trim();
+  const value = (await (process.stdin.isTTY ? askWithoutEcho() : readInput())).trim();
   if (value === '') throw new ConfigError('The secret is empty. Type it, or pipe it in.');
   prepareDataFolder(vault.dataFolder);
   await writeSecret(vault, name, value);
@@ -34,7 +34,7 @@ export async function setSecret(flags: Flags, name: string, isLocal: boolean): P
   return 0;
 }
 
-async function askUnseen(): Promise<string> {
+async function askWithoutEcho(): Promise<string> {
   const nowhere = new Writable({ write: (_chunk, _encoding, done) => done() });
   const terminal = createInterface({ input: process.stdin, output: nowhere, terminal: true });
   process.stderr.write('Secret: ');

@@ -3,7 +3,7 @@ import { type ApiKey, ConfigError, generatedKey, type Settings } from '#config';
 import { withCleanup } from '../cleanup.js';
 import { installPrograms, programsFor } from '../install/packages.js';
 import { ensureModel, hasProvider } from '../model.js';
-import { sandboxFor } from '../sandbox.js';
+import { startSandbox } from '../sandbox.js';
 import { type Roles, startService } from '../service.js';
 import { type Flags, prepareDataFolder, readSettings, watchSettings } from '../settings.js';
 import { stopRequested } from '../signals.js';
@@ -27,10 +27,10 @@ export async function serve(command: 'serve' | 'api' | 'worker', flags: Flags): 
   if (command === 'serve') await installPrograms(programsFor(settings));
 
   return withCleanup(async (defer) => {
-    const access = command === 'worker' ? undefined : accessFor(settings);
+    const access = command === 'worker' ? undefined : loadAccess(settings);
     // The API's modules load while the sandbox is tried.
     const [sandbox] = await Promise.all([
-      command === 'api' ? undefined : sandboxFor(settings, logger, defer),
+      command === 'api' ? undefined : startSandbox(settings, logger, defer),
       access && import('#api'),
     ]);
     const local = sandbox && (await ensureModel(settings, logger, defer));
@@ -55,7 +55,7 @@ interface Access {
   file?: string;
 }
 
-function accessFor(settings: Settings): Access {
+function loadAccess(settings: Settings): Access {
   return settings.keys.length > 0 ? { keys: settings.keys } : generatedKey(settings.data);
 }
 

@@ -13,7 +13,10 @@ import { download } from './download.js';
 import { runInstaller } from './packages.js';
 import { supervise } from './supervise.js';
 
-/** Trained for tool calls, Apache-2.0, its maker's own file, and quick on a CPU: it does not think aloud. */
+/**
+ * This model is trained for tool calls, is under Apache-2.0, and comes from its maker. It is quick
+ * on a CPU, because it does not think aloud.
+ */
 const DEFAULT_MODEL =
   'ibm-granite/granite-4.0-micro-GGUF/resolve/main/granite-4.0-micro-Q4_K_M.gguf';
 const CONTEXT_TOKENS = '16384';
@@ -42,7 +45,7 @@ export function findLlama(): string | undefined {
   return findProgram('llama-server') ?? (existsSync(installed) ? installed : undefined);
 }
 
-function installer(): string[] {
+function installCommand(): string[] {
   const brew = findProgram('brew');
   if (brew) return [brew, 'install', 'llama.cpp'];
   const conda = ['micromamba', 'mamba', 'conda'].map(findProgram).find(Boolean);
@@ -50,18 +53,8 @@ function installer(): string[] {
     throw new Error(
       'llama-server is not on PATH, and there is no Homebrew or conda to install it with.',
     );
-  return [
-    conda,
-    'create',
-    '-y',
-    '-q',
-    '-p',
-    condaPrefix(),
-    '--override-channels',
-    '-c',
-    'conda-forge',
-    'llama.cpp',
-  ];
+  const channel = ['--override-channels', '-c', 'conda-forge'];
+  return [conda, 'create', '-y', '-q', '-p', condaPrefix(), ...channel, 'llama.cpp'];
 }
 
 /** Fetches what is missing, and starts llama.cpp's server on loopback behind a key of its own. */
@@ -71,7 +64,7 @@ export async function startLlama(
   defer: Defer,
 ): Promise<{ url: string; key: string; model: string }> {
   // Both are large, so neither is fetched until the other looks possible.
-  const install = findLlama() ? undefined : installer();
+  const install = findLlama() ? undefined : installCommand();
   const { file, url } = locateModel(source);
   if (!existsSync(file)) {
     if (!url) throw new Error(`ERRAND_LOCAL_MODEL: ${file} does not exist.`);
@@ -87,23 +80,13 @@ export async function startLlama(
   const model = basename(file, '.gguf');
   const key = newSecret();
   const port = String(await freePort());
+  const address = ['--host', '127.0.0.1', '--port', port];
   const origin = `http://127.0.0.1:${port}`;
   logger.info({ model }, 'starting llama.cpp');
   const stop = await supervise(
     {
       name: 'llama-server',
-      command: [
-        program,
-        '--model',
-        file,
-        '--alias',
-        model,
-        '--jinja',
-        '--host',
-        '127.0.0.1',
-        '--port',
-        port,
-      ],
+      command: [program, '--model', file, '--alias', model, '--jinja', ...address],
       env: { LLAMA_ARG_CTX_SIZE: CONTEXT_TOKENS, ...process.env, LLAMA_API_KEY: key },
       isReady: () =>
         fetch(`${origin}/health`, { signal: AbortSignal.timeout(2000) }).then(

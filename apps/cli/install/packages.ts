@@ -5,10 +5,10 @@ import { note } from '../terminal/output.js';
 
 const INSTALL_TIMEOUT_MS = 30 * 60_000;
 
-/** The name of a package, which goes into a shell line: a constant, never input. */
+/** A package's name goes into a shell command, so it must be a constant and never input. */
 export type Package = string;
 
-/** By the manager's program: the shell command that installs the packages. */
+/** The shell command that installs packages, for each package manager. */
 const MANAGERS: Record<string, (packages: Package[]) => string> = {
   'apt-get': (packages) => {
     const names = packages.map((name) => (name === 'redis' ? 'redis-server' : name)).join(' ');
@@ -48,7 +48,7 @@ function installCommand(packages: Package[]): { script: string; needsRoot: boole
   );
 }
 
-/** The one command for a person to run. */
+/** Tells a person the one command to run. */
 export function installAdvice(packages: Package[]): string {
   const command = installCommand(packages);
   const what = `errand needs ${packages.join(' and ')}.`;
@@ -74,7 +74,7 @@ export async function installPrograms(packages: Package[]): Promise<void> {
   if (!installed) throw new Error(`The installation failed. ${installAdvice(packages)}`);
 }
 
-/** Shows the installer's output as progress. True if it succeeded. */
+/** Shows the installer's output as progress, and gives whether it succeeded. */
 export function runInstaller([program = '', ...args]: string[]): Promise<boolean> {
   return new Promise((resolve) => {
     spawn(program, args, { stdio: ['ignore', 2, 2], timeout: INSTALL_TIMEOUT_MS })

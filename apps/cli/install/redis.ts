@@ -14,19 +14,15 @@ const MAX_SOCKET_FOLDER_BYTES = 88;
 const PREDECESSOR_MS = 10_000;
 const LOAD_SECONDS = 300;
 
-/** The settings that the promises need. */
-const DURABLE = [
-  '--appendonly',
-  'yes',
-  '--appendfsync',
-  'always',
-  '--maxmemory-policy',
-  'noeviction',
-  '--save',
-  '',
-];
+/** With these, Redis has a write on disk before it answers, and never drops a key to make room. */
+const DURABILITY = {
+  '--appendonly': 'yes',
+  '--appendfsync': 'always',
+  '--maxmemory-policy': 'noeviction',
+  '--save': '',
+};
 
-/** Starts a Redis that keeps its files in the data folder and listens on a socket only. Gives the socket. */
+/** Starts a Redis with its files in the data folder, and gives the socket, its only address. */
 export async function startLocalRedis(
   dataFolder: string,
   logger: Logger,
@@ -48,18 +44,9 @@ export async function startLocalRedis(
       throw new Error(`Another Redis is using ${folder}. Stop it first.`);
     await sleep(100);
   }
-  const command = [
-    program,
-    '--port',
-    '0',
-    '--unixsocket',
-    socket,
-    '--unixsocketperm',
-    '700',
-    '--dir',
-    folder,
-    ...DURABLE,
-  ];
+  const listening = { '--port': '0', '--unixsocket': socket, '--unixsocketperm': '700' };
+  const flags = { ...listening, '--dir': folder, ...DURABILITY };
+  const command = [program, ...Object.entries(flags).flat()];
   const isReady = async (): Promise<boolean> => (await ping(socket)) === '+PONG\r\n';
   defer(
     await supervise(
@@ -99,7 +86,7 @@ async function lockFolder(path: string, dataFolder: string, defer: Defer): Promi
   defer(() => Promise.resolve(server.close()));
 }
 
-/** What the socket's listener says to PING, or undefined if nothing listens. */
+/** Gives what the socket's listener says to PING, or undefined if nothing listens. */
 function ping(path: string): Promise<string | undefined> {
   return new Promise((resolve) => {
     let answer: string | undefined;

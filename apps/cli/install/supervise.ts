@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from '#base/telemetry';
 
 /**
- * Becomes the program, after leaving behind a watcher of errand's end of a pipe. That end closes
+ * This script starts a watcher on a pipe from errand, and then becomes the program. The pipe closes
  * however errand dies, even by SIGKILL, and the watcher then stops the program's process group.
  */
 const TETHER = 'exec 3<&0; { read -r _ <&3; kill 0; } >/dev/null 2>&1 & exec "$@" </dev/null 3<&-';
@@ -21,7 +21,10 @@ export interface Program {
   readySeconds: number;
 }
 
-/** Starts a server that never outlives this process, and starts it again if it dies. Gives its stop. */
+/**
+ * Starts a server that never outlives this process, and starts it again if it dies. Gives the
+ * function that stops it.
+ */
 export async function supervise(program: Program, logger: Logger): Promise<() => Promise<void>> {
   let output = '';
   let state: 'starting' | 'failed' | 'running' | 'stopped' = 'starting';
@@ -29,7 +32,7 @@ export async function supervise(program: Program, logger: Logger): Promise<() =>
   let closed: Promise<void>;
 
   function start(): void {
-    // Detached, so that Ctrl-C reaches errand alone and errand can stop this last.
+    // The server is detached, so that Ctrl-C reaches errand alone and errand can stop it last.
     child = spawn('/bin/sh', ['-c', TETHER, 'sh', ...program.command], {
       // llama.cpp loads libraries from its directory, and errand's may be a stranger's.
       cwd: '/',

@@ -4,7 +4,7 @@ import { type Agent, ConfigError, type LiveConfig, type Settings, watchConfig } 
 import type { RetryPolicy } from '#models';
 import type { Defer } from '../cleanup.js';
 import { ensureModel, hasProvider } from '../model.js';
-import { type Flags, localSourcesOf, readLocalSettings } from '../settings.js';
+import { type Flags, localSources, readLocalSettings } from '../settings.js';
 import { warn } from '../terminal/output.js';
 
 const PERSONA = [
@@ -27,7 +27,7 @@ const MCP_DEFAULTS = {
 
 /** What a local mode adds to the user's configuration. */
 export interface LocalSetup {
-  /** By setting name. */
+  /** The values of flags, by the name of their setting. */
   flags: Flags;
   /** The tools that ask, unless the agent file has a rule for them. */
   asked: string[];
@@ -37,7 +37,7 @@ export interface LocalSetup {
   retry?: RetryPolicy;
 }
 
-export function sandboxModeOf({ given, sandbox }: Settings): Settings['sandbox'] {
+export function localSandboxMode({ given, sandbox }: Settings): Settings['sandbox'] {
   return given.has('sandbox') ? sandbox : 'none';
 }
 
@@ -50,17 +50,17 @@ export function optionalVariable({ lookUp }: Settings, name: string): string | u
   }
 }
 
-/** The configuration of a local mode. Starts a local model if none is configured. */
+/** Opens the configuration of a local mode, and starts a local model if none is configured. */
 export async function openLocalConfig(setup: LocalSetup, defer: Defer): Promise<LiveConfig> {
   return withSetup(await watchLocalConfig(setup.flags, defer), setup);
 }
 
 export async function watchLocalConfig(given: Flags, defer: Defer): Promise<LiveConfig> {
   const settings = readLocalSettings(given);
-  if (hasProvider(settings)) return watchConfig(localSourcesOf(given), settings, warn);
+  if (hasProvider(settings)) return watchConfig(localSources(given), settings, warn);
   const logger = await (await import('#base/telemetry')).createLogger('warn');
   const flags = { ...given, ...(await ensureModel(settings, logger, defer)) };
-  return watchConfig(localSourcesOf(flags), readLocalSettings(flags), warn);
+  return watchConfig(localSources(flags), readLocalSettings(flags), warn);
 }
 
 export function withSetup(config: LiveConfig, setup: Omit<LocalSetup, 'flags'>): LiveConfig {
@@ -88,8 +88,8 @@ function adaptSettings(
 ): Settings {
   return {
     ...settings,
-    sandbox: sandboxModeOf(settings),
-    // MCP servers are started there, and the current directory may be a stranger's.
+    sandbox: localSandboxMode(settings),
+    // MCP servers start in this folder, which must never be the current one: that may be a stranger's.
     configFolder: existsSync(settings.configFolder) ? settings.configFolder : '/',
     providers: mapValues(settings.providers, (provider) => ({ ...provider, retry })),
     mcp: { ...settings.mcp, ...mapValues(mcp, (server) => ({ ...MCP_DEFAULTS, ...server })) },

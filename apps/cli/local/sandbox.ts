@@ -3,20 +3,20 @@ import { delimiter, join, resolve } from 'node:path';
 import { ToolError } from '#agent';
 import type { Settings } from '#config';
 import { findProgram, type Invocation, openSandbox, type Sandbox } from '#sandbox';
-import { optionalVariable, sandboxModeOf } from './config.js';
+import { optionalVariable, localSandboxMode } from './config.js';
 
-/** Nobody takes a local run over, so a suspended one may keep its commands. */
+/** No other process takes a local job over, so its commands may go on while errand is suspended. */
 const LAPSE_MS = 24 * 3600 * 1000;
 const MIN_SECRET_CHARS = 8;
 
-const OURS = /^(ERRAND_|CSAGENT_|ALBERT_API_KEY)/i;
+const ERRAND_VARIABLES = /^(ERRAND_|CSAGENT_|ALBERT_API_KEY)/i;
 /** Commands have no terminal, and must not wait for a person. */
-const INTERACTIVE = /^(TERM|(GIT_)?PAGER|GIT_EDITOR|GIT_TERMINAL_PROMPT|(OLD)?PWD)$/;
+const INTERACTIVE_VARIABLES = /^(TERM|(GIT_)?PAGER|GIT_EDITOR|GIT_TERMINAL_PROMPT|(OLD)?PWD)$/;
 
-/** Not inside a longer name, and not a folder on the way to one. */
+/** These match only as whole words, and not as a folder in a path. */
 const PROGRAM = /(?<![\w.%-])(sudo|dd|chmod|shutdown|reboot|mkfs(\.\w+)?)(?![\w./-])/;
 
-/** From the root: `node_modules/x/bin/y`, `~/bin/z` and `$(pwd)/etc/` are the user's own. */
+/** These match only from the root, so `node_modules/x/bin/y`, `~/bin/z` and `$(pwd)/etc/` pass. */
 const SYSTEM_PATH = /(?<![\w.~/*)}\]-])\/+(etc|usr\/bin|bin)\//;
 
 /** CSAgent's filter, on whole words and paths. It catches slips, and confines nothing. */
@@ -25,13 +25,11 @@ export function isDangerous(command: string): boolean {
   return PROGRAM.test(plain) || SYSTEM_PATH.test(plain);
 }
 
-/**
- * Runs commands as the user, behind CSAgent's filter. `scratch` is a folder of this process alone.
- */
+/** Runs commands as the user, behind CSAgent's filter. `scratch` belongs to this process alone. */
 export async function openLocalSandbox(settings: Settings, scratch: string): Promise<Sandbox> {
   const sandbox = await openSandbox({
     ...settings.confinement,
-    mode: sandboxModeOf(settings),
+    mode: localSandboxMode(settings),
     asUser: true,
     workspaces: scratch,
     hidden: settings.secretFiles,
@@ -62,10 +60,13 @@ async function userEnvironment(
   settings: Settings,
   scratch: string,
 ): Promise<Record<string, string>> {
-  const isSecret = secretTest(settings);
+  const isSecret = createSecretTest(settings);
   const env: Record<string, string> = {};
   for (const [name, value = ''] of Object.entries(process.env)) {
-    const isPassed = /^[A-Za-z_]\w*$/.test(name) && !OURS.test(name) && !INTERACTIVE.test(name);
+    const isPassed =
+      /^[A-Za-z_]\w*$/.test(name) &&
+      !ERRAND_VARIABLES.test(name) &&
+      !INTERACTIVE_VARIABLES.test(name);
     if (isPassed && !isSecret(value.trim())) env[name] = value;
   }
   const ffmpeg = optionalVariable(settings, 'CSAGENT_FFMPEG');
@@ -76,8 +77,8 @@ async function userEnvironment(
   return { ...env, PATH: [programs, env.PATH ?? '/usr/bin:/bin'].join(delimiter) };
 }
 
-/** The config file can take a key from a variable of any name. */
-function secretTest({ providers, mcp }: Settings): (value: string) => boolean {
+/** Secrets are told by value, because the config file can take one from a variable of any name. */
+function createSecretTest({ providers, mcp }: Settings): (value: string) => boolean {
   const secrets = new Set([
     ...Object.values(providers).map(({ key }) => key),
     ...Object.values(mcp)

@@ -68,7 +68,7 @@ export function interrupt(): void {
 export function discardTypeAhead(signal: AbortSignal): Promise<boolean> {
   const { stdin } = process;
   return new Promise((resolve) => {
-    // After an abort, the next prompt may take the terminal at once, so this lets go of it at once.
+    // An abort must free the terminal at once, because the next prompt may follow right away.
     const finish = (isWanted: boolean): void => {
       clearTimeout(timer);
       signal.removeEventListener('abort', withdraw);

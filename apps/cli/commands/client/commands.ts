@@ -33,7 +33,7 @@ function count(text: string): number {
   throw new InvalidArgumentError('It must be a whole number from 1 to 999999.');
 }
 
-/** The commands that talk to a running service. None loads anything until it is chosen. */
+/** Adds the commands that talk to a running service. Each loads its code only when it is run. */
 export function addClientCommands(
   program: Command,
   finish: (exitCode: Promise<number>) => Promise<void>,

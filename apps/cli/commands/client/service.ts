@@ -12,7 +12,7 @@ const USAGE_FAULTS = new Set(['invalid_option', 'invalid_request', 'too_large', 
 
 export interface Service {
   jobs: Jobs;
-  /** These ride out an outage, for a job that exists already. */
+  /** These calls outlast an outage. They are for a job that exists already. */
   patientJobs: Jobs;
 }
 

@@ -19,7 +19,7 @@ export async function runCsagent(program: Command): Promise<number> {
   if (flags.prompt?.trim() === '') program.error('error: --prompt needs a text');
   if (flags.api && flags.prompt !== undefined) program.error('error: give --api or --prompt');
 
-  const options = (await import('./options.js')).optionsOf({ ...flags, mem });
+  const options = (await import('./options.js')).readOptions({ ...flags, mem });
   if (flags.api) return (await import('../chat-api/index.js')).serveChat(options);
   return (await import('../../terminal/conversation.js')).runTerminal(options, flags.prompt);
 }

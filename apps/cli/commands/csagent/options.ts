@@ -2,25 +2,25 @@ import { lstatSync, readdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { ConfigError, type Settings } from '#config';
 import { BUILT_IN_FACTS } from '#tools';
-import { type LocalSetup, optionalVariable, sandboxModeOf } from '../../local/config.js';
+import { type LocalSetup, optionalVariable, localSandboxMode } from '../../local/config.js';
 import { type Flags, readLocalSettings } from '../../settings.js';
 import { warn } from '../../terminal/output.js';
 import type { CsagentFlags } from './flags.js';
 
 const DEFAULT_MEMORY = 'agent_memory';
-/** The deepest files are `images/NAME`. */
+/** A memory folder's deepest files are `images/NAME`. */
 const MEMORY_DEPTH = 2;
 const MAX_ATTEMPTS = 100;
 const MAX_RETRY_DELAY_MS = 60_000;
 
 /** CSAgent's flags and variables. `openLocalConfig(options, defer)` gives their `LiveConfig`. */
 export interface CsagentOptions extends LocalSetup {
-  /** As they are at start. */
+  /** The settings as they were at the start. */
   settings: Settings;
-  /** Absolute, as is `memory`. */
+  /** This path and `memory` are absolute. */
   workspace: string;
   memory: string;
-  /** Of `--model`: the `model` of each job. */
+  /** `--model`, which becomes the `model` of each job. */
   model: string | undefined;
   dryRun: boolean;
   distill: boolean;
@@ -32,11 +32,11 @@ export interface CsagentOptions extends LocalSetup {
   apiKey: string | undefined;
 }
 
-export function settingFlagsOf(flags: CsagentFlags): Flags {
+export function toSettingFlags(flags: CsagentFlags): Flags {
   return {
     config: flags.config,
     host: flags.host,
-    port: numberOr('--port', flags.port, 0, 65_535)?.toString(),
+    port: parseNumber('--port', flags.port, 0, 65_535)?.toString(),
     model_url: flags.endpoint ?? flags.modelUrl,
     model: flags.model,
     code_model: flags.codeModel,
@@ -49,8 +49,8 @@ export function settingFlagsOf(flags: CsagentFlags): Flags {
   };
 }
 
-export function optionsOf(given: CsagentFlags): CsagentOptions {
-  const flags = settingFlagsOf(given);
+export function readOptions(given: CsagentFlags): CsagentOptions {
+  const flags = toSettingFlags(given);
   const settings = readLocalSettings(flags);
   for (const warning of settings.warnings) warn(warning);
   if (!given.propmem || given.prop !== undefined) {
@@ -64,18 +64,18 @@ export function optionsOf(given: CsagentFlags): CsagentOptions {
     memory: memoryFolder(given.mem),
     model: given.model || undefined,
     asked: BUILT_IN_FACTS.filter(({ asks }) => asks).map(({ name }) => name),
-    // What does not run needs no approval.
+    // A dry run needs no approval, because no tool runs.
     yes: Boolean(given.yes ?? given.autoApprove) || dryRun,
-    mcp: mcpOf(given.mcp ?? given.mcpUrl ?? optionalVariable(settings, 'CSAGENT_MCP_URL')),
+    mcp: parseMcpUrl(given.mcp ?? given.mcpUrl ?? optionalVariable(settings, 'CSAGENT_MCP_URL')),
     retry: {
-      attempts: numberOr('--max-retries', given.maxRetries, 1, MAX_ATTEMPTS),
-      firstDelayMs: numberOr('--retry-delay', given.retryDelay, 1, MAX_RETRY_DELAY_MS),
+      attempts: parseNumber('--max-retries', given.maxRetries, 1, MAX_ATTEMPTS),
+      firstDelayMs: parseNumber('--retry-delay', given.retryDelay, 1, MAX_RETRY_DELAY_MS),
     },
     dryRun,
     distill: given.distill,
     quiet: given.quiet ?? false,
     task: given.task,
-    sandbox: sandboxModeOf(settings),
+    sandbox: localSandboxMode(settings),
     host: settings.given.has('host') ? settings.host : 'localhost',
     port: settings.port,
     apiKey: (given.apiKey ?? optionalVariable(settings, 'CSAGENT_API_KEY')) || undefined,
@@ -105,8 +105,8 @@ function findLink(path: string, depth: number): string | undefined {
     .find(Boolean);
 }
 
-/** CSAgent falls back to the default, and scripts may count on that. */
-function numberOr(
+/** A bad number only gives a warning, as in CSAgent, because scripts may count on that. */
+function parseNumber(
   flag: string,
   text: string | undefined,
   min: number,
@@ -119,7 +119,7 @@ function numberOr(
   return undefined;
 }
 
-function mcpOf(url: string | undefined): LocalSetup['mcp'] {
+function parseMcpUrl(url: string | undefined): LocalSetup['mcp'] {
   if (!url) return {};
   if (!/^https?:\/\/[^/@]+(\/|$)/i.test(url) || !URL.canParse(url)) {
     throw new ConfigError('--mcp (CSAGENT_MCP_URL) must be an http(s) URL without a password.');
