@@ -14,13 +14,12 @@ const ASK = [{ name: 'ask', description: 'Asks a person.' }];
 
 let stack;
 let client;
-let worker;
 
 beforeAll(async () => {
   stack = await Stack.open({
-    env: { ...WEBHOOK_ENV, ERRAND_CORS_ORIGINS: ORIGIN, ERRAND_LEASE_SECONDS: '4' },
+    env: { ...WEBHOOK_ENV, ERRAND_CORS_ORIGINS: ORIGIN },
   });
-  [{ client }, worker] = await Promise.all([stack.api(), stack.worker()]);
+  [{ client }] = await Promise.all([stack.api(), stack.worker()]);
 });
 afterAll(cleanUp);
 
@@ -119,7 +118,8 @@ test.each([
 
 test('a submission that makes no job leaves none of its variables on disk', async () => {
   const { prompt } = stack.model.play(call('ask'));
-  const request = { prompt, caller_tools: ASK, session: 'held', env: { A: 'a'.repeat(20_000) } };
+  const secret = 'held-'.repeat(4000);
+  const request = { prompt, caller_tools: ASK, session: 'held', env: { A: secret } };
   const once = { 'Idempotency-Key': 'large' };
   const { body: job } = await client.post('/v1/jobs', request, once);
   const answers = [
@@ -127,11 +127,12 @@ test('a submission that makes no job leaves none of its variables on disk', asyn
     await client.post('/v1/jobs', { ...request, if_busy: 'reject' }),
   ];
   expect(answers).toMatchObject([{ body: { id: job.id } }, { status: 409 }]);
-  const stored = readdirSync(join(stack.data, 'jobs'), { recursive: true });
-  expect(stored.filter((path) => path.endsWith('input.json'))).toEqual([
+  const jobs = join(stack.data, 'jobs');
+  const holdsSecret = (path) =>
+    path.endsWith('input.json') && readFileSync(join(jobs, path), 'utf8').includes(secret);
+  expect(readdirSync(jobs, { recursive: true }).filter(holdsSecret)).toEqual([
     expect.stringContaining(job.id),
   ]);
-  await client.cancel(job.id);
 });
 
 test("a reply's calls of the caller's tools wait together, and none goes past a command", async () => {
@@ -155,7 +156,8 @@ test("a reply's calls of the caller's tools wait together, and none goes past a 
     await answer(first, { output: 'Blue é😀' }),
     await answer(first, { output: 'Red' }),
   ]).toEqual([200, 409]);
-  await answer((await client.job(job.id, '?wait=60')).actions[0], { output: '' });
+  const third = await until(async () => (await client.job(job.id)).actions[0]);
+  await answer(third, { output: '' });
   expect(
     ofType(await client.events(job.id), 'tool.ended').map(({ data }) => [data.status, data.output]),
   ).toEqual([
@@ -163,6 +165,16 @@ test("a reply's calls of the caller's tools wait together, and none goes past a 
     ['error', 'No such person.'],
     ['ok', '(no output)'],
     ['ok', '(no output)'],
+  ]);
+});
+
+test('a call that the caller does not answer in time has an unknown outcome', async () => {
+  const { prompt } = stack.model.play(call('ask'), DONE);
+  const job = await client.submit({ prompt, caller_tools: ASK, limits: { action_seconds: 1 } });
+  const events = await client.events(job.id);
+  expect([ofType(events, 'tool.ended')[0].data, events.at(-1).type]).toMatchObject([
+    { status: 'interrupted', details: { fault: 'expired' } },
+    'job.completed',
   ]);
 });
 
@@ -189,34 +201,28 @@ test("a token reads one job's events from an allowed origin, and nothing else", 
 });
 
 test('webhooks are signed, retried under one id, and outlive their worker', async () => {
-  const receiver = await startReceiver();
-  const { prompt, requests } = stack.model.play(call('ask'), { text: 'é😀' });
-  const job = await client.run({
-    prompt,
-    caller_tools: ASK,
-    webhook: receiver.url,
-    limits: { action_seconds: 1 },
-  });
-  receiver.answer = (response) => response.writeHead(500).end();
-  const finals = () => receiver.deliveries.filter(({ event }) => event.type === 'job.completed');
-  await until(() => finals().length > 0);
-  receiver.answer = () => {};
-  await until(() => finals().length > 1);
-  await worker.kill();
-  const hung = finals().length;
-  receiver.answer = (response) => response.end();
-  worker = await stack.worker();
-  await until(() => finals().length > hung);
+  // This test kills its worker, so it shares none.
+  const own = await Stack.open({ env: { ...WEBHOOK_ENV, ERRAND_LEASE_SECONDS: '4' } });
+  const [api, worker, receiver] = await Promise.all([own.api(), own.worker(), startReceiver()]);
+  const delivered = (type) => receiver.deliveries.filter(({ event }) => event.type === type);
+  const { prompt, requests } = own.model.play(call('ask'), { text: 'é😀' });
+  const job = await api.client.run({ prompt, caller_tools: ASK, webhook: receiver.url });
+  await until(() => delivered('action.required').length > 0);
 
-  const events = await client.events(job.id);
-  expect(finals()).toEqual(finals().map(() => ({ id: finals()[0].id, event: events.at(-1) })));
-  expect(receiver.deliveries.map(({ event }) => event)).toContainEqual(
-    ofType(events, 'action.required')[0],
-  );
-  expect([requests.length, ofType(events, 'tool.ended')[0].data.status]).toEqual([
-    2,
-    'interrupted',
-  ]);
+  // The first try is refused, the second is left hanging, and the third is taken.
+  const answers = [(response) => response.writeHead(500).end(), () => undefined];
+  receiver.answer = (response) => (answers.length > 0 ? answers.shift()(response) : response.end());
+  await api.client.post(`/v1/jobs/${job.id}/actions/${job.actions[0].id}`, { output: 'Yes.' });
+  await until(() => delivered('job.completed').length >= 2);
+  await worker.kill();
+  await own.worker();
+  await until(() => delivered('job.completed').length >= 3);
+
+  const events = await api.client.events(job.id);
+  const finals = delivered('job.completed');
+  expect(finals).toEqual(finals.map(() => ({ id: finals[0].id, event: events.at(-1) })));
+  expect(delivered('action.required')[0].event).toEqual(ofType(events, 'action.required')[0]);
+  expect(requests).toHaveLength(2);
 });
 
 test('the OpenAPI document has no pattern that needs a flag, and a number may have an exponent', async () => {

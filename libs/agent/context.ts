@@ -1,5 +1,5 @@
 import { parseJson } from '#base';
-import { JsonObject } from '#protocol';
+import { type JobInput, JsonObject } from '#protocol';
 import type { Cut } from './entries.js';
 import type { RunState } from './fold.js';
 import { callsIn, type Message } from './model.js';
@@ -23,6 +23,10 @@ const MAX_IMAGE_CHARS = 64 * 1024 * 1024;
 export interface Conversation {
   messages: Message[];
   promptAt: number;
+}
+
+export function promptMessage({ prompt, images }: Pick<JobInput, 'prompt' | 'images'>): Message {
+  return { role: 'user', content: prompt, ...(images.length > 0 && { images }) };
 }
 
 export function joinConversation(history: Message[], state: RunState): Conversation {

@@ -1,7 +1,13 @@
 export { expiryEntry, type Settlement, settleAction } from './answers.js';
 export { approvalUnder } from './approvals.js';
 export { closeOpenCalls } from './calls.js';
-export { closeUnfinishedJobs, joinConversation, holdsImage, applyCut } from './context.js';
+export {
+  closeUnfinishedJobs,
+  joinConversation,
+  holdsImage,
+  promptMessage,
+  applyCut,
+} from './context.js';
 export * from './entries.js';
 export { apply, type EndedCall, fold, type RunState, requireStart } from './fold.js';
 export { describeJob, endedJob, type JobFacts, Progress, progressOf } from './job.js';

@@ -18,7 +18,7 @@ const said = (job) => [
 ];
 const FAILED = {
   step: 1,
-  call: { id: 'c', name: 'sh', arguments: {} },
+  call: { id: 'c', name: 'sh', arguments: {}, kind: 'execute', subject: 'make' },
   status: 'error',
   output: 'make: not found',
   at: '2026-01-05T10:00:00.000Z',

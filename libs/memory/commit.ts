@@ -1,12 +1,17 @@
 import type { EndedCall, Message } from '#agent';
 import { type NewFile, replaceFiles } from '#base/disk';
 import type { Summary } from '#protocol';
-import { toEntries, toMessages } from './conversation.js';
 import { type MemoryFile, replacing, sha256, storedTime, toJson } from './files.js';
 import { type Folder, tailDigest } from './folder.js';
-import { type Turn, turnFile } from './history.js';
-import { detachImages, imageFiles } from './images.js';
 import { learn } from './lessons.js';
+import {
+  detachImages,
+  imageFiles,
+  toStoredItems,
+  toMessages,
+  type Turn,
+  turnFile,
+} from './messages.js';
 import { addRecent } from './recent.js';
 import { FORMAT, type State } from './state.js';
 
@@ -15,16 +20,16 @@ const BOM = '\uFEFF';
 export interface FinishedJob {
   job: string;
   model: string;
-  /** All that the job said and heard, from its prompt on. */
+  /** The job's messages, from its prompt on. */
   messages: Message[];
   calls: EndedCall[];
-  /** If the job had to make room: what is left, and its summary of the first `summarised`. */
+  /** Set if the job had to make room. `summary` covers the first `summarised` messages. */
   cut?: { kept: Message[]; summary?: Summary; summarised: number };
 }
 
 /**
  * Adds a job to the folder, once, however often it is called and wherever a call was cut short.
- * state.json goes before the files that it describes, so a repeat can tell which of them came.
+ * state.json is written before the files that it describes, so a repeat can tell which were written.
  */
 export async function commitJob(
   folder: Folder,
@@ -38,35 +43,29 @@ export async function commitJob(
   const images = new Map<string, Buffer>();
   const messages = detachImages(ended.messages, images);
   const kept = cut && detachImages(cut.kept, new Map());
-  const entries = toEntries(files.conversation.value ?? [], messages, kept);
-  const conversation = BOM + toJson(entries);
+  const items = toStoredItems(files.conversation.value ?? [], messages, kept);
+  const conversation = BOM + toJson(items);
   const turns: Turn[] = [
     { job: null, first: position.messages, messages: foreign },
     { job, first: total, messages },
   ].filter((turn) => turn.messages.length > 0);
 
-  const landed = files.state.value?.last_job === job ? files.state.value.written : [];
+  const alreadyWritten = files.state.value?.last_job === job ? files.state.value.written : [];
   const updated = (
     file: MemoryFile<unknown>,
     before: unknown[],
     after: unknown[],
-  ): string | undefined => {
-    if (file.bytes && landed.includes(sha256(file.bytes))) return file.bytes.toString();
-    return after === before && !file.damaged ? undefined : toJson(after);
+  ): { file: MemoryFile<unknown>; content: string } | undefined => {
+    if (file.bytes && alreadyWritten.includes(sha256(file.bytes)))
+      return { file, content: file.bytes.toString() };
+    return after === before && !file.damaged ? undefined : { file, content: toJson(after) };
   };
   const others = [
-    {
-      file: files.recent,
-      content: updated(files.recent, folder.recent, addRecent(folder.recent, calls)),
-    },
-    {
-      file: files.lessons,
-      content: updated(files.lessons, folder.lessons, learn(folder.lessons, calls)),
-    },
-  ].flatMap(({ file, content }) => (content === undefined ? [] : { file, content }));
+    updated(files.recent, folder.recent, addRecent(folder.recent, calls)),
+    updated(files.lessons, folder.lessons, learn(folder.lessons, calls)),
+  ].filter((update) => update !== undefined);
 
-  const stored = toMessages(entries);
-
+  const stored = toMessages(items);
   const state: State = {
     format: FORMAT,
     turns: position.turns + turns.length,

@@ -1,5 +1,4 @@
 import { createHash } from 'node:crypto';
-
 import { join } from 'node:path';
 import { z } from 'zod';
 import { parseJson } from '#base';
@@ -14,7 +13,7 @@ export interface MemoryFile<T> {
   damaged: boolean;
 }
 
-export const Entries = z.array(z.unknown());
+export const JsonList = z.array(z.unknown());
 
 export async function readMemoryFile<T>(
   folder: string,
@@ -23,7 +22,7 @@ export async function readMemoryFile<T>(
 ): Promise<MemoryFile<T>> {
   const path = join(folder, name);
   const bytes = await readOwnFile(path);
-  const value = bytes && schema.safeParse(parseJson(decodeText(bytes))).data;
+  const value = bytes && schema.safeParse(parseJson(decodeText(bytes, 'utf-8'))).data;
   return { path, bytes, value, damaged: bytes !== undefined && value === undefined };
 }
 
@@ -46,7 +45,7 @@ export function sha256(content: string | Buffer): string {
   return createHash('sha256').update(content).digest('hex');
 }
 
-/** CSAgent writes seven decimals. */
+/** Writes a time with seven decimals, as CSAgent does. */
 export function storedTime(iso: string): string {
   return iso.replace(/(\.\d{3})Z$/, '$10000Z');
 }

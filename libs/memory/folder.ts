@@ -2,14 +2,13 @@ import { basename } from 'node:path';
 import { z } from 'zod';
 import { LenientSummary, type Message } from '#agent';
 import type { Lesson, RecentStep, Summary } from '#protocol';
-import { toMessages } from './conversation.js';
-import { Entries, type MemoryFile, readMemoryFile, sha256 } from './files.js';
-import { measureHistory, readTurn, type Turn } from './history.js';
+import { JsonList, type MemoryFile, readMemoryFile, sha256 } from './files.js';
 import { parseLessons } from './lessons.js';
+import { measureHistory, readTurn, toMessages, type Turn } from './messages.js';
 import { parseRecent } from './recent.js';
 import { type Position, positionAt, readState, START, type State } from './state.js';
 
-/** Without `covers`, another program wrote it, and it may cover no message that is still there. */
+/** Another program's summary has no `covers`, and counts as covering none of the messages. */
 const SummaryFile = LenientSummary.extend({ covers: z.int().min(0).catch(0) });
 
 export type CoveringSummary = Summary & { covers: number };
@@ -24,10 +23,10 @@ export interface Folder {
     lessons: MemoryFile<unknown[]>;
     summary: MemoryFile<CoveringSummary>;
   };
-  /** Of conversation.json. */
+  /** The digest of conversation.json. */
   digest: string | null;
   position: Position;
-  /** What the next job starts from. */
+  /** The conversation that the next job starts from. */
   messages: Message[];
   /** The last of `messages`, if another program added them and history/ lacks them. */
   foreign: Message[];
@@ -42,10 +41,10 @@ export interface Folder {
 
 export async function readFolder(path: string): Promise<Folder> {
   const [conversation, state, recent, lessons, summary] = await Promise.all([
-    readMemoryFile(path, 'conversation.json', Entries),
+    readMemoryFile(path, 'conversation.json', JsonList),
     readState(path),
-    readMemoryFile(path, 'exact.json', Entries),
-    readMemoryFile(path, 'semantic.json', Entries),
+    readMemoryFile(path, 'exact.json', JsonList),
+    readMemoryFile(path, 'semantic.json', JsonList),
     readMemoryFile(path, 'summary.json', SummaryFile),
   ]);
   const files = { state, conversation, recent, lessons, summary };
@@ -55,18 +54,18 @@ export async function readFolder(path: string): Promise<Folder> {
     ? positionAt(state.value, digest)
     : { ...START, ...(conversation.bytes && (await measureHistory(path))) };
   const isOurs = digest === position.conversation.sha256;
-  const foreign = isOurs ? [] : foreignPart(messages, position);
+  const foreign = isOurs ? [] : findForeignMessages(messages, position);
   const total = position.messages + foreign.length;
   return {
     path,
     files,
     digest,
-    // Whatever conversation.json has lost, history/ still has.
+    // Messages that have left conversation.json are still in history/.
     position: { ...position, archived: position.archived || total > messages.length },
     messages,
     foreign,
     total,
-    summary: later(summary.value, position.summary),
+    summary: laterSummary(summary.value, position.summary),
     lessons: parseLessons(lessons.value ?? []),
     recent: parseRecent(recent.value ?? []),
     damaged: Object.values(files).flatMap((file) => (file.damaged ? basename(file.path) : [])),
@@ -78,25 +77,28 @@ export async function readSummary(path: string): Promise<Summary | undefined> {
     readState(path),
     readMemoryFile(path, 'summary.json', SummaryFile),
   ]);
-  return later(summary.value, state.value?.summary);
+  return laterSummary(summary.value, state.value?.summary);
 }
 
-/** Jobs and distillations each write a file of their own, so neither can undo the other. */
-function later(
+/** A job keeps its summary in state.json and a distillation in summary.json. The later one wins. */
+function laterSummary(
   distilled: CoveringSummary | undefined,
   ofJob: CoveringSummary | undefined,
 ): CoveringSummary | undefined {
   return ofJob && ofJob.covers > (distilled?.covers ?? -1) ? ofJob : distilled;
 }
 
-/** Of the few messages before `end`, since one alone is often just "Done." */
+/** The digest of the two messages before `end`, because one alone is often just "Done." */
 export function tailDigest(messages: Message[], end = messages.length): string {
   const tail = messages.slice(Math.max(0, end - 2), end);
   return sha256(JSON.stringify(tail.map(({ role, content }) => [role, content])));
 }
 
-/** CSAgent adds at the end and drops at the start, so our last message can only have moved up. */
-function foreignPart(messages: Message[], { conversation }: Position): Message[] {
+/**
+ * The messages that another program has added. CSAgent appends at the end and drops at the start,
+ * so errand's last message is at its old index or an earlier one.
+ */
+function findForeignMessages(messages: Message[], { conversation }: Position): Message[] {
   const ours = messages
     .slice(0, conversation.length)
     .findLastIndex((_, at) => tailDigest(messages, at + 1) === conversation.tail_sha256);

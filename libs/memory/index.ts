@@ -1,6 +1,6 @@
 export { commitJob, saveSummary } from './commit.js';
 export { describeMemory, listMessages } from './describe.js';
 export { type Folder, readFolder, readSummary, turnsOf } from './folder.js';
-export { attachImages } from './images.js';
-export { lessonsFor } from './lessons.js';
+export { findLessons } from './lessons.js';
+export { attachImages } from './messages.js';
 export { type Passage, searchPassages } from './search.js';

@@ -1,11 +1,10 @@
 import { expect, test } from '@jest/globals';
-import { keywordsOf } from './keywords.js';
-import { learn, lessonsFor, parseLessons } from './lessons.js';
-import { searchPassages } from './search.js';
+import { learn, findLessons, parseLessons } from './lessons.js';
+import { extractKeywords, searchPassages } from './search.js';
 
 const ended = (step, status, output, name = 'sh', input = {}) => ({
   step,
-  call: { id: 'c', name, arguments: input },
+  call: { id: 'c', kind: 'execute', name, arguments: input },
   status,
   output,
   at: new Date(Date.UTC(2026, 0, 1, 0, 0, step)).toISOString(),
@@ -61,7 +60,7 @@ test('the rarest and oldest lesson gives way, never the new one', () => {
 });
 
 test('keywords are folded, split and made singular', () => {
-  expect([...keywordsOf('Les Délais of the file read_me.txt: class tests, errors')]).toEqual([
+  expect([...extractKeywords('Les Délais of the file read_me.txt: class tests, errors')]).toEqual([
     'delais',
     'delai',
     'read_me.txt',
@@ -79,7 +78,7 @@ test('a French failure recalls an English lesson of its kind, and the closest co
     [],
     outputs.map((output, step) => ended(step, 'error', output)),
   );
-  expect(summaries(lessonsFor(lessons, 'cat config.toml', 'fichier introuvable'))).toEqual([
+  expect(summaries(findLessons(lessons, 'cat config.toml', 'fichier introuvable'))).toEqual([
     '[sh] config.toml: No such file',
     '[sh] cargo: command not found',
   ]);

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import type { EndedCall } from '#agent';
 import { oneLine } from '#base';
-import { Lesson } from '#protocol';
+import { Lesson, type ToolKind } from '#protocol';
 import { storedTime } from './files.js';
-import { foldText, keywordsOf } from './keywords.js';
+import { foldText, extractKeywords } from './search.js';
 
 const MAX_LESSONS = 200;
 const MAX_RECALLED = 3;
@@ -13,7 +13,7 @@ const IDENTITY_CHARS = 220;
 /** A success teaches something if the same tool failed at most this many steps before. */
 const SOLVED_WITHIN_STEPS = 5;
 
-/** Matched in order, on folded text. */
+/** The classes of errors. The first whose wording is in the folded text wins. */
 const CLASSES: [name: string, wording: RegExp][] = [
   [
     'permission',
@@ -24,11 +24,11 @@ const CLASSES: [name: string, wording: RegExp][] = [
   ['syntax', /syntax|unexpected|invalid|pars(e|ing) error|inattendu/],
 ];
 
-const DOMAINS: Partial<Record<string, string>> = {
-  read_file: 'file-ops',
-  write_file: 'file-ops',
-  list_dir: 'file-ops',
-  sh: 'shell',
+/** CSAgent's tags for what a tool works on. */
+const DOMAINS: Partial<Record<ToolKind, string>> = {
+  read: 'file-ops',
+  edit: 'file-ops',
+  execute: 'shell',
 };
 
 /** Older files have no count. */
@@ -41,18 +41,18 @@ const Stored = Lesson.partial({ count: true, lastSeen: true, context: true }).tr
   }),
 );
 
-export function parseLessons(entries: unknown[]): Lesson[] {
-  return merge(entries.flatMap((entry) => Stored.safeParse(entry).data ?? []));
+export function parseLessons(items: unknown[]): Lesson[] {
+  return merge(items.flatMap((item) => Stored.safeParse(item).data ?? []));
 }
 
-/** The same list if the calls teach nothing. */
+/** Adds what the calls teach. It gives the same list if they teach nothing. */
 export function learn(lessons: Lesson[], calls: EndedCall[]): Lesson[] {
   const failures = new Map<string, { step: number; kind: string }>();
   const learnt = calls.flatMap((ended) => {
     const { step, call, status, output } = ended;
     const failed = failures.get(call.name);
     if (status === 'error') {
-      const kind = classOf(output);
+      const kind = classifyError(output);
       failures.set(call.name, { step, kind });
       return lessonFrom(ended, 'error_pattern', ['error', kind], oneLine(output, ERROR_CHARS));
     }
@@ -65,15 +65,18 @@ export function learn(lessons: Lesson[], calls: EndedCall[]): Lesson[] {
   return learnt.length > 0 ? merge([...lessons, ...learnt]) : lessons;
 }
 
-/** The lessons that share most keywords with a failure, in either language by way of its class. */
-export function lessonsFor(lessons: Lesson[], query: string, error: string): Lesson[] {
-  const kind = classOf(error);
-  const wanted = keywordsOf(
+/**
+ * The lessons that share most keywords with a failure. Its class counts as a keyword, so that an
+ * English error finds a lesson from a French one.
+ */
+export function findLessons(lessons: Lesson[], query: string, error: string): Lesson[] {
+  const kind = classifyError(error);
+  const wanted = extractKeywords(
     `${query} ${oneLine(error, ERROR_CHARS)} ${kind === 'other' ? '' : kind}`,
   );
   return lessons
     .map((lesson) => {
-      const words = [...keywordsOf(`${lesson.summary} ${lesson.tags.join(' ')}`)];
+      const words = [...extractKeywords(`${lesson.summary} ${lesson.tags.join(' ')}`)];
       return { lesson, score: words.filter((word) => wanted.has(word)).length };
     })
     .filter(({ score }) => score > 0)
@@ -85,7 +88,7 @@ export function lessonsFor(lessons: Lesson[], query: string, error: string): Les
     .map(({ lesson }) => lesson);
 }
 
-function classOf(error: string): string {
+function classifyError(error: string): string {
   const folded = foldText(error);
   return CLASSES.find(([, wording]) => wording.test(folded))?.[0] ?? 'other';
 }
@@ -100,7 +103,7 @@ function lessonFrom(
     id: randomUUID(),
     type,
     summary: `[${call.name}] ${text}`,
-    tags: [...tags, (Object.hasOwn(DOMAINS, call.name) && DOMAINS[call.name]) || 'general'],
+    tags: [...tags, DOMAINS[call.kind ?? 'other'] ?? 'general'],
     createdAt: storedTime(at),
     context: { tool: call.name, step: String(step) },
     count: 1,

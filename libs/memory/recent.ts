@@ -8,11 +8,11 @@ const CONTENT_CHARS = 500;
 
 const Stored = RecentStep.extend({ toolName: RecentStep.shape.toolName.default(null) });
 
-export function parseRecent(entries: unknown[]): RecentStep[] {
-  return entries.flatMap((entry) => Stored.safeParse(entry).data ?? []).slice(-MAX_STEPS);
+export function parseRecent(items: unknown[]): RecentStep[] {
+  return items.flatMap((item) => Stored.safeParse(item).data ?? []).slice(-MAX_STEPS);
 }
 
-/** The same list if there is nothing to add. */
+/** Adds the calls to the recent steps. It gives the same list if there are none. */
 export function addRecent(recent: RecentStep[], calls: EndedCall[]): RecentStep[] {
   if (calls.length === 0) return recent;
   const added = calls.slice(-MAX_STEPS).map(({ step, call, status, output, at }) => ({

@@ -1,8 +1,49 @@
 import { shorten } from '#base';
-import { foldText, keywordsOf } from './keywords.js';
 
 const MAX_TERMS = 32;
 const EXCERPT_CHARS = 600;
+const MIN_LETTERS = 3;
+/** Scripts that put no space between words. */
+const UNSPACED = /[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{scx=Thai}]+/gu;
+
+const EMPTY_WORDS = new Set(
+  `about after again all also and any are because been before but can cannot could did does done for
+  from had has have her here him his how into its just may more must not now off once only other our
+  out over please she should some than that the their them then there these they this those too use
+  very was were what when where which while who why will with would yet you your
+  alors apres aussi autre aux avait avant avec avoir car ceci cela ces cet cette chez comme comment dans
+  des donc dont elle elles encore entre est etait ete etre fait faire ils les leur leurs lui mais meme mes
+  moi mon nos notre nous ont par pas peut plus pour pourquoi quand que quel quelle qui quoi sans ses
+  son sont sous sur tes toi ton tous tout toute tres une vos votre vous
+  error errors erreur erreurs file files fichier fichiers`.split(/\s+/),
+);
+
+/** Lower case and without accents, so that "Délai" finds "delai". */
+export function foldText(text: string): string {
+  return text
+    .normalize('NFD')
+    .replace(/[\u0300-\u036F]/g, '')
+    .normalize('NFC')
+    .toLowerCase();
+}
+
+/**
+ * The words of a text that are worth a search. `read_file.ts` also gives its pieces, and text without spaces gives
+ * each pair of characters.
+ */
+export function extractKeywords(text: string): Set<string> {
+  const folded = foldText(text);
+  const pairs = (folded.match(UNSPACED) ?? []).flatMap((run) =>
+    Array.from(run.matchAll(/(?=(\p{L}{2}))/gu), ([, pair = '']) => pair),
+  );
+  const words = (folded.replace(UNSPACED, ' ').match(/[\p{L}\p{N}]+([._-]+[\p{L}\p{N}]+)*/gu) ?? [])
+    .flatMap((word) => [word, ...word.split(/[._-]+/)])
+    .filter((word) => word.length >= MIN_LETTERS && !EMPTY_WORDS.has(word));
+  return new Set([
+    ...words.flatMap((word) => (/^.{3,}[^s]s$/.test(word) ? [word, word.slice(0, -1)] : word)),
+    ...pairs,
+  ]);
+}
 
 export interface Passage {
   label: string;
@@ -18,7 +59,7 @@ export async function searchPassages(
   query: string,
   limit: number,
 ): Promise<Passage[]> {
-  const keywords = [...keywordsOf(query)].slice(0, MAX_TERMS);
+  const keywords = [...extractKeywords(query)].slice(0, MAX_TERMS);
   const terms = keywords.length > 0 ? keywords : [foldText(query.trim())];
   const counts = new Map<string, number>();
   const hits: (Passage & { found: string[] })[] = [];

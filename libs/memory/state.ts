@@ -15,12 +15,12 @@ const Position = z.object({
   conversation: z.object({
     sha256: z.string().nullable(),
     length: z.int(),
-    /** Of its last messages, to find what another program adds. */
+    /** The digest of its last messages, which shows where another program's begin. */
     tail_sha256: z.string().nullable(),
   }),
   /** Something has left conversation.json. */
   archived: z.boolean(),
-  /** Made by a job to fit its window. It covers the messages before `covers`. */
+  /** A job made this summary to fit its window. It covers the messages before `covers`. */
   summary: Summary.extend({ covers: z.int() }).optional(),
 });
 export type Position = z.infer<typeof Position>;
@@ -36,7 +36,10 @@ export const START: Position = {
 
 const State = Position.extend({
   format: z.literal(FORMAT),
-  /** Holds for as long as conversation.json, which a commit writes last, has the digest `replaces`. */
+  /**
+   * The position before this commit. A commit writes conversation.json last, so it is unfinished,
+   * and this position holds, while that file still has the digest `replaces`.
+   */
   previous: Position,
   replaces: z.string().nullable(),
   /** The digests of the other files that the commit writes. */

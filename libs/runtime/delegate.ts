@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { requireStart, type Ticket, type Tool, type ToolResult } from '#agent';
+import { requireStart, type Run, type Ticket, type Tool, type ToolResult } from '#agent';
 import { messageOf, shorten } from '#base';
-import type { Agent } from '#config';
+import type { Agent, LiveConfig } from '#config';
 import {
   hasEnded,
   type InputFile,
@@ -14,9 +14,9 @@ import {
 } from '#protocol';
 import { defineTool, DELEGATE_TOOL, parseArguments } from '#tools';
 import type { Workspace } from '#workspace';
-import { bringBack, digestOf, gather } from './handed-files.js';
-import type { RunOptions } from './run.js';
-import type { Services } from './services.js';
+import { bringBack, digest, readFiles } from './child-files.js';
+import { listAgents } from './permissions.js';
+import { DELEGATE } from './prompts.js';
 
 export const MAX_DEPTH = 2;
 
@@ -24,7 +24,7 @@ const MAX_CHILDREN = 32;
 const ANSWER_CHARS = 24_000;
 const LIST_CHARS = 6000;
 
-/** How a job reaches the queue. */
+/** How a job starts other jobs and finds them again. */
 export interface Children {
   newId: () => string;
   /** Does nothing if this child has been made before. */
@@ -34,50 +34,40 @@ export interface Children {
 }
 
 const Input = z.object({
-  prompt: z
-    .string()
-    .max(1_000_000)
-    .regex(/\S/)
-    .describe('The whole task: the agent sees nothing else'),
+  prompt: z.string().max(1_000_000).regex(/\S/).describe(DELEGATE.prompt),
   agent: z.string().optional(),
-  files: z.array(z.string()).default([]).describe('Files and folders to give it'),
+  files: z.array(z.string()).default([]).describe(DELEGATE.files),
 });
 
-export interface Parent {
+interface ParentJob extends Pick<Run, 'log' | 'signal'> {
+  config: LiveConfig;
+  input: JobInput;
   agent: Agent;
   workspace: Workspace;
   children: Children;
 }
 
-export function delegateTool(
-  { config }: Services,
-  { input, log, signal }: RunOptions,
-  { agent, workspace, children }: Parent,
-): Tool {
+export function delegateTool(parent: ParentJob): Tool {
+  const { config, input, agent, workspace, children, log, signal } = parent;
+
   function childAgent(name = agent.name): Agent {
     const { agents } = input.grant;
     const found = KeyName.safeParse(name).success ? config.agent(name) : undefined;
     if (found && (agents?.includes(found.name) ?? true)) return found;
-    const names = config
-      .agents()
-      .map((other) => other.name)
-      .filter((other) => agents?.includes(other) ?? true);
-    throw new Error(
-      `there is no agent ${JSON.stringify(name)}. The agents are: ${names.join(', ')}.`,
-    );
+    const known = listAgents(config, input.grant).map((other) => other.name);
+    throw new Error(DELEGATE.unknownAgent(name, known));
   }
 
   /** What is left is split evenly between the children still to start and the parent itself. */
-  function shareOf(part: 'tokens' | 'usd', together: number): number | undefined {
+  function budgetShare(part: 'tokens' | 'usd', together: number): number | undefined {
     const limit = input.limits[part];
     if (limit === undefined) return undefined;
     const { usage, openCalls } = log.state;
     const lent = openCalls.reduce((sum, { ticket }) => sum + (ticket?.[part] ?? 0), 0);
-    const share =
-      (limit - lent - (part === 'tokens' ? tokensOf(usage) : (usage.usd ?? limit))) /
-      (together + 1);
+    const spent = part === 'tokens' ? tokensOf(usage) : (usage.usd ?? limit);
+    const share = (limit - lent - spent) / (together + 1);
     const amount = part === 'tokens' ? Math.floor(share) : share;
-    if (amount <= 0) throw new Error('the budget has nothing left for another job.');
+    if (amount <= 0) throw new Error(DELEGATE.noBudget);
     return amount;
   }
 
@@ -101,16 +91,16 @@ export function delegateTool(
       approvals: input.approvals,
       track_changes: true,
       metadata: input.metadata,
-      limits: lowerOf({ ...input.limits, tokens, usd }, child.limits),
+      limits: capLimits({ ...input.limits, tokens, usd }, child.limits),
       grant: { ...input.grant, ancestors: [...input.grant.ancestors, rights] },
     });
   }
 
-  const description = `Have a sub-agent do a task in a workspace of its own. You get its answer and the files that it changed. Several calls in one reply run at once.`;
   return {
     ...defineTool({
       name: DELEGATE_TOOL,
-      description,
+      description: DELEGATE.description,
+      subject: 'prompt',
       input: Input,
       readOnly: false,
       run: () => Promise.reject(new Error('only a queue can run it.')),
@@ -122,23 +112,21 @@ export function delegateTool(
         const { endedCalls, openCalls } = log.state;
         const earlier = [...endedCalls, ...openCalls.filter(({ started }) => started)];
         if (earlier.filter(({ call }) => call.name === DELEGATE_TOOL).length >= MAX_CHILDREN) {
-          throw new Error(
-            `a job can delegate at most ${MAX_CHILDREN} times. Do the rest yourself.`,
-          );
+          throw new Error(DELEGATE.tooOften(MAX_CHILDREN));
         }
-        const digests = (await gather(workspace, files, signal)).map(
-          ({ path, bytes }) => [path, digestOf(bytes)] as const,
+        const digests = (await readFiles(workspace, files, signal)).map(
+          ({ path, bytes }) => [path, digest(bytes)] as const,
         );
         return {
           job: children.newId(),
-          tokens: shareOf('tokens', together),
-          usd: shareOf('usd', together),
+          tokens: budgetShare('tokens', together),
+          usd: budgetShare('usd', together),
           given: Object.fromEntries(digests),
         };
       },
       async begin(given, ticket) {
         if (await children.find(ticket.job)) return;
-        const files = await gather(workspace, Object.keys(ticket.given), signal);
+        const files = await readFiles(workspace, Object.keys(ticket.given), signal);
         const encoded = files.map(({ path, bytes }): InputFile => ({
           path,
           content: bytes.toString('base64'),
@@ -148,20 +136,15 @@ export function delegateTool(
       },
       async collect(ticket) {
         const child = await children.find(ticket.job);
-        if (!child)
-          throw new Error(`the job ${ticket.job} was deleted, and its outcome is unknown.`);
+        if (!child) throw new Error(DELEGATE.deleted(ticket.job));
         if (!hasEnded(child.status)) return undefined;
         if (child.status !== 'completed') return report(child, []);
         const { changes } = child;
-        if (!changes)
-          return report(child, ['Its changes could not be worked out, so no file came back.']);
-        const source = async (): Promise<Workspace> => ({
-          ...workspace,
-          root: await children.workspaceOf(child),
-        });
-        const notes = await source()
-          .then((from) => bringBack(changes, from, workspace, ticket, signal))
-          .catch((error: unknown) => [`Its files could not be brought back: ${messageOf(error)}`]);
+        if (!changes) return report(child, [DELEGATE.changesUnknown]);
+        const notes = await children
+          .workspaceOf(child)
+          .then((root) => bringBack(changes, { ...workspace, root }, workspace, ticket, signal))
+          .catch((error: unknown) => [DELEGATE.changesLost(messageOf(error))]);
         signal.throwIfAborted();
         return report(child, notes);
       },
@@ -169,7 +152,7 @@ export function delegateTool(
   };
 }
 
-function lowerOf(limits: Limits, ceilings: Partial<Limits>): Partial<Limits> {
+function capLimits(limits: Limits, ceilings: Partial<Limits>): Partial<Limits> {
   const own = new Map<string, number | undefined>(Object.entries(limits));
   const lowered = Object.entries(ceilings).map(
     ([name, value]) => [name, Math.min(value, own.get(name) ?? value)] as const,

@@ -13,38 +13,33 @@ const SECONDS = 600;
 /** The notes may take a token in ten of the window, at three bytes each. */
 const BYTES_PER_WINDOW_TOKEN = 0.3;
 
-export interface Distillation {
+export interface DistillOptions {
   folders: { memory: string; staging: string };
-  /** Somebody asked for it, so a short conversation gets one too. */
+  /** Somebody asked for a summary, so a short conversation gets one too. */
   forced: boolean;
   onUsage: (model: string, usage: Usage) => void;
   signal: AbortSignal;
 }
 
-/** Brings summary.json up to the end of the conversation. False if there was nothing to do. */
+/** Brings summary.json up to the end of the conversation. It gives false if there was nothing to do. */
 export async function distill(
   { models, router }: Pick<Services, 'models' | 'router'>,
-  { folders, forced, onUsage, signal: stopped }: Distillation,
+  { folders, forced, onUsage, signal: stopped }: DistillOptions,
 ): Promise<boolean> {
   const signal = AbortSignal.any([stopped, AbortSignal.timeout(SECONDS * 1000)]);
   const staging = await takeOverStaging(join(folders.staging, 'distill'));
   try {
     const folder = await readFolder(folders.memory);
-    const messages = await uncovered(folder);
+    const messages = await readUnsummarised(folder);
     if (messages.length === 0 || (!forced && folder.total < MIN_MESSAGES)) return false;
     const model =
       folder.position.model ??
       (await router({ prompt: '', explicitModel: undefined, history: [] }, signal)).model;
     const window = await models().windowOf(model, signal);
+    const maxBytes = window * BYTES_PER_WINDOW_TOKEN;
     const summary = await summarise(
       models(),
-      {
-        model,
-        previous: folder.summary,
-        messages,
-        window,
-        maxBytes: window * BYTES_PER_WINDOW_TOKEN,
-      },
+      { model, previous: folder.summary, messages, window, maxBytes },
       { signal, onUsage: (usage) => onUsage(model, usage) },
     );
     if (summary) await saveSummary(folder, summary, staging);
@@ -54,7 +49,10 @@ export async function distill(
   }
 }
 
-/** Whoever began before has read less, and cannot finish without its folder. */
+/**
+ * Makes a staging folder and removes all others. A distillation that began earlier has read fewer
+ * messages, and without its staging folder it cannot overwrite this one's summary.
+ */
 async function takeOverStaging(parent: string): Promise<string> {
   const own = randomUUID();
   await mkdir(join(parent, own), { recursive: true });
@@ -63,7 +61,7 @@ async function takeOverStaging(parent: string): Promise<string> {
   return join(parent, own);
 }
 
-async function uncovered(folder: Folder): Promise<Message[]> {
+async function readUnsummarised(folder: Folder): Promise<Message[]> {
   const covers = folder.summary?.covers ?? 0;
   let found: Message[] = [];
   for await (const { first, messages } of turnsOf(folder)) {

@@ -1,16 +1,16 @@
-import { closeOpenCalls, joinConversation, type Log, applyCut } from '#agent';
+import { closeOpenCalls, joinConversation, type Log, applyCut, promptMessage } from '#agent';
 import { codeOf, messageOf } from '#base';
 import { commitJob, readFolder } from '#memory';
 import type { Change, JobInput, Usage } from '#protocol';
 import type { Sandbox } from '#sandbox';
-import { promptMessage } from './remember.js';
-import { keepChanges } from './work.js';
+import { RepoError, writeDiff } from '#workspace';
+import { type JobFolders, requireRepoContext } from './environment.js';
 
 export interface EndedRun {
   id: string;
   input: JobInput;
   log: Log;
-  folders: { workspace: string; memory: string; staging: string; repo?: string };
+  folders: JobFolders;
   /** Only a job that tracks changes needs one. */
   sandbox?: Sandbox;
   /** What each child that is still running has used, by its id. */
@@ -37,10 +37,36 @@ export async function finishRun(run: EndedRun): Promise<Finished> {
   const { sandbox, log } = run;
   closeOpenCalls(log, run.usageOfChildren);
   const [changes, memoryError] = await Promise.all([
-    sandbox && keepChanges({ sandbox }, run),
+    sandbox && keepChanges(sandbox, run),
     remember(run),
   ]);
   return { changes, memoryError };
+}
+
+async function keepChanges(
+  sandbox: Sandbox,
+  { id, log, folders }: Pick<EndedRun, 'id' | 'log' | 'folders'>,
+): Promise<Change[] | undefined> {
+  const baseline = log.state.start?.baseline;
+  if (baseline === undefined) return undefined;
+  try {
+    // A cancelled job keeps its patch too, so only the commands' own deadlines stop this.
+    const { signal } = new AbortController();
+    return await writeDiff(requireRepoContext(sandbox, folders), { baseline, job: id }, signal);
+  } catch (error) {
+    const why = error instanceof RepoError ? error.message : (codeOf(error) ?? messageOf(error));
+    const message = `The changes could not be worked out: ${why}`;
+    log.append({ type: 'warning', data: { code: 'diff_failed', message } });
+    return undefined;
+  }
+}
+
+export async function rememberRun(
+  job: Pick<EndedRun, 'id' | 'input'>,
+  log: Log,
+  folders: { memory: string; staging: string },
+): Promise<void> {
+  await remember({ ...job, log, folders: { ...folders, workspace: '' } });
 }
 
 async function remember({

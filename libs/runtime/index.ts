@@ -1,11 +1,9 @@
 export type { Children } from './delegate.js';
 export { distill } from './distill.js';
-export { type EndedRun, type Finished, finishRun } from './finish.js';
+export { finishRun, rememberRun } from './finish.js';
 export { configuredModels, listModels, openModels } from './models.js';
-export { rememberRun } from './remember.js';
-export { listAgents, policyOf, withoutPrice } from './rights.js';
+export { listAgents } from './permissions.js';
 export { openRouter, profileSettingsOf, rulesOptionsOf } from './router.js';
 export { runJob, type RunOptions } from './run.js';
 export { openServices, type Services } from './services.js';
-export { type Ending, keepChanges } from './work.js';
-export { vetRequest } from './vet.js';
+export { vetRequest } from './validate.js';

@@ -1,7 +1,7 @@
 import { type ResultDetails, type Tool, ToolError } from '#agent';
 import { messageOf } from '#base';
+import { MASK } from './prompts.js';
 
-const MASK = '[masked]';
 /** Masking a value such as `1` or `true` would ruin every output and hide nothing. */
 const MIN_SECRET_CHARS = 8;
 
@@ -11,8 +11,9 @@ export interface Mask {
   stream: (write: (text: string) => void) => { write: (piece: string) => void; end: () => void };
 }
 
-export function maskOf(values: (string | undefined)[]): Mask | undefined {
-  // Line by line as well, since tools indent and renumber lines.
+/** Gives undefined if none of the values is long enough to be a secret. */
+export function createMask(values: (string | undefined)[]): Mask | undefined {
+  // Each line of a value is masked by itself too, because tools indent and number lines.
   const secrets = [
     ...new Set(values.flatMap((value) => (value ? [value, ...value.split(/\r?\n/)] : []))),
   ]
@@ -31,7 +32,7 @@ export function maskOf(values: (string | undefined)[]): Mask | undefined {
       return {
         write(piece) {
           const all = text(held + piece);
-          const open = Math.min(...secrets.map((secret) => openingOf(secret, all)));
+          const open = Math.min(...secrets.map((secret) => findPartialSecret(secret, all)));
           held = all.slice(open);
           pass(all.slice(0, open));
         },
@@ -42,7 +43,7 @@ export function maskOf(values: (string | undefined)[]): Mask | undefined {
 }
 
 /** Where the end of a text begins to spell a secret, or its length if it does not. */
-function openingOf(secret: string, text: string): number {
+function findPartialSecret(secret: string, text: string): number {
   for (let at = Math.max(0, text.length - secret.length + 1); at < text.length; at++) {
     if (text[at] === secret[0] && secret.startsWith(text.slice(at))) return at;
   }
@@ -57,6 +58,7 @@ function maskDetails({ path, entries, ...rest }: ResultDetails, mask: Mask): Res
   };
 }
 
+/** Masks all that a tool says: its output, live and final, its errors, details and subjects. */
 export function maskTool(tool: Tool, mask: Mask | undefined): Tool {
   if (!mask) return tool;
   return {

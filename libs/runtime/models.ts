@@ -7,33 +7,27 @@ export function openModels(
   onAttempt?: ModelsOptions['onAttempt'],
 ): () => Models {
   let applied = config.settings();
-  const models = connectModels(catalogOf(applied), {
+  const models = connectModels(toCatalog(applied), {
     firstTokenSeconds: applied.model_first_token_seconds,
     idleSeconds: applied.model_idle_seconds,
     onAttempt,
   });
   return () => {
     const settings = config.settings();
-    if (settings !== applied) models.update(catalogOf(settings));
+    if (settings !== applied) models.update(toCatalog(settings));
     applied = settings;
     return models;
   };
 }
 
-function catalogOf({ providers, models, model, context_tokens }: Settings): Catalog {
+function toCatalog({ providers, models, model, context_tokens }: Settings): Catalog {
   return { providers, models, defaultModel: model, contextTokens: context_tokens };
 }
 
-export function configuredModels({
-  models,
-  model,
-  code_model,
-  chat_model,
-  vision_model,
-}: Settings): string[] {
-  return [...Object.keys(models), model, code_model, chat_model, vision_model].filter(
-    (name) => name !== undefined,
-  );
+export function configuredModels(settings: Settings): string[] {
+  const { models, model, code_model, chat_model, vision_model } = settings;
+  const names = [...Object.keys(models), model, code_model, chat_model, vision_model];
+  return names.filter((name) => name !== undefined);
 }
 
 /** The configured models, then those that the provider `default` lists. */

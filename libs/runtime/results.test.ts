@@ -5,7 +5,7 @@ import * as fc from 'fast-check';
 import { cleanUp } from '../../test/support/basics.js';
 import { call, DONE, sh, startTestModel } from '../../test/support/model.js';
 import { openRuntime } from '../../test/support/runtime.js';
-import { maskOf } from './mask.js';
+import { createMask } from './mask.js';
 
 let model;
 let runtime;
@@ -181,8 +181,38 @@ test('variables reach commands, and no event or request shows them', async () =>
   expect(JSON.stringify([entries, requests])).not.toMatch(/from-the-(request|agent)/);
 });
 
+test('subjects and details are masked, also where a subject is cut inside a secret', async () => {
+  const secret = 'a-secret-of-some-length';
+  const { data } = await play(
+    [
+      sh(`touch "$A" # ${'x'.repeat(175)} ${secret}`),
+      call('list_dir', { path: '.' }),
+      call('read_file', { path: `${secret}.txt` }),
+      DONE,
+    ],
+    { env: { A: secret } },
+  );
+  const subjects = data('model.replied').flatMap(({ tool_calls }) =>
+    tool_calls.map(({ subject }) => subject),
+  );
+  expect(subjects).toEqual([expect.stringMatching(/x \[masked]$/), '.', '[masked].txt']);
+  expect(data('tool.ended').map(({ details }) => details)).toMatchObject([
+    { exit_code: 0 },
+    { entries: [{ path: '[masked]' }] },
+    { fault: 'not_found', path: '[masked].txt' },
+  ]);
+});
+
+test('a dry run says so in its details, and its calls keep their facts', async () => {
+  const { data } = await play([sh('touch x'), DONE], { dry_run: true });
+  expect([data('model.replied')[0].tool_calls, data('tool.ended')]).toMatchObject([
+    [{ kind: 'execute', subject: 'touch x' }],
+    [{ status: 'ok', details: { dry_run: true } }],
+  ]);
+});
+
 test('however a stream is cut, it is masked like the whole text', () => {
-  const mask = maskOf(['abababab1', 'secret-value']);
+  const mask = createMask(['abababab1', 'secret-value']);
   const parts = fc.array(fc.constantFrom('abababab1', 'secret-value', 'ab', 'secret', ' '));
   fc.assert(
     fc.property(parts, fc.integer({ min: 1, max: 9 }), (pieces, size) => {

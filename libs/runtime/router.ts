@@ -1,4 +1,4 @@
-import { holdsImage, type Message } from '#agent';
+import { callsIn, holdsImage, type Message } from '#agent';
 import { type LiveConfig, type Settings, usesAlbert } from '#config';
 import type { Models } from '#models';
 import {
@@ -18,15 +18,14 @@ export interface RouteRequest {
   explicitModel: string | undefined;
   /** Stands in for a default model that is not configured, without asking the server. */
   fallback?: string;
-  /** Up to and including the prompt. */
+  /** The conversation up to and including the prompt. */
   history: Message[];
 }
 
-/** Chooses a job's model, and the one that takes over if a tool shows an image. */
-export type Router = (
-  request: RouteRequest,
-  signal: AbortSignal,
-) => Promise<Choice & { vision: string }>;
+/** A job's model, and the one that takes over if a tool shows an image. */
+export type ModelChoice = Choice & { vision: string };
+
+export type Router = (request: RouteRequest, signal: AbortSignal) => Promise<ModelChoice>;
 
 export function rulesOptionsOf({
   rules,
@@ -72,13 +71,13 @@ export function openRouter(
       message: prompt,
       explicitModel,
       hasImage: holdsImage(history),
-      previousTools: toolsOfLastTurn(history.slice(0, -1)),
+      previousTools: toolsUsedInLastTurn(history.slice(0, -1)),
       enabled: settings.routing,
       profiles,
       rules,
       language,
     });
-    // A chat model that the operator has described needs no word from a server's list.
+    // The server's list is only asked about a chat model that the configuration does not describe.
     const isInDoubt = routed.profile === 'chat' && !Object.hasOwn(settings.models, routed.model);
     const list = isInDoubt ? await models().listOf(routed.model, signal) : undefined;
     const choice = checkAgainstList(routed, list, { profiles, language });
@@ -86,9 +85,9 @@ export function openRouter(
   };
 }
 
-function toolsOfLastTurn(messages: Message[]): string[] {
+function toolsUsedInLastTurn(messages: Message[]): string[] {
   return messages
     .slice(messages.findLastIndex(({ role }) => role === 'user') + 1)
-    .flatMap((message) => (message.role === 'assistant' ? (message.tool_calls ?? []) : []))
+    .flatMap(callsIn)
     .map((call) => call.function.name);
 }

@@ -1,47 +1,59 @@
-import { type Halt, haltOf, type Log, ModelError, type Run, runLoop } from '#agent';
-import { ConfigError } from '#config';
-import { attachImages, readFolder } from '#memory';
+import {
+  type Halt,
+  haltOf,
+  type Log,
+  type Message,
+  ModelError,
+  promptMessage,
+  type Run,
+  runLoop,
+  type Waiting,
+} from '#agent';
+import { shorten } from '#base';
+import { ConfigError, outsideNetwork } from '#config';
+import { attachImages, findLessons, readFolder } from '#memory';
 import { validate } from '#models/schema';
 import {
   failure,
   type InputFile,
   type JobInput,
+  type Lesson,
   NewerFormatError,
   type StandingAnswers,
 } from '#protocol';
-import type { Shell, Sibling } from '#tools';
+import type { Sibling } from '#tools';
 import { PathError, prepareWorkspace, RepoError } from '#workspace';
-
-import { adviser } from './advice.js';
 import type { Children } from './delegate.js';
-import { maskOf } from './mask.js';
-import { promptMessage } from './remember.js';
-import { agentFor } from './rights.js';
+import {
+  createCheck,
+  createEnvironment,
+  type JobFolders,
+  SetupError,
+  setUpWorkspace,
+} from './environment.js';
+import { findJobAgent } from './permissions.js';
+import { advice } from './prompts.js';
 import type { Services } from './services.js';
-import { startJob } from './start.js';
+import { chooseModel, recordStart } from './start.js';
 import { openToolbox } from './toolbox.js';
-import { checkOf, SetupError } from './work.js';
 
 /** How long a job whose tools hold state, such as a browser, waits for an answer in its slot. */
 const STATE_GRACE_MS = 30_000;
 
-export interface RunOptions {
+export interface RunOptions extends Pick<Run, 'log' | 'signal' | 'drain'> {
   /** Jobs of one key share MCP connections. */
   key: string;
   input: JobInput;
   /** Only called if the job has not started yet. */
   loadFiles: () => Promise<InputFile[]>;
-  /** The key's other sessions. */
+  /** Lists the key's other sessions. */
   siblings: () => Promise<Sibling[]>;
   standing: StandingAnswers;
-  log: Log;
-  folders: { workspace: string; memory: string; staging: string; repo?: string };
+  folders: JobFolders;
   /** Without a queue, a job cannot delegate. */
   children?: Children;
-  signal: AbortSignal;
-  drain?: AbortSignal;
-  /** Waits for an answer without giving the job up. True once the log has it. */
-  linger?: (halt: Extract<Halt, { status: 'waiting' }>, until: AbortSignal) => Promise<boolean>;
+  /** Waits for an answer without giving the job up. It gives true once the log has the answer. */
+  linger?: (halt: Waiting, until: AbortSignal) => Promise<boolean>;
 }
 
 /** Starts a job, or goes on with it from its log. */
@@ -51,64 +63,69 @@ export async function runJob(services: Services, options: RunOptions): Promise<H
   } catch (error) {
     if (options.signal.aborted) return haltOf(options.signal);
     if (error instanceof ModelError) return failure('model_error', error.message, error.retryable);
-    if (error instanceof RepoError) return failure('setup_failed', error.message);
-    if (
-      error instanceof NewerFormatError ||
-      error instanceof ConfigError ||
-      error instanceof SetupError
-    ) {
-      return failure('setup_failed', error.message);
-    }
     if (error instanceof PathError) {
       return failure('setup_failed', `files: ${error.message}`, error.fault === 'no_space');
     }
+    const isSetUpFault =
+      error instanceof SetupError ||
+      error instanceof RepoError ||
+      error instanceof ConfigError ||
+      error instanceof NewerFormatError;
+    if (isSetUpFault) return failure('setup_failed', error.message);
     throw error;
   }
 }
 
 async function assembleAndRun(services: Services, options: RunOptions): Promise<Halt> {
-  const { input, log, folders, signal, drain } = options;
-  const { sandbox, config } = services;
-  const agent = agentFor(config, input);
-  const env = { ...input.env, ...agent.env };
-  const { result_schema: schema } = input;
-  const workspace = { root: folders.workspace, staging: folders.staging, owner: sandbox.owner };
-  const [folder] = await Promise.all([readFolder(folders.memory), prepareWorkspace(workspace)]);
-  const history = [...(await attachImages(folder.path, folder.messages)), promptMessage(input)];
+  const { key, input, loadFiles, siblings, standing, folders, children, linger } = options;
+  const { log, signal, drain } = options;
+  const { sandbox, config, hasRoom } = services;
+  const { check, result_schema: schema } = input;
+  const agent = findJobAgent(config, input);
+  const environment = createEnvironment(sandbox, folders, agent, input);
+  const [memory] = await Promise.all([
+    readFolder(folders.memory),
+    prepareWorkspace(environment.shell.workspace),
+  ]);
+  const history = [...(await attachImages(memory.path, memory.messages)), promptMessage(input)];
 
-  const shell: Shell = {
-    workspace,
-    run: (command) =>
-      sandbox.run({
-        network: { allow: agent.network },
-        ...command,
-        env: { ...env, ...command.env },
-      }),
-    commandSeconds: input.limits.command_seconds,
-  };
-  const bench = {
-    shell,
-    mask: maskOf([...Object.values(input.env), ...Object.values(agent.env), input.repo?.token]),
-  };
-  const toolbox = openToolbox(services, options, { agent, folder, bench });
+  const toolbox = openToolbox(services, {
+    key,
+    input,
+    agent,
+    environment,
+    memory,
+    siblings,
+    children,
+    log,
+    signal,
+  });
   try {
     if (log.state.start) await toolbox.refresh();
-    else
-      await startJob(services, options, {
-        agent,
-        folder,
-        history,
-        bench,
-        offered: toolbox.refresh,
+    else {
+      const choice = await chooseModel(services, input, agent, history, signal);
+      const network = outsideNetwork(config.settings());
+      const setUp = await setUpWorkspace(environment, {
+        input,
+        loadFiles,
+        hasRoom,
+        network,
+        log,
+        signal,
       });
+      // Tools are listed after the set-up, which an MCP server may need.
+      const tools = await toolbox.refresh();
+      signal.throwIfAborted();
+      recordStart(services, log, { input, agent, standing, memory, choice, setUp, tools });
+    }
     const run: Run = {
       log,
       model: services.models(),
       tools: toolbox.tools,
       beforeStep: toolbox.beforeStep,
-      advise: adviser(folder.lessons, history, log),
+      advise: createAdviser(memory.lessons, history, log),
       validateResult: schema && ((value) => validate(schema, value)),
-      check: checkOf(services, options, bench),
+      check: check && createCheck(environment, check, log),
       history,
       limits: input.limits,
       signal,
@@ -116,24 +133,41 @@ async function assembleAndRun(services: Services, options: RunOptions): Promise<
     };
     for (;;) {
       const halt = await runLoop(run);
-      if (halt.status !== 'waiting' || !toolbox.holdsState()) return halt;
-      if (!(await withinGrace(options, halt))) return halt;
+      if (halt.status !== 'waiting' || !linger || !toolbox.holdsState()) return halt;
+      const isAnswered = await withinGrace(drain, (over) =>
+        linger(halt, AbortSignal.any([over, signal])),
+      );
+      if (!isAnswered) return halt;
     }
   } finally {
     await toolbox.close();
   }
 }
 
-async function withinGrace(
-  { linger, signal, drain }: RunOptions,
-  halt: Extract<Halt, { status: 'waiting' }>,
-): Promise<boolean> {
+/** Adds to a failed call's result the lessons that bear on it and that the model has not seen. */
+function createAdviser(lessons: Lesson[], history: Message[], log: Log): Run['advise'] {
+  const prompt = shorten(history.at(-1)?.content ?? '', 200);
+  return (call, error) => {
+    const query = `${call.name} ${shorten(JSON.stringify(call.arguments), 300)} ${prompt}`;
+    const inView = [...history, ...log.state.messages].slice(log.state.cut.dropped);
+    const unseen = findLessons(lessons, query, error).filter(
+      ({ summary }) => !inView.some(({ content }) => content?.includes(`\n- ${summary}`)),
+    );
+    return unseen.length > 0 ? advice(unseen) : undefined;
+  };
+}
+
+/** Gives `wait` a signal that aborts when the grace is over, or as soon as the worker drains. */
+async function withinGrace<T>(
+  drain: AbortSignal | undefined,
+  wait: (over: AbortSignal) => Promise<T>,
+): Promise<T> {
   const over = new AbortController();
   const end = (): void => over.abort();
   const timer = setTimeout(end, drain?.aborted ? 0 : STATE_GRACE_MS);
   drain?.addEventListener('abort', end);
   try {
-    return (await linger?.(halt, AbortSignal.any([over.signal, signal]))) ?? false;
+    return await wait(over.signal);
   } finally {
     clearTimeout(timer);
     drain?.removeEventListener('abort', end);

@@ -1,24 +1,38 @@
-import { type Log, RECALL_TOOL, RESULT_TOOL, specOf, type Tool } from '#agent';
-import type { Agent } from '#config';
+import {
+  type Log,
+  RECALL_TOOL,
+  RESULT_TOOL,
+  type Run,
+  type RunState,
+  specOf,
+  type Tool,
+} from '#agent';
+import type { Agent, Settings } from '#config';
 import type { Folder } from '#memory';
-import { DELEGATE_TOOL, FIND_TOOL, findToolsTool, isMcpTool, prefixOf, recallTool } from '#tools';
-import { builtInTools } from './built-ins.js';
-import { requestTools } from './caller-tools.js';
-import { delegateTool, MAX_DEPTH } from './delegate.js';
-import { guardDisk } from './disk-guard.js';
+import type { JobInput } from '#protocol';
+import {
+  DELEGATE_TOOL,
+  FIND_TOOL,
+  findToolsTool,
+  isMcpTool,
+  prefixOf,
+  recallTool,
+  type Sibling,
+} from '#tools';
+import { type Children, delegateTool, MAX_DEPTH } from './delegate.js';
+import type { Environment } from './environment.js';
+import { disableForDryRun, guardDisk } from './guards.js';
+import { createInstalledTools, createRequestedTools } from './job-tools.js';
 import { maskTool } from './mask.js';
-import { hasTightened, mayUse, policyOf, usableTools } from './rights.js';
-import type { RunOptions } from './run.js';
+import { buildPolicy, hasTightened, mayUse, usableTools } from './permissions.js';
+import { MCP_STATE_LOST } from './prompts.js';
 import type { Services } from './services.js';
-import type { Bench } from './work.js';
 
 /** Beyond this many MCP or folder tools, they load on demand. */
 const MAX_OFFERED = 20;
-const STATE_LOST =
-  '[The job was paused, and the state that its MCP servers held, such as open pages, is gone.]';
 
 export interface Toolbox {
-  /** All that the job may call, as of the last `refresh`. */
+  /** Every tool that the job may call, as of the last `refresh`. */
   tools: () => Tool[];
   /** Takes in what MCP servers have changed. Gives the tools that are offered without a search. */
   refresh: () => Promise<Tool[]>;
@@ -28,38 +42,51 @@ export interface Toolbox {
   close: () => Promise<void>;
 }
 
+interface ToolboxOptions extends Pick<Run, 'log' | 'signal'> {
+  key: string;
+  input: JobInput;
+  agent: Agent;
+  environment: Pick<Environment, 'shell' | 'mask'>;
+  memory: Folder;
+  siblings: () => Promise<Sibling[]>;
+  children: Children | undefined;
+}
+
 export function openToolbox(
-  services: Services,
-  options: RunOptions,
-  { agent, folder, bench: { shell, mask } }: { agent: Agent; folder: Folder; bench: Bench },
-): Toolbox {
-  const { key, input, log, siblings, children, signal } = options;
-  const usable = usableTools(agent, log);
-  const { defaults } = policyOf(services.config.settings(), agent, input.approvals);
-  const isUsable = ({ name }: Tool): boolean =>
-    mayUse(usable, input, name) && !hasTightened(log, defaults, name);
-  const { core, onDemand, own } = builtInTools(services, agent, shell);
-  if (children && usable.includes(DELEGATE_TOOL) && input.grant.ancestors.length < MAX_DEPTH) {
-    core.push(delegateTool(services, options, { agent, workspace: shell.workspace, children }));
-  }
-  const requested = requestTools(input);
-  const isShadowed = ({ name }: Tool): boolean => requested.some((tool) => tool.name === name);
-  const recall = recallTool(folder, log, agent.recall === 'key' ? siblings : undefined);
-  const recalls =
-    agent.recall === 'key' || folder.position.archived || usable.includes(RECALL_TOOL);
-  const lease = services.mcp().lease({
+  services: Pick<Services, 'config' | 'models' | 'sandbox' | 'mcp' | 'hasRoom' | 'warnOnce'>,
+  {
     key,
-    workspace: shell.workspace,
-    network: { allow: agent.network },
-    wanted: (prefix) => usable.some((pattern) => mayMatch(pattern, prefix)),
-  });
-  const stateful = Object.entries(services.config.settings().mcp)
-    .filter(([, { scope }]) => scope === 'job')
-    .map(([name, server]) => prefixOf(name, server));
-  let stateWasLost = log.state.endedCalls.some(
-    ({ call, status }) =>
-      status !== 'denied' && stateful.some((prefix) => call.name.startsWith(prefix)),
-  );
+    input,
+    agent,
+    environment: { shell, mask },
+    memory,
+    siblings,
+    children,
+    log,
+    signal,
+  }: ToolboxOptions,
+): Toolbox {
+  const { config, hasRoom } = services;
+  const { workspace } = shell;
+  const network = { allow: agent.network };
+  const usable = usableTools(agent, log.state);
+  const { defaults } = buildPolicy(config.settings(), agent, input.approvals);
+  const isUsable = ({ name }: Tool): boolean =>
+    mayUse(usable, input.grant, name) && !hasTightened(log.state, defaults, name);
+
+  const { core, onDemand, operator } = createInstalledTools(services, shell, network, memory.path);
+  if (children && usable.includes(DELEGATE_TOOL) && input.grant.ancestors.length < MAX_DEPTH) {
+    core.push(delegateTool({ config, agent, input, workspace, children, log, signal }));
+  }
+  const requested = createRequestedTools(input);
+  const isShadowed = ({ name }: Tool): boolean => requested.some((tool) => tool.name === name);
+  const recall = recallTool(memory, log, agent.recall === 'key' ? siblings : undefined);
+  const offersRecall =
+    agent.recall === 'key' || memory.position.archived || usable.includes(RECALL_TOOL);
+
+  const wanted = (prefix: string): boolean => usable.some((pattern) => mayMatch(pattern, prefix));
+  const lease = services.mcp().lease({ key, workspace, network, wanted });
+  let stateWasLost = hasUsedStatefulServer(log.state, config.settings());
   let tools: Tool[] = [];
   let offered: Tool[] = [];
   let lastListed: Tool[] | undefined;
@@ -68,29 +95,31 @@ export function openToolbox(
     const listed = await lease.tools(signal);
     if (listed === lastListed) return offered;
     lastListed = listed;
-    const groups = [own, listed].map((group) =>
+    const groups = [operator, listed].map((group) =>
       group.filter((tool) => isUsable(tool) && !isShadowed(tool)),
     );
     const all = [...core.filter(isUsable), ...onDemand.filter(isUsable), ...groups.flat()];
-    const few = new Set([...core, ...groups.filter(({ length }) => length <= MAX_OFFERED).flat()]);
-    const hidden = all.filter((tool) => !few.has(tool) && !usable.includes(tool.name));
+    const upFront = new Set([
+      ...core,
+      ...groups.filter(({ length }) => length <= MAX_OFFERED).flat(),
+    ]);
+    const hidden = all.filter((tool) => !upFront.has(tool) && !usable.includes(tool.name));
     const finder = hidden.length > 0 ? [findToolsTool(hidden, log)] : [];
     offered = [
       ...all.filter((tool) => !hidden.includes(tool)),
       ...finder,
-      ...(recalls ? [recall] : []),
+      ...(offersRecall ? [recall] : []),
       ...requested,
     ];
     tools = [...all, ...finder, recall, ...requested].map((tool) => {
       if (tool.name === RESULT_TOOL) return tool;
-      return maskTool(input.dry_run ? idle(tool) : guardDisk(tool, services.hasRoom), mask);
+      return maskTool(input.dry_run ? disableForDryRun(tool) : guardDisk(tool, hasRoom), mask);
     });
     return offered;
   }
 
   return {
     tools: () => tools,
-
     refresh,
     async beforeStep() {
       await refresh();
@@ -102,7 +131,7 @@ export function openToolbox(
         log.append({
           type: 'context.changed',
           data: { reason: 'tool_state_lost' },
-          private: { nudge: STATE_LOST },
+          private: { nudge: MCP_STATE_LOST },
         });
       }
       stateWasLost = false;
@@ -112,23 +141,24 @@ export function openToolbox(
   };
 }
 
+/** Whether an earlier run of the job called an MCP server that lives only as long as one run. */
+function hasUsedStatefulServer({ endedCalls }: RunState, { mcp }: Settings): boolean {
+  const prefixes = Object.entries(mcp)
+    .filter(([, { scope }]) => scope === 'job')
+    .map(([name, server]) => prefixOf(name, server));
+  return endedCalls.some(
+    ({ call, status }) =>
+      status !== 'denied' && prefixes.some((prefix) => call.name.startsWith(prefix)),
+  );
+}
+
 /** Whether some name that starts with `prefix` can match the pattern. */
 function mayMatch(pattern: string, prefix: string): boolean {
   const [head = '', ...rest] = pattern.split('*');
   return head.startsWith(prefix) || (rest.length > 0 && prefix.startsWith(head));
 }
 
-function idle(tool: Tool): Tool {
-  const output = '[dry-run] Tool not executed.';
-  return {
-    ...tool,
-    remote: undefined,
-    readOnly: true,
-    run: () => Promise.resolve({ status: 'ok', output, details: { dry_run: true } }),
-  };
-}
-
-/** Only MCP tools change under a job. The rest stay as they were pinned, and the cache with them. */
+/** Logs changes to MCP tools. Other tools stay as they were pinned, which keeps the prefix cache. */
 function announceChanges(log: Log, tools: Tool[], offered: Tool[]): void {
   const known = new Map(log.state.tools.map((spec) => [spec.name, JSON.stringify(spec)]));
   const changed = tools.filter((tool) => {

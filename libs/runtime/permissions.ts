@@ -1,7 +1,7 @@
-import { approvalUnder, type Log, matchesWildcard } from '#agent';
+import { approvalUnder, matchesWildcard, type RunState } from '#agent';
 import { type Agent, ConfigError, type LiveConfig, type Settings } from '#config';
 import { entryOf, fallbacksOf } from '#models';
-import type { AgentInfo, Approvals, JobInput, Policy } from '#protocol';
+import type { AgentInfo, Approvals, Grant, JobInput, Policy } from '#protocol';
 import { mcpApprovals } from '#tools';
 
 /** The agents that a key may use. */
@@ -13,7 +13,7 @@ export function listAgents(config: LiveConfig, key: { agents?: string[] }): Agen
 }
 
 /** The agent of a job, cut down to what each job above it could do. */
-export function agentFor(
+export function findJobAgent(
   config: LiveConfig,
   { agent: name, grant: { ancestors } }: JobInput,
 ): Agent {
@@ -32,17 +32,20 @@ export function agentFor(
   };
 }
 
-export function usableTools(agent: Agent, log: Log): string[] {
-  return log.state.start?.usable ?? agent.tools ?? ['*'];
+/** The patterns of the tools that a job may call. A job that has started keeps those it began with. */
+export function usableTools(agent: Agent, { start }: RunState): string[] {
+  return start?.usable ?? agent.tools ?? ['*'];
 }
 
-export function mayUse(usable: string[], { grant }: JobInput, tool: string): boolean {
+/** Whether a job, and every job above it, may call a tool. */
+export function mayUse(usable: string[], grant: Grant, tool: string): boolean {
   return [usable, ...grant.ancestors.map((rights) => rights.usable)].every((patterns) =>
     patterns.some((pattern) => matchesWildcard(pattern, tool)),
   );
 }
 
-export function policyOf({ mcp }: Settings, agent: Agent, job: Approvals): Policy {
+/** Gathers a job's approval rules. With `yolo`, only the job's own rules still ask. */
+export function buildPolicy({ mcp }: Settings, agent: Agent, job: Approvals): Policy {
   const eased = (rules: Approvals): Approvals =>
     Object.fromEntries(
       Object.entries(rules).map(([name, rule]) => [
@@ -54,7 +57,7 @@ export function policyOf({ mcp }: Settings, agent: Agent, job: Approvals): Polic
 }
 
 /** Whether today's defaults are stricter on a tool than those that the job started with. */
-export function hasTightened({ state }: Log, defaults: Approvals, tool: string): boolean {
+export function hasTightened(state: RunState, defaults: Approvals, tool: string): boolean {
   if (!state.start) return false;
   const pinned = approvalUnder(state.start.policy, tool);
   const today = approvalUnder({ ...state.start.policy, defaults }, tool);
@@ -62,6 +65,6 @@ export function hasTightened({ state }: Log, defaults: Approvals, tool: string):
 }
 
 /** The model, or one of its fallbacks, whose cost could not be counted. */
-export function withoutPrice(settings: Settings, model: string): string | undefined {
+export function findUnpriced(settings: Settings, model: string): string | undefined {
   return [model, ...fallbacksOf(settings, model)].find((name) => !entryOf(settings, name).price);
 }

@@ -3,16 +3,17 @@ import type { Ticket } from '#agent';
 import { messageOf } from '#base';
 import type { Change } from '#protocol';
 import { deleteFile, PathError, readFile, walkTree, type Workspace, writeFile } from '#workspace';
+import { CHILD_FILES } from './prompts.js';
 
 const MAX_FILES = 1000;
 const MAX_BYTES = 32 * 1024 * 1024;
 
-export function digestOf(bytes: Buffer): string {
+export function digest(bytes: Buffer): string {
   return createHash('sha256').update(bytes).digest('base64url');
 }
 
-/** The regular files at and below some paths. */
-export async function gather(
+/** Reads the regular files at and below some paths. */
+export async function readFiles(
   workspace: Workspace,
   paths: string[],
   signal: AbortSignal,
@@ -27,9 +28,9 @@ export async function gather(
         if (!stats.isFile() || files.has(path)) return 'enter';
         total += stats.size;
         if (total > MAX_BYTES || files.size === MAX_FILES) {
-          throw new Error(`a job can be given at most ${MAX_FILES} files and 32 MB. Give it less.`);
+          throw new Error(CHILD_FILES.tooMany(MAX_FILES));
         }
-        files.set(path, await bytesOf(workspace, path));
+        files.set(path, await readBytes(workspace, path));
         return 'next';
       },
     });
@@ -39,7 +40,8 @@ export async function gather(
 
 /**
  * Makes a child's changes in its parent's workspace, and says what it did. A file that the parent
- * or a sibling has changed meanwhile stays, with the child's beside it. Safe to repeat.
+ * or a sibling has changed meanwhile is kept, with the child's version beside it.
+ * It is safe to repeat.
  */
 export async function bringBack(
   changes: Change[],
@@ -49,36 +51,31 @@ export async function bringBack(
   signal: AbortSignal,
 ): Promise<string[]> {
   async function bring({ path, change }: Change): Promise<string> {
-    const theirs = change === 'deleted' ? undefined : await bytesOf(from, path);
-    const ours = await bytesOf(to, path).then(digestOf, unlessAbsent);
-    if (ours === (theirs && digestOf(theirs))) return `${change}: ${path}`;
+    const theirs = change === 'deleted' ? undefined : await readBytes(from, path);
+    const ours = await readBytes(to, path).then(digest, unlessAbsent);
+    if (ours === (theirs && digest(theirs))) return `${change}: ${path}`;
     const isUntouched = ours === (Object.hasOwn(given, path) ? given[path] : undefined);
-    if (!theirs && !isUntouched)
-      return `conflict: it deleted ${path}, which has changed and is kept`;
+    if (!theirs && !isUntouched) return CHILD_FILES.notDeleted(path);
     if (theirs) await writeFile(to, isUntouched ? path : `${path}.${job}`, theirs, signal);
     else await deleteFile(to, path);
-    return isUntouched
-      ? `${change}: ${path}`
-      : `conflict: yours is kept as ${path}, and its own as ${path}.${job}`;
+    return isUntouched ? `${change}: ${path}` : CHILD_FILES.bothKept(path, `${path}.${job}`);
   }
 
   const notes: string[] = [];
   for (const change of changes.slice(0, MAX_FILES)) {
     signal.throwIfAborted();
     notes.push(
-      await bring(change).catch(
-        (error: unknown) => `not copied: ${change.path}: ${messageOf(error)}`,
+      await bring(change).catch((error: unknown) =>
+        CHILD_FILES.notCopied(change.path, messageOf(error)),
       ),
     );
   }
-  return changes.length > MAX_FILES
-    ? [`Only the first ${MAX_FILES} changes were copied.`, ...notes]
-    : notes;
+  return changes.length > MAX_FILES ? [CHILD_FILES.onlyFirst(MAX_FILES), ...notes] : notes;
 }
 
-function bytesOf(workspace: Workspace, path: string): Promise<Buffer> {
+function readBytes(workspace: Workspace, path: string): Promise<Buffer> {
   return readFile(workspace, path, (file, { stats }) => {
-    if (stats.size > MAX_BYTES) throw new Error('it is over 32 MB.');
+    if (stats.size > MAX_BYTES) throw new Error(CHILD_FILES.tooLarge);
     return file.readFile();
   });
 }

@@ -13,15 +13,15 @@ import { type JobInput, type JobRequest, Limits, Refusal } from '#protocol';
 import { admit, HostRefusedError, targetOf } from '#sandbox';
 import { isBuiltIn } from '#tools';
 import { globProblem } from '#workspace';
-import { policyOf, withoutPrice } from './rights.js';
+import { buildPolicy, findUnpriced } from './permissions.js';
 
-/** A name that is slow to resolve is judged when its webhook is sent. */
+/** A webhook's host that takes longer to resolve is only checked when the webhook is sent. */
 const LOOK_UP_MS = 1000;
 
 /** What a key limits of a request. A local folder has no key, and passes `{}`. */
 export type KeyLimits = Partial<Pick<ApiKey, 'agents' | 'models' | 'usdPerDay' | 'webhookSecret'>>;
 
-/** Holds a request to its key and its agent, and gives the input that the job runs with. */
+/** Checks a request against its key and its agent, and gives the input that the job runs with. */
 export async function vetRequest(
   config: LiveConfig,
   key: KeyLimits,
@@ -30,10 +30,10 @@ export async function vetRequest(
   const settings = config.settings();
   const agent = findAgent(config, key, request.agent);
   const limits = limitsUnder(agent, request);
-  vetApprovals(settings, agent, request);
-  vetModel(settings, key, request.model ?? agent.model, limits);
-  await vetWork(request);
-  if (request.webhook !== undefined) await vetWebhook(settings, key, request.webhook);
+  validateApprovals(settings, agent, request);
+  validateModel(settings, key, request.model ?? agent.model, limits);
+  await validateWork(request);
+  if (request.webhook !== undefined) await validateWebhook(settings, key, request.webhook);
 
   const { session: _session, if_busy: _ifBusy, webhook: _webhook, files, ...given } = request;
   return {
@@ -72,8 +72,8 @@ function limitsUnder(agent: Agent, { limits }: JobRequest): Limits {
   return Limits.parse({ ...agent.limits, ...limits });
 }
 
-function vetApprovals(settings: Settings, agent: Agent, { approvals }: JobRequest): void {
-  const policy = policyOf(settings, agent, approvals);
+function validateApprovals(settings: Settings, agent: Agent, { approvals }: JobRequest): void {
+  const policy = buildPolicy(settings, agent, approvals);
   for (const [tool, wanted] of Object.entries(approvals)) {
     const rule = tool.includes('*') ? wanted : approvalUnder(policy, tool);
     if (rule !== wanted)
@@ -81,8 +81,8 @@ function vetApprovals(settings: Settings, agent: Agent, { approvals }: JobReques
   }
 }
 
-/** A model that routing chooses is held to the same when the job starts. */
-function vetModel(
+/** A model that routing chooses is checked in the same way when the job starts. */
+function validateModel(
   settings: Settings,
   key: KeyLimits,
   model: string | undefined,
@@ -92,15 +92,15 @@ function vetModel(
     throw forbidden('model', key.models);
   if (usd === undefined && key.usdPerDay === undefined) return;
   const candidates = model === undefined ? (key.models ?? Object.keys(settings.models)) : [model];
-  if (candidates.some((name) => withoutPrice(settings, name) === undefined)) return;
+  if (candidates.some((name) => findUnpriced(settings, name) === undefined)) return;
   const culprit =
-    model === undefined ? 'no model has a price' : `${withoutPrice(settings, model)} has no price`;
+    model === undefined ? 'no model has a price' : `${findUnpriced(settings, model)} has no price`;
   throw usd === undefined
     ? invalid('model', `${culprit}, and this key has a cap in dollars`)
     : invalid('limits.usd', `${culprit}, so it cannot be kept`);
 }
 
-async function vetWork({
+async function validateWork({
   result_schema,
   caller_tools,
   check,
@@ -125,7 +125,7 @@ async function vetWork({
   if (badSchema) throw invalid('result_schema', badSchema);
 }
 
-async function vetWebhook(settings: Settings, key: KeyLimits, url: string): Promise<void> {
+async function validateWebhook(settings: Settings, key: KeyLimits, url: string): Promise<void> {
   if ((key.webhookSecret ?? settings.webhook_secret) === undefined) {
     throw invalid(
       'webhook',

@@ -1,13 +1,12 @@
 import type { Tool, ToolResult } from '#agent';
+import { DRY_RUN, lowOnDisk } from './prompts.js';
 
 const CHECK_EVERY_MS = 100;
 
-function outOfSpace(what: string): ToolResult {
-  return {
-    status: 'error',
-    output: `Error: the server is low on disk space, so this call ${what}.`,
-    details: { fault: 'no_space' },
-  };
+/** The same tool, with a result that says that it did not run. */
+export function disableForDryRun(tool: Tool): Tool {
+  const result: ToolResult = { status: 'ok', output: DRY_RUN, details: { dry_run: true } };
+  return { ...tool, remote: undefined, readOnly: true, run: () => Promise.resolve(result) };
 }
 
 /** Keeps a tool that writes from taking the disk space that logs and memory need. */
@@ -38,4 +37,8 @@ export function guardDisk(tool: Tool, hasRoom: () => Promise<boolean>): Tool {
       }
     },
   };
+}
+
+function outOfSpace(what: Parameters<typeof lowOnDisk>[0]): ToolResult {
+  return { status: 'error', output: lowOnDisk(what), details: { fault: 'no_space' } };
 }

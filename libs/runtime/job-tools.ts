@@ -1,0 +1,112 @@
+import { relative, sep } from 'node:path';
+import { RESULT_ACCEPTED, RESULT_TOOL, type Tool, type ToolResult } from '#agent';
+import { parseJson } from '#base';
+import { type Settings, usesAlbert } from '#config';
+import { entryOf, transcribe } from '#models';
+import { asParameters, portableSchema, validate } from '#models/schema';
+import type { JobInput, JsonObject } from '#protocol';
+import type { Network } from '#sandbox';
+import {
+  createBuiltIns,
+  folderTools,
+  guessSubject,
+  type Shell,
+  skillTools,
+  type Transcribe,
+} from '#tools';
+import { listModels } from './models.js';
+import { RESULT } from './prompts.js';
+import type { Services } from './services.js';
+
+const ALBERT_TRANSCRIBER = 'openai/whisper-large-v3';
+
+/** The tools that this installation has: errand's own, and the operator's folder tools and skills. */
+export function createInstalledTools(
+  {
+    config,
+    models,
+    sandbox,
+    warnOnce,
+  }: Pick<Services, 'config' | 'models' | 'sandbox' | 'warnOnce'>,
+  shell: Shell,
+  network: Network,
+  memoryPath: string,
+): Record<'core' | 'onDemand' | 'operator', Tool[]> {
+  const settings = config.settings();
+  const skills = skillTools(settings.skills_dir, sandbox);
+  const run: Shell['run'] = (command) =>
+    shell.run({ ...command, mounts: [...(command.mounts ?? []), ...skills.mounts] });
+  const { workspace, commandSeconds: seconds } = shell;
+  const toMemory = relative(workspace.root, memoryPath);
+  const builtIns = createBuiltIns({
+    ...shell,
+    run,
+    confined: sandbox.confined,
+    network,
+    memoryFolder: toMemory && toMemory.split(sep)[0] !== '..' ? toMemory : undefined,
+    searchUrl: settings.search_url,
+    listModels: (signal) => listModels(settings, models(), signal),
+    transcribe: findTranscriber(settings),
+  });
+  const folder = folderTools(settings.tools_dir, {
+    workspace,
+    run,
+    pathInside: sandbox.pathInside,
+    seconds,
+  });
+  for (const warning of [...folder.warnings, ...skills.warnings]) warnOnce(warning);
+  return { ...builtIns, operator: [...skills.tools, ...folder.tools] };
+}
+
+function findTranscriber(settings: Settings): Transcribe | undefined {
+  const name = settings.transcribe_model ?? (usesAlbert(settings) ? ALBERT_TRANSCRIBER : undefined);
+  if (name === undefined) return undefined;
+  const { provider, id } = entryOf(settings, name);
+  const server = settings.providers[provider];
+  return server && ((audio, signal) => transcribe({ ...server, model: id }, audio, signal));
+}
+
+/** The tools that a request brings: the caller's own, and the one that takes its result. */
+export function createRequestedTools({ caller_tools, result_schema }: JobInput): Tool[] {
+  return [
+    ...caller_tools.map(({ name, description, parameters }): Tool => ({
+      name,
+      description,
+      parameters: portableSchema(parameters),
+      subject: guessSubject,
+      readOnly: false,
+      remote: 'caller',
+      run: () => Promise.reject(new Error(`only the caller can run ${name}.`)),
+    })),
+    ...(result_schema ? [resultTool(result_schema)] : []),
+  ];
+}
+
+function resultTool(schema: JsonObject): Tool {
+  const accept = (value: unknown): ToolResult => ({
+    status: 'ok',
+    output: RESULT_ACCEPTED,
+    submitted: { value },
+  });
+  return {
+    name: RESULT_TOOL,
+    description: RESULT.description,
+    parameters: asParameters(schema),
+    readOnly: true,
+    async run(input) {
+      // Models also quote the result once too often, or leave out the wrapper.
+      const given = 'result' in input ? input.result : input;
+      const miss = await validate(schema, given);
+      if (miss === undefined) return accept(given);
+      const unquoted = typeof given === 'string' ? parseJson(given) : undefined;
+      if (unquoted !== undefined && (await validate(schema, unquoted)) === undefined)
+        return accept(unquoted);
+      return {
+        status: 'error',
+        output: RESULT.invalid(miss),
+        details: { fault: 'bad_arguments' },
+        miss,
+      };
+    },
+  };
+}
