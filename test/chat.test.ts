@@ -8,7 +8,6 @@ const PNG = Buffer.from('\x89PNG\r\n\x1a\n and so on', 'latin1');
 const NOTHING_PENDING = '409 no pending confirmation';
 
 let stack;
-let service;
 let client;
 
 const chatOn = (session, secret = SECRET) =>
@@ -26,7 +25,7 @@ beforeAll(async () => {
   stack = await Stack.open({
     config: { keys: { other: { secrets: ['secret-of-other'], max_queued: 1 } } },
   });
-  ({ client, process: service } = await stack.serve());
+  ({ client } = await stack.serve());
 });
 afterAll(cleanUp);
 
@@ -97,6 +96,12 @@ describe('the service', () => {
       ['list_dir', { path: 'x' }, "Error: directory not found '/workspace/x'"],
       ['search_files', { pattern: 'HO' }, 'd/a:1: ho'],
       ['search_files', { pattern: 'x' }, "No matches for 'x' under '/workspace'."],
+      [
+        'copy_file',
+        { source: 'd/a', destination: 'c' },
+        "OK: copied '/workspace/d/a' -> '/workspace/c'",
+      ],
+      ['sh', { cmd: 'exit 4' }, 'Error (exit 4):'],
       ['fly', {}, "Error: Unknown tool 'fly'"],
     ];
     const calls = rows.map(([name, input]) => ({ name, arguments: input }));
@@ -170,10 +175,10 @@ describe('the service', () => {
       }),
       0,
     ],
-  ])('takes %s', async (name, requestOf, images) => {
+  ])('takes %s', async (name, makeRequest, images) => {
     const { prompt, requests } = stack.model.play(DONE);
     const chat = chatOn(name.replaceAll(' ', '-'));
-    await new ChatStream(await chat.fetch('chat', requestOf(`${prompt} é`))).closed;
+    await new ChatStream(await chat.fetch('chat', makeRequest(`${prompt} é`))).closed;
     const sent = requests[0].messages.at(-1);
     expect(sent.content).toBe(`${prompt} é`);
     expect(sent.images ?? []).toEqual(
@@ -223,7 +228,12 @@ describe('the service', () => {
   });
 
   test('ends a stream with an error when it closes', async () => {
-    const stream = await chatOn('closed').start(stack.model.play(HANG).prompt);
+    const {
+      process: service,
+      client: { url },
+    } = await stack.api();
+    const chat = new ChatClient(url, { 'X-API-Key': SECRET }, { session: 'closed' });
+    const stream = await chat.start(stack.model.play(HANG).prompt);
     await stream.sees('step');
     service.signal('SIGTERM');
     expect((await stream.closed).types).toBe('step error');

@@ -1,4 +1,16 @@
-import { Controller, Get, Post, Query, Req, Res, UseFilters } from '@nestjs/common';
+import {
+  type ArgumentsHost,
+  Catch,
+  Controller,
+  type ExceptionFilter,
+  Get,
+  Inject,
+  Post,
+  Query,
+  Req,
+  Res,
+  UseFilters,
+} from '@nestjs/common';
 import {
   ApiBody,
   ApiConsumes,
@@ -9,19 +21,32 @@ import {
 } from '@nestjs/swagger';
 import type { Request, Response } from 'express';
 import { z } from 'zod';
+import type { Logger } from '#base/telemetry';
 import type { ApiKey } from '#config';
-import { answerChat, answerConfirm } from '#facades/csagent';
+import { answerChat, answerConfirm, refuse } from '#facades/csagent';
 import { SessionName } from '#protocol';
-import { Caller } from '../auth/caller.js';
+import { Caller } from '../auth/key.guard.js';
+import { LOGGER } from '../context.js';
 import { NeedsKey } from '../http/openapi.js';
 import { ChatService } from './chat.service.js';
-import { PlainErrorFilter } from './plain-error.filter.js';
 
-/** Not strict: CSAgent passes over parameters that it does not know. */
+/** This is not strict, because CSAgent ignores parameters that it does not know. */
 const ChatQuery = z.object({ session: SessionName.default('chat') });
 type ChatQuery = z.infer<typeof ChatQuery>;
 
 const TEXT = { type: 'string' };
+
+@Catch()
+class PlainErrorFilter implements ExceptionFilter {
+  constructor(@Inject(LOGGER) private readonly logger: Logger) {}
+
+  catch(error: unknown, host: ArgumentsHost): void {
+    const request = host.switchToHttp().getRequest<Request>();
+    refuse(request, host.switchToHttp().getResponse<Response>(), error, (err) =>
+      this.logger.error({ err, path: request.path }, 'a request failed'),
+    );
+  }
+}
 
 @Controller('api')
 @NeedsKey()
@@ -41,7 +66,7 @@ export class ChatController {
     @Req() request: Request,
     @Res() response: Response,
   ): Promise<void> {
-    return answerChat(this.chats.open(caller, session, response), request, response);
+    return answerChat(this.chats.host(caller, session, response), request, response);
   }
 
   @Post('chat')
@@ -75,6 +100,6 @@ export class ChatController {
     @Req() request: Request,
     @Res() response: Response,
   ): Promise<void> {
-    return answerConfirm(this.chats.open(caller, session, response), request, response);
+    return answerConfirm(this.chats.host(caller, session, response), request, response);
   }
 }

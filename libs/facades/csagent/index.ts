@@ -1,6 +1,4 @@
-export { CONFIRMED_TOOLS, confirmations } from './confirmations.js';
 export { ChatRefusal, refuse } from './refusal.js';
-export { answerChat, answerConfirm, type Conversation } from './routes.js';
-export { openTask, type Task } from './old-task.js';
+export { openTask } from './old-task.js';
+export { answerChat, answerConfirm, type ChatHost } from './routes.js';
 export { submitWithTask } from './task.js';
-export { pendingAction } from './translate.js';

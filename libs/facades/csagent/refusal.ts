@@ -1,16 +1,13 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { codeOf, messageOf } from '#base';
-import { outageOf, Refusal } from '#protocol';
+import { ErrandError, outageOf } from '#protocol';
 
 const RETRY_AFTER_SECONDS = 2;
 
 /** A refusal with one of CSAgent's statuses and texts. */
-export class ChatRefusal extends Error {
-  constructor(
-    readonly status: number,
-    message: string,
-  ) {
-    super(message);
+export class ChatRefusal extends ErrandError {
+  constructor(status: number, message: string) {
+    super('invalid_request', message, { status });
   }
 }
 
@@ -23,14 +20,14 @@ export function refuse(
 ): void {
   const error = outageOf(thrown) ?? thrown;
   if (codeOf(error) === 'ECONNRESET' && request.socket.destroyed) return;
-  const status = statusOf(error);
+  const status = error instanceof ErrandError ? error.status : undefined;
   if (status === undefined) report(error);
   if (response.headersSent) {
     response.destroy();
     return;
   }
   if (status === 401) response.setHeader('WWW-Authenticate', 'Bearer');
-  if (error instanceof Refusal && (status === 429 || status === 503)) {
+  if (error instanceof ErrandError && (status === 429 || status === 503)) {
     response.setHeader('Retry-After', error.retryAfterSeconds ?? RETRY_AFTER_SECONDS);
   }
   // A client that is still sending would otherwise never read the answer.
@@ -47,9 +44,4 @@ export function sendText(response: ServerResponse, status: number, text: string)
     'X-Content-Type-Options': 'nosniff',
   });
   response.end(text);
-}
-
-function statusOf(error: unknown): number | undefined {
-  if (error instanceof ChatRefusal) return error.status;
-  return error instanceof Refusal ? error.status : undefined;
 }

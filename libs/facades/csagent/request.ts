@@ -1,9 +1,17 @@
+// Reads what a CSAgent client sends: a prompt in a query or a form, and a confirmation.
 import type { IncomingMessage } from 'node:http';
 import { extname } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import busboy from 'busboy';
+import { messageOf } from '#base';
 import { imageTypeOf, MAX_IMAGE_BYTES } from '#protocol';
-import { type Form, keepFirst, readForm, type Upload } from './form.js';
 import { ChatRefusal } from './refusal.js';
 
+const FORM_TYPE = /^(multipart\/form-data|application\/x-www-form-urlencoded)\s*(;|$)/i;
+const MAX_FORM_MB = 32;
+const MAX_FORM_BYTES = MAX_FORM_MB * 1024 * 1024;
+const MAX_PARTS = 100;
+const MAX_ANSWER_BYTES = 1024;
 const IMAGE_EXTENSION = /^\.(png|jpe?g|gif|webp)$/i;
 const IMAGE_TYPE = /^image\/(png|jpeg|gif|webp)$/;
 
@@ -14,27 +22,99 @@ export interface ChatRequest {
   images: string[];
 }
 
+interface Upload {
+  name: string;
+  type: string;
+  bytes: Buffer;
+}
+
+/** Names are in lower case, and the first part of each name counts. */
+interface Form {
+  fields: Map<string, string>;
+  files: Map<string, Upload>;
+}
+
 export async function readChatRequest(request: IncomingMessage): Promise<ChatRequest> {
-  const { fields, files } =
-    request.method === 'GET' ? formInQuery(request) : await readForm(request);
+  const { fields, files } = request.method === 'GET' ? readQuery(request) : await readForm(request);
   const prompt = fields.get('prompt');
   if (!prompt?.trim()) throw new ChatRefusal(400, "Missing 'prompt' field");
   const image = files.get('image');
   return {
     prompt,
     task: fields.get('task')?.trim() || undefined,
-    images: image?.bytes.length ? [dataUrlOf(image)] : [],
+    images: image?.bytes.length ? [toDataUrl(image)] : [],
   };
 }
 
-function formInQuery({ url = '' }: IncomingMessage): Form {
+/** Whether the body allows the call. */
+export async function readConfirmation(request: IncomingMessage): Promise<boolean> {
+  const body = await readBody(request, MAX_ANSWER_BYTES);
+  if (!body) throw new ChatRefusal(413, 'Answer too large (max 1 KB)');
+  return body.toString().trim().toLowerCase() === 'true';
+}
+
+function readQuery({ url = '' }: IncomingMessage): Form {
   const fields = new Map<string, string>();
   const query = new URLSearchParams(url.replace(/^[^?]*/, ''));
   for (const [name, value] of query) keepFirst(fields, name, value);
   return { fields, files: new Map() };
 }
 
-function dataUrlOf({ name, type, bytes }: Upload): string {
+async function readForm(request: IncomingMessage): Promise<Form> {
+  if (!FORM_TYPE.test(request.headers['content-type'] ?? '')) {
+    throw new ChatRefusal(415, 'Expected multipart/form-data');
+  }
+  try {
+    const body = await readBody(request, MAX_FORM_BYTES);
+    if (body) return await parseForm(request, body);
+  } catch (error) {
+    throw new ChatRefusal(400, `Form read error: ${messageOf(error)}`);
+  }
+  throw new ChatRefusal(413, `Form too large (max ${MAX_FORM_MB} MB)`);
+}
+
+/** Returns undefined for a body that is over the limit. */
+async function readBody(request: IncomingMessage, maxBuffer: number): Promise<Buffer | undefined> {
+  const { getStreamAsBuffer, MaxBufferError } = await import('get-stream');
+  try {
+    // A request that was destroyed could not be answered.
+    return await getStreamAsBuffer(request.iterator({ destroyOnReturn: false }), { maxBuffer });
+  } catch (error) {
+    if (!(error instanceof MaxBufferError)) throw error;
+    return undefined;
+  }
+}
+
+function parseForm({ headers }: IncomingMessage, body: Buffer): Promise<Form> {
+  return new Promise((resolve, reject) => {
+    const form: Form = { fields: new Map(), files: new Map() };
+    const uploads: Promise<void>[] = [];
+    const tooMany = (): void => reject(new Error(`over ${MAX_PARTS} parts`));
+    busboy({
+      headers,
+      limits: { fieldSize: MAX_FORM_BYTES, fields: MAX_PARTS, parts: MAX_PARTS + 1 },
+    })
+      .on('field', (name, value) => keepFirst(form.fields, name, value))
+      .on('file', (name, stream, { filename = '', mimeType }) => {
+        const keep = (bytes: Buffer): void =>
+          keepFirst(form.files, name, { name: filename, type: mimeType, bytes });
+        uploads.push(buffer(stream).then(keep, reject));
+      })
+      .on('fieldsLimit', tooMany)
+      .on('partsLimit', tooMany)
+      .on('error', reject)
+      .on('close', () => resolve(Promise.all(uploads).then(() => form)))
+      .end(body);
+  });
+}
+
+/** A part may have no name. */
+function keepFirst<T>(parts: Map<string, T>, name: string | undefined, value: T): void {
+  const key = name?.toLowerCase() ?? '';
+  if (!parts.has(key)) parts.set(key, value);
+}
+
+function toDataUrl({ name, type, bytes }: Upload): string {
   if (bytes.length > MAX_IMAGE_BYTES) throw new ChatRefusal(413, 'Image too large (max 10 MB)');
   if (!IMAGE_EXTENSION.test(extname(name)) && !IMAGE_TYPE.test(type)) {
     throw new ChatRefusal(415, `Unsupported image type: ${type}`);

@@ -1,18 +1,17 @@
+// The results of tools in CSAgent's words. The model reads errand's own.
 import { posix } from 'node:path';
-import type { EventData, JsonObject } from '#protocol';
-import type { ChatResult } from './events.js';
+import type { Call } from '#protocol';
 
-interface Call {
-  name: string;
-  input: JsonObject;
-  output: string;
-  absolute: (path: unknown) => string;
+export interface ChatResult {
+  r: string;
+  /** The tool failed. */
+  e: boolean;
 }
 
-const DRY_RUN = '[dry-run] Tool not executed.';
-const COMMAND_TOOL = /^(sh|git_(status|branch|diff|log|commit))$/;
+/** Turns a path from a call into the absolute one that CSAgent would show. */
+type Resolve = (path: unknown) => string;
 
-/** What a refused path was wanted for. */
+/** CSAgent says what a refused path was wanted for. */
 const PURPOSES: Partial<Record<string, string>> = {
   read_file: 'reading',
   read_json: 'reading',
@@ -24,106 +23,92 @@ const PURPOSES: Partial<Record<string, string>> = {
   search_files: 'searching',
 };
 
-/** A tool's result in CSAgent's words. The model reads errand's own. */
-export function resultOf(
-  { name, status, output }: EventData<'tool.ended'>,
-  input: JsonObject,
-  root: string,
-): ChatResult {
-  const absolute = (path: unknown): string =>
-    posix.resolve(root, typeof path === 'string' ? path : '.');
-  const call = { name, input, output, absolute };
-  if (status !== 'ok')
-    return { r: commandFailure(call) ?? pathFailure(call) ?? failure(call), e: true };
-  return { r: output === DRY_RUN ? output : success(call), e: false };
+export function wordResult(call: Call, root: string): ChatResult {
+  const resolve: Resolve = (path) => posix.resolve(root, typeof path === 'string' ? path : '.');
+  if (call.details.dry_run) return { r: '[dry-run] Tool not executed.', e: false };
+  if (call.details.fault === 'rejected') return { r: 'Tool call declined by user.', e: false };
+  if (call.status === 'ok') return { r: wordCommand(call) ?? wordSuccess(call, resolve), e: false };
+  return { r: wordCommand(call) ?? wordPathFault(call, resolve) ?? wordFailure(call), e: true };
 }
 
-function success(call: Call): string {
-  const { name, input, output, absolute } = call;
-  const count = /\d+/.exec(output)?.[0];
-  if (COMMAND_TOOL.test(name))
-    return commandText('OK (exit 0):', output.replace(/^\(no output\)$/, ''));
+function wordCommand({ kind, status, output, details }: Call): string | undefined {
+  if (kind !== 'execute') return undefined;
+  const { fault, exit_code: code = null, seconds, bytes } = details;
+  if (code === 0) return `OK (exit 0):\n${bytes === 0 ? '' : output}`.trimEnd();
+  if (fault === 'timeout') return `Error: command timed out (${seconds}s).`;
+  // The command filter of the local modes speaks CSAgent's words already.
+  if (fault === 'not_allowed' && status === 'error') return output;
+  if (fault !== 'exit_code') return undefined;
+  // The last line is errand's note to the model, and not the command's.
+  return `Error (exit ${code}):\n${output.slice(0, output.lastIndexOf('\n') + 1)}`.trimEnd();
+}
+
+function wordSuccess(call: Call, resolve: Resolve): string {
+  const { name, arguments: input, output, details } = call;
+  const path = resolve(input.path);
+  const route = `'${resolve(input.source)}' -> '${resolve(input.destination)}'`;
   switch (name) {
     case 'write_file':
-      return `OK: wrote ${count} bytes to '${absolute(input.path)}'`;
+      return `OK: wrote ${details.bytes} bytes to '${path}'`;
     case 'edit_file':
-      return `OK: applied ${count} edit(s) to '${absolute(input.path)}'.`;
+      return `OK: applied ${details.count} edit(s) to '${path}'.`;
     case 'copy_file':
-      return `OK: copied '${absolute(input.source)}' -> '${absolute(input.destination)}'`;
+      return `OK: copied ${route}`;
     case 'move_file':
-      return `OK: moved '${absolute(input.source)}' -> '${absolute(input.destination)}'`;
+      return `OK: moved ${route}`;
     case 'delete_file':
-      return `OK: deleted '${absolute(input.path)}'`;
+      return `OK: deleted '${path}'`;
     case 'read_file':
-      return output === '(empty file)' ? '' : output;
+      return details.bytes === 0 ? '' : output;
     case 'list_dir':
-      return listing(call);
+      return wordListing(call, resolve);
     case 'search_files':
-      return output === '(no matches)'
-        ? `No matches for '${String(input.pattern)}' under '${absolute(input.path)}'.`
+      return details.count === 0 && !details.truncated
+        ? `No matches for '${String(input.pattern)}' under '${path}'.`
         : output;
     default:
       return output;
   }
 }
 
-function failure(call: Call): string {
-  const { name, output } = call;
-  const why = output.replace(/^Error: /, '');
-  if (why.startsWith('there is no tool named ')) return `Error: Unknown tool '${name}'`;
-  if (why.startsWith('bad arguments. ')) return `Error: dispatch failed — ${why}`;
-  if (why.startsWith(`MCP tool '${name}' `) || why.startsWith(`${name} - `)) return `Error: ${why}`;
-  return `Error: ${name} - ${why}`;
-}
-
-/** Read from the end, where a command's own output cannot stand. */
-function commandFailure({ name, output }: Call): string | undefined {
-  if (!COMMAND_TOOL.test(name)) return undefined;
-  const at = output.lastIndexOf('\n') + 1;
-  const note = output.slice(at);
-  const [, code] = /^\[exit code (\w+)\]$/.exec(note) ?? [];
-  if (code) return commandText(`Error (exit ${code}):`, output.slice(0, at));
-  const [, seconds] = /^\[The command timed out after ([\d.]+) s/.exec(note) ?? [];
-  return seconds && `Error: command timed out (${seconds}s).`;
-}
-
-function pathFailure({ name, input, output, absolute }: Call): string | undefined {
-  const purpose = PURPOSES[name];
+function wordPathFault(call: Call, resolve: Resolve): string | undefined {
+  const { name, arguments: input, details } = call;
+  const purpose = Object.hasOwn(PURPOSES, name) ? PURPOSES[name] : undefined;
   if (!purpose) return undefined;
-  const path = absolute(input.path);
+  const path = resolve(input.path);
   const isFolder = purpose === 'listing' || purpose === 'searching';
-  if (output.endsWith('" does not exist.')) {
+  if (details.fault === 'not_found') {
     return `Error: ${isFolder ? 'directory ' : ''}not found '${path}'`;
   }
-  if (!output.endsWith('" leads outside the workspace.')) return undefined;
+  if (details.fault !== 'outside_workspace') return undefined;
   const rule = `Only ${isFolder ? 'directories' : 'files'} in the current working directory are permitted.`;
   return `Error: ${name} - Path '${path}' is not allowed for ${purpose}. ${rule}`;
 }
 
-function commandText(head: string, output: string): string {
-  return `${head}\n${output}`.trimEnd();
+function wordFailure({ name, output, details: { fault } }: Call): string {
+  const why = output.replace(/^Error: /, '');
+  if (fault === 'unknown_tool') return `Error: Unknown tool '${name}'`;
+  if (fault === 'bad_arguments') return `Error: dispatch failed — ${why}`;
+  // errand words the failure of an MCP tool as CSAgent does, with the tool's name in it.
+  if (fault === 'failed' && name.startsWith('mcp_')) return `Error: ${why}`;
+  return `Error: ${name} - ${why}`;
 }
 
-/** Folders first, paths from the listed folder, and no name that starts with a dot. */
-function listing({ input, output, absolute }: Call): string {
+/** CSAgent lists folders first, gives paths from the listed folder, and hides dot names. */
+function wordListing({ details }: Call, resolve: Resolve): string {
   const folders: string[] = [];
   const files: string[] = [];
-  const notes: string[] = [];
-  for (const line of output === '(empty folder)' ? [] : output.split('\n')) {
-    const [, entry, bytes] = /^(.+)(?:\/| \((?:(\d+) bytes|link|special file)\))$/.exec(line) ?? [];
-    if (entry === undefined) {
-      notes.push(line);
-      continue;
-    }
-    const path = posix.relative(absolute(input.path), absolute(entry));
-    if (/(^|\/)\.(?!\.\/)/.test(path)) continue;
-    if (line.endsWith('/')) folders.push(`[DIR]  ${path}/`);
-    else files.push(`[FILE] ${path}  (${sizeText(Number(bytes ?? 0))})`);
+  for (const entry of details.entries ?? []) {
+    const path = posix.relative(resolve(details.path), resolve(entry.path));
+    if (path.split('/').some((name) => name.startsWith('.'))) continue;
+    if (entry.type === 'folder') folders.push(`[DIR]  ${path}/`);
+    else files.push(`[FILE] ${path}  (${wordSize(entry.size ?? 0)})`);
   }
+  const notes = details.truncated ? ['[There is more.]'] : [];
   return [...folders, ...files, ...notes].join('\n') || '(empty)';
 }
 
-function sizeText(bytes: number): string {
+function wordSize(bytes: number): string {
   if (bytes < 1024) return `${bytes} B`;
   if (bytes < 1024 ** 2) return `${Math.floor(bytes / 1024)} KB`;
   return `${Math.floor(bytes / 1024 ** 2)} MB`;

@@ -1,64 +1,98 @@
+// CSAgent's two routes, on one session of an `Errand`.
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { pipeline } from 'node:stream/promises';
-import { codeOf } from '#base';
-import { isFinalEvent, type JobEvent, JobRequest, parseOrThrow, Refusal } from '#protocol';
-import { type ChatEvent, frameOf } from './events.js';
-import { readBody } from './form.js';
+import {
+  type Errand,
+  ErrandError,
+  type Follower,
+  hasCode,
+  type Job,
+  type NewJob,
+  readTranscript,
+  Refusal,
+} from '#protocol';
 import { ChatRefusal, sendText } from './refusal.js';
-import { readChatRequest } from './request.js';
-import { NOT_STARTED, translate } from './translate.js';
+import { readChatRequest, readConfirmation } from './request.js';
+import { submitWithTask } from './task.js';
+import { type ChatEvent, createTranslator, toFrame, type Wording } from './translate.js';
 
-const MAX_ANSWER_BYTES = 1024;
 /** A reader that takes nothing for this long is dropped. */
 const STALL_MS = 30_000;
 
-/** One conversation, whose jobs run in the order of their submission. */
-export interface Conversation {
-  /** The workspace's path, as results show it. */
-  root: string;
-  /** Gives the job's events. They may stop early if the reader leaves or the server closes. */
-  submit(request: JobRequest, task: string | undefined): Promise<AsyncIterable<JobEvent>>;
-  /** Settles the pending confirmation. False if there is none. */
-  confirm(allowed: boolean): Promise<boolean>;
+/** What a server hands to a route, for one request. */
+export interface ChatHost extends Wording {
+  errand: Errand;
+  /** This session is CSAgent's one conversation. */
+  session: string;
+  /** Gives further fields of the job, such as its approvals. */
+  jobFields?: () => Partial<NewJob>;
+  /** The task of a request that names none. */
+  task?: string;
+  /** Ends the reading early. Without it, a job is followed to its end even if its client leaves. */
+  signal?: AbortSignal;
+  onAccepted?: (job: Job) => void;
+  /** May answer a confirmation in the client's place. */
+  ask?: Follower['ask'];
+  /** Runs before the stream closes. Text that it returns is sent as a warning. */
+  afterJob?: () => Promise<string | undefined>;
 }
 
 /** `GET` and `POST /api/chat`. */
 export async function answerChat(
-  conversation: Conversation,
+  host: ChatHost,
   request: IncomingMessage,
   response: ServerResponse,
 ): Promise<void> {
+  const { errand, session, signal, ask } = host;
   // A HEAD would start a job that nobody reads.
   requireMethod(request, response, ['GET', 'POST']);
-  const { task, ...asked } = await readChatRequest(request);
-  const events = await conversation.submit(
-    parseOrThrow(JobRequest, asked, ({ message }) => new ChatRefusal(400, message)),
-    task,
-  );
-  response.writeHead(200, {
-    'Content-Type': 'text/event-stream',
-    'Cache-Control': 'no-cache',
-    'X-Accel-Buffering': 'no',
-  });
-  response.flushHeaders();
-  response.setTimeout(STALL_MS, () => response.writableNeedDrain && response.destroy());
-  await pipeline(framesOf(tell(events, conversation.root)), response).catch((error: unknown) => {
-    if (codeOf(error) !== 'ERR_STREAM_PREMATURE_CLOSE') throw error;
-  });
+  const { task = host.task, ...asked } = await readChatRequest(request);
+  const fields = { ...host.jobFields?.(), ...asked, session };
+  const { job, follow } = await submitWithTask(errand, fields, task);
+  host.onAccepted?.(job);
+
+  const send = openStream(response);
+  const translate = createTranslator(host);
+  try {
+    await follow({ signal, ask, onItem: (item) => send(translate(item)) });
+    const warning = await host.afterJob?.();
+    if (warning) await send([{ type: 'warning', data: warning }]);
+  } catch (error) {
+    const why = error instanceof ErrandError ? error.message : undefined;
+    if (why === undefined && !signal?.aborted) throw error;
+    // Clients read until the stream closes, and would take the last thought for the answer.
+    const data = why ?? 'The server closed this stream before the run ended.';
+    void send([{ type: 'error', data }]);
+  }
+  response.end();
 }
 
 /** `POST /api/confirm`. */
 export async function answerConfirm(
-  conversation: Conversation,
+  host: ChatHost,
   request: IncomingMessage,
   response: ServerResponse,
 ): Promise<void> {
   requireMethod(request, response, ['POST']);
-  const body = await readBody(request, MAX_ANSWER_BYTES);
-  if (!body) throw new ChatRefusal(413, 'Answer too large (max 1 KB)');
-  const allowed = body.toString().trim().toLowerCase() === 'true';
-  if (!(await conversation.confirm(allowed))) throw new ChatRefusal(409, 'no pending confirmation');
+  const isAllowed = await readConfirmation(request);
+  const wasPending = await settlePending(host, isAllowed).catch((error: unknown) => {
+    // There is no such session, or another answer came first.
+    if (hasCode(error, 'not_found', 'conflict')) return false;
+    throw host.signal?.aborted ? new Refusal('unavailable', 'The server is closing.') : error;
+  });
+  if (!wasPending) throw new ChatRefusal(409, 'no pending confirmation');
   sendText(response, 200, 'ok');
+}
+
+/** What is pending is read from the job's events, so any process can take the answer. */
+async function settlePending(host: ChatHost, isAllowed: boolean): Promise<boolean> {
+  const { errand, session, signal } = host;
+  const { active_job: id } = await errand.sessions.get(session, { signal });
+  if (id === null) return false;
+  const { asked } = await readTranscript(errand.jobs.events(id, { follow: false, signal }));
+  const action = asked.find(({ type }) => type === 'approval');
+  if (!action) return false;
+  await errand.jobs.answer(action.job, action.id, { decision: isAllowed ? 'allow' : 'reject' });
+  return true;
 }
 
 function requireMethod(
@@ -71,26 +105,21 @@ function requireMethod(
   throw new ChatRefusal(405, 'Method Not Allowed');
 }
 
-async function* tell(events: AsyncIterable<JobEvent>, root: string): AsyncGenerator<ChatEvent> {
-  let progress = NOT_STARTED;
-  let hasEnded = false;
-  let why = 'The server closed this stream before the run ended.';
-  try {
-    for await (const event of events) {
-      let told: ChatEvent[];
-      [progress, told] = translate(progress, event, root);
-      hasEnded ||= isFinalEvent(event.type);
-      yield* told;
-    }
-  } catch (error) {
-    if (!(error instanceof Refusal)) throw error;
-    why = error.message;
-  }
-  // Clients read until the stream closes, and would take the last thought for the answer.
-  if (!hasEnded) yield { type: 'error', data: why };
-}
-
-async function* framesOf(events: AsyncIterable<ChatEvent>): AsyncGenerator<string> {
-  let id = 0;
-  for await (const event of events) yield frameOf(++id, event);
+/** Returns a function that sends events. It waits for a slow client, but not for one that left. */
+function openStream(response: ServerResponse): (events: ChatEvent[]) => Promise<void> {
+  response.writeHead(200, {
+    'Content-Type': 'text/event-stream',
+    'Cache-Control': 'no-cache',
+    'X-Accel-Buffering': 'no',
+  });
+  response.flushHeaders();
+  response.setTimeout(STALL_MS, () => response.writableNeedDrain && response.destroy());
+  let resume = (): void => undefined;
+  for (const event of ['drain', 'close']) response.on(event, () => resume());
+  let lastId = 0;
+  return async (events) => {
+    if (response.destroyed || events.length === 0) return;
+    const hasRoom = response.write(events.map((event) => toFrame(++lastId, event)).join(''));
+    if (!hasRoom) await new Promise<void>((resolve) => (resume = resolve));
+  };
 }

@@ -1,35 +1,20 @@
 import { expect, test } from '@jest/globals';
-import { confirmations } from './confirmations.js';
-import { frameOf } from './events.js';
-import { resultOf } from './results.js';
-import { NOT_STARTED, pendingAction, translate } from './translate.js';
+import { EMPTY_TRANSCRIPT, foldEvent } from '#protocol';
+import { events } from '../../../test/support/events.js';
+import { wordResult } from './results.js';
+import { createTranslator, toFrame } from './translate.js';
 
-const event = (type, data = {}) => ({ id: 1, type, job: 'job_1', at: '', data });
-const started = (profile = 'code', reason = 'default') =>
-  event('job.started', { model: 'big', profile, reason });
-const step = event('step.started', { step: 1, max: 30 });
-const replied = (text, names = [], model = 'big') =>
-  event('model.replied', {
-    text,
-    model,
-    tool_calls: names.map((name) => ({ id: name, name, arguments: { n: 1 } })),
-  });
-const required = (name, type = 'approval') =>
-  event('action.required', { id: `act_${name}`, type, call_id: name, name });
-const waiting = event('job.waiting');
-const resolved = (name, outcome) => event('action.resolved', { id: `act_${name}`, outcome });
-const began = (name) => event('tool.started', { call_id: name, name });
-const ended = (name, status = 'ok', output = 'out') =>
-  event('tool.ended', { call_id: name, name, status, output });
-const failed = (code, message) => event('job.failed', { steps: 30, error: { code, message } });
+const { started, step, text, reset, replied, required, waiting, resolved, began, ended } = events;
+const { childRequired, childResolved, warning, completed, failed, cancelled } = events;
 
 /** What each of the events becomes. */
-function told(events) {
-  let progress = NOT_STARTED;
-  return events.map((next) => {
-    const [after, chatEvents] = translate(Object.freeze(progress), next, '/w');
-    progress = after;
-    return chatEvents.map(({ type, data }) => [type, data]);
+function told(log) {
+  const translate = createTranslator({ root: '/w' });
+  let transcript = EMPTY_TRANSCRIPT;
+  return log.map((event) => {
+    let items;
+    [transcript, items] = foldEvent(transcript, event);
+    return items.flatMap(translate).map(({ type, data }) => [type, data]);
   });
 }
 
@@ -40,13 +25,12 @@ const result = (r, e = false) => ['result', { r, e }];
 /** Each row is an event, and what it becomes. */
 const RUNS = {
   'an answer': [
-    [event('job.queued')],
     [started()],
     [step, ['step', { n: 1, m: 30 }]],
-    [event('text.delta', { text: 'He' })],
-    [event('step.reset')],
+    [text('He')],
+    [reset],
     [replied('Hello'), ['thought', 'Hello'], ['model', 'big']],
-    [event('job.completed'), ['done', 'Task complete.']],
+    [completed, ['done', 'Task complete.']],
   ],
   'a fallback model': [
     [started()],
@@ -63,45 +47,49 @@ const RUNS = {
     [started('explicit', '--model')],
   ],
   'an answer that was cut off': [
-    [event('warning', { code: 'reply_truncated', message: 'Cut.' }), ['warning', 'Cut.']],
-    [event('job.completed'), ['done', 'Assistant finished.']],
+    [warning('reply_truncated', 'Cut.'), ['warning', 'Cut.']],
+    [completed, ['done', 'Assistant finished.']],
   ],
   'an earlier reply that was cut off': [
-    [event('warning', { code: 'reply_truncated', message: 'Cut.' }), ['warning', 'Cut.']],
+    [warning('reply_truncated', 'Cut.'), ['warning', 'Cut.']],
     [step, ['step', { n: 1, m: 30 }]],
-    [event('job.completed'), ['done', 'Task complete.']],
+    [completed, ['done', 'Task complete.']],
   ],
   'two approvals in one reply, asked in turn': [
+    [started()],
     [replied(' \n', ['a', 'b', 'c'])],
-    [required('a')],
+    [required('a'), call('a'), confirm('a')],
     [required('c')],
-    [waiting, call('a'), confirm('a')],
     [waiting],
-    [resolved('a', 'allowed')],
+    [resolved('a')],
     [began('a')],
     [ended('a'), result('out')],
     [began('b'), call('b')],
-    [ended('b'), result('out')],
-    [waiting, call('c'), confirm('c')],
-    [resolved('c', 'rejected')],
-    [ended('c', 'denied'), result('Tool call declined by user.')],
+    [ended('b'), result('out'), call('c'), confirm('c')],
+    [waiting],
+    [resolved('c')],
+    [ended('c', 'denied', 'No.', { fault: 'rejected' }), result('Tool call declined by user.')],
   ],
-  'an approval that was given elsewhere before its turn': [
-    [replied('', ['a'])],
-    [required('a')],
-    [resolved('a', 'allowed')],
-    [began('a'), call('a')],
+  'the approvals of two children, asked in turn': [
+    [started()],
+    [childRequired('a'), call('a'), confirm('a')],
+    [childRequired('b')],
+    [childRequired('c')],
+    [childResolved('b')],
+    [childResolved('a'), call('c'), confirm('c')],
+    [childResolved('c')],
   ],
   'a call that is denied by rule, and one that nobody approves': [
+    [started()],
     [replied('', ['a', 'b'])],
     [ended('a', 'denied', 'Not allowed.'), call('a'), result('Error: a - Not allowed.', true)],
-    [required('b')],
-    [waiting, call('b'), confirm('b')],
-    [resolved('b', 'expired')],
-    [ended('b', 'denied', 'Too late.'), result('Error: b - Too late.', true)],
+    [required('b'), call('b'), confirm('b')],
+    [resolved('b')],
+    [ended('b', 'denied', 'Too late.', { fault: 'expired' }), result('Error: b - Too late.', true)],
   ],
   "a caller's tool, which is no confirmation": [
     [replied('', ['a'])],
+    [began('a'), call('a')],
     [required('a', 'tool')],
     [waiting],
   ],
@@ -117,7 +105,7 @@ const RUNS = {
       ['error', 'Empty response from API.'],
     ],
     [failed('time_limit', 'Out of time.'), ['error', 'Out of time.']],
-    [event('job.cancelled', { error: null }), ['error', 'The run was cancelled.']],
+    [cancelled, ['error', 'The run was cancelled.']],
   ],
 };
 
@@ -125,51 +113,56 @@ test.each(Object.entries(RUNS))('translates %s', (_, rows) => {
   expect(told(rows.map(([next]) => next))).toEqual(rows.map(([, ...expected]) => expected));
 });
 
-test('only an action whose confirm has been sent is pending', async () => {
-  const events = RUNS['two approvals in one reply, asked in turn'].map(([next]) => next);
-  const pending = await Promise.all(events.map((_, at) => pendingAction(events.slice(0, at + 1))));
-  expect(pending.map((id) => id?.slice(4) ?? '-').join('')).toBe('---aa-----c--');
-});
+const ENTRIES = [
+  { path: 'd/a (1)', type: 'file', size: 2048 },
+  { path: 'd/b', type: 'folder' },
+  { path: 'd/b/.c', type: 'folder' },
+  { path: 'd/b/.c/d', type: 'file', size: 1 },
+  { path: 'd/e', type: 'file', size: 3145728 },
+];
 
+// test/chat.test.ts has the results of real tools. Here the output misleads, or is of no use.
 test.each([
-  ['sh', 'ok', '[exit code 3]\n', 'OK (exit 0):\n[exit code 3]'],
-  ['sh', 'ok', '(no output)', 'OK (exit 0):'],
-  ['sh', 'ok', '[dry-run] Tool not executed.', '[dry-run] Tool not executed.'],
-  ['git_log', 'error', '[exit code 1]\nx\n[exit code 128]', 'Error (exit 128):\n[exit code 1]\nx'],
+  ['sh', 'ok', '[exit code 3]\n', { exit_code: 0, bytes: 14 }, 'OK (exit 0):\n[exit code 3]'],
+  ['sh', 'ok', '(no output)', { exit_code: 0, bytes: 0 }, 'OK (exit 0):'],
+  ['sh', 'ok', '(no output)', { exit_code: 0, bytes: 11 }, 'OK (exit 0):\n(no output)'],
+  ['sh', 'ok', '?', { dry_run: true }, '[dry-run] Tool not executed.'],
   [
     'sh',
     'error',
-    'x\n[The command timed out after 60 s and was killed.]',
-    'Error: command timed out (60s).',
+    '[exit code 1]\nx\n[?]',
+    { fault: 'exit_code', exit_code: 128 },
+    'Error (exit 128):\n[exit code 1]\nx',
   ],
-  ['sh', 'interrupted', 'Unknown.', 'Error: sh - Unknown.'],
-  ['read_file', 'ok', 'Error: only text', 'Error: only text'],
-  ['list_dir', 'ok', '(empty folder)', '(empty)'],
+  ['sh', 'error', '?', { fault: 'timeout', seconds: 60 }, 'Error: command timed out (60s).'],
+  ['sh', 'interrupted', 'Unknown.', { fault: 'interrupted' }, 'Error: sh - Unknown.'],
+  ['sh', 'denied', 'Not here.', { fault: 'not_allowed' }, 'Error: sh - Not here.'],
+  ['fetch_url', 'error', 'Error: slow', { fault: 'timeout' }, 'Error: fetch_url - slow'],
+  ['read_file', 'ok', 'Error: only text', { bytes: 16 }, 'Error: only text'],
+  ['read_file', 'ok', '(empty file)', { bytes: 12 }, '(empty file)'],
+  ['list_dir', 'ok', '?', { entries: [] }, '(empty)'],
   [
     'list_dir',
     'ok',
-    'a (1) (2048 bytes)\nb/\nb/.c/\nb/.c/d (1 bytes)\ne (3145728 bytes)\n[There is more.]',
+    '?',
+    { path: 'd', entries: ENTRIES, truncated: true },
     '[DIR]  b/\n[FILE] a (1)  (2 KB)\n[FILE] e  (3 MB)\n[There is more.]',
   ],
-  ['mcp_x', 'error', "Error: MCP tool 'mcp_x' failed: no", "Error: MCP tool 'mcp_x' failed: no"],
-])('words %s, %s: %j', (name, status, output, r) => {
-  expect(resultOf({ name, status, output }, {}, '/w')).toEqual({ r, e: status !== 'ok' });
+  [
+    'mcp_x',
+    'error',
+    "Error: MCP tool 'mcp_x' failed: no",
+    { fault: 'failed' },
+    "Error: MCP tool 'mcp_x' failed: no",
+  ],
+])('words %s, %s: %j', (name, status, output, details, r) => {
+  const kind = name === 'sh' ? 'execute' : 'other';
+  const worded = wordResult({ name, kind, arguments: {}, status, output, details }, '/w');
+  expect(worded).toEqual({ r, e: status !== 'ok' });
 });
 
 test('a frame is one line of ASCII, with its keys in order', () => {
-  expect(frameOf(7, { data: 'é\n😀\u2028\x7f', type: 'thought' })).toBe(
+  expect(toFrame(7, { data: 'é\n😀\u2028\x7f', type: 'thought' })).toBe(
     'data: {"id":7,"type":"thought","data":"\\u00E9\\n\\uD83D\\uDE00\\u2028\\u007F"}\n\n',
   );
-});
-
-test("the marked tools ask, unless the agent's file says otherwise", () => {
-  const approvals = { write_file: 'allow', 'git_*': 'deny' };
-  expect(Object.keys(confirmations({ approvals, yolo: false }))).toEqual([
-    'edit_file',
-    'move_file',
-    'delete_file',
-    'unzip',
-    'save_attachment',
-  ]);
-  expect(confirmations({ approvals, yolo: true })).toEqual({});
 });

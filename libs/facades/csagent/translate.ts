@@ -1,151 +1,111 @@
-import type { Action, EventData, Job, JobEvent, ToolCall } from '#protocol';
-import type { ChatEvent } from './events.js';
-import { resultOf } from './results.js';
+// CSAgent's events, made from the items of a job.
+import { type Call, type EndItem, hasResult, type Item } from '#protocol';
+import { type ChatResult, wordResult } from './results.js';
 
-/** What the translation has to remember of a job's earlier events. */
-export interface Progress {
-  /** The model that routing chose. */
-  asked: string;
-  /** The last reply's calls that have no result yet, in order. */
-  calls: ToolCall[];
-  /** The `call` event of the first of them has been sent. */
-  announced: boolean;
-  actions: Action[];
-  /** The action whose `confirm` has been sent, until it is settled. */
-  pending?: string;
-  /** The user refused these actions. */
-  declined: string[];
-  /** The last reply was cut off. */
-  truncated: boolean;
+export type ChatEvent =
+  | { type: 'step'; data: { n: number; m: number } }
+  | { type: 'call'; data: { n: string; a: string } }
+  | { type: 'confirm'; data: { tool: string } }
+  | { type: 'result'; data: ChatResult }
+  | { type: 'thought' | 'model' | 'warning' | 'done' | 'error'; data: string };
+
+export interface Wording {
+  /** The workspace's path, as results show it. */
+  root: string;
+  /** The error for a job that is cancelled before it starts, if the host knows why that happens. */
+  neverRan?: string;
 }
 
-export const NOT_STARTED: Progress = {
-  asked: '',
-  calls: [],
-  announced: false,
-  actions: [],
-  declined: [],
-  truncated: false,
-};
+type ItemOfType<T> = Extract<Item, { type: T }>;
 
-/** How routing's reason begins when the code model stands in for the chat model. */
+/** Routing's reason begins so when the code model stands in for the chat model. */
 const STANDS_IN = /^(chat model '|modèle de conversation «)/;
 
-/** CSAgent's events for one of a job's. `root` is the workspace's path as results show it. */
-export function translate(
-  progress: Progress,
-  event: JobEvent,
-  root: string,
-): [Progress, ChatEvent[]] {
-  switch (event.type) {
-    case 'job.started':
-      return [{ ...progress, asked: event.data.model }, routingNotice(event.data)];
-    case 'step.started':
-      return [
-        { ...NOT_STARTED, asked: progress.asked },
-        [{ type: 'step', data: { n: event.data.step, m: event.data.max } }],
-      ];
-    case 'model.replied':
-      return [{ ...progress, calls: event.data.tool_calls }, thought(progress.asked, event.data)];
-    case 'action.required':
-      return [{ ...progress, actions: [...progress.actions, event.data] }, []];
-    case 'job.waiting':
-      return confirm(progress);
-    case 'action.resolved':
-      return [settle(progress, event.data), []];
-    case 'tool.started':
-      return [{ ...progress, announced: true }, announce(progress)];
-    case 'tool.ended':
-      return conclude(progress, event.data, root);
-    case 'warning':
-      return [
-        { ...progress, truncated: progress.truncated || event.data.code === 'reply_truncated' },
-        [{ type: 'warning', data: event.data.message }],
-      ];
-    case 'job.completed':
-      return [
-        progress,
-        [{ type: 'done', data: progress.truncated ? 'Assistant finished.' : 'Task complete.' }],
-      ];
-    case 'job.failed':
-    case 'job.cancelled':
-      return [progress, [{ type: 'error', data: failureText(event.data) }]];
-    default:
-      return [progress, []];
+/** Returns a function that takes the items of one job, in order. */
+export function createTranslator(wording: Wording): (item: Item) => ChatEvent[] {
+  /** A confirmation has no id, so only the first of these has been sent. */
+  let approvals: ItemOfType<'action'>[] = [];
+  let job = '';
+
+  function confirmFirst(): ChatEvent[] {
+    const [first] = approvals;
+    if (!first) return [];
+    const confirm: ChatEvent = { type: 'confirm', data: { tool: first.call.name } };
+    // A child's call is not among this job's items, and the user has to see what is asked.
+    return first.action.job === job ? [confirm] : [announce(first.call), confirm];
   }
+
+  return (item) => {
+    switch (item.type) {
+      case 'start':
+        job = item.job;
+        return tellRouting(item);
+      case 'step':
+        return [{ type: 'step', data: { n: item.step, m: item.max } }];
+      case 'reply':
+        return tellReply(item);
+      case 'call': {
+        const told = item.isNew ? [announce(item.call)] : [];
+        if (!hasResult(item.call)) return told;
+        return [...told, { type: 'result', data: wordResult(item.call, wording.root) }];
+      }
+      case 'action':
+        if (item.action.type !== 'approval') return [];
+        approvals.push(item);
+        return approvals.length === 1 ? confirmFirst() : [];
+      case 'settled': {
+        const wasSent = approvals[0]?.action.id === item.actionId;
+        approvals = approvals.filter(({ action }) => action.id !== item.actionId);
+        return wasSent ? confirmFirst() : [];
+      }
+      case 'warning':
+        return [{ type: 'warning', data: item.message }];
+      case 'end':
+        return [tellEnd(item, wording)];
+      default:
+        return [];
+    }
+  };
 }
 
-/** The action that a reader of these events has been asked to confirm, if it is still open. */
-export async function pendingAction(
-  events: AsyncIterable<JobEvent> | Iterable<JobEvent>,
-): Promise<string | undefined> {
-  let progress = NOT_STARTED;
-  for await (const event of events) [progress] = translate(progress, event, '/');
-  return progress.pending;
+/** One event on the wire. It is pure ASCII, so a client may decode it with any charset. */
+export function toFrame(id: number, { type, data }: ChatEvent): string {
+  const json = JSON.stringify({ id, type, data }).replace(
+    /[^ -~]/g,
+    (unit) => `\\u${unit.charCodeAt(0).toString(16).toUpperCase().padStart(4, '0')}`,
+  );
+  return `data: ${json}\n\n`;
 }
 
-function routingNotice({ model, profile, reason }: EventData<'job.started'>): ChatEvent[] {
+function tellRouting({ model, profile, reason }: ItemOfType<'start'>): ChatEvent[] {
   const isTold = profile === 'chat' || (profile === 'code' && STANDS_IN.test(reason));
   return isTold ? [{ type: 'thought', data: `[model: ${model} (${profile}: ${reason})]` }] : [];
 }
 
-function thought(asked: string, { text, model }: EventData<'model.replied'>): ChatEvent[] {
+function tellReply({ text, model, requested }: ItemOfType<'reply'>): ChatEvent[] {
   if (text.trim() === '') return [];
-  const isAsked = model.toLowerCase() === asked.toLowerCase();
+  const isSame = model.toLowerCase() === requested.toLowerCase();
   return [
     { type: 'thought', data: text },
-    { type: 'model', data: isAsked ? asked : `${asked} (served: ${model})` },
+    { type: 'model', data: isSame ? requested : `${requested} (served: ${model})` },
   ];
 }
 
-function announce({ calls: [call], announced }: Progress): ChatEvent[] {
-  if (!call || announced) return [];
-  return [{ type: 'call', data: { n: call.name, a: JSON.stringify(call.arguments, null, 2) } }];
+function announce(call: Call): ChatEvent {
+  return { type: 'call', data: { n: call.name, a: JSON.stringify(call.arguments, null, 2) } };
 }
 
-function nextAction({ calls, actions }: Progress): Action | undefined {
-  return actions.find(({ type, call_id }) => type === 'approval' && call_id === calls[0]?.id);
+function tellEnd({ job, truncated }: EndItem, { neverRan }: Wording): ChatEvent {
+  if (job.status === 'completed') {
+    return { type: 'done', data: truncated ? 'Assistant finished.' : 'Task complete.' };
+  }
+  if (job.error) return { type: 'error', data: wordError(job.error, job.steps) };
+  return { type: 'error', data: (job.started_at === null && neverRan) || 'The run was cancelled.' };
 }
 
-/** A job asks for all the approvals of a reply at once. CSAgent asks for each in its turn. */
-function confirm(progress: Progress): [Progress, ChatEvent[]] {
-  const action = nextAction(progress);
-  if (!action || action.id === progress.pending) return [progress, []];
-  return [
-    { ...progress, announced: true, pending: action.id },
-    [...announce(progress), { type: 'confirm', data: { tool: action.name } }],
-  ];
-}
-
-function settle(progress: Progress, { id, outcome }: EventData<'action.resolved'>): Progress {
-  return {
-    ...progress,
-    pending: progress.pending === id ? undefined : progress.pending,
-    declined: outcome === 'rejected' ? [...progress.declined, id] : progress.declined,
-  };
-}
-
-function conclude(
-  progress: Progress,
-  ended: EventData<'tool.ended'>,
-  root: string,
-): [Progress, ChatEvent[]] {
-  const [call, ...calls] = progress.calls;
-  const action = nextAction(progress);
-  const data =
-    action && progress.declined.includes(action.id)
-      ? { r: 'Tool call declined by user.', e: false }
-      : resultOf(ended, call?.arguments ?? {}, root);
-  return [
-    { ...progress, calls, announced: false, pending: undefined },
-    [...announce(progress), { type: 'result', data }],
-  ];
-}
-
-function failureText({ error, steps }: Job): string {
-  if (!error) return 'The run was cancelled.';
-  if (error.code === 'step_limit') return `Reached maximum of ${steps} steps without completing.`;
-  if (error.code !== 'model_error') return error.message;
-  if (error.message.startsWith('The model gave an empty reply')) return 'Empty response from API.';
-  return `API error: ${error.message.replace(/^The model server answered (?=\d+:)/, 'API ')}`;
+function wordError({ code, message }: { code: string; message: string }, steps: number): string {
+  if (code === 'step_limit') return `Reached maximum of ${steps} steps without completing.`;
+  if (code !== 'model_error') return message;
+  if (message.startsWith('The model gave an empty reply')) return 'Empty response from API.';
+  return `API error: ${message.replace(/^The model server answered (?=\d+:)/, 'API ')}`;
 }

@@ -3,7 +3,7 @@ import { isIPv4 } from 'node:net';
 import { digestOf } from '#config';
 import { ChatRefusal } from '#facades/csagent';
 
-/** Not `Mozilla/`, which PowerShell sends too. */
+/** `Mozilla/` is no sign of a browser, because PowerShell sends it too. */
 const BROWSER_ENGINE = /AppleWebKit\/|Gecko\/|Trident\//;
 
 export function isLoopback(host: string): boolean {

@@ -1,23 +1,25 @@
 import { once } from 'node:events';
-import { createServer, type RequestListener, type Server } from 'node:http';
-import { isIPv6 } from 'node:net';
-import { codeOf, messageOf } from '#base';
 import {
-  answerChat,
-  answerConfirm,
-  ChatRefusal,
-  type Conversation,
-  refuse,
-} from '#facades/csagent';
+  createServer,
+  type IncomingMessage,
+  type RequestListener,
+  type Server,
+  type ServerResponse,
+} from 'node:http';
+import { isIPv6 } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { codeOf, messageOf } from '#base';
+import { answerChat, answerConfirm, type ChatHost, ChatRefusal, refuse } from '#facades/csagent';
+import type { Local } from '#local';
 import { type Defer, withCleanup } from '../../cleanup.js';
-import { openCsagent } from '../csagent/open.js';
-import type { CsagentOptions } from '../csagent/options.js';
 import { stopRequested } from '../../signals.js';
-import { warn } from '../../standalone/config.js';
-import { note, print } from '../../terminal/output.js';
+import { note, print, warn } from '../../terminal/output.js';
+import { openDirectory } from '../csagent/open.js';
+import type { CsagentOptions } from '../csagent/options.js';
 import { admit, isLoopback } from './admit.js';
-import { queueTurns } from './turns.js';
 
+/** A script may close its stream at a confirmation, and answer that a moment later. */
+const ABANDONED_MS = 3000;
 const CLOSE_GRACE_MS = 3000;
 const CLOSE_POLL_MS = 25;
 
@@ -36,10 +38,19 @@ export async function serveChat(options: CsagentOptions): Promise<number> {
     return 2;
   }
   return withCleanup(async (defer) => {
-    const turns = queueTurns(await openCsagent(options, defer), options);
+    const local = await openDirectory(options, defer);
     const stopped = stopRequested();
-    const port = await listen(handlerOf(turns, apiKey), options, defer);
-    defer(turns.close);
+    const answer = createRouter(hostDirectory(local, options), apiKey);
+    // A request outlives a client that has left, for the sake of its task's files.
+    const unfinished = new Set<Promise<unknown>>();
+    defer(() => Promise.all(unfinished));
+    const handler: RequestListener = (request, response) => {
+      const answering = answer(request, response).finally(() => unfinished.delete(answering));
+      unfinished.add(answering);
+    };
+    const port = await listen(handler, options, defer);
+    // The jobs end before the servers close, so that each client is told.
+    defer(() => local.close());
     print(
       `--- CSAgent API (SSE) listening on http://${isIPv6(host) ? `[${host}]` : host}:${port} ---`,
     );
@@ -48,17 +59,50 @@ export async function serveChat(options: CsagentOptions): Promise<number> {
   });
 }
 
-function handlerOf(conversation: Conversation, key: string | undefined): RequestListener {
-  return (request, response) => {
-    const answer = async (): Promise<void> => {
+type HostFactory = (response: ServerResponse) => ChatHost;
+
+function hostDirectory(local: Local, options: CsagentOptions): HostFactory {
+  const { sandbox, workspace, task, model, dryRun, distill } = options;
+  let overtakeLatest = (): void => undefined;
+  return (response) => {
+    const left = new Promise((resolve) => response.once('close', resolve));
+    const abandoned = left.then(() => sleep(ABANDONED_MS, undefined, { ref: false }));
+    let overtaken: Promise<void> | undefined;
+    return {
+      errand: local,
+      session: 'local',
+      root: sandbox === 'none' ? workspace : '/workspace',
+      neverRan: 'The server closed before this request ran.',
+      task,
+      jobFields: () => ({ model, dry_run: dryRun }),
+      onAccepted() {
+        overtakeLatest();
+        overtaken = new Promise((resolve) => (overtakeLatest = resolve));
+      },
+      // A confirmation that nobody reads must not hold up the requests behind it.
+      async ask() {
+        await Promise.all([abandoned, overtaken]);
+        return { decision: 'reject', reason: 'The user has left, and has sent a new request.' };
+      },
+      // As with CSAgent, the summary is in the memory folder when the stream closes.
+      afterJob: distill ? () => local.updateSummary(new AbortController().signal) : undefined,
+    };
+  };
+}
+
+function createRouter(
+  makeHost: HostFactory,
+  key: string | undefined,
+): (request: IncomingMessage, response: ServerResponse) => Promise<void> {
+  return async (request, response) => {
+    try {
       admit(request.headers, key);
       const route = ROUTES.get((request.url ?? '').replace(/\/?(\?.*)?$/, '').toLowerCase());
       if (!route) throw new ChatRefusal(404, 'Not Found');
-      await route(conversation, request, response);
-    };
-    answer().catch((error: unknown) =>
-      refuse(request, response, error, () => warn(`A request failed: ${messageOf(error)}`)),
-    );
+      await route(makeHost(response), request, response);
+    } catch (error) {
+      refuse(request, response, error, () => warn(`A request failed: ${messageOf(error)}`));
+    }
   };
 }
 
