@@ -1,70 +1,27 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { existsSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable, Writable } from 'node:stream';
-import {
-  client,
-  type ContentBlock,
-  type McpServer,
-  ndJsonStream,
-  type RequestPermissionRequest,
-  type SessionUpdate,
-} from '@agentclientprotocol/sdk';
+import { type McpServer, ndJsonStream } from '@agentclientprotocol/sdk';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
-import {
-  cleanUp,
-  onCleanup,
-  processesWith,
-  scratchFolder,
-  uniqueSleep,
-  until,
-} from './support/basics.js';
+import { connectEditor } from './support/acp.js';
+import { cleanUp, processesWith, scratchFolder, uniqueSleep, until } from './support/basics.js';
 import { type Desk, openDesk } from './support/local.js';
 import { startHttpMock, STDIO_MOCK } from './support/mcp.js';
 import { call, DONE, HANG, sh, startTestModel, type TestModel } from './support/model.js';
-import { ERRAND, errand } from './support/process.js';
+import { errand, INTERACTIVE } from './support/process.js';
 
 const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAAB';
 
 async function startAgent(desk: Desk, agentFile: string) {
   desk.write('agent.yaml', agentFile);
-  const child = spawn(process.execPath, [ERRAND, '-acp', '-config', 'agent.yaml'], {
-    cwd: desk.folder,
-    env: desk.env,
-  });
-  onCleanup(() => child.kill('SIGKILL'));
-  let stderr = '';
-  child.stderr.on('data', (text) => (stderr += text));
-  const updates: [string, SessionUpdate][] = [];
-  const asked: RequestPermissionRequest[] = [];
-  /** With none left, a question is never answered. */
-  const answers: string[] = [];
-  const { agent } = client({ name: 'test' })
-    .onNotification('session/update', ({ params }) => {
-      updates.push([params.sessionId, params.update]);
-    })
-    .onRequest('session/request_permission', ({ params }) => {
-      asked.push(params);
-      const optionId = answers.shift();
-      return optionId ? { outcome: { outcome: 'selected', optionId } } : new Promise(() => {});
-    })
-    .connect(ndJsonStream(Writable.toWeb(child.stdin), Readable.toWeb(child.stdout)));
-  await agent.request('initialize', { protocolVersion: 1 });
-
+  const child = errand(['-acp', '-config', 'agent.yaml'], desk.folder, desk.env, INTERACTIVE);
+  const { stdin, stdout } = child.pipes;
+  const editor = await connectEditor(ndJsonStream(Writable.toWeb(stdin), Readable.toWeb(stdout)));
   async function open(mcpServers: McpServer[] = []) {
     const cwd = realpathSync(scratchFolder());
-    const { sessionId } = await agent.request('session/new', { cwd, mcpServers });
-    return {
-      cwd,
-      prompt: (text: string, ...more: ContentBlock[]) =>
-        agent.request('session/prompt', { sessionId, prompt: [{ type: 'text', text }, ...more] }),
-      cancel: () => agent.notify('session/cancel', { sessionId }),
-      updates: () => updates.flatMap(([id, update]) => (id === sessionId ? update : [])),
-      asked: () => asked.filter((request) => request.sessionId === sessionId),
-    };
+    return Object.assign(await editor.open(cwd, mcpServers), { cwd });
   }
-  return { child, agent, answers, open, stderr: () => stderr };
+  return { child, agent: editor.agent, open };
 }
 
 let model: TestModel;
@@ -77,8 +34,8 @@ afterAll(cleanUp);
 
 test("streams a turn in mini-me's forms, in the session's directory", async () => {
   const session = await shared.open();
-  await until(() => session.updates().length);
-  shared.answers.push('allow');
+  await until(() => session.updates.length);
+  session.answers.push('allow');
   const scenario = model.play(sh('pwd'), (_, stream) => {
     stream.delta({ reasoning_content: 'Hm.' });
     return { text: 'All done.' };
@@ -88,7 +45,7 @@ test("streams a turn in mini-me's forms, in the session's directory", async () =
     usage: { inputTokens: 200, outputTokens: 20, totalTokens: 220 },
   });
   const toolCall = { title: 'sh: pwd', kind: 'execute', rawInput: { cmd: 'pwd' } };
-  expect(session.updates()).toMatchObject([
+  expect(session.updates).toMatchObject([
     { sessionUpdate: 'available_commands_update' },
     { sessionUpdate: 'tool_call', ...toolCall },
     { sessionUpdate: 'tool_call_update', status: 'in_progress' },
@@ -97,7 +54,7 @@ test("streams a turn in mini-me's forms, in the session's directory", async () =
     { sessionUpdate: 'agent_message_chunk', content: { text: 'All ' } },
     { sessionUpdate: 'agent_message_chunk', content: { text: 'done.' } },
   ]);
-  const [request] = session.asked();
+  const [request] = session.asked;
   expect(request?.toolCall).toMatchObject(toolCall);
   expect(request?.options.map(({ optionId, kind }) => `${optionId} ${kind}`)).toEqual([
     'allow allow_once',
@@ -110,11 +67,11 @@ test("streams a turn in mini-me's forms, in the session's directory", async () =
 test('keeps "always" and "never" for one session, and takes an unknown answer as a refusal', async () => {
   const session = await shared.open();
   const write = call('write_file', { path: 'a', content: 'x' });
-  shared.answers.push('maybe', 'allow_always', 'never');
+  session.answers.push('maybe', 'allow_always', 'never');
   await session.prompt(model.play(sh('touch no'), sh('touch 1', 'touch 2'), write, DONE).prompt);
   await session.prompt(model.play(sh('touch 3'), write, DONE).prompt);
-  expect(session.asked()).toHaveLength(3);
-  expect(session.asked()[2]?.toolCall.content).toEqual([
+  expect(session.asked).toHaveLength(3);
+  expect(session.asked[2]?.toolCall.content).toEqual([
     { type: 'diff', path: join(session.cwd, 'a'), newText: 'x' },
   ]);
   const made = ['no', '1', '2', '3', 'a'].filter((name) => existsSync(join(session.cwd, name)));
@@ -122,20 +79,19 @@ test('keeps "always" and "never" for one session, and takes an unknown answer as
 
   const fresh = await shared.open();
   const scenario = model.play(sh('true'), DONE);
-  shared.answers.push('reject');
+  fresh.answers.push('reject');
   await fresh.prompt(scenario.prompt);
-  expect(fresh.asked()).toHaveLength(1);
-  expect(fresh.updates()).toContainEqual(expect.objectContaining({ status: 'failed' }));
+  expect(fresh.asked).toHaveLength(1);
+  expect(fresh.updates).toContainEqual(expect.objectContaining({ status: 'failed' }));
   expect(scenario.requests[0]?.messages).toHaveLength(2);
 });
 
 test("asks before git runs, since a repository's config can name programs", async () => {
   const session = await shared.open();
   const tools = ['git_status', 'git_diff', 'git_log', 'git_branch'];
-  shared.answers.push(...tools.map(() => 'reject'));
+  session.answers.push(...tools.map(() => 'reject'));
   await session.prompt(model.play(...tools.map((name) => call(name, {})), DONE).prompt);
-  shared.answers.length = 0;
-  expect(session.asked().map(({ toolCall }) => toolCall)).toMatchObject(
+  expect(session.asked.map(({ toolCall }) => toolCall)).toMatchObject(
     tools.map((title) => ({ title, kind: 'execute' })),
   );
 });
@@ -151,10 +107,10 @@ test('a turn that is cancelled in a reply, a question or a command leaves the co
   await expect(session.prompt('Too soon.')).rejects.toThrow(/middle of a turn/);
   await session.cancel();
   turns.push(session.prompt(model.play(sh('true')).prompt));
-  await until(() => session.asked().length);
+  await until(() => session.asked.length);
   await session.cancel();
   const sleep = uniqueSleep();
-  shared.answers.push('allow');
+  session.answers.push('allow');
   turns.push(session.prompt(model.play(sh(sleep)).prompt));
   await until(() => processesWith(sleep).length);
   await session.cancel();
@@ -166,6 +122,23 @@ test('a turn that is cancelled in a reply, a question or a command leaves the co
   const said = last.requests[0]?.messages.slice(1).map(({ content }) => content);
   expect(said).toEqual([first.prompt, 'Done.', last.prompt]);
   await until(() => processesWith(sleep).length === 0);
+});
+
+test('the step limit and a reply that was cut off have stop reasons of their own', async () => {
+  const { open } = await startAgent(openDesk(model.url), 'limits: { steps: 2 }');
+  const session = await open();
+  const long = model.play(call('list_dir'), call('tree'), DONE);
+  expect(await session.prompt(long.prompt)).toEqual({
+    stopReason: 'max_turn_requests',
+    usage: { inputTokens: 200, outputTokens: 20, totalTokens: 220 },
+  });
+  const cut = model.play((_, stream) => {
+    stream.delta({ content: 'Half' }, 'length').response.end('data: [DONE]\n\n');
+  });
+  expect((await session.prompt(cut.prompt)).stopReason).toBe('max_tokens');
+  // The client can ask to go on, and the model still knows what it has done.
+  expect(cut.requests[0]?.messages.filter(({ role }) => role === 'tool')).toHaveLength(2);
+  expect((await session.prompt(model.play(DONE).prompt)).stopReason).toBe('end_turn');
 });
 
 test('a failed turn and a bad request are errors that say why', async () => {
@@ -185,7 +158,8 @@ test('a failed turn and a bad request are errors that say why', async () => {
 
 test("takes an editor's MCP servers, images and attached files", async () => {
   const http = await startHttpMock();
-  const session = await shared.open([
+  const { child, open } = await startAgent(openDesk(model.url), 'yolo: false');
+  const session = await open([
     { name: 'My docs', command: process.execPath, args: [STDIO_MOCK], env: [] },
     {
       type: 'http',
@@ -194,7 +168,7 @@ test("takes an editor's MCP servers, images and attached files", async () => {
       headers: [{ name: 'Authorization', value: 'Bearer k' }],
     },
   ]);
-  shared.answers.push('allow', 'allow');
+  session.answers.push('allow', 'allow');
   const scenario = model.play(call('mcp_My_docs_whoami'), call('mcp_My_docs2_whoami'), DONE);
   await session.prompt(
     scenario.prompt,
@@ -213,26 +187,26 @@ test("takes an editor's MCP servers, images and attached files", async () => {
   expect(http.seen[0]?.authorization).toBe('Bearer k');
 
   const other = model.play(DONE);
-  await (await shared.open()).prompt(other.prompt);
+  await (await open()).prompt(other.prompt);
   expect(JSON.stringify(other.requests[0]?.tools)).not.toContain('mcp_');
-  shared.child.stdin.end();
-  expect(await once(shared.child, 'exit')).toEqual([0, null]);
+  child.pipes.stdin.end();
+  expect(await child.exited).toBe(0);
   await until(() => !existsSync(`/proc/${rest[1]?.content}`));
 });
 
 test('takes a file of unknown keys and bash for sh, and exits in mid-command when its input closes', async () => {
   const desk = openDesk(model.url);
   const file = 'server: ${UNSET}\nmodel: { name: qwen }\ntools: [bash]\nyolo: true';
-  const { child, open, stderr } = await startAgent(desk, file);
+  const { child, open } = await startAgent(desk, file);
   const sleep = uniqueSleep();
   const scenario = model.play(sh(sleep));
   const turn = (await open()).prompt(scenario.prompt).catch(() => undefined);
   await until(() => processesWith(sleep).length);
-  child.stdin.end();
+  child.pipes.stdin.end();
 
-  expect(await once(child, 'exit')).toEqual([0, null]);
+  expect(await child.exited).toBe(0);
   await turn;
-  expect(stderr()).toMatch(/agent.yaml:1: .* server.*\n.*agent.yaml:2: .* model/);
+  expect(child.stderr).toMatch(/agent.yaml:1: .* server.*\n.*agent.yaml:2: .* model/);
   expect(scenario.requests[0]?.tools?.map((tool) => tool.function.name)).toEqual(['sh']);
   expect(desk.stateFiles()).toEqual([]);
   await until(() => processesWith(sleep).length === 0);

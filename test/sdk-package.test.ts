@@ -1,10 +1,9 @@
-import { execFile } from 'node:child_process';
 import { cpSync, mkdirSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { promisify } from 'node:util';
 import { afterAll, expect, test } from '@jest/globals';
 import { cleanUp, PROJECT } from './support/basics.js';
 import { folderWith } from './support/folder.js';
+import { Process } from './support/process.js';
 import { startSite } from './support/web.js';
 
 const PROGRAM = `
@@ -41,8 +40,7 @@ test('a strict program compiles and runs with the client, the protocol and two l
     response.writeHead(404).end('{"error":{"code":"not_found","message":"Not yet."}}'),
   );
   const env = { ERRAND_URL: url, ERRAND_API_KEY: 'key' };
-  const node = (...args) =>
-    promisify(execFile)(process.execPath, args, { cwd, env }).catch((failure) => failure);
+  const node = (...args) => new Process([process.execPath, ...args], cwd, env).outcome();
 
   const tsc = join(PROJECT, 'node_modules/typescript/bin/tsc');
   const flags = '--strict --module nodenext --target es2022 --skipLibCheck'.split(' ');

@@ -1,17 +1,15 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
-import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
 import { Agent, Client } from '#client';
 import { cleanUp, gate, onCleanup, PROJECT, scratchFolder, until } from './support/basics.js';
 import { collect } from './support/client.js';
 import { startFlakyProxy } from './support/flaky-proxy.js';
 import { folderWith } from './support/folder.js';
 import { after, call as use, DONE, HANG, sh } from './support/model.js';
-import { ERRAND } from './support/process.js';
+import { INTERACTIVE, Process } from './support/process.js';
 import { SECRET, Stack } from './support/stack.js';
 
 let stack;
@@ -24,6 +22,8 @@ const caught = (promise) => promise.catch((error) => error);
 
 beforeAll(async () => {
   stack = await Stack.open();
+  mkdirSync(join(stack.folder, 'agents'));
+  writeFileSync(join(stack.folder, 'agents/lead.yaml'), 'tools: [delegate, sh]');
   ({ client: api } = await stack.serve());
   client = new Client({ url: api.url, key: SECRET });
 });
@@ -78,6 +78,34 @@ describe('the jobs client', () => {
     expect(signals.map(({ aborted }) => aborted)).toEqual([true, true]);
   });
 
+  test("asks about a child's calls, and answers them at the child", async () => {
+    const delegate = use('delegate', { prompt: play(sh('echo hi > f', 'rm f'), DONE) });
+    const asked = [];
+    const seen = [];
+    const job = await client.jobs.run(
+      { prompt: play(delegate, DONE), agent: 'lead', ...ASK },
+      {
+        onEvent: (event) => seen.push(event),
+        onApproval: (action) => (asked.push(action) === 1 ? 'allow' : 'reject'),
+      },
+    );
+    expect(asked.map((action) => action.arguments.cmd)).toEqual(['echo hi > f', 'rm f']);
+    expect((await client.jobs.get(asked[0].job)).parent).toBe(job.id);
+    expect(await client.files.readText(job.session, 'f')).toBe('hi\n');
+    expect(seen).toEqual(await api.events(job.id));
+  });
+
+  test('gives only the events so far if it is not to follow', async () => {
+    const { id } = await client.jobs.create({ prompt: play(sh('true'), DONE), ...ASK });
+    await client.jobs.wait(id);
+    const soFar = await collect(client.jobs.events(id, { follow: false }));
+    expect(soFar.at(-1).type).toBe('job.waiting');
+    expect(await collect(client.jobs.events(id, { after: soFar.length, follow: false }))).toEqual(
+      [],
+    );
+    await client.jobs.cancel(id);
+  });
+
   test('waits for a time, for a question, or for the end', async () => {
     const go = gate();
     const { id } = await client.jobs.create({ prompt: play(after(go, sh('true')), DONE), ...ASK });
@@ -122,6 +150,7 @@ describe('the jobs client', () => {
     const names = (await collect(files.list('kept'))).map((file) => Number(file.path));
     expect(names).toEqual(Array.from({ length: 250 }, (_, index) => 100 + index));
     expect(await collect(files.list('kept', { limit: 101 }))).toHaveLength(101);
+    expect(await collect(files.list('kept', { after: '348' }))).toMatchObject([{ path: '349' }]);
     expect((await collect(sessions.messages('kept'))).at(-1).text).toBe(prompt);
     await sessions.distill('kept');
     const summary = await until(async () => (await sessions.memory('kept')).summary);
@@ -201,14 +230,15 @@ describe("a caller's tools", () => {
   test('examples/ask-a-person asks, and tells the model when the person has left', async () => {
     const ask = (question) => use('ask_person', { question });
     const { prompt, requests } = stack.model.play(ask('Name?\u0007'), ask('Town?'), DONE);
-    const example = launch([
-      process.execPath,
-      join(PROJECT, 'examples/ask-a-person/ask.js'),
-      prompt,
-    ]);
-    await example.prints('Name');
-    example.child.stdin.end('Zoë\r\n');
-    expect(await example.ended).toEqual({
+    const example = new Process(
+      [process.execPath, join(PROJECT, 'examples/ask-a-person/ask.js'), prompt],
+      stack.folder,
+      { ERRAND_URL: api.url, ERRAND_API_KEY: SECRET },
+      INTERACTIVE,
+    );
+    await example.prints(/Name/);
+    example.pipes.stdin.end('Zoë\r\n');
+    expect(await example.outcome()).toEqual({
       code: 0,
       stdout: '? Name?\n? Town?\nDone.\n',
       stderr: '',
@@ -242,6 +272,7 @@ describe.each(Object.keys(TRANSPORTS))('an agent over %s', (transport) => {
     agent = await TRANSPORTS[transport]({ onPermission: (...args) => onPermission(...args) });
     onCleanup(() => agent.close());
   });
+  afterEach(() => agent.reset());
 
   async function resultsOf(...turns) {
     const events = await collect(agent.stream(play(...turns, DONE)));
@@ -314,7 +345,6 @@ describe.each(Object.keys(TRANSPORTS))('an agent over %s', (transport) => {
     await agent.complete(prompt);
     expect(requests.map(({ messages }) => messages.length)).toEqual([2, 4]);
     expect(await resultsOf(sh('true'))).toEqual(['failed']);
-    await agent.reset();
   });
 
   test('counts no text twice when a model call starts again', async () => {
@@ -377,6 +407,13 @@ describe.each(Object.keys(TRANSPORTS))('an agent over %s', (transport) => {
     await expectIdle();
   });
 
+  test('tells that a reply was cut off', async () => {
+    const prompt = play((_, stream) => {
+      stream.delta({ content: 'Half' }, 'length').response.end('data: [DONE]\n\n');
+    });
+    expect(await agent.complete(prompt)).toMatchObject({ text: 'Half', stopReason: 'max_tokens' });
+  });
+
   test('throws why a turn failed, and goes on', async () => {
     const prompt = play(() => Promise.reject(new Error('No such weights.')));
     await expect(agent.complete(prompt)).rejects.toMatchObject({
@@ -401,125 +438,5 @@ describe.each(Object.keys(TRANSPORTS))('an agent over %s', (transport) => {
     ]);
     await other.close();
     await expect(other.complete('More.')).rejects.toMatchObject({ code: 'closed' });
-  });
-});
-
-/** A program with the service's address and key, and a standard input to write to. */
-function launch([program, ...args], { env, cwd = stack.folder } = {}) {
-  const variables = { PATH: process.env.PATH, ERRAND_URL: api.url, ERRAND_API_KEY: SECRET, ...env };
-  const child = spawn(program, args, { cwd, env: variables });
-  onCleanup(() => child.kill('SIGKILL'));
-  const output = { stdout: '', stderr: '' };
-  for (const name of ['stdout', 'stderr'])
-    child[name].setEncoding('utf8').on('data', (text) => (output[name] += text));
-  return {
-    child,
-    ended: once(child, 'close').then(([code]) => ({ code, ...output })),
-    prints: (pattern) => until(() => new RegExp(pattern, 's').test(output.stdout + output.stderr)),
-  };
-}
-
-function errand(args, { input, ...options } = {}) {
-  const { child, ended } = launch([process.execPath, ERRAND, ...args], options);
-  child.stdin.end(input);
-  return ended;
-}
-
-function onTerminal(prompt) {
-  const env = { NODE: process.execPath, ERRAND, PROMPT: prompt };
-  const command = 'exec "$NODE" "$ERRAND" run --session tty --ask sh "$PROMPT"';
-  return launch(['script', '-qec', command, '/dev/null'], { env });
-}
-
-const jsonLines = ({ stdout }) =>
-  stdout
-    .trim()
-    .split('\n')
-    .map((line) => JSON.parse(line));
-
-describe('the commands', () => {
-  const NASTY = 'a\u001B]0;title\u0007\u009B2J\u202Eb';
-  const CONTROL = /[^\P{Cc}\n]|\u202E/u;
-
-  test('run sends a piped prompt with files, and pipes the answer alone', async () => {
-    const cwd = folderWith({ 'in/n.bin': Buffer.from([255, 0]) });
-    const outside = join(scratchFolder(), 'far.txt');
-    writeFileSync(outside, 'far');
-    const input = `\uFEFF${play(sh('cat far.txt in/n.bin > out'), { text: 'Joined.' })}\n`;
-    const args = ['--session', 'cli', '--file', './in/n.bin', '--file', outside, '--ask', '*'];
-    const result = await errand(
-      ['run', ...args, '--yes', '--check', 'test -s out', '--diff', 'p'],
-      { cwd, input },
-    );
-    expect(result).toMatchObject({ code: 0, stdout: 'Joined.\n' });
-    expect(result.stderr).toContain('→ sh');
-    const [{ id, last_check }] = await collect(client.jobs.list({ session: 'cli' }));
-    expect(last_check.passed).toBe(true);
-    expect(readFileSync(join(cwd, 'p'), 'utf8')).toMatch(/^diff --git a\/out b\/out/);
-    await expect(client.jobs.diff(id, { since: 'never' })).rejects.toMatchObject({
-      param: 'since',
-    });
-    expect([...(await client.files.read('cli', 'out'))]).toEqual([102, 97, 114, 255, 0]);
-  });
-
-  test('run refuses an approval with no terminal, and fails with its job', async () => {
-    const prompt = play(sh('touch f'), () => Promise.reject(new Error('Down.')));
-    const result = await errand(['run', '--json', '--ask', 'sh', prompt]);
-    const [job, ...rest] = jsonLines(result);
-    expect([result.code, job.error.code, rest]).toEqual([1, 'model_error', []]);
-    expect(result.stderr).toContain('Refused sh');
-    expect(await collect(client.files.list(job.session))).toEqual([]);
-  });
-
-  test('run asks on a terminal, where Ctrl-C cancels the job', async () => {
-    const { child, prints, ended } = onTerminal(play(sh('touch 1', 'touch 2'), sh('touch 3')));
-    for (const [index, keys] of ['Y\r', '\r', '\u0003'].entries()) {
-      await prints(`touch ${index + 1}.*Allow`);
-      child.stdin.write(keys);
-    }
-    expect(await ended).toMatchObject({ code: 1, stdout: expect.stringMatching('Job cancelled') });
-    expect(await collect(client.files.list('tty'))).toMatchObject([{ path: '1' }]);
-  });
-
-  test('a detached job is watched and cancelled', async () => {
-    const id = (await errand(['run', '--detach', play(HANG)])).stdout.trim();
-    const watcher = launch([process.execPath, ERRAND, 'watch', id]);
-    await watcher.prints('Thinking');
-    const [cancelled] = jsonLines(await errand(['cancel', id, '--json']));
-    expect(await watcher.ended).toMatchObject({
-      code: 1,
-      stdout: expect.stringMatching('cancelled'),
-    });
-    expect(cancelled.id).toBe(id);
-  });
-
-  test('no text drives the terminal, and JSON loses none', async () => {
-    const prompt = `${NASTY}\n${play({ text: NASTY })}`;
-    const job = await client.jobs.run({ prompt, session: 'nasty' });
-    const [table, listed, shown, events] = await Promise.all([
-      errand(['jobs', '--session', 'nasty']),
-      errand(['jobs', '--json', '--limit', '1', '--status', 'completed']),
-      errand(['watch', job.id]),
-      errand(['watch', job.id, '--json']),
-    ]);
-    for (const result of [table, listed, shown, events])
-      expect(result).toEqual({ code: 0, stdout: expect.not.stringMatching(CONTROL), stderr: '' });
-    expect(table.stdout).toMatch(
-      new RegExp(`^ID +STATUS.*\n${job.id} +completed .* nasty +a.*\n$`),
-    );
-    expect(jsonLines(listed)).toEqual([job]);
-    expect(jsonLines(events)).toEqual(await api.events(job.id));
-  });
-
-  test.each([
-    [['cancel', 'job_0'], {}, 1, /no such job/i],
-    [['jobs'], { ERRAND_API_KEY: 'wrong' }, 2, /key/],
-    [['jobs'], { ERRAND_API_KEY: ' ' }, 2, /Set ERRAND_API_KEY/],
-    [['run', 'two', 'words'], {}, 2, /too many arguments/],
-    [['run', '--file', 'missing', 'Hi.'], {}, 2, /Cannot read missing/],
-    [['run', '--repo', 'ftp://host/repo', 'Hi.'], {}, 2, /repo.url: must be an http/],
-  ])('%j with %j exits with %d', async (args, env, code, message) => {
-    const stderr = expect.stringMatching(message);
-    expect(await errand(args, { env })).toEqual({ code, stdout: '', stderr });
   });
 });

@@ -2,16 +2,18 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { McpServer } from '@agentclientprotocol/sdk';
 import { ConfigError, type LiveConfig, readForeignAgentFile, type Settings } from '#config';
-import { CONFIRMED_TOOLS } from '#facades/csagent';
+import { BUILT_IN_FACTS } from '#tools';
 import type { Defer } from '../../cleanup.js';
 import { findLlama, locateModel } from '../../install/llama.js';
+import { type LocalSetup, watchLocalConfig, withSetup } from '../../local/config.js';
 import { hasProvider, MODEL_REMEDY } from '../../model.js';
 import { type Flags, readLocalSettings } from '../../settings.js';
-import { type LocalSetup, warn, watchLocalConfig, withSetup } from '../../standalone/config.js';
+import { warn } from '../../terminal/output.js';
 
-/** They only look, but git runs the programs that a repository's config names. */
-const GIT_TOOLS = ['git_status', 'git_diff', 'git_log', 'git_branch'];
-const ASKED = [...CONFIRMED_TOOLS, 'sh', 'copy_file', 'zip', ...GIT_TOOLS];
+/** Even git's tools that only read ask, because git runs programs that a repository's config names. */
+const ASKED = BUILT_IN_FACTS.filter(
+  ({ asks, kind }) => asks || kind === 'edit' || kind === 'execute',
+).map(({ name }) => name);
 const MAX_SERVERS = 64;
 const NAME_CHARS = 28;
 
@@ -29,7 +31,7 @@ export async function openAcpConfig(
   return { ...config, agent: (name) => (name === 'default' && own) || config.agent(name) };
 }
 
-/** A client waits a minute for its session, which is no time for a download. */
+/** A client waits only a minute for its session, which is too short to download a model. */
 function hasModelAtHand(settings: Settings): boolean {
   if (hasProvider(settings)) return true;
   return findLlama() !== undefined && existsSync(locateModel(settings.local_model).file);
@@ -42,12 +44,12 @@ export function sessionConfig(config: LiveConfig, servers: McpServer[], cwd: str
   }
   const mcp: LocalSetup['mcp'] = {};
   for (const server of servers) {
-    const name = freeName(server.name, [config.settings().mcp, mcp].flatMap(Object.keys));
+    const name = pickFreeName(server.name, [config.settings().mcp, mcp].flatMap(Object.keys));
     if ('command' in server) {
       const args = ['-c', 'cd "$0" && exec "$@"', cwd, server.command, ...server.args];
-      mcp[name] = { command: '/bin/sh', args, env: recordOf(server.env), sandbox: false };
+      mcp[name] = { command: '/bin/sh', args, env: toRecord(server.env), sandbox: false };
     } else if (server.type === 'http' && URL.canParse(server.url)) {
-      mcp[name] = { url: server.url, headers: recordOf(server.headers) };
+      mcp[name] = { url: server.url, headers: toRecord(server.headers) };
     } else {
       warn(
         `The MCP server ${server.name} is left out: it needs a command or a Streamable HTTP URL.`,
@@ -58,7 +60,7 @@ export function sessionConfig(config: LiveConfig, servers: McpServer[], cwd: str
 }
 
 /** An editor's names are free text, and errand's become part of tool names. */
-function freeName(wanted: string, taken: string[]): string {
+function pickFreeName(wanted: string, taken: string[]): string {
   const words = wanted.slice(0, NAME_CHARS).match(/[A-Za-z0-9]+(-[A-Za-z0-9]+)*/g);
   const base = words?.join('_') ?? 'server';
   let name = base;
@@ -66,6 +68,6 @@ function freeName(wanted: string, taken: string[]): string {
   return name;
 }
 
-function recordOf(pairs: { name: string; value: string }[]): Record<string, string> {
+function toRecord(pairs: { name: string; value: string }[]): Record<string, string> {
   return Object.fromEntries(pairs.map(({ name, value }) => [name, value]));
 }

@@ -1,0 +1,2 @@
+export { type AcpConnection, type AcpHost, connectAcp } from './agent.js';
+export type { AcpSession, FileChange } from './turn.js';

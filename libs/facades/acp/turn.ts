@@ -1,0 +1,121 @@
+// One `session/prompt`, as a job.
+import {
+  type AgentContext,
+  type PermissionOption,
+  type PromptRequest,
+  type PromptResponse,
+  RequestError,
+  type RequestPermissionRequest,
+} from '@agentclientprotocol/sdk';
+import {
+  ActionAnswer,
+  type Call,
+  type EndItem,
+  type Errand,
+  ErrandError,
+  followJob,
+  type Item,
+  type NewJob,
+} from '#protocol';
+import { describeCall, readPrompt, toUpdates } from './translate.js';
+
+const OPTIONS: PermissionOption[] = [
+  { optionId: 'allow', kind: 'allow_once', name: 'Allow' },
+  { optionId: 'allow_always', kind: 'allow_always', name: 'Always allow this tool' },
+  { optionId: 'reject', kind: 'reject_once', name: 'Reject' },
+  { optionId: 'never', kind: 'reject_always', name: 'Never allow this tool' },
+];
+
+export interface FileChange {
+  /** The path is absolute. */
+  path: string;
+  oldText?: string;
+  newText: string;
+}
+
+/** Where the turns of one ACP session run. */
+export interface AcpSession {
+  errand: Errand;
+  /** Further fields of each job, such as the session that makes them one conversation. */
+  jobFields?: Partial<NewJob>;
+  /** Tells what a call would do to a file, for the user who is asked about it. */
+  preview?: (call: Call) => Promise<FileChange | undefined>;
+  close?: () => Promise<unknown>;
+}
+
+export interface Turn {
+  client: AgentContext;
+  /** Cancels the job. */
+  signal: AbortSignal;
+  /** ACP has no place for a warning. */
+  onWarning?: (warning: { code: string; message: string }) => void;
+}
+
+export interface TurnResponse extends PromptResponse {
+  usage: Record<'inputTokens' | 'outputTokens' | 'totalTokens', number>;
+}
+
+export async function takeTurn(
+  { errand: { jobs }, jobFields, preview }: AcpSession,
+  { sessionId, prompt }: PromptRequest,
+  { client, signal, onWarning }: Turn,
+): Promise<TurnResponse> {
+  function onItem(item: Item): void {
+    if (item.type === 'warning') onWarning?.(item);
+    for (const update of toUpdates(item)) {
+      // A write only fails once the client has gone, which ends the turn.
+      client.notify('session/update', { sessionId, update }).catch(() => undefined);
+    }
+  }
+
+  async function askPermission(call: Call): Promise<ActionAnswer | undefined> {
+    const change = await preview?.(call);
+    const content = change && [{ type: 'diff' as const, ...change }];
+    const toolCall = { ...describeCall(call), content };
+    const request: RequestPermissionRequest = { sessionId, toolCall, options: OPTIONS };
+    const reply = await client
+      .request('session/request_permission', request)
+      .catch(() => undefined);
+    // A refusal that overtook the cancel would let the job take another step.
+    if (signal.aborted) return undefined;
+    const decision = reply?.outcome.outcome === 'selected' ? reply.outcome.optionId : undefined;
+    return ActionAnswer.safeParse({ decision }).data ?? { decision: 'reject' };
+  }
+
+  const { id } = await jobs.create({ ...jobFields, ...readPrompt(prompt) }).catch(refuseInAcp);
+  const cancelFailed = new AbortController();
+  const cancel = (): void =>
+    void jobs.cancel(id).catch((error: unknown) => cancelFailed.abort(error));
+  if (signal.aborted) cancel();
+  else signal.addEventListener('abort', cancel);
+  const end = await followJob(jobs, id, {
+    onItem,
+    ask: async (action, call) => (action.type === 'approval' ? askPermission(call) : undefined),
+    signal: cancelFailed.signal,
+  })
+    .catch(refuseInAcp)
+    .finally(() => signal.removeEventListener('abort', cancel));
+  const { input_tokens: inputTokens, output_tokens: outputTokens } = end.job.usage;
+  return {
+    stopReason: findStopReason(end),
+    usage: { inputTokens, outputTokens, totalTokens: inputTokens + outputTokens },
+  };
+}
+
+/** Throws for a failure that ACP has no stop reason for. */
+function findStopReason({
+  job: { status, error },
+  truncated,
+}: EndItem): PromptResponse['stopReason'] {
+  if (status === 'cancelled') return 'cancelled';
+  if (error?.code === 'step_limit') return 'max_turn_requests';
+  if (error) throw RequestError.internalError(error, error.message);
+  return truncated ? 'max_tokens' : 'end_turn';
+}
+
+function refuseInAcp(error: unknown): never {
+  if (!(error instanceof ErrandError)) throw error;
+  throw error.code === 'invalid_request' || error.code === 'too_large'
+    ? RequestError.invalidParams(undefined, error.message)
+    : RequestError.internalError({ code: error.code }, error.message);
+}
