@@ -1,39 +1,37 @@
 import { type ModelRequest, OverflowError, type Reply, type ReplyListener } from '#agent';
-import type { Attempt } from './attempt.js';
-import type { ModelEntry } from './catalog.js';
-import { EmptyReply, Refusal } from './failures.js';
-import { lowerReserve } from './overflow.js';
-import { learnFrom, OUTPUT_FIELDS, type Quirks } from './quirks.js';
-import { sentOptions } from './request-body.js';
+import type { ModelConfig } from './catalog.js';
+import type { Attempt } from './chat/attempt.js';
+import { selectOptions } from './chat/request.js';
+import { EmptyReplyError, ServerError } from './failures.js';
+import { lowerOutputLimit } from './overflow.js';
+import { learnQuirk, OUTPUT_FIELDS, type Quirks } from './quirks.js';
 import { withRetries } from './retry.js';
-import type { Server } from './server.js';
+import type { ModelServer } from './server.js';
 import { toTextRequest } from './text-protocol/request.js';
-import { costOf, estimatePrompt, looksCut, usageOf } from './usage.js';
+import { computeCost, estimatePrompt, looksTruncated, completeUsage } from './usage.js';
 
 const MAX_ADAPTATIONS = 8;
-/** A server may be restarted with a larger window. */
-const REVEALED_WINDOW_MS = 60 * 60_000;
 
 export interface Target {
   name: string;
-  entry: ModelEntry;
-  server: Server;
+  config: ModelConfig;
+  server: ModelServer;
 }
 
-/** Gets a reply from one model: retries what may pass, and reshapes what the server refuses. */
+/** Gets a reply from one model. It retries temporary failures, and adapts a refused request. */
 export async function askModel(
-  { name, entry, server }: Target,
+  { name, config, server }: Target,
   asked: ModelRequest,
   listener: ReplyListener,
   signal: AbortSignal,
 ): Promise<Reply> {
-  const { toolProtocol } = entry;
-  const native = { ...asked, model: entry.id, options: { ...entry.options, ...asked.options } };
+  const { toolProtocol } = config;
+  const native = { ...asked, model: config.id, options: { ...config.options, ...asked.options } };
   const request = toolProtocol === 'text' ? toTextRequest(native) : native;
   const estimate = estimatePrompt(request);
-  const known = server.quirks.get(entry.id) ?? {};
-  const quirks = { ...known, ...(entry.foldSystem && { foldSystem: true }) };
-  let attempt: Attempt = { name, request, quirks, expected: { tools: asked.tools, toolProtocol } };
+  const known = server.quirks.get(config.id) ?? {};
+  const quirks = { ...known, ...(config.foldSystem && { foldSystem: true }) };
+  let attempt: Attempt = { name, request, quirks, toolSetup: { tools: asked.tools, toolProtocol } };
   let adaptations = 0;
 
   async function adaptiveAttempt(): Promise<Reply> {
@@ -41,8 +39,8 @@ export async function askModel(
       return await server.attempt(attempt, listener, signal);
     } catch (error) {
       const window = error instanceof OverflowError ? error.counts.windowTokens : undefined;
-      if (window) server.revealedWindows.set(entry.id, window, REVEALED_WINDOW_MS);
-      if (!(error instanceof Refusal || error instanceof OverflowError)) throw error;
+      if (window) server.revealedWindows.set(config.id, window);
+      if (!(error instanceof ServerError || error instanceof OverflowError)) throw error;
       const adapted = adapt(attempt, error, estimate);
       if (!adapted || ++adaptations > MAX_ADAPTATIONS) throw error;
       attempt = adapted;
@@ -55,40 +53,41 @@ export async function askModel(
     adaptiveAttempt,
     signal,
     listener.onRetry,
-    server.entry.retry,
+    server.config.retry,
   ).catch((error: unknown) => {
     // LM Studio answers a prompt that is too long with an empty stream.
-    if (!(error instanceof EmptyReply && error.unread && looksCut(0, estimate))) throw error;
+    if (!(error instanceof EmptyReplyError && error.unread && looksTruncated(0, estimate)))
+      throw error;
     throw new OverflowError('The model server sent nothing in reply to a long prompt.');
   });
   // Only a change that led to a reply is worth keeping.
   if (attempt.quirks !== quirks) {
-    const foldSystem = entry.foldSystem ? known.foldSystem : attempt.quirks.foldSystem;
-    server.quirks.set(entry.id, { ...attempt.quirks, foldSystem });
+    const foldSystem = config.foldSystem ? known.foldSystem : attempt.quirks.foldSystem;
+    server.quirks.set(config.id, { ...attempt.quirks, foldSystem });
     warnOfLosses(attempt, quirks, listener);
   }
-  const usage = usageOf(reply, estimate);
-  if (looksCut(usage.input_tokens, estimate)) {
+  const usage = completeUsage(reply, estimate);
+  if (looksTruncated(usage.input_tokens, estimate)) {
     listener.onWarning?.(
       'prompt_truncated',
       `The server read ${usage.input_tokens} tokens of about ${estimate}, so ${name} may have lost its instructions and tools. Raise the server's window, or set context_tokens to it.`,
     );
   }
-  return { ...reply, usage: { ...usage, usd: costOf(usage, entry) } };
+  return { ...reply, usage: { ...usage, usd: computeCost(usage, config) } };
 }
 
 function adapt(
   attempt: Attempt,
-  error: Refusal | OverflowError,
+  error: ServerError | OverflowError,
   estimate: number,
 ): Attempt | undefined {
   const { request } = attempt;
-  if (error instanceof Refusal) {
-    const quirks = learnFrom(error.body, attempt.quirks, sentOptions(request, attempt.quirks));
+  if (error instanceof ServerError) {
+    const quirks = learnQuirk(error.body, attempt.quirks, selectOptions(request, attempt.quirks));
     return quirks && { ...attempt, quirks };
   }
   for (const field of OUTPUT_FIELDS) {
-    const lowered = lowerReserve(Number(request.options?.[field]), error.counts, estimate);
+    const lowered = lowerOutputLimit(Number(request.options?.[field]), error.counts, estimate);
     if (!lowered) continue;
     return {
       ...attempt,

@@ -3,14 +3,14 @@ import type { RetryPolicy } from './retry.js';
 
 export const DEFAULT_PROVIDER = 'default';
 
-export interface ProviderEntry {
+export interface ProviderConfig {
   url: string;
   key?: string;
   maxConcurrent?: number;
   retry?: RetryPolicy;
 }
 
-export interface ModelEntry {
+export interface ModelConfig {
   provider: string;
   /** What the provider calls the model. */
   id: string;
@@ -24,13 +24,14 @@ export interface ModelEntry {
 }
 
 export interface Catalog {
-  providers: Record<string, ProviderEntry>;
-  models: Record<string, ModelEntry>;
+  providers: Record<string, ProviderConfig>;
+  models: Record<string, ModelConfig>;
   defaultModel?: string;
   contextTokens?: number;
 }
 
-export function entryOf({ models }: Pick<Catalog, 'models'>, name: string): ModelEntry {
+/** A name that the catalog does not list is a model of the default provider. */
+export function entryOf({ models }: Pick<Catalog, 'models'>, name: string): ModelConfig {
   const listed = Object.hasOwn(models, name) ? models[name] : undefined;
   return listed ?? { provider: DEFAULT_PROVIDER, id: name, toolProtocol: 'native', fallback: [] };
 }

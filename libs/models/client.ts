@@ -6,7 +6,6 @@ import { parseJson } from '#base';
 const MAX_ERROR_BODY_CHARS = 64 * 1024;
 const MAX_JSON_CHARS = 16 * 1024 * 1024;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
-
 const MAX_REDIRECTS = 5;
 
 /** A response's body stays a Node stream: fetch's web streams cost more than the rest of a call. */
@@ -19,7 +18,7 @@ export interface Client {
   close(): Promise<void>;
 }
 
-/** A client with no timers and no retries of its own, and nothing taken from `OPENAI_*` variables. */
+/** Makes a client with no timers and no retries of its own that ignores the `OPENAI_*` variables. */
 export function createClient(url: string, key: string | undefined): Client {
   // Node's own fetch gives up after 300 s, which a slow local model can need for its first token.
   const agent = new Agent({ headersTimeout: 0, bodyTimeout: 0 });
@@ -43,19 +42,14 @@ export function createClient(url: string, key: string | undefined): Client {
       ]),
     });
     // An abort destroys the body, which nobody may be reading by then.
-    bodies.set(
-      response,
-      answer.body.on('error', () => undefined),
-    );
+    answer.body.on('error', () => undefined);
+    bodies.set(response, answer.body);
     if (response.ok) return response;
+    const body = await readText(response);
+    // The key is masked here, because shortening the message later could leave half of it.
+    const error = key ? body.replaceAll(key, '[model key]') : body;
     // The SDK keeps only a body's `error` field, and many servers have none.
-    const { status, headers } = response;
-    // The key goes before the body is cut short, which could leave half of it.
-    const body = await readSome(response);
-    return Response.json(
-      { error: key ? body.replaceAll(key, '[model key]') : body },
-      { status, headers },
-    );
+    return Response.json({ error }, { status: response.status, headers: response.headers });
   }
 
   const openai = new OpenAI({
@@ -79,7 +73,7 @@ export function createClient(url: string, key: string | undefined): Client {
           signal: AbortSignal.any([late.signal, ...(signal ? [signal] : [])]),
         })
         .asResponse();
-      return parseJson(await readSome(response, MAX_JSON_CHARS));
+      return parseJson(await readText(response, MAX_JSON_CHARS));
     } catch (error) {
       throw late.signal.aborted ? new Error(`no answer in ${limitMs / 1000} s`) : error;
     } finally {
@@ -90,20 +84,21 @@ export function createClient(url: string, key: string | undefined): Client {
   return { openai, getJson, close: () => agent.destroy() };
 }
 
-export async function* textOf(response: Response): AsyncGenerator<string> {
+export async function* streamText(response: Response): AsyncGenerator<string> {
   const decoder = new TextDecoder();
   const body: AsyncIterable<Uint8Array> | undefined = bodies.get(response);
   for await (const bytes of body ?? []) yield decoder.decode(bytes, { stream: true });
 }
 
-export async function readSome(
+/** Reads a body, and cuts it off at `maxChars`. */
+export async function readText(
   response: Response,
   maxChars = MAX_ERROR_BODY_CHARS,
 ): Promise<string> {
-  let body = '';
-  for await (const text of textOf(response)) {
-    body += text;
-    if (body.length > maxChars) break;
-  }
-  return body;
+  const { default: getStream, MaxBufferError } = await import('get-stream');
+  return getStream(streamText(response), { maxBuffer: maxChars }).catch((error: unknown) => {
+    if (error instanceof MaxBufferError && 'bufferedData' in error)
+      return String(error.bufferedData);
+    throw error;
+  });
 }

@@ -1,9 +1,9 @@
 import { expect, test } from '@jest/globals';
 import { OverflowError } from '#agent';
-import { parseChunk } from './chunk.js';
-import { failureOf } from './failures.js';
-import { lowerReserve } from './overflow.js';
-import { learnFrom } from './quirks.js';
+import { parseChunk } from './chat/chunk.js';
+import { classifyFailure } from './failures.js';
+import { lowerOutputLimit } from './overflow.js';
+import { learnQuirk } from './quirks.js';
 
 test.each([
   [
@@ -40,7 +40,7 @@ test.each([
   ['The input token count (5000) exceeds the maximum number of tokens allowed (4096).', 4096, 5000],
   ['litellm.ContextWindowExceededError', undefined, undefined],
 ])('an overflow: %s', (message, windowTokens, promptTokens) => {
-  const error = failureOf('No', 502, JSON.stringify({ error: { message } }));
+  const error = classifyFailure('No', 502, JSON.stringify({ error: { message } }));
   expect(error).toBeInstanceOf(OverflowError);
   expect(error.counts).toEqual({ windowTokens, promptTokens });
 });
@@ -52,7 +52,7 @@ test.each([
   [500, { windowTokens: 4096 }, undefined],
   [4096, {}, undefined],
 ])('a reserve of %i with %j becomes %s', (reserve, counts, lowered) => {
-  expect(lowerReserve(reserve, counts, 1000)).toBe(lowered);
+  expect(lowerOutputLimit(reserve, counts, 1000)).toBe(lowered);
 });
 
 test.each([
@@ -66,7 +66,7 @@ test.each([
   [500, 'tools param requires --jinja flag', /--jinja.*tool_protocol: text/, false],
   [400, '"auto" tool choice requires --enable-auto-tool-choice', /--enable.*tool_protocol/, false],
 ])('%i %s', (status, body, message, retryable) => {
-  expect(failureOf('No', status, body)).toMatchObject({
+  expect(classifyFailure('No', status, body)).toMatchObject({
     message: expect.stringMatching(message),
     retryable,
   });
@@ -97,5 +97,5 @@ test.each([
   ['store must be a string', undefined],
   ['Unknown model restore', undefined],
 ])('what a refusal teaches: %s', (body, quirks) => {
-  expect(learnFrom(body, {}, { store: false, max_tokens: 9 })).toEqual(quirks);
+  expect(learnQuirk(body, {}, { store: false, max_tokens: 9 })).toEqual(quirks);
 });

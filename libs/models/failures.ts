@@ -10,8 +10,8 @@ const MAX_BODY_DEPTH = 64;
 const OUT_OF_CREDIT = /insufficient_quota/;
 const NO_TOOL_PARSER = /--enable-auto-tool-choice|requires --jinja|does not support tools/;
 
-/** A failure that the server put in words. */
-export class Refusal extends ModelError {
+/** The server answered with an error. Its `body` may tell how to change the request. */
+export class ServerError extends ModelError {
   constructor(
     message: string,
     retryable: boolean,
@@ -22,30 +22,35 @@ export class Refusal extends ModelError {
   }
 }
 
-export class EmptyReply extends ModelError {
-  /** `unread`: nothing shows that the model saw the prompt. */
+export class EmptyReplyError extends ModelError {
+  /** `unread` is true if nothing shows that the model saw the prompt. */
   constructor(readonly unread: boolean) {
     super('The model gave an empty reply.', true);
   }
 }
 
-/** The server's own words, on one line. */
+/** Gives the server's own message, on one line. */
 function describeErrorBody(body: string): string {
-  const words = nestsDeeperThan(body, MAX_BODY_DEPTH) ? undefined : wordsIn(parseJson(body));
+  const words = nestsDeeperThan(body, MAX_BODY_DEPTH) ? undefined : findMessage(parseJson(body));
   return (words ?? body).replace(/\s+/g, ' ').trim().slice(0, MAX_DETAIL_CHARS) || '(no details)';
 }
 
-function wordsIn(value: unknown): string | undefined {
+function findMessage(value: unknown): string | undefined {
   if (typeof value === 'string') return value;
   const fields = JsonObject.safeParse(Array.isArray(value) ? value[0] : value).data;
   if (!fields) return undefined;
   // OpenRouter keeps the words of the provider behind it in `metadata.raw`.
   const parts = [fields.error, fields.message, fields.detail, fields.metadata, fields.raw];
-  return parts.map(wordsIn).filter(Boolean).join(': ') || undefined;
+  return parts.map(findMessage).filter(Boolean).join(': ') || undefined;
 }
 
-/** What an error body means. `lead` opens the message. */
-export function failureOf(lead: string, status: number, body: string, waitMs?: number): ModelError {
+/** Turns an error body into the right kind of error, whose message starts with `lead`. */
+export function classifyFailure(
+  lead: string,
+  status: number,
+  body: string,
+  waitMs?: number,
+): ModelError {
   const message = `${lead}: ${describeErrorBody(body)}`;
   const overflow = status === 429 ? undefined : readOverflow(body);
   if (overflow) return new OverflowError(message, overflow);
@@ -53,8 +58,8 @@ export function failureOf(lead: string, status: number, body: string, waitMs?: n
     const remedy = 'Turn on tool calling in the server, or give this model `tool_protocol: text`.';
     return new ModelError(`${message} (${remedy})`, false);
   }
-  const passing = status === 408 || status === 429 || status >= 500;
-  return new Refusal(message, passing && !OUT_OF_CREDIT.test(body), body, waitMs);
+  const isTemporary = status === 408 || status === 429 || status >= 500;
+  return new ServerError(message, isTemporary && !OUT_OF_CREDIT.test(body), body, waitMs);
 }
 
 export function toModelError(error: unknown): ModelError {
@@ -63,7 +68,7 @@ export function toModelError(error: unknown): ModelError {
     const { status, headers } = error;
     const body = typeof error.error === 'string' ? error.error : '';
     const wait = retryAfterMs(headers.get('retry-after'));
-    return failureOf(`The model server answered ${status}`, status, body, wait);
+    return classifyFailure(`The model server answered ${status}`, status, body, wait);
   }
   return new ModelError(`The connection to the model server failed: ${rootCause(error)}`, true);
 }

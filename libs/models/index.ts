@@ -1,13 +1,6 @@
-export {
-  type Catalog,
-  entryOf,
-  fallbacksOf,
-  type ModelEntry,
-  type ProviderEntry,
-} from './catalog.js';
-export { transcribe } from './transcribe.js';
+export { type Catalog, entryOf, fallbacksOf } from './catalog.js';
 export type { ListedModel } from './listing.js';
-export { connectModels, type Models, type ModelsOptions } from './models.js';
-
-export type { AttemptReport } from './server.js';
+export { connectModels, type Models } from './models.js';
 export type { RetryPolicy } from './retry.js';
+export type { AttemptReport, ModelsOptions } from './server.js';
+export { transcribe } from './transcribe.js';

@@ -1,13 +1,15 @@
+import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
-import { Cache } from './cache.js';
 
+/** Callers choose model names, so whatever is kept by name needs a limit. */
+export const MAX_CACHED_MODELS = 256;
 const FOUND_MS = 10 * 60_000;
 const MISSING_MS = 30_000;
 
 const word = z.string().optional().catch(undefined);
 const tokens = z.int().positive().optional().catch(undefined);
 
-const Entry = z.object({
+const ModelInfo = z.object({
   id: z.string(),
   aliases: z.array(z.string()).optional().catch(undefined),
   status: word,
@@ -20,59 +22,57 @@ const Entry = z.object({
   context_window: tokens, // Groq
   meta: z.object({ n_ctx: tokens }).optional().catch(undefined), // llama.cpp
 });
-type Entry = z.infer<typeof Entry>;
-export type ListedModel = Pick<Entry, 'id' | 'aliases' | 'status' | 'type'>;
+type ModelInfo = z.infer<typeof ModelInfo>;
+export type ListedModel = Pick<ModelInfo, 'id' | 'aliases' | 'status' | 'type'>;
 
-const List = z.object({ data: z.array(Entry) });
+const List = z.object({ data: z.array(ModelInfo) });
 const LlamaProps = z.object({ default_generation_settings: z.object({ n_ctx: tokens }) });
 const OllamaLoaded = z.object({
   models: z.array(z.object({ name: z.string(), context_length: tokens })),
 });
 
-export function parseList(body: unknown): Entry[] | undefined {
+export function parseList(body: unknown): ModelInfo[] | undefined {
   return List.safeParse(body).data?.data;
 }
 
-/** What a server says of its models. Neither question ever rejects. */
+/** What a server says of its models. Both methods give nothing when the server fails. */
 export interface Listing {
   list(): Promise<ListedModel[] | undefined>;
-  windowOf(id: string): Promise<number | undefined>;
+  findWindow(id: string): Promise<number | undefined>;
 }
 
 /** `get` takes a path relative to the provider's URL. */
 export function createListing(get: (path: string) => Promise<unknown>): Listing {
   const entries = cached(async (path) => parseList(await get(path)));
-  const windowOf = cached(async (id) => {
-    const entry = findEntry((await entries('models')) ?? [], id);
+  const findWindow = cached(async (id) => {
+    const entry = findListed((await entries('models')) ?? [], id);
     return entry && (listedWindow(entry) ?? (await askWindow(entry, get)));
   });
   return {
-    windowOf,
-    list: async () =>
-      (await entries('models'))?.map(({ id, aliases, status, type }) => ({
-        id,
-        aliases,
-        status,
-        type,
-      })),
+    findWindow,
+    async list() {
+      const listed = await entries('models');
+      return listed?.map(({ id, aliases, status, type }) => ({ id, aliases, status, type }));
+    },
   };
 }
 
 type Lookup<T> = (key: string) => Promise<T | undefined>;
 
+/** Keeps each answer for a while, and a failure as a missing answer for a shorter while. */
 function cached<T>(look: Lookup<T>): Lookup<T> {
-  const answers = new Cache<Promise<T | undefined>>();
+  const answers = new LRUCache<string, Promise<T | undefined>>({ max: MAX_CACHED_MODELS });
   return async (key) => {
     const known = answers.get(key);
     if (known) return known;
     const answer = look(key).catch(() => undefined);
     answers.set(key, answer);
-    answers.set(key, answer, (await answer) === undefined ? MISSING_MS : FOUND_MS);
+    answers.set(key, answer, { ttl: (await answer) === undefined ? MISSING_MS : FOUND_MS });
     return answer;
   };
 }
 
-function findEntry(entries: Entry[], id: string): Entry | undefined {
+function findListed(entries: ModelInfo[], id: string): ModelInfo | undefined {
   // llama.cpp answers to any name with its one model.
   if (entries.length === 1 && entries[0]?.owned_by === 'llamacpp') return entries[0];
   const wanted = new Set([id.toLowerCase(), `${id.toLowerCase()}:latest`]);
@@ -81,7 +81,7 @@ function findEntry(entries: Entry[], id: string): Entry | undefined {
   );
 }
 
-function listedWindow(entry: Entry): number | undefined {
+function listedWindow(entry: ModelInfo): number | undefined {
   return (
     entry.max_model_len ??
     entry.loaded_context_length ??
@@ -92,9 +92,9 @@ function listedWindow(entry: Entry): number | undefined {
   );
 }
 
-/** Local servers load a model with less than it was trained for, and say so on their own routes. */
+/** Local servers may load a model with a smaller window, which only their own routes report. */
 async function askWindow(
-  { id, owned_by: owner }: Entry,
+  { id, owned_by: owner }: ModelInfo,
   get: (path: string) => Promise<unknown>,
 ): Promise<number | undefined> {
   if (owner === 'llamacpp') {
@@ -102,7 +102,7 @@ async function askWindow(
     return LlamaProps.parse(props).default_generation_settings.n_ctx;
   }
   if (owner === 'organization_owner') {
-    return findEntry(parseList(await get('../api/v0/models')) ?? [], id)?.loaded_context_length;
+    return findListed(parseList(await get('../api/v0/models')) ?? [], id)?.loaded_context_length;
   }
   if (owner === 'library' || /^[^:]+:[^:]+$/.test(id)) {
     const { models } = OllamaLoaded.parse(await get('../api/ps'));

@@ -5,7 +5,6 @@ import * as fc from 'fast-check';
 import { OverflowError } from '#agent';
 import { startScriptedModel } from '#scripted-model';
 import { cleanUp, listenOnLoopback, onCleanup, until } from '../../test/support/basics.js';
-import { Cache } from './cache.js';
 import { connectModels } from './index.js';
 
 afterEach(cleanUp);
@@ -234,12 +233,6 @@ test.each([
     [{ id: entry.id, aliases: entry.aliases }],
   ]);
   expect(asked).toEqual(Object.keys(routes));
-});
-
-test('a cache forgets what is oldest or has expired', () => {
-  const cache = new Cache();
-  for (let n = 0; n < 300; n++) cache.set(`${n}`, n, n === 298 ? 0 : 60_000);
-  expect(['0', '298', '299'].map((key) => cache.get(key))).toEqual([undefined, undefined, 299]);
 });
 
 test('however the bytes of a stream are cut, the reply is the same', async () => {

@@ -3,18 +3,16 @@ import { unlessAborted } from '#base';
 import { askModel, type Target } from './ask.js';
 import { type Catalog, DEFAULT_PROVIDER, entryOf, fallbacksOf } from './catalog.js';
 import type { ListedModel } from './listing.js';
-import { Server, type ServerOptions } from './server.js';
+import { ModelServer, type ModelsOptions } from './server.js';
 
-const USUAL_WINDOW_TOKENS = 32_768;
-
-export type ModelsOptions = ServerOptions;
+const DEFAULT_WINDOW_TOKENS = 32_768;
 
 export interface Models extends Model {
   /** Calls in flight end with the catalog that they began with. */
   update(catalog: Catalog): void;
   /** The configured model, or else the only one that the provider `default` lists. */
   defaultModel(signal?: AbortSignal): Promise<string>;
-  /** The same, if it is known yet. */
+  /** The default model, if it is known without asking a server. */
   knownDefault(): string | undefined;
   windowOf(model: string, signal?: AbortSignal): Promise<number>;
   /** What the model's provider lists, if it answers. */
@@ -24,18 +22,18 @@ export interface Models extends Model {
 
 export function connectModels(first: Catalog, options: ModelsOptions): Models {
   let catalog = first;
-  let servers = new Map<string, Server>();
-  const open = new Set<Server>();
+  let servers = new Map<string, ModelServer>();
+  const open = new Set<ModelServer>();
   const inFlight = new Set<Promise<unknown>>();
 
   function update(next: Catalog): void {
     const before = servers;
     catalog = next;
     servers = new Map();
-    for (const [name, entry] of Object.entries(next.providers)) {
+    for (const [name, config] of Object.entries(next.providers)) {
       const known = before.get(name);
-      const server = known?.serves(entry) ? known : new Server(entry, options);
-      server.slots.resize(entry.maxConcurrent);
+      const server = known?.serves(config) ? known : new ModelServer(config, options);
+      server.queue.concurrency = config.maxConcurrent ?? Infinity;
       servers.set(name, server);
       open.add(server);
     }
@@ -43,7 +41,7 @@ export function connectModels(first: Catalog, options: ModelsOptions): Models {
     void Promise.allSettled(inFlight).then(() => close(retired.map(([, server]) => server)));
   }
 
-  async function close(some: Server[]): Promise<void> {
+  async function close(some: ModelServer[]): Promise<void> {
     await Promise.all(some.filter((server) => open.delete(server)).map((server) => server.close()));
   }
 
@@ -52,14 +50,14 @@ export function connectModels(first: Catalog, options: ModelsOptions): Models {
     return call.finally(() => inFlight.delete(call));
   }
 
-  function targetOf(name: string): Target | undefined {
-    const entry = entryOf(catalog, name);
-    const server = servers.get(entry.provider);
-    return server && { name, entry, server };
+  function findTarget(name: string): Target | undefined {
+    const config = entryOf(catalog, name);
+    const server = servers.get(config.provider);
+    return server && { name, config, server };
   }
 
   function requireTarget(name: string): Target {
-    const target = targetOf(name);
+    const target = findTarget(name);
     if (target) return target;
     const { provider } = entryOf(catalog, name);
     throw new ModelError(
@@ -70,7 +68,7 @@ export function connectModels(first: Catalog, options: ModelsOptions): Models {
 
   const reply: Model['reply'] = async (request, listener, signal) => {
     let target = requireTarget(request.model);
-    const rest = fallbacksOf(catalog, request.model).flatMap((name) => targetOf(name) ?? []);
+    const rest = fallbacksOf(catalog, request.model).flatMap((name) => findTarget(name) ?? []);
     for (;;) {
       try {
         return await askModel(target, request, listener, signal);
@@ -99,16 +97,16 @@ export function connectModels(first: Catalog, options: ModelsOptions): Models {
     },
     knownDefault: () => catalog.defaultModel ?? servers.get(DEFAULT_PROVIDER)?.onlyModel,
     async windowOf(model, signal) {
-      const { entry, server } = requireTarget(model);
+      const { config, server } = requireTarget(model);
       const stated =
-        entry.contextTokens ??
+        config.contextTokens ??
         catalog.contextTokens ??
-        (await unlessAborted(tracked(server.listing.windowOf(entry.id)), signal));
-      const revealed = server.revealedWindows.get(entry.id);
-      return Math.min(stated ?? revealed ?? USUAL_WINDOW_TOKENS, revealed ?? Infinity);
+        (await unlessAborted(tracked(server.listing.findWindow(config.id)), signal));
+      const revealed = server.revealedWindows.get(config.id);
+      return Math.min(stated ?? revealed ?? DEFAULT_WINDOW_TOKENS, revealed ?? Infinity);
     },
     async listOf(model, signal) {
-      const server = targetOf(model)?.server;
+      const server = findTarget(model)?.server;
       return server && unlessAborted(tracked(server.listing.list()), signal);
     },
     close: () => close([...open]),

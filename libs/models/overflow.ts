@@ -1,6 +1,6 @@
 import type { OverflowError } from '#agent';
 
-export type OverflowCounts = OverflowError['counts'];
+type OverflowCounts = OverflowError['counts'];
 
 /** Less room than this for the answer is not worth asking for. */
 const LEAST_OUTPUT_TOKENS = 256;
@@ -27,7 +27,7 @@ const PROMPT = [
   /(?:request|token count|prompt) \((?:length )?(\d+)/i,
 ];
 
-/** The counts in an error body that reports an overflow. Undefined for any other body. */
+/** Reads the token counts from an error body that reports an overflow. Other bodies give nothing. */
 export function readOverflow(body: string): OverflowCounts | undefined {
   if (!WORDINGS.some((wording) => wording.test(body))) return undefined;
   const count = (patterns: RegExp[]): number | undefined =>
@@ -35,9 +35,9 @@ export function readOverflow(body: string): OverflowCounts | undefined {
   return { windowTokens: count(WINDOW), promptTokens: count(PROMPT) };
 }
 
-/** A smaller output limit, if the limit is what made the request overflow. */
-export function lowerReserve(
-  reserve: number,
+/** Gives a smaller output limit, if the limit is what made the request overflow. */
+export function lowerOutputLimit(
+  limit: number,
   { windowTokens, promptTokens }: OverflowCounts,
   estimatedTokens: number,
 ): number | undefined {
@@ -45,5 +45,5 @@ export function lowerReserve(
   const room = windowTokens - (promptTokens ?? estimatedTokens);
   // Counts can leave out the tools, so only half of the room is claimed.
   const lowered = Math.floor(room / 2);
-  return room < reserve && lowered >= LEAST_OUTPUT_TOKENS ? lowered : undefined;
+  return room < limit && lowered >= LEAST_OUTPUT_TOKENS ? lowered : undefined;
 }

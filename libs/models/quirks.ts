@@ -10,12 +10,12 @@ export interface Quirks {
   /** Images stay on the tool results that they came with. */
   resultImages?: boolean;
   noStreamOptions?: boolean;
-  /** Nothing that another server attached to a reply may come back. */
+  /** The server refuses reasoning and signatures in earlier replies. */
   bareHistory?: boolean;
   needsReasoning?: boolean;
   needsSignatures?: boolean;
   outputField?: OutputField;
-  /** By name and value, so that one caller's bad value costs no other caller the option. */
+  /** These are kept by name and value, so that one caller's bad value does not ban the option. */
   refusedOptions?: string[];
 }
 
@@ -25,7 +25,7 @@ type OutputField = (typeof OUTPUT_FIELDS)[number];
 const UNKNOWN_FIELD =
   /extra_forbidden|extra (inputs|fields)|un(known|recognized|supported|expected)|not (supported|permitted|allowed)/i;
 
-/** A switch, and all that a refusal must say to set it. */
+/** Each row has a quirk, and the patterns that a server's error must all match to turn it on. */
 const SIGNS = [
   ['needsReasoning', /missing\W+reasoning_content|reasoning_content.{0,60}(passed back|missing)/i],
   ['needsSignatures', /missing a\W+thought_signature/i],
@@ -47,8 +47,8 @@ export function optionKey(name: string, value: unknown): string {
   return JSON.stringify([name, value]).slice(0, 200);
 }
 
-/** What a refusal teaches that is not known yet. `options` are the ones that were sent. */
-export function learnFrom(body: string, known: Quirks, options: JsonObject): Quirks | undefined {
+/** Adds the quirk that a server's error reveals, if it is new. `options` are those that were sent. */
+export function learnQuirk(body: string, known: Quirks, options: JsonObject): Quirks | undefined {
   for (const [quirk, ...signs] of SIGNS) {
     if (!known[quirk] && signs.every((sign) => sign.test(body))) return { ...known, [quirk]: true };
   }

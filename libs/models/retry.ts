@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ModelError } from '#agent';
-import { EmptyReply } from './failures.js';
+import { EmptyReplyError } from './failures.js';
 
 const MAX_ATTEMPTS = 4;
 const MAX_EMPTY_REPLIES = 2;
@@ -27,7 +27,7 @@ export async function withRetries<T>(
     } catch (error) {
       signal?.throwIfAborted();
       if (!(error instanceof ModelError) || !error.retryable) throw error;
-      if (error instanceof EmptyReply) empty++;
+      if (error instanceof EmptyReplyError) empty++;
       const backoff = firstDelayMs * 2 ** (attempts - 1) * (0.5 + Math.random());
       const wait = error.retryAfterMs ?? Math.min(backoff, LONGEST_WAIT_MS);
       if (attempts === most || empty === MAX_EMPTY_REPLIES || wait > LONGEST_WAIT_MS) {

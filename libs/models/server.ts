@@ -1,15 +1,17 @@
+import { LRUCache } from 'lru-cache';
+import PQueue from 'p-queue';
 import { ModelError, type Reply, type ReplyListener } from '#agent';
-import { type Attempt, attemptReply, type Patience } from './attempt.js';
-import { Cache } from './cache.js';
-import type { ProviderEntry } from './catalog.js';
+import type { ProviderConfig } from './catalog.js';
+import { type Attempt, attemptReply, type Timeouts } from './chat/attempt.js';
 import { createClient } from './client.js';
 import { toModelError } from './failures.js';
-import { createListing, type Listing, parseList } from './listing.js';
+import { createListing, type Listing, MAX_CACHED_MODELS, parseList } from './listing.js';
 import type { Quirks } from './quirks.js';
 import { withRetries } from './retry.js';
-import { Slots } from './waiting.js';
 
 const LIST_TIMEOUT_MS = 5000;
+/** A server may be restarted with a larger window. */
+const REVEALED_WINDOW_MS = 60 * 60_000;
 
 export interface AttemptReport {
   model: string;
@@ -17,33 +19,37 @@ export interface AttemptReport {
   firstTokenSeconds: number | undefined;
 }
 
-export interface ServerOptions extends Patience {
+export interface ModelsOptions extends Timeouts {
   onAttempt?: (report: AttemptReport) => void;
 }
 
 /** One provider: its connections, and what is known of its models by their ids. */
-export class Server {
-  readonly slots = new Slots();
-  readonly quirks = new Cache<Quirks>();
-  readonly revealedWindows = new Cache<number>();
+export class ModelServer {
+  readonly queue = new PQueue();
+  readonly quirks = new LRUCache<string, Quirks>({ max: MAX_CACHED_MODELS });
+  /** The context windows that the server has named in its errors. */
+  readonly revealedWindows = new LRUCache<string, number>({
+    max: MAX_CACHED_MODELS,
+    ttl: REVEALED_WINDOW_MS,
+  });
   readonly listing: Listing = createListing((path) => this.get(path));
-  /** The only model that the server lists, once that was asked. */
+  /** The only model that the server lists, once `findOnlyModel` has found it. */
   onlyModel: string | undefined;
   private readonly client;
 
   constructor(
-    readonly entry: ProviderEntry,
-    private readonly options: ServerOptions,
+    readonly config: ProviderConfig,
+    private readonly options: ModelsOptions,
   ) {
-    this.client = createClient(entry.url, entry.key);
+    this.client = createClient(config.url, config.key);
   }
 
-  serves({ url, key }: ProviderEntry): boolean {
-    return url === this.entry.url && key === this.entry.key;
+  serves({ url, key }: ProviderConfig): boolean {
+    return url === this.config.url && key === this.config.key;
   }
 
   attempt(attempt: Attempt, listener: ReplyListener, signal: AbortSignal): Promise<Reply> {
-    return this.slots.run(async () => {
+    const send = async (): Promise<Reply> => {
       const began = performance.now();
       const report: AttemptReport = {
         model: attempt.name,
@@ -54,15 +60,16 @@ export class Server {
         report.firstTokenSeconds = (performance.now() - began) / 1000;
       };
       try {
-        const heard = { ...listener, onFirstToken };
-        return await attemptReply(this.client.openai, attempt, heard, this.options, signal);
+        const timed = { ...listener, onFirstToken };
+        return await attemptReply(this.client.openai, attempt, timed, this.options, signal);
       } catch (error) {
         report.outcome = signal.aborted ? 'aborted' : 'error';
-        throw this.explain(error);
+        throw this.toSafeError(error);
       } finally {
         this.options.onAttempt?.(report);
       }
-    }, signal);
+    };
+    return this.queue.add(send, { signal });
   }
 
   async findOnlyModel(signal: AbortSignal | undefined): Promise<string> {
@@ -71,7 +78,7 @@ export class Server {
       () => this.get('models', signal),
       signal,
       undefined,
-      this.entry.retry,
+      this.config.retry,
     );
     const names = parseList(body)?.map(({ id }) => id) ?? [];
     if (names[0] !== undefined && names.length === 1) return (this.onlyModel = names[0]);
@@ -91,14 +98,14 @@ export class Server {
     try {
       return await this.client.getJson(path, LIST_TIMEOUT_MS, signal);
     } catch (error) {
-      throw this.explain(error);
+      throw this.toSafeError(error);
     }
   }
 
   /** Servers quote a wrong key back, and the message goes to callers. */
-  private explain(error: unknown): ModelError {
+  private toSafeError(error: unknown): ModelError {
     const failed = toModelError(error);
-    if (this.entry.key) failed.message = failed.message.replaceAll(this.entry.key, '[model key]');
+    if (this.config.key) failed.message = failed.message.replaceAll(this.config.key, '[model key]');
     return failed;
   }
 }

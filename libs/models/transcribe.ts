@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { parseJson } from '#base';
-import { createClient, readSome } from './client.js';
+import { createClient, readText } from './client.js';
 import { toModelError } from './failures.js';
 
 const LIMIT_SECONDS = 600;
@@ -42,7 +42,7 @@ export async function transcribe(
   try {
     const request = { headers, body, signal: AbortSignal.any([signal, late]) };
     const response = await client.openai.post('/audio/transcriptions', request).asResponse();
-    answer = await readSome(response, MAX_REPLY_CHARS);
+    answer = await readText(response, MAX_REPLY_CHARS);
   } catch (error) {
     signal.throwIfAborted();
     if (!late.aborted) throw toModelError(error);

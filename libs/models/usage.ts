@@ -1,6 +1,6 @@
 import type { Message, ModelRequest, Reply } from '#agent';
 import { roundUsd, type Usage } from '#protocol';
-import type { ModelEntry } from './catalog.js';
+import type { ModelConfig } from './catalog.js';
 
 const CHARS_PER_TOKEN = 4;
 /** Below this, a prompt fits any window and the estimate is mostly noise. */
@@ -9,10 +9,10 @@ const LEAST_TRUNCATED_TOKENS = 4096;
 /** Leaves out images and reasoning, which servers count in very different ways. */
 export function estimatePrompt({ instructions, tools, messages }: ModelRequest): number {
   const fixed = instructions.length + JSON.stringify(tools).length;
-  return toTokens(messages.reduce((sum, message) => sum + charsOf(message), fixed));
+  return toTokens(messages.reduce((sum, message) => sum + countChars(message), fixed));
 }
 
-function charsOf(message: Message): number {
+function countChars(message: Message): number {
   const calls = message.role === 'assistant' ? (message.tool_calls ?? []) : [];
   const text = message.content?.length ?? 0;
   return calls.reduce((sum, call) => sum + call.function.arguments.length, text);
@@ -22,8 +22,11 @@ function toTokens(chars: number): number {
   return Math.ceil(chars / CHARS_PER_TOKEN);
 }
 
-/** The server's counts, with an estimate for each that it left out. */
-export function usageOf({ usage, text, calls, reasoning }: Reply, promptEstimate: number): Usage {
+/** Gives the server's counts, with an estimate for each that it left out. */
+export function completeUsage(
+  { usage, text, calls, reasoning }: Reply,
+  promptEstimate: number,
+): Usage {
   const written = [
     text,
     reasoning?.reasoning_content,
@@ -37,11 +40,11 @@ export function usageOf({ usage, text, calls, reasoning }: Reply, promptEstimate
 }
 
 /** Whether the server read so little of a long prompt that it must have cut it. */
-export function looksCut(countedTokens: number, promptEstimate: number): boolean {
+export function looksTruncated(countedTokens: number, promptEstimate: number): boolean {
   return promptEstimate > LEAST_TRUNCATED_TOKENS && countedTokens < promptEstimate / 2;
 }
 
-export function costOf(usage: Usage, { price }: ModelEntry): number | null {
+export function computeCost(usage: Usage, { price }: ModelConfig): number | null {
   if (!price) return null;
   const { input, cached_input = input, output } = price;
   const cached = Math.min(usage.cached_input_tokens, usage.input_tokens);

@@ -1,9 +1,9 @@
 import { afterAll, describe, expect, test } from '@jest/globals';
 import { z } from 'zod';
-import { cleanUp } from '../../../test/support/basics.js';
+import { cleanUp, PROJECT } from '../../../test/support/basics.js';
+import { runSync } from '../../../test/support/process.js';
 import { startSite } from '../../../test/support/web.js';
-import { checkSchema, validate } from './index.js';
-import { Threads } from './threads.js';
+import { checkInThread, checkSchema, validate } from './check.js';
 
 afterAll(cleanUp);
 
@@ -81,6 +81,14 @@ test('more checks than threads each get their own answer', async () => {
 });
 
 test('a check that would never end is stopped', async () => {
-  const question = { schema: '{"pattern":"^(a+)+$"}', value: `"${'a'.repeat(60)}!"` };
-  expect(await new Threads(200).ask(question)).toMatch(/takes over 0.2 seconds/);
+  const check = { schema: '{"pattern":"^(a+)+$"}', value: `"${'a'.repeat(60)}!"` };
+  expect(await checkInThread({ ...check, timeoutMs: 200 })).toMatch(/takes over 0.2 seconds/);
+  expect(await validate({ type: 'string' }, 'a')).toBeUndefined();
+});
+
+test('an idle thread does not keep a process from ending', () => {
+  const script = `import { validate } from '#models/schema';
+    process.stdout.write(await validate({ type: 'string' }, 1, 'arguments'));`;
+  const outcome = runSync([process.execPath, '--input-type=module', '-e', script], PROJECT);
+  expect(outcome).toMatchObject({ code: 0, stdout: 'arguments must be string' });
 });

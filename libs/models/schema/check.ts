@@ -1,32 +1,66 @@
-import { Threads } from './threads.js';
+import { createRequire } from 'node:module';
+import type { Tinypool } from 'tinypool';
+import { codeOf } from '#base';
+import { describeCostlySchema } from '../prompts.js';
+import type { Check } from './thread.js';
 
 const MAX_SCHEMA_CHARS = 128 * 1024;
 /** An ordinary check takes a thousandth of this, so a busy machine does not fail one. */
-const DEADLINE_MS = 10_000;
+const TIMEOUT_MS = 10_000;
+const MAX_THREADS = 4;
+const HEAP_MB = 256;
+const IDLE_MS = 30_000;
 
-const threads = new Threads(DEADLINE_MS);
+let pool: Promise<Tinypool> | undefined;
 
-/** Why a JSON Schema cannot be used, if it cannot. */
+/** Says why a JSON Schema cannot be used, or nothing if it can. */
 export async function checkSchema(schema: unknown): Promise<string | undefined> {
-  const text = jsonOf(schema);
+  const text = toJson(schema);
   if (text === undefined) return 'The schema is nested too deeply.';
   if (text.length > MAX_SCHEMA_CHARS) return `The schema is over ${MAX_SCHEMA_CHARS} characters.`;
-  return threads.ask({ schema: text });
+  return checkInThread({ schema: text, timeoutMs: TIMEOUT_MS });
 }
 
-/** Where a value misses a schema that `checkSchema` took, one line each, in words for a model. */
+/** Says where a value fails a schema that `checkSchema` accepted, one line each, for a model. */
 export async function validate(
   schema: unknown,
   value: unknown,
   name = 'result',
 ): Promise<string | undefined> {
   if (value === undefined) return `${name} is missing`;
-  const text = jsonOf(value);
+  const text = toJson(value);
   if (text === undefined) return `${name} is nested too deeply`;
-  return threads.ask({ schema: JSON.stringify(schema), value: text, name });
+  return checkInThread({
+    schema: JSON.stringify(schema),
+    value: text,
+    name,
+    timeoutMs: TIMEOUT_MS,
+  });
 }
 
-function jsonOf(value: unknown): string | undefined {
+export async function checkInThread(check: Check): Promise<string | undefined> {
+  try {
+    const problem: unknown = await (await (pool ??= startPool())).run(check);
+    return typeof problem === 'string' ? problem : undefined;
+  } catch (error) {
+    if (codeOf(error) !== 'ERR_WORKER_OUT_OF_MEMORY') throw error;
+    return describeCostlySchema(`${HEAP_MB} MB`);
+  }
+}
+
+async function startPool(): Promise<Tinypool> {
+  const { Tinypool } = await import('tinypool');
+  return new Tinypool({
+    filename: createRequire(import.meta.url).resolve('#models/schema/thread'),
+    minThreads: 0,
+    maxThreads: MAX_THREADS,
+    idleTimeout: IDLE_MS,
+    execArgv: [],
+    resourceLimits: { maxOldGenerationSizeMb: HEAP_MB },
+  });
+}
+
+function toJson(value: unknown): string | undefined {
   try {
     return JSON.stringify(value ?? null);
   } catch {

@@ -3,7 +3,7 @@ import type { JsonObject } from '#protocol';
 
 const MAX_DEPTH = 16;
 const MAX_PARTS = 2000;
-/** References can have one long list read thousands of times. */
+/** Through references, a small schema can make the walk read one long list thousands of times. */
 const MAX_READ_CHARS = 1_000_000;
 const MAX_SCHEMA_CHARS = 32_000;
 const MAX_DESCRIPTION_CHARS = 1000;
@@ -29,8 +29,8 @@ interface Walk {
 }
 
 /**
- * A tool's input schema in the subset that model servers agree on, since one that they refuse
- * fails every request. Whoever runs the tool still checks its arguments. Throws why there is none.
+ * Reduces a tool's input schema to the subset that model servers agree on, since a schema that they
+ * refuse fails every request. It throws if that cannot be done. The tool still checks its arguments.
  */
 export function portableSchema(given: unknown): JsonObject {
   const root = given ?? {};
@@ -91,7 +91,7 @@ function convertWhole(root: JsonObject): Schema {
   return convert(root, { root, partsLeft: MAX_PARTS, charsLeft: MAX_READ_CHARS }, ['#'], 0);
 }
 
-function charge(node: JsonObject, walk: Walk): void {
+function countRead(node: JsonObject, walk: Walk): void {
   const read = [node.enum, node.const, node.default, node.required, node.type, node.description];
   walk.charsLeft -= JSON.stringify(read).length;
   if (walk.charsLeft < 0) throw tooLarge();
@@ -101,13 +101,13 @@ function charge(node: JsonObject, walk: Walk): void {
 function convert(node: unknown, walk: Walk, inside: string[], depth: number): Schema {
   if (--walk.partsLeft < 0) throw tooLarge();
   if (!isObject(node) || depth > MAX_DEPTH) return {};
-  charge(node, walk);
+  countRead(node, walk);
   const child = (value: unknown): Schema => convert(value, walk, inside, depth + 1);
 
-  const bases = listOf(node.allOf).map(child);
+  const bases = asArray(node.allOf).map(child);
   if (typeof node.$ref === 'string') {
     const target = resolve(node.$ref, walk.root);
-    charge(target, walk);
+    countRead(target, walk);
     bases.push(
       inside.includes(node.$ref)
         ? plainKeywords(target)
@@ -120,16 +120,16 @@ function convert(node: unknown, walk: Walk, inside: string[], depth: number): Sc
       Object.entries(node.properties).map(([name, field]) => [name, child(field)]),
     );
   }
-  own.required = listOf(node.required).filter((name) => typeof name === 'string');
+  own.required = asArray(node.required).filter((name) => typeof name === 'string');
   const extra = node.additionalProperties;
   if (extra === true || isObject(extra)) own.additionalProperties = extra === true || child(extra);
-  const items = [...listOf(node.prefixItems), ...[node.items].flat()].filter(isObject).map(child);
+  const items = [...asArray(node.prefixItems), ...[node.items].flat()].filter(isObject).map(child);
   if (items.length > 0) own.items = items.length === 1 ? items[0] : { anyOf: items };
-  const types = Array.isArray(node.type) ? listOf(node.type) : [];
+  const types = Array.isArray(node.type) ? asArray(node.type) : [];
   const options = types.map((type) =>
     type === 'null' ? { type } : { ...node, type, description: undefined, default: undefined },
   );
-  const alternatives = [...listOf(node.anyOf), ...listOf(node.oneOf)];
+  const alternatives = [...asArray(node.anyOf), ...asArray(node.oneOf)];
   if (alternatives.length > 0) own.anyOf = alternatives.map(child);
   else if (types.length === 1) return child({ ...node, type: types[0] });
   else if (types.length > 1) {
@@ -144,7 +144,7 @@ function plainKeywords(node: JsonObject): Schema {
   const schema: Schema = {};
   const type = typeof node.type === 'string' ? node.type.toLowerCase() : '';
   if (TYPES.has(type)) schema.type = type;
-  const values = ('const' in node ? [node.const] : listOf(node.enum)).filter(isScalar);
+  const values = ('const' in node ? [node.const] : asArray(node.enum)).filter(isScalar);
   if (values.length > 0) schema.enum = values;
   if (isScalar(node.default)) schema.default = node.default;
   for (const bound of ['minimum', 'maximum', ...LENGTH_BOUNDS]) {
@@ -203,6 +203,6 @@ function isScalar(value: unknown): value is string | number | boolean {
   return ['string', 'number', 'boolean'].includes(typeof value);
 }
 
-function listOf(value: unknown): unknown[] {
+function asArray(value: unknown): unknown[] {
   return Array.isArray(value) ? value : [];
 }

@@ -7,9 +7,9 @@ export interface ShortForm {
   tool: string;
   /** The line in the help. A form without one is understood but not taught. */
   help?: string;
-  /** Undefined if the text is not in this form. */
+  /** Gives nothing if the text is not in this form. */
   read(text: string): JsonObject | undefined;
-  /** The text that `read` would take these arguments from, at best. */
+  /** The reverse of `read`. It may lose arguments that the form cannot express. */
   write(input: JsonObject): string;
 }
 
@@ -17,12 +17,12 @@ type Codec = Pick<ShortForm, 'read' | 'write'>;
 
 const NOTHING: Codec = { read: () => ({}), write: () => '' };
 
-function textOf(value: unknown): string {
+function toText(value: unknown): string {
   return typeof value === 'string' || typeof value === 'number' ? String(value) : '';
 }
 
 function single(key: string): Codec {
-  return { read: (text) => ({ [key]: text.trim() }), write: (input) => textOf(input[key]) };
+  return { read: (text) => ({ [key]: text.trim() }), write: (input) => toText(input[key]) };
 }
 
 const PATH_AND_CONTENT: Codec = {
@@ -30,7 +30,7 @@ const PATH_AND_CONTENT: Codec = {
     const at = text.indexOf('|');
     return at < 0 ? undefined : { path: text.slice(0, at).trim(), content: text.slice(at + 1) };
   },
-  write: ({ path, content }) => `${textOf(path)}|${textOf(content)}`,
+  write: ({ path, content }) => `${toText(path)}|${toText(content)}`,
 };
 
 const OPERANDS = new Map([
@@ -57,8 +57,8 @@ const LINE_EDIT: Codec = {
     return { path: path.trim(), op, ...Object.fromEntries(operands) };
   },
   write: (input) =>
-    ['path', 'op', ...(OPERANDS.get(textOf(input.op)) ?? [])]
-      .map((key) => textOf(input[key]).replace(/[\\|]/g, '\\$&'))
+    ['path', 'op', ...(OPERANDS.get(toText(input.op)) ?? [])]
+      .map((key) => toText(input[key]).replace(/[\\|]/g, '\\$&'))
       .join('|'),
 };
 
@@ -81,7 +81,7 @@ const SEED: Codec = {
 
 const SESSIONS: Codec = {
   read: (text) => ({ sessions: text.match(/[^\s,]+/g) ?? [] }),
-  write: ({ sessions }) => (Array.isArray(sessions) ? sessions.map(textOf).join(',') : ''),
+  write: ({ sessions }) => (Array.isArray(sessions) ? sessions.map(toText).join(',') : ''),
 };
 
 export const SHORT_FORMS: ShortForm[] = [

@@ -1,16 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { MessageCall } from '#agent';
-import { type FoundCall, parseObject } from '../finish-call.js';
-import type { Reading } from '../leaked-calls.js';
+import { CALL_DEFECTS } from '../prompts.js';
+import { parseObject, type RawCall, type TextAndCalls } from '../reply/calls.js';
 import { SHORT_FORMS } from './short-forms.js';
 
 export const OUTPUT_TAG = '<system_output>';
 export const TAG_MARKERS = ['<tool>', '<cs>', OUTPUT_TAG];
 
 /** Takes the calls out of a reply: every `<tool>` in order, then every `<cs>`. */
-export function readTags(reply: string): Reading {
-  const tools: FoundCall[] = [];
-  const commands: FoundCall[] = [];
+export function readTags(reply: string): TextAndCalls {
+  const tools: RawCall[] = [];
+  const commands: RawCall[] = [];
   const openers = /<(tool|cs)>(?=\s*[\w-])|<system_output>/g;
   let text = '';
   let from = 0;
@@ -28,7 +28,7 @@ export function readTags(reply: string): Reading {
     const content = reply.slice(openers.lastIndex, end < 0 ? undefined : end);
     if (end < 0 && !/^[\w-]+(:|\s*$)/.test(content)) break;
     const call = toCall(tag, content);
-    if (end < 0) call.defect = `Error: the call did not end with ${close}, so it was not run.`;
+    if (end < 0) call.defect = CALL_DEFECTS.unclosed(close);
     (tag === 'tool' ? tools : commands).push(call);
     text += reply.slice(from, match.index);
     from = openers.lastIndex = end < 0 ? reply.length : end + close.length;
@@ -36,7 +36,7 @@ export function readTags(reply: string): Reading {
   return { text: text + reply.slice(from, until), calls: [...tools, ...commands] };
 }
 
-function toCall(tag: string, content: string): FoundCall {
+function toCall(tag: string, content: string): RawCall {
   const [head = ''] = content.split(':', 1);
   const name = head.trim();
   const text = content.slice(head.length + 1);
@@ -45,18 +45,15 @@ function toCall(tag: string, content: string): FoundCall {
     SHORT_FORMS.find((one) => one.tool === name && one.help);
   const call = { id: '', name: form?.tool ?? name, arguments: '' };
   if (tag === 'cs' && !form) {
-    return { ...call, defect: `Error: there is no command ${JSON.stringify(name.slice(0, 100))}.` };
+    return { ...call, defect: CALL_DEFECTS.unknownCommand(name.slice(0, 100)) };
   }
   const plain = text.trim() ? { args: text } : {};
   const input = parseObject(text) ?? (form ? form.read(text) : plain);
   if (input) return { ...call, arguments: JSON.stringify(input) };
-  return {
-    ...call,
-    defect: `Error: the call was not run. Write it as <tool>${form?.help}</tool>.`,
-  };
+  return { ...call, defect: CALL_DEFECTS.wrongForm(form?.help) };
 }
 
-/** A stored call as the tag that reads back as that call, in a short form if one does. */
+/** Writes a stored call as a tag. It uses a short form if that reads back as the same call. */
 export function writeTag({ function: { name, arguments: json } }: MessageCall): string {
   const input = parseObject(json) ?? {};
   const tagged = (tag: string, head: string, text: string): string =>

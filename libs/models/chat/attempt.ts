@@ -1,17 +1,17 @@
 import { createParser } from 'eventsource-parser';
 import type OpenAI from 'openai';
 import { ModelError, type ModelRequest, type Reply, type ReplyListener } from '#agent';
-import { Draft, type Expected, MAX_REPLY_CHARS } from './assemble.js';
+import { readText, streamText } from '../client.js';
+import { EmptyReplyError } from '../failures.js';
+import type { Quirks } from '../quirks.js';
 import { parseChunk, throwIfFailure } from './chunk.js';
-import { readSome, textOf } from './client.js';
-import { EmptyReply } from './failures.js';
-import type { Quirks } from './quirks.js';
-import { requestBody } from './request-body.js';
+import { ReplyDraft, type ToolSetup, MAX_REPLY_CHARS } from './draft.js';
+import { buildRequestBody } from './request.js';
 
 /** How long a server gets to close its response after the reply is whole. */
-const LINGER_MS = 1000;
+const DRAIN_MS = 1000;
 
-export interface Patience {
+export interface Timeouts {
   firstTokenSeconds: number;
   idleSeconds: number;
 }
@@ -25,51 +25,54 @@ export interface Attempt {
   name: string;
   request: ModelRequest;
   quirks: Quirks;
-  expected: Expected;
+  toolSetup: ToolSetup;
 }
 
-/** One streamed request, read to a whole reply. */
+/** Sends one streamed request, and reads its whole reply. */
 export async function attemptReply(
   openai: OpenAI,
-  { name, request, quirks, expected }: Attempt,
+  { name, request, quirks, toolSetup }: Attempt,
   listener: AttemptListener,
-  patience: Patience,
+  timeouts: Timeouts,
   signal: AbortSignal,
 ): Promise<Reply> {
   const connection = new AbortController();
   const hangUp = (): void => connection.abort();
-  const silence = (seconds: number): NodeJS.Timeout =>
+  const failAfterSilence = (seconds: number): NodeJS.Timeout =>
     setTimeout(() => {
       connection.abort(new ModelError(`The model server sent nothing for ${seconds} s.`, true));
     }, seconds * 1000);
 
-  const draft = new Draft(expected, listener);
-  let timer = silence(patience.firstTokenSeconds);
+  const draft = new ReplyDraft(toolSetup, listener);
+  let timer = failAfterSilence(timeouts.firstTokenSeconds);
   signal.addEventListener('abort', hangUp);
   try {
     const response = await openai
-      .post('/chat/completions', { body: requestBody(request, quirks), signal: connection.signal })
+      .post('/chat/completions', {
+        body: buildRequestBody(request, quirks),
+        signal: connection.signal,
+      })
       .asResponse();
-    const events = eventData(response);
+    const events = readEvents(response);
     let next = await events.next();
     for (; !next.done && next.value !== '[DONE]'; next = await events.next()) {
       signal.throwIfAborted();
       const before = draft.size;
       draft.add(parseChunk(next.value));
-      // Comments and empty chunks show that the server lives, not that the model does.
+      // Comments and empty chunks come from the server, and do not show that the model works.
       if (draft.size === before) continue;
       if (before === 0) {
         listener.onFirstToken();
         clearTimeout(timer);
-        timer = silence(patience.idleSeconds);
+        timer = failAfterSilence(timeouts.idleSeconds);
       } else timer.refresh();
     }
     signal.throwIfAborted();
     if (next.done && !draft.finishReason) {
-      if (draft.size === 0) throw new EmptyReply(true);
+      if (draft.size === 0) throw new EmptyReplyError(true);
       throw new ModelError('The model server ended its stream in mid reply.', true);
     }
-    void linger(events, hangUp);
+    void drain(events, hangUp);
   } catch (error) {
     hangUp();
     throw connection.signal.reason instanceof ModelError ? connection.signal.reason : error;
@@ -81,10 +84,10 @@ export async function attemptReply(
 }
 
 /** The SDK's own reader hides `[DONE]`, and waits for a socket that some servers never close. */
-async function* eventData(response: Response): AsyncGenerator<string, void> {
+async function* readEvents(response: Response): AsyncGenerator<string, void> {
   const type = response.headers.get('content-type') ?? '';
   if (/^(text\/html|application\/json)/.test(type)) {
-    throwIfFailure(await readSome(response));
+    throwIfFailure(await readText(response));
     throw new ModelError(`The model server answered with ${type}, not with a stream.`, false);
   }
   const ready: string[] = [];
@@ -94,7 +97,7 @@ async function* eventData(response: Response): AsyncGenerator<string, void> {
     onError: ({ field, value }) => field === 'error' && ready.push(`{"error":${value}}`),
   });
   let unparsed = 0;
-  for await (const text of textOf(response)) {
+  for await (const text of streamText(response)) {
     parser.feed(text);
     unparsed = ready.length > 0 ? 0 : unparsed + text.length;
     if (unparsed > MAX_REPLY_CHARS) throw new ModelError('A chunk is over 64 MB.', false);
@@ -102,9 +105,9 @@ async function* eventData(response: Response): AsyncGenerator<string, void> {
   }
 }
 
-/** Reading to the end lets the next request use the same connection. */
-async function linger(rest: AsyncGenerator<string, void>, hangUp: () => void): Promise<void> {
-  const timer = setTimeout(hangUp, LINGER_MS).unref();
+/** TextAndCalls to the end lets the next request use the same connection. */
+async function drain(rest: AsyncGenerator<string, void>, hangUp: () => void): Promise<void> {
+  const timer = setTimeout(hangUp, DRAIN_MS).unref();
   const next = await rest.next().catch(() => undefined);
   clearTimeout(timer);
   if (!next?.done) hangUp();

@@ -1,27 +1,37 @@
 import type { ReplyCall, ToolSpec } from '#agent';
 import { nestsDeeperThan, parseJson } from '#base';
 import { JsonObject } from '#protocol';
-import { type CallDraft, MAX_NAME_CHARS } from './call-deltas.js';
+import { CALL_DEFECTS } from '../prompts.js';
 
+export const MAX_NAME_CHARS = 200;
 const MAX_ARGUMENT_DEPTH = 64;
 
-const CUT_OFF =
-  'Error: the arguments were cut off at the output limit, so the call was not run. Send less at a time.';
-const MALFORMED =
-  'Error: the arguments were not a valid JSON object, so the call was not run. Send it again.';
+/** A tool call as the model wrote it, with its arguments still as text. */
+export interface RawCall {
+  id: string;
+  name: string;
+  arguments: string;
+  extra_content?: JsonObject;
+  /** Why the call cannot be run, in words for the model. */
+  defect?: string;
+}
 
-/** A call with a `defect` is never run. */
-export type FoundCall = CallDraft & { defect?: string };
+/** A reply's text, without the calls that were found in it. */
+export interface TextAndCalls {
+  text: string;
+  calls: RawCall[];
+}
 
-/** `cut`: the server stopped at its output limit during this call. */
-export function finishCall(found: FoundCall, tools: ToolSpec[], cut: boolean): ReplyCall {
+/** Parses a call's arguments. `cut` says that the server hit its output limit during this call. */
+export function finishCall(found: RawCall, tools: ToolSpec[], cut: boolean): ReplyCall {
   const { id, extra_content } = found;
   const name = cleanName(found.name);
   const call = { id, name, ...(extra_content && { extra_content }) };
   const json = found.arguments.trim();
   const input = (json === '' && !cut) || json === 'null' ? {} : parseObject(json);
   if (!input || found.defect) {
-    return { ...call, arguments: {}, defect: cut ? CUT_OFF : (found.defect ?? MALFORMED) };
+    const defect = cut ? CALL_DEFECTS.cutOff : (found.defect ?? CALL_DEFECTS.malformed);
+    return { ...call, arguments: {}, defect };
   }
   const schema = tools.find((tool) => tool.name === name)?.parameters;
   return { ...call, arguments: unquoteFields(input, schema) };
@@ -37,7 +47,7 @@ function parseShallow(json: string): unknown {
   return nestsDeeperThan(json, MAX_ARGUMENT_DEPTH) ? undefined : parseJson(json);
 }
 
-/** Also takes an object that was encoded twice. */
+/** Parses a JSON object, also one that was encoded twice. */
 export function parseObject(json: string): JsonObject | undefined {
   const value = parseShallow(json);
   return asObject(typeof value === 'string' ? parseShallow(value) : value);
@@ -54,7 +64,7 @@ function unquoteFields(input: JsonObject, schema: JsonObject | undefined): JsonO
   );
 }
 
-/** Reads a string as JSON only where the schema takes no string, and takes what the string holds. */
+/** Models quote numbers and lists. Where the schema takes no string, a string is read as JSON. */
 function unquote(given: unknown, schema: JsonObject | undefined): unknown {
   if (!schema) return given;
   const choices = [schema, schema.anyOf, schema.oneOf].flat();
@@ -62,13 +72,13 @@ function unquote(given: unknown, schema: JsonObject | undefined): unknown {
   const inner =
     typeof given === 'string' && !types.includes('string') ? parseShallow(given) : undefined;
   const value =
-    inner !== undefined && typesOf(inner).some((type) => types.includes(type)) ? inner : given;
+    inner !== undefined && schemaTypes(inner).some((type) => types.includes(type)) ? inner : given;
   if (Array.isArray(value)) return value.map((item) => unquote(item, asObject(schema.items)));
   const fields = asObject(value);
   return fields ? unquoteFields(fields, schema) : value;
 }
 
-function typesOf(value: unknown): string[] {
+function schemaTypes(value: unknown): string[] {
   if (value === null) return ['null'];
   if (Array.isArray(value)) return ['array'];
   return Number.isInteger(value) ? ['integer', 'number'] : [typeof value];

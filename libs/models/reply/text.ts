@@ -1,5 +1,36 @@
+// Separates a reply's answer from its reasoning: exactly at the end, and provisionally as it streams.
 import type { ReplyListener } from '#agent';
-import { THINKING_TAGS } from './thinking.js';
+import { isQuoted } from './leaked-calls.js';
+
+const THINKING_TAGS = [
+  { open: '<think>', close: '</think>' },
+  { open: '[THINK]', close: '[/THINK]' },
+];
+
+/**
+ * Splits off the reasoning that opens a reply. Some templates put the opening tag in the prompt, so
+ * a closing tag alone counts too, unless the server has sent reasoning in a field of its own.
+ */
+export function splitThinking(
+  content: string,
+  sentApart: boolean,
+): { thought: string; answer: string } {
+  const start = content.trimStart();
+  const opened = THINKING_TAGS.find(({ open }) => start.startsWith(open));
+  if (opened) {
+    const [thought = '', ...rest] = start.slice(opened.open.length).split(opened.close);
+    return { thought, answer: rest.join(opened.close).trimStart() };
+  }
+  for (const { open, close } of sentApart ? [] : THINKING_TAGS) {
+    const at = content.indexOf(close);
+    const thought = content.slice(0, at);
+    const inCall =
+      thought.split(/<tool(?:_call)?>/).length > thought.split(/<\/tool(?:_call)?>/).length;
+    if (at < 0 || inCall || thought.includes(open) || isQuoted(thought)) continue;
+    return { thought, answer: content.slice(at + close.length).trimStart() };
+  }
+  return { thought: '', answer: content };
+}
 
 /**
  * Passes a reply's content on as it comes, and holds back what may turn out to be markup. It only
@@ -58,7 +89,7 @@ export class LiveText {
     }
   }
 
-  /** Shows the text before the first marker, or before what may begin one. True if one is whole. */
+  /** Shows the text before the first marker, or before what may begin one. Says whether one is whole. */
   private showUpTo(markers: string[], kind: 'thought' | 'answer'): boolean {
     const { pending } = this;
     for (const { index } of pending.matchAll(/[<[]/g)) {

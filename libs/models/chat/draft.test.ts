@@ -1,8 +1,8 @@
 import { describe, expect, test } from '@jest/globals';
 import * as fc from 'fast-check';
-import { Draft } from './assemble.js';
+import { writeTag } from '../text-protocol/tags.js';
 import { parseChunk } from './chunk.js';
-import { writeTag } from './text-protocol/tags.js';
+import { ReplyDraft } from './draft.js';
 
 const properties = {
   p: { type: 'integer' },
@@ -14,7 +14,7 @@ const TOOLS = [{ name: 'read', description: 'Reads.', parameters: { type: 'objec
 
 function assemble(deltas, toolProtocol = 'native', ...chunks) {
   const heard = { text: '', thought: '', warnings: [] };
-  const draft = new Draft(
+  const draft = new ReplyDraft(
     { tools: TOOLS, toolProtocol },
     {
       onText: (text) => (heard.text += text),

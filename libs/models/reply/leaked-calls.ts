@@ -1,30 +1,24 @@
 import type { ToolSpec } from '#agent';
-import { type FoundCall, parseObject } from './finish-call.js';
-import { isQuoted } from './quoting.js';
+import { CALL_DEFECTS } from '../prompts.js';
+import { parseObject, type RawCall, type TextAndCalls } from './calls.js';
 
 export const LEAK_MARKERS = ['<tool_call>', '<function='];
 
-/** Finding out whether a tag is quoted reads all the text before it. */
+/** Only so many tags are tried, because each try reads all the text before the tag. */
 const MAX_EXAMPLES = 32;
-const UNREADABLE =
-  'Error: this call was written as text and could not be run. Send it again as a tool call.';
+const UNREADABLE = CALL_DEFECTS.writtenAsText;
 
-export interface Reading {
-  text: string;
-  calls: FoundCall[];
-}
-
-/** Calls that the server's parser left in the text. Only those that end the reply, unquoted, count. */
-export function readLeakedCalls(text: string, tools: ToolSpec[]): Reading {
-  const isOffered = (call: FoundCall): boolean => tools.some(({ name }) => name === call.name);
-  const bare = text.trimStart().startsWith('{') ? jsonCall(text) : undefined;
+/** Finds calls that the server's parser left in the text, if they are unquoted and end the reply. */
+export function readLeakedCalls(text: string, tools: ToolSpec[]): TextAndCalls {
+  const isOffered = (call: RawCall): boolean => tools.some(({ name }) => name === call.name);
+  const bare = text.trimStart().startsWith('{') ? parseJsonCall(text) : undefined;
   if (bare) return isOffered(bare) ? { text: '', calls: [bare] } : { text, calls: [] };
 
   let examples = 0;
   for (const { index } of text.matchAll(/<tool_call>\s*[{<]|<function=/g)) {
     if (++examples > MAX_EXAMPLES) break;
     const before = text.slice(0, index);
-    const calls = isQuoted(before) ? undefined : callsToTheEnd(text.slice(index));
+    const calls = isQuoted(before) ? undefined : parseTrailingCalls(text.slice(index));
     if (!calls) continue;
     const checked = calls.map((call) => (isOffered(call) ? call : { ...call, defect: UNREADABLE }));
     return { text: before, calls: checked };
@@ -32,8 +26,8 @@ export function readLeakedCalls(text: string, tools: ToolSpec[]): Reading {
   return { text, calls: [] };
 }
 
-function callsToTheEnd(text: string): FoundCall[] | undefined {
-  const calls: FoundCall[] = [];
+function parseTrailingCalls(text: string): RawCall[] | undefined {
+  const calls: RawCall[] = [];
   for (let rest = text; rest;) {
     const wrapped = rest.startsWith('<tool_call>');
     if (!wrapped && !rest.startsWith('<function=')) return undefined;
@@ -45,23 +39,24 @@ function callsToTheEnd(text: string): FoundCall[] | undefined {
     ).trim();
     const name = /(?:"name":\s*"|<function=)([\w-]+)/.exec(body)?.[1] ?? '';
     calls.push(
-      jsonCall(body) ?? xmlCall(body) ?? { id: '', name, arguments: '', defect: UNREADABLE },
+      parseJsonCall(body) ??
+        parseXmlCall(body) ?? { id: '', name, arguments: '', defect: UNREADABLE },
     );
-    // Qwen's coder models often leave out the opening tag alone.
+    // Qwen's coder models often write the closing tag without the opening one.
     rest = rest.slice(end).replace(/^\s*(<\/tool_call>\s*)?/, '');
   }
   return calls;
 }
 
-function jsonCall(json: string): FoundCall | undefined {
+function parseJsonCall(json: string): RawCall | undefined {
   const { name, arguments: input, parameters, description } = parseObject(json) ?? {};
   const given = input ?? parameters;
-  // With a description, it is a tool's definition.
+  // An object with a description is a tool's definition, not a call.
   if (typeof name !== 'string' || given === undefined || description) return undefined;
   return { id: '', name, arguments: JSON.stringify(given) };
 }
 
-function xmlCall(xml: string): FoundCall | undefined {
+function parseXmlCall(xml: string): RawCall | undefined {
   const [, name, body = ''] = /^<function=([\w.-]+)>(.*)<\/function>$/s.exec(xml) ?? [];
   const parts = body.split('</parameter>');
   if (!name || parts.pop()?.trim()) return undefined;
@@ -72,4 +67,12 @@ function xmlCall(xml: string): FoundCall | undefined {
     fields.push([key, value]);
   }
   return { id: '', name, arguments: JSON.stringify(Object.fromEntries(fields)) };
+}
+
+/** Whether what follows `before` is shown as an example: in code, a block quote or quote marks. */
+export function isQuoted(before: string): boolean {
+  const line = before.slice(before.lastIndexOf('\n') + 1);
+  const fences = before.match(/^[ \t]*(```|~~~)/gm)?.length ?? 0;
+  const ticks = line.match(/`+/g)?.length ?? 0;
+  return fences % 2 === 1 || ticks % 2 === 1 || /^\s*>|(^|\s)["'“«]$/.test(line);
 }

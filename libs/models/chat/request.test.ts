@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
-import { learnFrom } from './quirks.js';
-import { requestBody } from './request-body.js';
+import { learnQuirk } from '../quirks.js';
+import { buildRequestBody } from './request.js';
 
 const SIGNATURE = { google: { thought_signature: 'abc' } };
 const DETAILS = [{ type: 'reasoning.encrypted', data: 'xyz' }];
@@ -19,7 +19,7 @@ function sent(quirks, { extra_content, ...reasoning }) {
     { role: 'tool', tool_call_id: 'a', content: 'ok' },
     { role: 'assistant', content: 'Done.', ...reasoning },
   ];
-  return requestBody({ model: 'm', instructions: '', tools: [], messages }, quirks)
+  return buildRequestBody({ model: 'm', instructions: '', tools: [], messages }, quirks)
     .messages.filter(({ role }) => role === 'assistant')
     .map(({ reasoning_content, reasoning_details, tool_calls }) => ({
       reasoning_content,
@@ -49,13 +49,13 @@ test.each([
   ['max_completion_tokens', 'max_tokens'],
 ])('a refused %s is sent as %s, and is never dropped', (given, renamed) => {
   const options = { [given]: 9 };
-  const quirks = learnFrom(`Unsupported parameter: '${given}'`, {}, options);
-  const body = requestBody(
+  const quirks = learnQuirk(`Unsupported parameter: '${given}'`, {}, options);
+  const body = buildRequestBody(
     { model: 'm', instructions: '', tools: [], messages: [], options },
     quirks,
   );
   expect([body[given], body[renamed]]).toEqual([undefined, 9]);
   expect(
-    learnFrom(`Unsupported parameter: '${renamed}'`, quirks, { [renamed]: 9 }),
+    learnQuirk(`Unsupported parameter: '${renamed}'`, quirks, { [renamed]: 9 }),
   ).toBeUndefined();
 });

@@ -2,7 +2,7 @@ import { expect, test } from '@jest/globals';
 import * as fc from 'fast-check';
 import { OUTCOME_UNKNOWN } from '#agent';
 import { ChatRequest } from '#scripted-model';
-import { toWireMessages } from './wire-messages.js';
+import { repairConversation } from './conversation.js';
 
 const user = (content) => ({ role: 'user', content });
 const result = (id, content = `result ${id}`) => ({ role: 'tool', tool_call_id: id, content });
@@ -25,7 +25,7 @@ test('an unanswered call gets a result, a stray result goes, and a user never fo
     user('two'),
     user('three'),
   ];
-  expect(toWireMessages(stored)).toEqual([
+  expect(repairConversation(stored)).toEqual([
     user('one'),
     calls('a', 'b'),
     result('a'),
@@ -48,7 +48,7 @@ test('whichever messages a conversation has lost, a strict server takes it', () 
   ];
   fc.assert(
     fc.property(fc.subarray([1, 2, 3].flatMap(turn)), (kept) => {
-      const messages = toWireMessages([...kept, user('now')]);
+      const messages = repairConversation([...kept, user('now')]);
       expect(ChatRequest.safeParse({ model: 'm', stream: true, messages }).error).toBeUndefined();
     }),
     { seed: 1, numRuns: 500 },

@@ -1,16 +1,15 @@
-import { once } from 'node:events';
 import { createServer } from 'node:http';
-import { afterEach, expect, test } from '@jest/globals';
-import { Agent, getGlobalDispatcher, setGlobalDispatcher } from 'undici';
+import { afterEach, expect, jest, test } from '@jest/globals';
+import { getGlobalDispatcher, MockAgent, setGlobalDispatcher } from 'undici';
 import { startScriptedModel } from '#scripted-model';
 import {
   cleanUp,
   freePort,
   listenOnLoopback,
   onCleanup,
-  sleep,
-} from '../../test/support/basics.js';
-import { connectModels } from './index.js';
+  until,
+} from '../../../test/support/basics.js';
+import { connectModels } from '../index.js';
 
 afterEach(cleanUp);
 
@@ -26,7 +25,11 @@ const REQUEST = {
 
 function providerAt(url, { key, model, ...options } = {}) {
   const provider = connectModels(
-    { providers: { default: { url, key } }, models: {}, defaultModel: model },
+    {
+      providers: { default: { url, key, retry: { firstDelayMs: 1 } } },
+      models: {},
+      defaultModel: model,
+    },
     { firstTokenSeconds: 30, idleSeconds: 30, ...options },
   );
   onCleanup(() => provider.close());
@@ -117,15 +120,27 @@ test.each([
 test('[DONE] ends the reply although the socket stays open, and the socket is then closed', async () => {
   const { reply, streams } = await ask([(s) => s.delta({ content: 'ok' }).raw('data: [DONE]\n\n')]);
   expect(reply.text).toBe('ok');
-  await once(streams[0].response, 'close');
+  await until(() => streams[0].response.closed);
 });
 
-test("the first token may take longer than a gap, and than fetch's own limit", async () => {
-  const usual = getGlobalDispatcher();
-  setGlobalDispatcher(new Agent({ headersTimeout: 100, bodyTimeout: 100 }));
-  onCleanup(() => setGlobalDispatcher(usual));
-  const { reply, heard } = await ask([(s) => setTimeout(() => good(s), 2000)], { idleSeconds: 1 });
+test('the first token may take longer than a gap between tokens', async () => {
+  jest.useFakeTimers({ doNotFake: ['nextTick', 'queueMicrotask', 'setImmediate'] });
+  onCleanup(() => jest.useRealTimers());
+  function slow(stream) {
+    jest.advanceTimersByTime(599_000);
+    good(stream);
+  }
+  const { reply, heard } = await ask([slow], { firstTokenSeconds: 600, idleSeconds: 1 });
   expect([reply.text, heard]).toEqual(['ok', ['ok']]);
+});
+
+test("a request avoids the process's shared dispatcher, which gives up after 300 s", async () => {
+  const shared = getGlobalDispatcher();
+  const offline = new MockAgent();
+  offline.disableNetConnect();
+  setGlobalDispatcher(offline);
+  onCleanup(() => setGlobalDispatcher(shared));
+  expect((await ask([good])).reply.text).toBe('ok');
 });
 
 test('a server that never answers runs into the first-token limit', async () => {
@@ -135,15 +150,16 @@ test('a server that never answers runs into the first-token limit', async () => 
 
 test('an abort in mid stream closes the socket, and nothing is retried or heard after it', async () => {
   const stop = new AbortController();
+  const outcomes = [];
   const flowing = (s) => s.delta({ content: 'a' }).delta({ content: 'b' }).delta({ content: 'c' });
   const { reply, heard, streams } = await ask([flowing], {
     signal: stop.signal,
     onText: () => stop.abort('why'),
+    onAttempt: ({ outcome }) => outcomes.push(outcome),
   });
   expect(reply).toBe('why');
-  if (!streams[0].response.closed) await once(streams[0].response, 'close');
-  await sleep(100);
-  expect([heard, streams.length]).toEqual([['a'], 1]);
+  await until(() => streams[0].response.closed && outcomes.length > 0);
+  expect([heard, outcomes, streams.length]).toEqual([['a'], ['aborted'], 1]);
 });
 
 test.each([

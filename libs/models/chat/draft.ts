@@ -1,26 +1,27 @@
 import { ModelError, type Reasoning, type Reply, type ReplyListener, type ToolSpec } from '#agent';
+import { parseJson } from '#base';
 import { type JsonObject, NO_USAGE, type Usage } from '#protocol';
-import { addCallDelta, type CallDraft } from './call-deltas.js';
-import type { ModelEntry } from './catalog.js';
-import type { Chunk, Delta } from './chunk.js';
-import { EmptyReply } from './failures.js';
-import { finishCall } from './finish-call.js';
-import { LEAK_MARKERS, type Reading, readLeakedCalls } from './leaked-calls.js';
-import { LiveText } from './live-text.js';
-import { readTags, TAG_MARKERS } from './text-protocol/tags.js';
-import { splitThinking } from './thinking.js';
+import type { ModelConfig } from '../catalog.js';
+import { EmptyReplyError } from '../failures.js';
+import { finishCall, MAX_NAME_CHARS, type RawCall, type TextAndCalls } from '../reply/calls.js';
+import { LEAK_MARKERS, readLeakedCalls } from '../reply/leaked-calls.js';
+import { LiveText, splitThinking } from '../reply/text.js';
+import { readTags, TAG_MARKERS } from '../text-protocol/tags.js';
+import type { CallDelta, Chunk, Delta } from './chunk.js';
 
 export const MAX_REPLY_CHARS = 64 * 1024 * 1024;
 const MAX_CALLS = 128;
 
-/** How to read a reply. */
-export interface Expected {
+type CallDraft = RawCall & { index?: number };
+
+/** The tools that a reply may call, and the form in which it calls them. */
+export interface ToolSetup {
   tools: ToolSpec[];
-  toolProtocol: ModelEntry['toolProtocol'];
+  toolProtocol: ModelConfig['toolProtocol'];
 }
 
-/** A reply, as its chunks come in. */
-export class Draft {
+/** Assembles a reply from its chunks as they come in. */
+export class ReplyDraft {
   finishReason: string | undefined;
   /** Characters of text, reasoning and calls so far. */
   size = 0;
@@ -33,11 +34,11 @@ export class Draft {
   private readonly live: LiveText;
 
   constructor(
-    private readonly expected: Expected,
+    private readonly toolSetup: ToolSetup,
     private readonly listener: ReplyListener,
   ) {
-    const markers = expected.toolProtocol === 'text' ? TAG_MARKERS : LEAK_MARKERS;
-    this.live = new LiveText(listener, expected.tools.length > 0 ? markers : []);
+    const markers = toolSetup.toolProtocol === 'text' ? TAG_MARKERS : LEAK_MARKERS;
+    this.live = new LiveText(listener, toolSetup.tools.length > 0 ? markers : []);
   }
 
   add({ choices, usage }: Chunk): void {
@@ -63,11 +64,11 @@ export class Draft {
     const text = reading.text.trim() ? reading.text : '';
     const found = reading.calls.filter((call) => call.name || call.arguments);
     this.checkLimits(found.length);
-    if (found.length === 0 && !text) throw this.emptiness(truncated);
+    if (found.length === 0 && !text) throw this.explainEmptyReply(truncated);
     this.live.finish(this.reasoning, thought, text);
     if (found[0]) found[0].extra_content ??= this.signature;
     const calls = found.map((call) =>
-      finishCall(call, this.expected.tools, truncated && call === found.at(-1)),
+      finishCall(call, this.toolSetup.tools, truncated && call === found.at(-1)),
     );
     const reasoning: Reasoning = {
       ...(this.reasoning && { reasoning_content: this.reasoning }),
@@ -93,8 +94,8 @@ export class Draft {
     }
   }
 
-  private read(answer: string): Reading {
-    const { tools, toolProtocol } = this.expected;
+  private read(answer: string): TextAndCalls {
+    const { tools, toolProtocol } = this.toolSetup;
     if (tools.length === 0) return { text: answer, calls: this.calls };
     if (toolProtocol === 'text') {
       const { text, calls } = readTags(answer);
@@ -110,9 +111,9 @@ export class Draft {
     return reading;
   }
 
-  private emptiness(truncated: boolean): ModelError {
+  private explainEmptyReply(truncated: boolean): ModelError {
     if (!truncated && this.finishReason !== 'content_filter') {
-      return new EmptyReply(this.size === 0 && this.usage.input_tokens === 0);
+      return new EmptyReplyError(this.size === 0 && this.usage.input_tokens === 0);
     }
     const why = truncated ? 'it reached its output limit first' : 'a content filter stopped it';
     return new ModelError(`The model gave an empty reply: ${why}.`, false);
@@ -141,4 +142,56 @@ function addDetail(details: JsonObject[], fragment: JsonObject): void {
     if (grows && typeof known === 'string' && typeof value === 'string') item[key] = known + value;
     else item[key] ||= value;
   }
+}
+
+/** Adds a delta to the call that it belongs to, or to a new one. Returns the size that it added. */
+function addCallDelta(calls: CallDraft[], delta: CallDelta): number {
+  const given = delta.function?.arguments ?? '';
+  const piece: CallDraft = {
+    index: delta.index ?? undefined,
+    id: delta.id?.slice(0, MAX_NAME_CHARS) ?? '',
+    name: delta.function?.name?.slice(0, MAX_NAME_CHARS) ?? '',
+    arguments: typeof given === 'string' ? given : JSON.stringify(given),
+    extra_content: delta.extra_content ?? undefined,
+  };
+  const call = findCall(calls, piece);
+  if (!call) calls.push(piece);
+  else if (opensAnother(call, piece)) calls.push({ ...piece, name: piece.name || call.name });
+  else {
+    call.id ||= piece.id;
+    call.name ||= piece.name;
+    call.extra_content ??= piece.extra_content;
+    if (replaces(call, piece)) call.arguments = piece.arguments;
+    else call.arguments += piece.arguments;
+  }
+  return piece.arguments.length + 1;
+}
+
+function findCall(
+  calls: CallDraft[],
+  { index, id, name, arguments: json }: CallDraft,
+): CallDraft | undefined {
+  const peers = calls.filter((call) => index === undefined || call.index === index);
+  const owner = peers.findLast((call) => !id || !call.id || call.id === id);
+  // A signature can come alone, under an index of its own.
+  return owner ?? (id || name || json ? undefined : calls.at(-1));
+}
+
+function opensAnother(call: CallDraft, piece: CallDraft): boolean {
+  if (piece.name && call.name && piece.name !== call.name) return true;
+  return followsWholeObject(call, piece) && !replaces(call, piece);
+}
+
+/** Some servers open a call with `{}`, and some send its arguments once more at the end. */
+function replaces(call: CallDraft, piece: CallDraft): boolean {
+  const again = piece.arguments === call.arguments && (piece.id !== '' || piece.name === '');
+  return (again || (call.arguments === '{}' && !piece.name)) && followsWholeObject(call, piece);
+}
+
+function followsWholeObject(call: CallDraft, piece: CallDraft): boolean {
+  return (
+    piece.arguments.startsWith('{') &&
+    call.arguments.trimEnd().endsWith('}') &&
+    parseJson(call.arguments) !== undefined
+  );
 }

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { nestsDeeperThan, parseJson } from '#base';
 import { JsonObject } from '#protocol';
-import { failureOf } from './failures.js';
+import { classifyFailure } from '../failures.js';
 
 const MAX_CHUNK_DEPTH = 128;
 
@@ -20,7 +20,7 @@ const Texts = z
   .array(z.object({ text }))
   .transform((parts) => parts.map((part) => part.text ?? '').join(''));
 
-/** Mistral sends parts, some of them reasoning, and goes over to strings in mid reply. */
+/** Mistral sends parts, some of them reasoning, and switches to strings in the middle of a reply. */
 const Content = z.union([
   z.string().transform((content) => ({ text: content, thinking: '' })),
   z
@@ -73,7 +73,7 @@ export function throwIfFailure(data: string, json: unknown = parseJson(data)): v
   const reasons = [choice?.finish_reason, choice?.native_finish_reason];
   if (!error && !reasons.some((reason) => reason?.endsWith('error'))) return;
   const status = Status.safeParse(error).data?.code ?? 500;
-  throw failureOf('The model server failed in mid reply', status, data);
+  throw classifyFailure('The model server failed in mid reply', status, data);
 }
 
 export function parseChunk(data: string): Chunk {
@@ -81,5 +81,5 @@ export function parseChunk(data: string): Chunk {
   throwIfFailure(data, json ?? null);
   const chunk = Chunk.safeParse(json).data;
   if (chunk) return chunk;
-  throw failureOf('The model server sent an unreadable chunk', 500, data);
+  throw classifyFailure('The model server sent an unreadable chunk', 500, data);
 }
