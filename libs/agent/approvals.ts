@@ -2,7 +2,6 @@ import type { Approval, Approvals, Policy, ToolFault } from '#protocol';
 import { type OpenCall, type RunState, requireStart } from './fold.js';
 import { NOT_RUN, RESULT_TOOL } from './prompts.js';
 import type { Tool, ToolResult } from './tool.js';
-import { matchesWildcard } from './wildcard.js';
 
 const STRICTNESS: Record<Approval, number> = { allow: 0, ask: 1, deny: 2 };
 
@@ -65,4 +64,30 @@ export function findDenial(state: RunState, { call, action }: OpenCall): ToolRes
   if (action.outcome === 'allowed') return undefined;
   if (action.outcome === 'expired') return deny('expired', NOT_RUN.expired);
   return deny('rejected', NOT_RUN.rejected(action.reason));
+}
+
+/**
+ * `*` stands for any text and `?` for one character. Patterns come from callers and models, so
+ * this is a scan and not a regular expression, which a pattern could make run for ever.
+ */
+export function matchesWildcard(pattern: string, text: string): boolean {
+  let inPattern = 0;
+  let inText = 0;
+  let lastStar = -1;
+  let starEnd = 0;
+  while (inText < text.length) {
+    const wanted = pattern[inPattern];
+    if (wanted === '*') {
+      lastStar = inPattern++;
+      starEnd = inText;
+    } else if (wanted === '?' || wanted === text[inText]) {
+      inPattern++;
+      inText++;
+    } else if (lastStar >= 0) {
+      inPattern = lastStar + 1;
+      inText = ++starEnd;
+    } else return false;
+  }
+  while (pattern[inPattern] === '*') inPattern++;
+  return inPattern === pattern.length;
 }

@@ -1,7 +1,7 @@
 import { messageOf, randomId, shorten } from '#base';
 import type { Action, ToolCall, ToolFault, ToolStatus, Usage } from '#protocol';
 import { findDenial, mustAsk } from './approvals.js';
-import type { Ticket } from './entries.js';
+import type { ChildTicket } from './entries.js';
 import type { OpenCall, RunState } from './fold.js';
 import * as prompts from './prompts.js';
 import type { Log, Run, Waiting } from './run.js';
@@ -153,7 +153,7 @@ async function collectChild(run: CallContext, first: OpenCall): Promise<Waiting 
 
   async function withChild<T>(
     open: OpenCall,
-    use: (remote: Delegation, ticket: Ticket) => Promise<T>,
+    use: (remote: Delegation, ticket: ChildTicket) => Promise<T>,
   ): Promise<T | undefined> {
     const { call, ticket } = open;
     const remote = findTool(run, open)?.remote;
@@ -202,7 +202,7 @@ function requireAction({ log, limits }: CallContext, type: Action['type'], call:
   });
 }
 
-function recordStart(log: Log, call: ToolCall, ticket?: Ticket): void {
+function recordStart(log: Log, call: ToolCall, ticket?: ChildTicket): void {
   const data = { call_id: call.id, name: call.name, arguments: call.arguments };
   log.append({ type: 'tool.started', data, private: { ticket } });
 }

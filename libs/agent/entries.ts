@@ -38,13 +38,13 @@ export type Cut = z.infer<typeof Cut>;
 export const UNCUT: Cut = { dropped: 0, clips: [], summarised: 0, archived: false };
 
 /** A child job: its id, its budget, and the digests of the files that it is given. */
-const Ticket = z.object({
+const ChildTicket = z.object({
   job: z.string(),
   tokens: z.number().optional(),
   usd: z.number().optional(),
   given: z.record(z.string(), z.string()),
 });
-export type Ticket = z.infer<typeof Ticket>;
+export type ChildTicket = z.infer<typeof ChildTicket>;
 
 /** A reply's reasoning, kept because some servers refuse a history without it. */
 export const Reasoning = z.object({
@@ -54,7 +54,7 @@ export const Reasoning = z.object({
 export type Reasoning = z.infer<typeof Reasoning>;
 
 /** Fixed when a job starts, so that it resumes the same under another version or configuration. */
-const Pinned = z.object({
+const PinnedSettings = z.object({
   instructions: z.string(),
   tools: z.array(ToolSpec),
   /** Patterns of all the tools that the job may call, offered or not. */
@@ -73,14 +73,14 @@ const Pinned = z.object({
   vision: z.string(),
   cut: Cut,
 });
-export type Pinned = z.infer<typeof Pinned>;
+export type PinnedSettings = z.infer<typeof PinnedSettings>;
 
 /**
  * The parts of events that the fold needs and readers never get. A worker leaves a job whose log
  * has a field that these schemas lack, so every field that was ever written has to stay in them.
  */
 const PRIVATE_PARTS = {
-  'job.started': Pinned,
+  'job.started': PinnedSettings,
   'model.replied': z.object({
     /** Why a call cannot be run, by call id. */
     defects: z.record(z.string(), z.string()),
@@ -88,7 +88,7 @@ const PRIVATE_PARTS = {
     extras: z.record(z.string(), JsonObject),
     reasoning: Reasoning.optional(),
   }),
-  'tool.started': z.object({ ticket: Ticket.optional() }),
+  'tool.started': z.object({ ticket: ChildTicket.optional() }),
   'tool.ended': z.object({
     usage: Usage.optional(),
     submitted: z.object({ value: z.unknown() }).optional(),

@@ -11,9 +11,9 @@ import {
 import {
   type Cut,
   type LogEntry,
-  type Pinned,
+  type PinnedSettings,
   spentBy,
-  type Ticket,
+  type ChildTicket,
   type ToolSpec,
   UNCUT,
 } from './entries.js';
@@ -27,7 +27,7 @@ export interface OpenCall {
   /** Why the call cannot be run, such as arguments that are not JSON. */
   defect: string | undefined;
   started: boolean;
-  ticket?: Ticket;
+  ticket?: ChildTicket;
   action?: Pick<Action, 'id' | 'type'> &
     Partial<EventData<'action.resolved'> & LogEntryWith<'action.resolved'>['private']>;
 }
@@ -42,7 +42,7 @@ export interface EndedCall {
 
 export interface RunState {
   /** Undefined until the job has started. */
-  start?: Pinned & { model: string };
+  start?: PinnedSettings & { model: string };
   /** What this job has added to the conversation after its prompt. */
   messages: Message[];
   /** The tools that the model is offered. */

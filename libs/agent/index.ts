@@ -1,12 +1,12 @@
 export { expiryEntry, type Settlement, settleAction } from './answers.js';
-export { approvalUnder } from './approvals.js';
+export { approvalUnder, matchesWildcard } from './approvals.js';
 export { closeOpenCalls } from './calls.js';
 export {
-  closeUnfinishedJobs,
-  joinConversation,
-  holdsImage,
-  promptMessage,
   applyCut,
+  closeUnfinishedJobs,
+  holdsImage,
+  joinConversation,
+  promptMessage,
 } from './context.js';
 export * from './entries.js';
 export { apply, type EndedCall, fold, type RunState, requireStart } from './fold.js';
@@ -17,4 +17,3 @@ export { OUTCOME_UNKNOWN, RECALL_TOOL, RESULT_ACCEPTED, RESULT_TOOL } from './pr
 export * from './run.js';
 export { describeSummary, LenientSummary, summarise } from './summary.js';
 export * from './tool.js';
-export { matchesWildcard } from './wildcard.js';

@@ -1,15 +1,15 @@
 import { messageOf } from '#base';
 import { addUsage, NO_USAGE } from '#protocol';
 import {
+  applyCut,
+  buildView,
   BYTES_PER_TOKEN,
   closeUnfinishedJobs,
   type Conversation,
-  joinConversation,
   estimateMessage,
   estimateText,
-  applyCut,
+  joinConversation,
   sum,
-  buildView,
 } from './context.js';
 import { type Cut, specOf, type ToolSpec } from './entries.js';
 import { type RunState, requireStart } from './fold.js';
@@ -40,6 +40,7 @@ export async function makeRoom(
   const weigh = (messages: Message[]): number =>
     sum(messages.map((message) => estimateMessage(message, window)));
   const conversation = joinConversation(history, state);
+  // The instructions and the tools take the same room whatever is cut.
   const fixedWith = (tools: ToolSpec[]): number =>
     estimateText(requireStart(state).instructions + JSON.stringify(tools));
   const size = fixedWith(state.tools) + weigh(buildView(conversation, state.cut));
@@ -154,12 +155,8 @@ function planCut(
   const opensUnit = (at: number): boolean =>
     messages[at]?.role === (at > promptAt ? 'assistant' : 'user');
   let dropped = earlier.dropped;
-  for (
-    let left = sum(weights.slice(dropped));
-    dropped < lastStep;
-    left -= weights[dropped++] ?? 0
-  ) {
-    if (left <= room && opensUnit(dropped)) break;
-  }
+  let left = sum(weights.slice(dropped));
+  while (dropped < lastStep && (left > room || !opensUnit(dropped)))
+    left -= weights[dropped++] ?? 0;
   return { ...shortened, dropped };
 }

@@ -62,7 +62,7 @@ export async function summarise(
   let summary = previous;
   // At three bytes a token, a passage takes a third of the window.
   for (const passage of splitIntoPassages(messages, Math.min(window, MAX_PASSAGE_BYTES))) {
-    const { created_at: _, ...notes } = summary ?? LenientSummary.parse({});
+    const notes = Object.fromEntries(LISTS.map((list) => [list, summary?.[list] ?? []]));
     const content = summaryRequest(notes, passage);
     const { text, usage } = await server.reply(
       { model, instructions, tools: [], messages: [{ role: 'user', content }] },

@@ -1,5 +1,5 @@
 import type { JsonObject, ToolDetails, ToolFault, ToolKind, ToolStatus, Usage } from '#protocol';
-import type { Ticket, ToolSpec } from './entries.js';
+import type { ChildTicket, ToolSpec } from './entries.js';
 
 export interface ToolContext {
   signal: AbortSignal;
@@ -39,11 +39,11 @@ export interface ToolResult {
 /** How a call becomes a child job. An error that a method throws becomes the call's result. */
 export interface Delegation {
   /** `together` counts this call and those that are planned right after it. */
-  plan(input: JsonObject, together: number): Promise<Ticket>;
+  plan(input: JsonObject, together: number): Promise<ChildTicket>;
   /** Starts the child, unless it exists already. */
-  begin(input: JsonObject, ticket: Ticket): Promise<void>;
+  begin(input: JsonObject, ticket: ChildTicket): Promise<void>;
   /** Gives the child's result, or undefined until the child has ended. */
-  collect(ticket: Ticket): Promise<ToolResult | undefined>;
+  collect(ticket: ChildTicket): Promise<ToolResult | undefined>;
 }
 
 /** What a tool says about itself, so that no other code needs a list of tool names. */

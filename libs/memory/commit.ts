@@ -3,7 +3,7 @@ import { type NewFile, replaceFiles } from '#base/disk';
 import type { Summary } from '#protocol';
 import { type MemoryFile, replacing, sha256, storedTime, toJson } from './files.js';
 import { type Folder, tailDigest } from './folder.js';
-import { learn } from './lessons.js';
+import { addRecent, learn } from './lessons.js';
 import {
   detachImages,
   imageFiles,
@@ -12,7 +12,6 @@ import {
   type Turn,
   turnFile,
 } from './messages.js';
-import { addRecent } from './recent.js';
 import { FORMAT, type State } from './state.js';
 
 const BOM = '\uFEFF';

@@ -3,9 +3,8 @@ import { z } from 'zod';
 import { LenientSummary, type Message } from '#agent';
 import type { Lesson, RecentStep, Summary } from '#protocol';
 import { JsonList, type MemoryFile, readMemoryFile, sha256 } from './files.js';
-import { parseLessons } from './lessons.js';
+import { parseLessons, parseRecent } from './lessons.js';
 import { measureHistory, readTurn, toMessages, type Turn } from './messages.js';
-import { parseRecent } from './recent.js';
 import { type Position, positionAt, readState, START, type State } from './state.js';
 
 /** Another program's summary has no `covers`, and counts as covering none of the messages. */

@@ -1,10 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import type { EndedCall } from '#agent';
-import { oneLine } from '#base';
-import { Lesson, type ToolKind } from '#protocol';
+import { oneLine, shorten } from '#base';
+import { Lesson, RecentStep, type ToolKind } from '#protocol';
 import { storedTime } from './files.js';
 import { foldText, extractKeywords } from './search.js';
 
+// What memory keeps of tool calls: the recent steps (exact.json) and lessons (semantic.json).
+
+const MAX_RECENT_STEPS = 50;
+const STEP_CHARS = 500;
 const MAX_LESSONS = 200;
 const MAX_RECALLED = 3;
 const ERROR_CHARS = 300;
@@ -31,8 +35,27 @@ const DOMAINS: Partial<Record<ToolKind, string>> = {
   execute: 'shell',
 };
 
+const StoredStep = RecentStep.extend({ toolName: RecentStep.shape.toolName.default(null) });
+
+export function parseRecent(items: unknown[]): RecentStep[] {
+  return items.flatMap((item) => StoredStep.safeParse(item).data ?? []).slice(-MAX_RECENT_STEPS);
+}
+
+/** Adds the calls to the recent steps. It gives the same list if there are none. */
+export function addRecent(recent: RecentStep[], calls: EndedCall[]): RecentStep[] {
+  if (calls.length === 0) return recent;
+  const added = calls.slice(-MAX_RECENT_STEPS).map(({ step, call, status, output, at }) => ({
+    step,
+    type: status === 'ok' ? 'success' : 'error',
+    content: shorten(output, STEP_CHARS),
+    toolName: call.name,
+    ts: storedTime(at),
+  }));
+  return [...recent, ...added].slice(-MAX_RECENT_STEPS);
+}
+
 /** Older files have no count. */
-const Stored = Lesson.partial({ count: true, lastSeen: true, context: true }).transform(
+const StoredLesson = Lesson.partial({ count: true, lastSeen: true, context: true }).transform(
   ({ context = null, count = 1, lastSeen, ...rest }): Lesson => ({
     ...rest,
     context,
@@ -42,7 +65,7 @@ const Stored = Lesson.partial({ count: true, lastSeen: true, context: true }).tr
 );
 
 export function parseLessons(items: unknown[]): Lesson[] {
-  return merge(items.flatMap((item) => Stored.safeParse(item).data ?? []));
+  return merge(items.flatMap((item) => StoredLesson.safeParse(item).data ?? []));
 }
 
 /** Adds what the calls teach. It gives the same list if they teach nothing. */

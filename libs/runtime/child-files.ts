@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { Ticket } from '#agent';
+import type { ChildTicket } from '#agent';
 import { messageOf } from '#base';
 import type { Change } from '#protocol';
 import { deleteFile, PathError, readFile, walkTree, type Workspace, writeFile } from '#workspace';
@@ -47,7 +47,7 @@ export async function bringBack(
   changes: Change[],
   from: Workspace,
   to: Workspace,
-  { job, given }: Ticket,
+  { job, given }: ChildTicket,
   signal: AbortSignal,
 ): Promise<string[]> {
   async function bring({ path, change }: Change): Promise<string> {

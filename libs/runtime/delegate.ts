@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { requireStart, type Run, type Ticket, type Tool, type ToolResult } from '#agent';
+import { requireStart, type Run, type ChildTicket, type Tool, type ToolResult } from '#agent';
 import { messageOf, shorten } from '#base';
 import type { Agent, LiveConfig } from '#config';
 import {
@@ -71,7 +71,7 @@ export function delegateTool(parent: ParentJob): Tool {
     return amount;
   }
 
-  function childInput(given: JsonObject, { tokens, usd }: Ticket): JobInput {
+  function childInput(given: JsonObject, { tokens, usd }: ChildTicket): JobInput {
     const { prompt, agent: name } = parseArguments(Input, given);
     const child = childAgent(name);
     const { usable, policy, standing } = requireStart(log.state);

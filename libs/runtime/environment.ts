@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Log, type Pinned, requireStart, type Run } from '#agent';
+import { type Log, type PinnedSettings, requireStart, type Run } from '#agent';
 import type { Agent } from '#config';
 import type { CheckResult, InputFile, JobInput, SetupRequest } from '#protocol';
 import type { Network, Sandbox } from '#sandbox';
@@ -79,7 +79,7 @@ interface SetUpOptions extends Pick<Run, 'log' | 'signal'> {
 export async function setUpWorkspace(
   environment: Environment,
   { input, loadFiles, hasRoom, network, log, signal }: SetUpOptions,
-): Promise<Pick<Pinned, 'repo' | 'baseline' | 'protectedFiles'>> {
+): Promise<Pick<PinnedSettings, 'repo' | 'baseline' | 'protectedFiles'>> {
   const { shell, repoContext } = environment;
   const files = log.state.setup ? [] : await loadFiles();
   // These steps have side effects, so this run first makes sure that it still holds the job.

@@ -1,4 +1,4 @@
-import { closeOpenCalls, joinConversation, type Log, applyCut, promptMessage } from '#agent';
+import { applyCut, closeOpenCalls, joinConversation, type Log, promptMessage } from '#agent';
 import { codeOf, messageOf } from '#base';
 import { commitJob, readFolder } from '#memory';
 import type { Change, JobInput, Usage } from '#protocol';
@@ -69,13 +69,9 @@ export async function rememberRun(
   await remember({ ...job, log, folders: { ...folders, workspace: '' } });
 }
 
-async function remember({
-  id,
-  input,
-  log,
-  folders,
-  aroundCommit,
-}: EndedRun): Promise<string | undefined> {
+/** Gives what went wrong, if anything did. */
+async function remember(run: EndedRun): Promise<string | undefined> {
+  const { id, input, log, folders, aroundCommit } = run;
   const { state } = log;
   const { start, cut } = state;
   // A prompt that the model never answered is no part of the conversation.

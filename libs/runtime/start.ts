@@ -1,4 +1,4 @@
-import { type Log, type Message, type Pinned, specOf, type Tool, UNCUT } from '#agent';
+import { type Log, type Message, type PinnedSettings, specOf, type Tool, UNCUT } from '#agent';
 import type { Agent } from '#config';
 import type { Folder } from '#memory';
 import type { JobInput, StandingAnswers } from '#protocol';
@@ -50,7 +50,7 @@ interface StartingJob {
   standing: StandingAnswers;
   memory: Folder;
   choice: ModelChoice;
-  setUp: Pick<Pinned, 'repo' | 'baseline' | 'protectedFiles'>;
+  setUp: Pick<PinnedSettings, 'repo' | 'baseline' | 'protectedFiles'>;
   /** The tools that the model is offered at first. */
   tools: Tool[];
 }
