@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { JsonObject } from './names.js';
 
 const MAX_VARIABLES = 100;
+const MAX_REF_CHARS = 2048;
 const MAX_SCHEMA_CHARS = 128 * 1024;
 
 const NoNul = z.string().regex(new RegExp(String.raw`^[^\x00]*$`), 'must not contain NUL');
@@ -20,7 +21,7 @@ export const HttpUrl = z
   .max(2000);
 
 /** What git reads as an option or a forced fetch, and what git-check-ref-format refuses. */
-const NOT_A_REF = /^[-+/.]|[\s\p{Cc}:*?[\\^~]|\.\.|@\{|\/[/.]|\.lock(\/|$)|[/.]$/u;
+const NOT_A_REF = /^$|^[-+/.]|[\s\p{Cc}:*?[\\^~]|\.\.|@\{|\/[/.]|\.lock(\/|$)|[/.]$/u;
 
 function isBare(text: string): boolean {
   const url = URL.canParse(text) ? new URL(text) : undefined;
@@ -34,13 +35,13 @@ export const RepoRequest = z.strictObject({
   ),
   ref: z
     .string()
-    .min(1)
-    .max(2048)
+    .refine((ref) => ref.length <= MAX_REF_CHARS, `must be at most ${MAX_REF_CHARS} characters`)
     .refine(
       (ref) => !NOT_A_REF.test(ref),
       'must be a branch, a tag, a full commit id or a ref such as pull/7/head',
     )
-    .optional(),
+    .optional()
+    .describe(`A valid git ref name or a full commit id, of up to ${MAX_REF_CHARS} characters`),
   token: z
     .string()
     .regex(/^[!-~]{1,4000}$/, 'must be printable ASCII without spaces')

@@ -9,16 +9,9 @@ export {
   writeFile,
 } from './files/files.js';
 export { borrowWorkspace, isBorrowed, prepareWorkspace, type Workspace } from './files/root.js';
-export {
-  describeFile,
-  type Download,
-  listFiles,
-  type ServedFiles,
-  serveFiles,
-  startDownload,
-} from './files/serve.js';
+export { type Download, type ServedFiles, serveFiles, startDownload } from './files/serve.js';
 export { type TreeEntry, walkTree } from './files/tree.js';
 export { type Checkout, cloneRepo } from './git/clone.js';
-export { type RepoContext, type RepoContext as Site, RepoError } from './git/context.js';
+export { type RepoContext, RepoError } from './git/context.js';
 export { patchPath, snapshot, writeDiff } from './git/diff.js';
 export { changedSince, type Fingerprint, fingerprint, globProblem } from './git/protect.js';

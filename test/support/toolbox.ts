@@ -4,7 +4,7 @@ import { type Tool, ToolError, type ToolResult } from '#agent';
 import { messageOf } from '#base';
 import type { JsonObject } from '#protocol';
 import { createBuiltIns } from '#tools';
-import type { Bench } from './workspace.js';
+import type { TestSandbox } from './workspace.js';
 
 type Host = Parameters<typeof createBuiltIns>[0];
 
@@ -22,7 +22,7 @@ export interface Toolbox {
 
 /** The built-in tools over a new workspace. */
 export async function openToolbox(
-  { sandbox, newWorkspace }: Bench,
+  { sandbox, newWorkspace }: TestSandbox,
   options: Partial<Host> = {},
 ): Promise<Toolbox> {
   const workspace = await newWorkspace();
@@ -40,13 +40,11 @@ export async function openToolbox(
   const use: Toolbox['use'] = async (name, input = {}, signal = new AbortController().signal) => {
     const tool = tools.find((candidate) => candidate.name === name);
     if (!tool) throw new Error(`There is no tool ${name}.`);
-    return tool
-      .run(input, { signal, onOutput: () => undefined })
-      .catch((error: unknown) => ({
-        status: 'error',
-        output: messageOf(error),
-        details: error instanceof ToolError ? error.details : undefined,
-      }));
+    return tool.run(input, { signal, onOutput: () => undefined }).catch((error: unknown) => ({
+      status: 'error',
+      output: messageOf(error),
+      details: error instanceof ToolError ? error.details : undefined,
+    }));
   };
   return {
     root,
@@ -64,7 +62,7 @@ export async function openToolbox(
 }
 
 /** Runs commands as on a server where no program is installed. */
-export function withoutPrograms({ sandbox }: Bench): Host['run'] {
+export function withoutPrograms({ sandbox }: TestSandbox): Host['run'] {
   return ({ command, ...rest }) =>
     sandbox.run({ ...rest, command: ['env', 'PATH=/nowhere', ...[command].flat()] });
 }

@@ -4,13 +4,13 @@ import { openSandbox, type Sandbox, type SandboxOptions } from '#sandbox';
 import { prepareWorkspace, type Workspace } from '#workspace';
 import { onCleanup, scratchFolder } from './basics.js';
 
-export interface Bench {
+export interface TestSandbox {
   sandbox: Sandbox;
   newWorkspace: () => Promise<Workspace>;
 }
 
 /** A real sandbox over a scratch folder of workspaces. */
-export async function startSandbox(options: Partial<SandboxOptions> = {}): Promise<Bench> {
+export async function startSandbox(options: Partial<SandboxOptions> = {}): Promise<TestSandbox> {
   const { workspaces = join(scratchFolder(), 'sessions') } = options;
   const defaults = {
     memoryMb: 2048,

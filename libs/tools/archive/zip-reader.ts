@@ -10,7 +10,7 @@ import { readRange, MAX_BYTES, MAX_ENTRIES } from '../files/bytes.js';
 const UTF8_NAME_FLAG = 0x800;
 const STORED = 0;
 
-export interface ZipMember {
+interface ZipMember {
   /** Relative, with no way up. */
   name: string;
   kind: 'file' | 'folder' | 'link';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 
-export interface Edit {
+interface Edit {
   old_string: string;
   new_string: string;
 }

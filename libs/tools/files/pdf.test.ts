@@ -14,7 +14,7 @@ beforeAll(async () => {
 afterAll(cleanUp);
 
 /** Has no table of offsets, which readers rebuild. */
-function pdfOf(pages) {
+function buildPdf(pages) {
   const objects = [
     '<</Type/Catalog/Pages 2 0 R>>',
     `<</Type/Pages/Count ${pages.length}/Kids[${pages.map((_, n) => `${4 + 2 * n} 0 R`).join(' ')}]>>`,
@@ -42,7 +42,7 @@ test('gives all the text of a long PDF, by offset and limit', async () => {
   const pages = Array.from({ length: 12 }, (_, page) =>
     Array.from({ length: 50 }, (__, line) => `page ${page} line ${line} ${'é'.repeat(30)}`),
   );
-  const pdf = pdfOf(pages);
+  const pdf = buildPdf(pages);
   let text = '';
   for (let offset = 1, calls = 0; offset && calls < 10; calls++) {
     const [part, next] = (await read(pdf, { offset })).split('[More follows. Read on with offset ');
@@ -55,7 +55,7 @@ test('gives all the text of a long PDF, by offset and limit', async () => {
 });
 
 test('says what to do about a scan, a damaged file and a missing program', async () => {
-  expect(await read(pdfOf([[]]))).toMatch(/may be a scan/);
+  expect(await read(buildPdf([[]]))).toMatch(/may be a scan/);
   await expect(read('%PDF-1.4\nno')).rejects.toThrow(/damaged/);
-  await expect(read(pdfOf([[]]), {}, withoutPrograms(bench))).rejects.toThrow(/poppler-utils/);
+  await expect(read(buildPdf([[]]), {}, withoutPrograms(bench))).rejects.toThrow(/poppler-utils/);
 });

@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { createRequire } from 'node:module';
-import PQueue from 'p-queue';
+import type PQueue from 'p-queue';
 import { readFile, type Workspace } from '#workspace';
 import { type Mail, MAX_MAIL_BYTES, type ParserReply, type Wanted } from './mail.js';
 
@@ -10,10 +10,10 @@ const BASE_CPU_SECONDS = 3;
 const MEMORY_KB = 1024 * 1024;
 const LIMITED = `ulimit -c 0; ulimit -t "$0"; ulimit -d ${MEMORY_KB}; exec "$@"`;
 
-const parsers = new PQueue({ concurrency: MAX_PARSERS });
+let parsers: PQueue | undefined;
 
 /** Lends `use` a parsed .msg file. Calls take turns, which bounds the memory of all together. */
-export function withMail<T>(
+export async function withMail<T>(
   workspace: Workspace,
   { path, wanted }: { path: string; wanted: Wanted },
   signal: AbortSignal,
@@ -29,6 +29,8 @@ export function withMail<T>(
         `the file cannot be read as an Outlook .msg: ${reply.problem}. For an .eml file, use read_file.`,
       );
     });
+  const { default: Queue } = await import('p-queue');
+  parsers ??= new Queue({ concurrency: MAX_PARSERS });
   return parsers.add(parse, { signal });
 }
 

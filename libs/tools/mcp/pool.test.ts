@@ -26,7 +26,7 @@ import {
   STDIO_MOCK,
 } from '../../../test/support/mcp.js';
 import { Process } from '../../../test/support/process.js';
-import { type Bench, startSandbox } from '../../../test/support/workspace.js';
+import { type TestSandbox, startSandbox } from '../../../test/support/workspace.js';
 import { McpServers } from '../../config/mcp.js';
 import { MAX_RESULT_CHARS } from '../define.js';
 import { checkMcp, type McpJob, type McpOptions, type McpPool, openMcp } from './index.js';
@@ -35,7 +35,7 @@ const NODE = process.execPath;
 const OVERSIZED = 33 * 2 ** 20;
 const never = new AbortController().signal;
 const pools: McpPool[] = [];
-let bench: Bench;
+let bench: TestSandbox;
 let folder: string;
 
 beforeAll(async () => {

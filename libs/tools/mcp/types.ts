@@ -1,34 +1,14 @@
-import type { Approval } from '#protocol';
+import type { Settings } from '#config';
 import type { Network, Sandbox } from '#sandbox';
 import type { Workspace } from '#workspace';
 
-interface Common {
-  /** Who shares a connection: the jobs of one key, nobody, or all jobs. */
-  scope: 'key' | 'job' | 'shared';
-  approval: Approval;
-  /** For connecting and listing tools. */
-  start_seconds: number;
-  /** For a call, since its last sign of progress. */
-  timeout_seconds: number;
+export type McpServer = Settings['mcp'][string] & {
   /** Its tools are `mcp_<tool>`. At most one server may have this. */
   bare?: boolean;
-}
-
-export interface HttpServer extends Common {
-  url: string;
-  headers: Record<string, string>;
-}
-
-export interface StdioServer extends Common {
-  command: string;
-  args: string[];
-  env: Record<string, string>;
-  /** Needs the scope `job`. */
-  sandbox: boolean;
-}
-
-export type McpServer = HttpServer | StdioServer;
+};
 export type McpServers = Record<string, McpServer>;
+export type HttpServer = Extract<McpServer, { url: string }>;
+export type StdioServer = Extract<McpServer, { command: string }>;
 
 export interface McpOptions {
   sandbox: Sandbox;

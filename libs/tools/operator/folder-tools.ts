@@ -14,7 +14,7 @@ import { commandOutcome, CommandText } from '../shell/command.js';
 import { cachedReader, formatWarning, type FoundTools, LineError } from './files.js';
 import { type ManifestEntry, readManifest } from './manifest.js';
 
-export interface FolderToolHost extends Pick<Sandbox, 'run' | 'pathInside'> {
+interface FolderToolHost extends Pick<Sandbox, 'run' | 'pathInside'> {
   workspace: Workspace;
   /** For a tool that names no time of its own. */
   seconds: number;

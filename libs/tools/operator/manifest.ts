@@ -30,7 +30,7 @@ export interface ManifestEntry extends z.infer<typeof Fields> {
   input: z.ZodType | undefined;
 }
 
-export interface Manifest {
+interface Manifest {
   entries: ManifestEntry[];
   /** One bad entry does not take the others with it. */
   mistakes: LineError[];

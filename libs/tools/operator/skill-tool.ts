@@ -23,7 +23,7 @@ const Input = z.object({
   query: z.string().max(1000).optional().describe('Without a name: list matching skills'),
 });
 
-export interface FoundSkills extends FoundTools {
+interface FoundSkills extends FoundTools {
   /** To be given to the job's commands, so that they can run a skill's scripts. */
   mounts: string[];
 }

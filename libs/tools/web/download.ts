@@ -1,4 +1,3 @@
-import { getStreamAsBuffer, MaxBufferError } from 'get-stream';
 import { z } from 'zod';
 import { ToolError } from '#agent';
 import { decodeText } from '#base/disk';
@@ -26,6 +25,7 @@ export interface Body {
 
 export async function readBody(stream: AsyncIterable<Uint8Array> | null): Promise<Body> {
   if (!stream) return { bytes: Buffer.alloc(0), cut: false };
+  const { getStreamAsBuffer, MaxBufferError } = await import('get-stream');
   try {
     return { bytes: await getStreamAsBuffer(stream, { maxBuffer: MAX_BODY_BYTES }), cut: false };
   } catch (error) {

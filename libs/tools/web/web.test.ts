@@ -24,7 +24,7 @@ const serving = (body, type = 'text/html', status = 200, more = {}) =>
   startSite((_, response) =>
     response.writeHead(status, { 'content-type': type, ...more }).end(body),
   );
-const textOf = ({ output }) => output.slice(output.indexOf('\n\n') + 2);
+const pageText = ({ output }) => output.slice(output.indexOf('\n\n') + 2);
 
 test('only tools that can work are offered, and only reads may run again', () => {
   const offered = (options) => webTools(options).map(({ name, readOnly }) => [name, readOnly]);
@@ -44,7 +44,7 @@ describe('fetch_url', () => {
       <ul><li>x<li>y</ul><pre>  a &lt; b\n c</pre><table><tr><td>1<td>2<tr><td>3<td>4</table>`);
     const result = await on(site, 'fetch_url');
     expect(result.output).toContain(`URL: ${site.url}/\nTitle: A & B\n`);
-    expect(textOf(result)).toBe(
+    expect(pageText(result)).toBe(
       `## Head\n\nOne bold link (${site.url}/next)\n\n- x\n- y\n\n  a < b\n c\n\n| 1 | 2\n| 3 | 4`,
     );
   });
@@ -61,15 +61,15 @@ describe('fetch_url', () => {
     ['application/json', Buffer.from('"é"'), '"é"'],
     ['text/plain; charset=nonsense', Buffer.from('é'), 'é'],
   ])('decodes %s (%#)', async (type, bytes, expected) => {
-    expect(textOf(await on(await serving(bytes, type), 'fetch_url'))).toBe(expected);
+    expect(pageText(await on(await serving(bytes, type), 'fetch_url'))).toBe(expected);
   });
 
   test('a long page is read in parts', async () => {
     const site = await serving('<p>0123456789');
-    expect(textOf(await on(site, 'fetch_url', { maxChars: 6 }))).toBe(
+    expect(pageText(await on(site, 'fetch_url', { maxChars: 6 }))).toBe(
       '012345\n[More follows. Read on with offset 6.]',
     );
-    expect(textOf(await on(site, 'fetch_url', { offset: 6 }))).toBe('6789');
+    expect(pageText(await on(site, 'fetch_url', { offset: 6 }))).toBe('6789');
   });
 
   test.each([
@@ -77,7 +77,7 @@ describe('fetch_url', () => {
     ['huge once unpacked', `top<!--${' '.repeat(20_000_000)}`],
   ])('of a page that is %s, it gives the start', async (_, html) => {
     const site = await serving(gzipSync(html), 'text/html', 200, { 'content-encoding': 'gzip' });
-    expect(textOf(await on(site, 'fetch_url'))).toBe(
+    expect(pageText(await on(site, 'fetch_url'))).toBe(
       'top\n[The rest is too large or too deep to read.]',
     );
   });
@@ -87,7 +87,7 @@ describe('fetch_url', () => {
       String.fromCharCode(0x4e00 + (n % 20_000)),
     );
     const site = await serving(`<a href="http://${host.join('')}">text</a>`);
-    expect(textOf(await on(site, 'fetch_url'))).toBe('text');
+    expect(pageText(await on(site, 'fetch_url'))).toBe('text');
   });
 
   test('each failure says what to do', async () => {
@@ -153,7 +153,7 @@ describe('web_search', () => {
       { title: 'Three' },
     ];
     const site = await serving(JSON.stringify({ results }));
-    expect(textOf(await search(site, { maxResults: 2 }))).toBe(
+    expect(pageText(await search(site, { maxResults: 2 }))).toBe(
       '1. One line\nhttps://a.test\ntext\n\n2. Two\nhttps://b.test',
     );
     expect(site.requests[0].url).toBe('/sx/search?q=a%26b+%C3%A9&format=json');

@@ -1,6 +1,6 @@
 import { codeOf } from '#base';
 
-export type PathFault = 'missing' | 'outside' | 'unusable' | 'no_space';
+type PathFault = 'missing' | 'outside' | 'unusable' | 'no_space';
 
 /** Says what is wrong with a path in the caller's terms, and never names a path of the host. */
 export class PathError extends Error {

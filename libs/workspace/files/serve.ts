@@ -29,7 +29,7 @@ export interface Download {
 }
 
 /** How an implementation of `Errand` reaches its sessions' workspaces. */
-export interface SessionWorkspaces {
+interface SessionWorkspaces {
   find(name: string): Promise<Workspace>;
   /** Makes the session if there is none of that name. */
   change<T>(name: string, write: (workspace: Workspace) => Promise<T>): Promise<T>;
@@ -110,12 +110,12 @@ function refuse(error: unknown): never {
   throw new Refusal(code, error.message, 'path');
 }
 
-export function describeFile({ path, stats }: FileFacts): WorkspaceFile {
+function describeFile({ path, stats }: FileFacts): WorkspaceFile {
   return { path, size: stats.size, modified_at: stats.mtime.toISOString() };
 }
 
 /** Regular files by path. In order of time, a job that writes would move files between pages. */
-export async function listFiles(
+async function listFiles(
   workspace: Workspace,
   limit: number,
   after = '',

@@ -11,7 +11,7 @@ export interface TreeEntry {
   stats: Stats;
 }
 
-export interface Visitor {
+interface Visitor {
   /** Leaves out an entry and all below it, before it costs a system call. */
   skip?(path: string, name: string): boolean;
   visit(entry: TreeEntry): Promise<Verdict> | Verdict;

@@ -6,7 +6,7 @@ import { cleanUp, until } from '../../../test/support/basics.js';
 import { git, type GitServer, startGitServer } from '../../../test/support/git-server.js';
 import { runSync } from '../../../test/support/process.js';
 import { startSite } from '../../../test/support/web.js';
-import { type Bench, startSandbox } from '../../../test/support/workspace.js';
+import { type TestSandbox, startSandbox } from '../../../test/support/workspace.js';
 import {
   changedSince,
   cloneRepo,
@@ -20,7 +20,7 @@ import {
 
 const TOKEN = "s3cret-$(x)'%s";
 const { signal } = new AbortController();
-let bench: Bench;
+let bench: TestSandbox;
 let server: GitServer;
 
 beforeAll(async () => {
