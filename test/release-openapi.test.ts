@@ -63,8 +63,10 @@ test.each([
   ],
   [
     'JobRequest.session has a tighter pattern',
-    ({ request }) => (request.session.pattern = request.session.pattern.replace('99', '63')),
+    ({ request }) => (request.session.pattern = request.session.pattern.replace('99', '98')),
   ],
+  ['JobRequest.model has a tighter maxLength', ({ request }) => (request.model.maxLength = 199)],
+  ['JobRequest.model has a tighter minLength', ({ request }) => (request.model.minLength = 2)],
   ['JobRequest.model has a tighter enum', ({ request }) => (request.model.enum = ['one'])],
   ['JobRequest.if_busy has lost "interrupt"', ({ request }) => request.if_busy.enum.pop()],
   ['JobRequest.dry_run has another default', ({ request }) => (request.dry_run.default = true)],
@@ -88,6 +90,7 @@ test('additions and wider limits break nothing', () => {
     paths['/v1/more'] = { get: list };
     request.priority = { type: 'integer' };
     request.prompt.maxLength++;
+    request.session = { type: 'string', minLength: 1, maxLength: 100 };
     request.model = { anyOf: [request.model, { type: 'array' }] };
     query('key').schema.pattern += '|^\\*$';
     query('status').schema = { type: 'string', pattern: '^[a-z,]+$' };

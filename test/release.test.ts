@@ -75,8 +75,18 @@ describe.each(readdirSync(RECORDED))('release %s', (release) => {
     });
 
     test('a job that ended before there were child_actions has null', () => {
-      for (const path of [jobs.archived, jobs.unarchived].map((id) => `/v1/jobs/${id}`))
-        expect(answers[path].child_actions).toEqual(promised[path].child_actions ?? null);
+      for (const path of [jobs.archived, jobs.unarchived].map((id) => `/v1/jobs/${id}`)) {
+        const expected = promised[path].child_actions ?? null;
+        expect(answers[path].child_actions).toEqual(expected);
+        expect(answers[`${path}/events`].at(-1).data.child_actions).toEqual(expected);
+      }
+    });
+
+    test("a job that waits for its child lists the child's action", () => {
+      const [{ id }] = promised[`/v1/jobs/${jobs.child}`].actions;
+      expect(answers[`/v1/jobs/${jobs.parent}`].child_actions).toMatchObject([
+        { id, job: jobs.child },
+      ]);
     });
 
     test('a log that was still in Redis is archived, and reads the same', async () => {

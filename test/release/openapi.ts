@@ -73,7 +73,8 @@ interface Comparison {
 
 const LOWER_LIMITS = ['minimum', 'minLength', 'minItems', 'minProperties'];
 const UPPER_LIMITS = ['maximum', 'maxLength', 'maxItems', 'maxProperties'];
-const PATTERN_SAMPLES = 200;
+const RANDOM_SAMPLES = 500;
+const LONGEST_SAMPLE = 5000;
 
 /** The document without its prose, and without the noise that zod adds to times and integers. */
 export function keepPromises(document: unknown): unknown {
@@ -215,8 +216,16 @@ function compareVariants(
 }
 
 function compareLimits(was: Schema, now: Schema, place: string): string[] {
-  const isTighter = (name: string, sign: number): boolean =>
-    name in now && !(sign * Number(now[name]) <= sign * Number(was[name]));
+  const isTighter = (name: string, sign: number): boolean => {
+    if (!(name in now)) return false;
+    const fits = (figure: unknown): boolean => sign * Number(now[name]) <= sign * Number(figure);
+    // A length that is newly stated may only repeat what the old pattern implied.
+    const isImplied = name.endsWith('Length') && !(name in was) && listPatterns(was).length > 0;
+    return isImplied ? !sampleTexts(was).every(({ length }) => fits(length)) : !fits(was[name]);
+  };
+  const isNarrower = (pattern: string): boolean =>
+    !listPatterns(was).includes(pattern) &&
+    !sampleTexts(was).every((text) => new RegExp(pattern).test(text));
   const isNewlyExclusive = (flag: string, limit: string): boolean =>
     now[flag] === true && was[flag] !== true && now[limit] === was[limit];
   const tighter = [
@@ -226,7 +235,7 @@ function compareLimits(was: Schema, now: Schema, place: string): string[] {
     ...when(isNewlyExclusive('exclusiveMaximum', 'maximum'), 'maximum'),
     ...when(now.enum && !was.enum, 'enum'),
     ...when(now.format && now.format !== was.format, 'format'),
-    ...when(!listPatterns(now).every((pattern) => acceptsAll(pattern, was)), 'pattern'),
+    ...when(listPatterns(now).some(isNarrower), 'pattern'),
   ];
   return [
     ...tighter.map((name) => `${place} has a tighter ${name}`),
@@ -241,19 +250,24 @@ function listPatterns({ pattern, allOf = [] }: Schema): string[] {
   return [pattern ?? [], ...allOf.map(listPatterns)].flat();
 }
 
-/** Two patterns cannot be compared, so a changed one is tried on samples of what was accepted. */
-function acceptsAll(pattern: string, was: Schema): boolean {
-  const patterns = listPatterns(was);
-  if (patterns.includes(pattern)) return true;
-  const source = new RegExp(patterns[0] ?? '');
-  const samples =
-    was.enum?.map(String) ??
-    (['small', 'large', 'xlarge'] as const).flatMap((size) =>
-      sample(stringMatching(source, { size }), { seed: 1, numRuns: PATTERN_SAMPLES }),
-    );
-  return samples
-    .filter((text) => patterns.every((old) => new RegExp(old).test(text)))
-    .every((text) => new RegExp(pattern).test(text));
+/**
+ * Two patterns cannot be compared, so a changed one is tried on texts that the old schema accepted:
+ * random ones, and one of every length.
+ */
+function sampleTexts(schema: Schema): string[] {
+  if (schema.enum) return schema.enum.map(String);
+  const patterns = listPatterns(schema).map((pattern) => new RegExp(pattern));
+  const random = sample(stringMatching(patterns[0] ?? /.*/), { seed: 1, numRuns: RANDOM_SAMPLES });
+  const start = random.find(Boolean) ?? '';
+  const ofEveryLength = Array.from({ length: LONGEST_SAMPLE }, (_, length) =>
+    start.padEnd(length, start.at(-1)).slice(0, length),
+  );
+  return [...random, ...ofEveryLength].filter(
+    (text) =>
+      text.length >= Number(schema.minLength ?? 0) &&
+      text.length <= Number(schema.maxLength ?? Infinity) &&
+      patterns.every((pattern) => pattern.test(text)),
+  );
 }
 
 /** Follows a reference, also in the `allOf` that OpenAPI 3.0 needs to make one nullable. */
