@@ -25,14 +25,19 @@ const submitAll = (client, count, request) =>
   Promise.all(Array.from({ length: count }, () => client.submit(request)));
 const endAll = (client, jobs) => Promise.all(jobs.map(({ id }) => client.ended(id)));
 
-beforeAll(async () => {
-  stack = await Stack.open({ config: { keys }, env: { ERRAND_CONCURRENCY: String(SLOTS / 2) } });
-  [{ client: admin }] = await Promise.all([stack.api(), stack.worker(), stack.worker()]);
-});
-afterAll(cleanUp);
+/** Gives the tests of a block a service of their own. */
+function useService() {
+  beforeAll(async () => {
+    stack = await Stack.open({ config: { keys }, env: { ERRAND_CONCURRENCY: String(SLOTS / 2) } });
+    [{ client: admin }] = await Promise.all([stack.api(), stack.worker(), stack.worker()]);
+  });
+  afterAll(cleanUp);
+}
 
-describe('a session', () => {
-  test('runs its jobs one at a time and in order, whichever worker is free', async () => {
+describe('sessions and keys', () => {
+  useService();
+
+  test('a session runs its jobs one at a time and in order, whichever worker is free', async () => {
     const jobs = [];
     for (let n = 0; n < 12; n++) {
       const { prompt } = stack.model.play(sh(`echo ${n} >> order`), DONE);
@@ -93,10 +98,8 @@ describe('a session', () => {
       'cancelled',
     ]);
   });
-});
 
-describe('a key', () => {
-  test('by default leaves a quarter of the slots to the others', async () => {
+  test('a key by default leaves a quarter of the slots to the others', async () => {
     const plain = admin.as('plain');
     const reply = gate();
     const { prompt, requests } = stack.model.play(after(reply));
@@ -108,7 +111,7 @@ describe('a key', () => {
     await endAll(plain, jobs);
   });
 
-  test('keeps to max_running and max_queued', async () => {
+  test('a key keeps to max_running and max_queued', async () => {
     const small = admin.as('small');
     const reply = gate();
     const { prompt, requests } = stack.model.play(after(reply));
@@ -125,7 +128,7 @@ describe('a key', () => {
     expect((await small.run({ prompt })).status).toBe('completed');
   });
 
-  test('keeps its jobs when its secret is replaced', async () => {
+  test('a key keeps its jobs when its secret is replaced', async () => {
     const job = await admin.as('old-secret').run({ prompt: 'Before.' });
     expect(await admin.as('new-secret').job(job.id)).toEqual(job);
     const config = join(stack.folder, 'rotated.yaml');
@@ -136,9 +139,12 @@ describe('a key', () => {
     expect(await client.as('new-secret').job(job.id)).toEqual(job);
     await process.kill();
   });
+});
 
-  // Last, because its jobs are left in the queue.
-  test("behind another key's 1,000 jobs, gets the next free slot", async () => {
+describe('a backlog', () => {
+  useService();
+
+  test("a job behind another key's 1,000 gets the next free slot", async () => {
     const bulk = admin.as('bulk');
     const held = [];
     const { prompt } = stack.model.play((request, stream) => {

@@ -96,6 +96,22 @@ test.each([
   expect((await ask([sh(mark('d'))])).job.status).toBe('waiting');
 });
 
+test.each([
+  ['allow_always', 0, 'ok'],
+  ['never', 0, 'denied'],
+  ['allow_always', 1, 'ok'],
+])(
+  "%s on call %i settles the reply's other calls of that tool, and no more",
+  async (decision, index, status) => {
+    const calls = [...sh(mark('a'), mark('b')).calls, { name: 'list_dir', arguments: {} }];
+    const { job } = await ask([{ calls }], { approvals: { sh: 'ask', list_dir: 'ask' } });
+    expect((await client.answer(job, index, decision)).body.actions).toEqual([job.actions[2]]);
+    expect((await client.answer(job, 1 - index, 'allow')).status).toBe(409);
+    await client.answer(job, 2, 'allow');
+    expect(await results(job)).toEqual([status, status, 'ok']);
+  },
+);
+
 test('a waiting job holds back its session until it is cancelled', async () => {
   const { job } = await ask([sh(mark('a'))]);
   const next = await client.submit({ prompt: stack.model.play(DONE).prompt, session: job.session });

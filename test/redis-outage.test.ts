@@ -1,18 +1,17 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
-import { cleanUp, gate, sleep, until } from './support/basics.js';
+import { afterEach, beforeEach, describe, expect, test } from '@jest/globals';
+import { cleanUp, gate, until } from './support/basics.js';
 import { ofType } from './support/client.js';
 import { after, DONE, HANG, sh } from './support/model.js';
 import { LocalRedis, redisClient } from './support/redis.js';
 import { Stack } from './support/stack.js';
 
-const LEASE_MS = 1500;
-
-afterAll(cleanUp);
+afterEach(cleanUp);
 
 describe('Redis away', () => {
-  const redis = new LocalRedis();
+  let options;
+  let redis;
   let stack;
   let client;
 
@@ -25,21 +24,47 @@ describe('Redis away', () => {
   }
   const ready = () => until(async () => (await client.get('/readyz')).status === 200);
 
-  beforeAll(async () => {
+  async function bringUp() {
+    await redis.start();
+    await ready();
+  }
+
+  /** A reply that never ends. The worker hangs up on it when its lease on the job has run out. */
+  function endlessReply() {
+    const hungUp = gate();
+    const turn = (request, stream) => {
+      stream.response.on('close', hungUp.open);
+      return HANG(request, stream);
+    };
+    return { turn, hungUp: hungUp.opened };
+  }
+
+  /** Runs Redis where the service cannot find it, until the locks on jobs have expired. */
+  async function expireLocks() {
+    options.push('--unixsocket', `${redis.url}.2`);
+    await redis.start();
+    const hidden = redisClient(`${redis.url}.2`);
+    await until(async () => (await hidden.keys('errand:bull:jobs:*:lock')).length === 0);
+    await redis.process.kill();
+    options.length = 0;
+  }
+
+  beforeEach(async () => {
+    options = [];
+    redis = new LocalRedis(options);
     stack = await Stack.open({ redisUrl: redis.url });
-    const lease = { ERRAND_LEASE_SECONDS: String(LEASE_MS / 1000) };
-    [{ client }] = await Promise.all([stack.api(), stack.worker(lease)]);
+    [{ client }] = await Promise.all([stack.api(), stack.worker({ ERRAND_LEASE_SECONDS: '1.5' })]);
   });
 
   test('at boot: submissions get 503 until it comes', async () => {
     await expectRefusals({ prompt: 'Early.' });
-    await redis.start();
-    await ready();
+    await bringUp();
     expect(await client.run({ prompt: 'In time.' })).toMatchObject({ status: 'completed' });
     expect((await client.get('/v1/jobs')).body.data).toHaveLength(1);
   });
 
   test('frozen: a submission gets 503, and its retry makes no second job', async () => {
+    await bringUp();
     const request = { prompt: 'Once.', session: 'frozen' };
     const once = { 'Idempotency-Key': 'frozen' };
     redis.process.signal('SIGSTOP');
@@ -51,17 +76,22 @@ describe('Redis away', () => {
   });
 
   test('killed: no call starts meanwhile, and the job and its reader carry on', async () => {
+    await bringUp();
     const reply = gate();
     const { prompt, requests } = stack.model.play(after(reply, sh('echo a >> marks')), DONE);
     const job = await client.submit({ prompt });
     const live = client.events(job.id);
     await until(() => requests[0]);
     await client.sees(job.id, 'step.started');
+    const endless = endlessReply();
+    const neighbour = stack.model.play(endless.turn);
+    await client.submit({ prompt: neighbour.prompt });
+    await until(() => neighbour.requests[0]);
 
     await redis.process.kill();
     reply.open();
     await expectRefusals({ prompt: 'Refused.' });
-    await sleep(300);
+    await endless.hungUp;
     expect(existsSync(join(stack.sessionFolder(job.session), 'workspace/marks'))).toBe(false);
     await redis.start();
 
@@ -74,16 +104,17 @@ describe('Redis away', () => {
   });
 
   test('three outages that outlast every lock are no strikes', async () => {
-    let outages = 0;
+    await bringUp();
+    const replies = [endlessReply(), endlessReply(), endlessReply()];
     const { prompt, requests } = stack.model.play((request, stream) =>
-      outages < 3 ? HANG(request, stream) : DONE,
+      requests.length > replies.length ? DONE : replies[requests.length - 1].turn(request, stream),
     );
     const job = await client.submit({ prompt });
-    for (let asked = 0; outages < 3; outages++) {
-      await until(() => requests.length > asked);
+    for (const [outage, { hungUp }] of replies.entries()) {
+      await until(() => requests[outage]);
       await redis.process.kill();
-      await sleep(LEASE_MS);
-      asked = requests.length;
+      await hungUp;
+      await expireLocks();
       await redis.start();
     }
     await ready();

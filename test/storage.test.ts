@@ -31,40 +31,41 @@ async function open(env) {
 
 afterAll(cleanUp);
 
-describe('ended jobs', () => {
-  beforeAll(() => open({ ERRAND_MAX_LOG_MB: '1' }));
+async function redisBytes() {
+  const keys = await redis.keys('*');
+  const sizes = await Promise.all(keys.map((key) => redis.memory('USAGE', key, 'SAMPLES', 0)));
+  return sizes.reduce((sum, size) => sum + size, 0);
+}
 
-  async function redisBytes() {
-    const keys = await redis.keys('*');
-    const sizes = await Promise.all(keys.map((key) => redis.memory('USAGE', key, 'SAMPLES', 0)));
-    return sizes.reduce((sum, size) => sum + size, 0);
+test('ended jobs replay byte for byte from their files, and leave at most 2 KB each in Redis', async () => {
+  await open();
+  const text = `${'Wide 🦊 \u2028 "text"\r\n'.repeat(200)}${'🦊'.repeat(20_000)}`;
+  const { prompt } = stack.model.play(sh('seq 1000'), { text });
+  await archived(await client.run({ prompt }));
+  const before = await redisBytes();
+  const jobs = await Promise.all(
+    Array.from({ length: 10 }, async (_, n) => {
+      const request = { prompt: `${'Long. '.repeat(n * 500)}${prompt}` };
+      const headers = { Accept: 'text/event-stream', 'Idempotency-Key': `key-${n}` };
+      const live = await client.post('/v1/jobs', request, headers);
+      const id = live.headers.get('location').split('/').at(-1);
+      return { id, stream: live.text, view: (await client.get(`/v1/jobs/${id}`)).text };
+    }),
+  );
+  await Promise.all(jobs.map(logLeftRedis));
+
+  expect(((await redisBytes()) - before) / jobs.length).toBeLessThanOrEqual(2048);
+  for (const { id, stream, view } of jobs) {
+    expect(JSON.parse(view).output).toBe(text);
+    expect((await client.get(`/v1/jobs/${id}`)).text).toBe(view);
+    expect((await client.get(`/v1/jobs/${id}/events`)).text).toBe(stream);
+    const rest = await client.get(`/v1/jobs/${id}/events`, { 'Last-Event-ID': '4' });
+    expect(rest.text).toBe(stream.slice(stream.indexOf('id: 5\n')));
   }
+});
 
-  test('replay byte for byte from their files, and leave at most 2 KB each in Redis', async () => {
-    const text = `${'Wide 🦊 \u2028 "text"\r\n'.repeat(200)}${'🦊'.repeat(20_000)}`;
-    const { prompt } = stack.model.play(sh('seq 1000'), { text });
-    await archived(await client.run({ prompt }));
-    const before = await redisBytes();
-    const jobs = await Promise.all(
-      Array.from({ length: 10 }, async (_, n) => {
-        const request = { prompt: `${'Long. '.repeat(n * 500)}${prompt}` };
-        const headers = { Accept: 'text/event-stream', 'Idempotency-Key': `key-${n}` };
-        const live = await client.post('/v1/jobs', request, headers);
-        const id = live.headers.get('location').split('/').at(-1);
-        return { id, stream: live.text, view: (await client.get(`/v1/jobs/${id}`)).text };
-      }),
-    );
-    await Promise.all(jobs.map(logLeftRedis));
-
-    expect(((await redisBytes()) - before) / jobs.length).toBeLessThanOrEqual(2048);
-    for (const { id, stream, view } of jobs) {
-      expect(JSON.parse(view).output).toBe(text);
-      expect((await client.get(`/v1/jobs/${id}`)).text).toBe(view);
-      expect((await client.get(`/v1/jobs/${id}/events`)).text).toBe(stream);
-      const rest = await client.get(`/v1/jobs/${id}/events`, { 'Last-Event-ID': '4' });
-      expect(rest.text).toBe(stream.slice(stream.indexOf('id: 5\n')));
-    }
-  });
+describe('stored data', () => {
+  beforeAll(() => open({ ERRAND_MAX_LOG_MB: '1' }));
 
   test.each([
     ['cut inside its last line', (file) => file.subarray(0, -20)],
@@ -121,6 +122,16 @@ describe('ended jobs', () => {
     expect(next.status).toBe('completed');
   });
 
+  test('a job archived before it had child_actions reads with null, in its last event too', async () => {
+    const job = await archived(await client.run({ prompt: 'First.' }));
+    const older = readFileSync(archiveOf(job), 'utf8').replace('"child_actions":[],', '');
+    writeFileSync(archiveOf(job), older);
+    const stream = (await client.get(`/v1/jobs/${job.id}/events`)).text;
+    const expected = { ...job, child_actions: null };
+    expect((await client.get(`/v1/jobs/${job.id}`)).body).toEqual(expected);
+    expect(JSON.parse(stream.split('data: ').at(-1)).data).toEqual(expected);
+  });
+
   test('a newer archive is refused by name', async () => {
     const job = await archived(await client.run({ prompt: 'First.' }));
     const newer = readFileSync(archiveOf(job), 'utf8').replace(/"format":\d/, '"format":9');
@@ -140,17 +151,18 @@ describe('ended jobs', () => {
     expect(readFileSync(state, 'utf8')).toBe('{"format":99}');
     expect(stack.conversation(session)).toHaveLength(2);
   });
+});
 
-  test('newer data in Redis is refused by name, by running and by starting processes', async () => {
-    await redis.set('errand:format', 99);
-    const named = /\(errand:format\) has format version 99/;
-    const { status, body } = await client.post('/v1/jobs', { prompt: 'Hello.' });
-    expect(status).toBe(503);
-    expect(body.error.message).toMatch(named);
-    const worker = stack.start('worker');
-    expect(await worker.exited).not.toBe(0);
-    expect(worker.stderr).toMatch(named);
-  });
+test('newer data in Redis is refused by name, by running and by starting processes', async () => {
+  await open();
+  await redis.set('errand:format', 99);
+  const named = /\(errand:format\) has format version 99/;
+  const { status, body } = await client.post('/v1/jobs', { prompt: 'Hello.' });
+  expect(status).toBe(503);
+  expect(body.error.message).toMatch(named);
+  const worker = stack.start('worker');
+  expect(await worker.exited).not.toBe(0);
+  expect(worker.stderr).toMatch(named);
 });
 
 test('retention removes ended jobs and the sessions that the server named, and no more', async () => {

@@ -21,7 +21,9 @@ export async function answerAction(
     const reply = await settle(store, job.id, settleAction(action, answer, job.actions));
     if (reply.verdict === 'settled') return (await takeSnapshot(store, reply.view)).job;
   } else if (!(await wasRequired(store, snapshot, id))) {
-    throw new Refusal('not_found', 'This job has no such action.');
+    const child = job.child_actions?.find((open) => open.id === id)?.job;
+    const hint = child ? ` Answer it at the job ${child}.` : '';
+    throw new Refusal('not_found', `This job has no such action.${hint}`);
   }
   throw new Refusal('conflict', 'This action is settled, or its job has been stopped.');
 }

@@ -1,0 +1,133 @@
+import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { newId } from '#base';
+import { createLogger, createMetrics } from '#base/telemetry';
+import { JobInput, JobRequest } from '#protocol';
+import { cleanUp, onCleanup, scratchFolder } from '../../../test/support/basics.js';
+import { startRedis } from '../../../test/support/redis.js';
+import {
+  cancelJob,
+  getJob,
+  openStore,
+  parkJob,
+  readLiveLog,
+  submitChild,
+  submitJob,
+} from '../index.js';
+import { withDeliveredJob } from './claim.js';
+
+const input = JobInput.parse({ prompt: 'Hi' });
+let store;
+
+beforeEach(async () => {
+  store = openStore({
+    redisUrl: await startRedis(),
+    dataFolder: scratchFolder(),
+    retentionSeconds: 60,
+    maxLogMb: 1,
+    patient: true,
+    sweeps: false,
+    logger: await createLogger('error'),
+    metrics: createMetrics(),
+  });
+  onCleanup(() => store.close());
+});
+afterEach(cleanUp);
+
+async function submit() {
+  const key = { name: 'red', maxQueued: 10 };
+  const request = JobRequest.parse({ prompt: 'Hi' });
+  return (await submitJob(store, { key, sharesSlots: false, request, input })).job.id;
+}
+
+async function claim(job, attempt = 1) {
+  let claimed;
+  const owned = { job, owner: `owner-${attempt}`, stop: new AbortController() };
+  await withDeliveredJob(
+    store,
+    owned,
+    { run: 1, attempt, worker: 'w' },
+    async (found) => (claimed = found),
+  );
+  return claimed;
+}
+
+async function delegate(parent) {
+  const job = newId('job');
+  await submitChild(store, parent.claim, { job, key: 'red', input, files: [] });
+  return claim(job);
+}
+
+/** Sends the batch that opens an action, as a worker does. */
+function ask({ claim: owned }, id) {
+  const at = new Date().toISOString();
+  const data = { id, type: 'approval', call_id: 'c', name: 'sh', arguments: {}, expires_at: at };
+  const actions = [{ id, place: 1, wait_ms: 60_000 }];
+  const texts = [data, { type: 'action.required', data, at }].map((value) => JSON.stringify(value));
+  return store.call(
+    'append',
+    { ...owned, number: 1, advanced: false, spent: [], actions },
+    '',
+    '',
+    ...texts,
+  );
+}
+
+const told = async ({ claim: { job } }) =>
+  (await readLiveLog(store, job)).slice(1).map(({ type, data }) => [type, data.id]);
+
+test('ancestors hear of an action once, though its batch is sent again or by a replaced owner', async () => {
+  const top = await claim(await submit());
+  const middle = await delegate(top);
+  const replaced = await delegate(middle);
+  const owner = await claim(replaced.claim.job, 2);
+  expect((await ask(replaced, 'act_stale')).verdict).toBe('fenced');
+  await ask(owner, 'act_1');
+  await ask(owner, 'act_1');
+  await cancelJob(store, owner.claim.job);
+  await cancelJob(store, top.claim.job);
+  for (const ancestor of [top, middle]) {
+    expect(await told(ancestor)).toEqual([
+      ['child_action.required', 'act_1'],
+      ['child_action.resolved', 'act_1'],
+    ]);
+  }
+});
+
+test('an action that a child asks for after its cancel never opens', async () => {
+  const parent = await claim(await submit());
+  const child = await delegate(parent);
+  await cancelJob(store, child.claim.job);
+  await ask(child, 'act_1');
+  expect(await told(parent)).toEqual([]);
+  expect((await getJob(store, 'red', parent.claim.job)).job.child_actions).toEqual([]);
+});
+
+test('an owner does not go on from an answer that a newer process wrote', async () => {
+  const job = await claim(await submit());
+  const halt = { status: 'waiting', actions: [], blockedOn: 'act_1' };
+  const answer = (extra) => {
+    const data = { id: 'act_1', outcome: 'allowed', ...extra };
+    const entry = { type: 'action.resolved', data, private: { always: false }, at: '' };
+    return store.redis.rpush(`errand:log:${job.claim.job}`, JSON.stringify(entry));
+  };
+  await answer({});
+  expect((await parkJob(store, job, halt)).verdict).toBe('refused');
+  await answer({ only_if: 'later' });
+  expect((await parkJob(store, job, halt)).verdict).toBe('fenced');
+});
+
+test('an owner stores no field that the next one would take for a newer version', async () => {
+  const id = await submit();
+  const { log } = await claim(id);
+  log.append({ type: 'warning', data: { code: 'a', message: 'b', stray: true } });
+  await log.flush();
+  expect(await claim(id, 2)).toMatchObject({ outcome: undefined });
+});
+
+test('a submission raises the format, and a check of readiness does not', async () => {
+  await store.redis.set('errand:format', 1);
+  await store.checkReady();
+  expect(await store.redis.get('errand:format')).toBe('1');
+  await submit();
+  expect(await store.redis.get('errand:format')).toBe('2');
+});
