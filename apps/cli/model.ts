@@ -1,8 +1,9 @@
+import { existsSync } from 'node:fs';
 import { messageOf } from '#base';
 import type { Logger } from '#base/telemetry';
 import type { Settings } from '#config';
 import type { Defer } from './cleanup.js';
-import { startLlama } from './install/llama.js';
+import { findLlama, locateModel, startLlama } from './install/llama.js';
 import type { Flags } from './settings.js';
 
 export const MODEL_REMEDY =
@@ -17,6 +18,12 @@ export class NoModelError extends Error {
 
 export function hasProvider({ providers }: Settings): boolean {
   return Object.keys(providers).length > 0;
+}
+
+/** Whether a model can be used with nothing downloaded or installed. */
+export function hasModelAtHand(settings: Settings): boolean {
+  if (hasProvider(settings)) return true;
+  return findLlama() !== undefined && existsSync(locateModel(settings.local_model).file);
 }
 
 /** Starts a local model if none is configured, and gives the flags that name it. */

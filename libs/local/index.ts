@@ -1,2 +1,2 @@
-export { INSTANCE, isAlive, makeScratch, stateFolder } from './instance.js';
+export { INSTANCE, makeScratch, stateFolder } from './instance.js';
 export { type Local, type LocalOptions, openLocal } from './local.js';

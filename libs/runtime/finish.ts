@@ -61,14 +61,6 @@ async function keepChanges(
   }
 }
 
-export async function rememberRun(
-  job: Pick<EndedRun, 'id' | 'input'>,
-  log: Log,
-  folders: { memory: string; staging: string },
-): Promise<void> {
-  await remember({ ...job, log, folders: { ...folders, workspace: '' } });
-}
-
 /** Gives what went wrong, if anything did. */
 async function remember(run: EndedRun): Promise<string | undefined> {
   const { id, input, log, folders, aroundCommit } = run;

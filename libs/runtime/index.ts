@@ -1,6 +1,6 @@
 export type { Children } from './delegate.js';
 export { distill } from './distill.js';
-export { finishRun, rememberRun } from './finish.js';
+export { finishRun } from './finish.js';
 export { configuredModels, listModels, openModels } from './models.js';
 export { listAgents } from './permissions.js';
 export { openRouter, profileSettingsOf, rulesOptionsOf } from './router.js';

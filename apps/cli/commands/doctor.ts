@@ -1,4 +1,3 @@
-import { existsSync } from 'node:fs';
 import { mkdtemp } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -14,10 +13,9 @@ import { checkMcp } from '#tools';
 import { openWorkerSandbox } from '#worker';
 import { prepareWorkspace } from '#workspace';
 import { type Defer, withCleanup } from '../cleanup.js';
-import { findLlama, locateModel } from '../install/llama.js';
 import { installAdvice, type Package, programsFor } from '../install/packages.js';
 import { startLocalRedis } from '../install/redis.js';
-import { ensureModel, hasProvider, MODEL_REMEDY } from '../model.js';
+import { ensureModel, hasModelAtHand, MODEL_REMEDY } from '../model.js';
 import { NO_SANDBOX } from '../sandbox.js';
 import { type Flags, prepareDataFolder, readSettings, watchSettings } from '../settings.js';
 import { print } from '../terminal/output.js';
@@ -163,10 +161,7 @@ const PROBE: Omit<ModelRequest, 'model'> = {
 };
 
 const checkModel: Check = async (settings, logger, defer, flags) => {
-  if (
-    !hasProvider(settings) &&
-    !(findLlama() && existsSync(locateModel(settings.local_model).file))
-  ) {
+  if (!hasModelAtHand(settings)) {
     throw new Error(
       `No model is set up. errand serve will try to fetch a local one.\n${MODEL_REMEDY}`,
     );

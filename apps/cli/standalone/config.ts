@@ -1,2 +1,0 @@
-export * from '../local/config.js';
-export { showWarning as warnOf, warn } from '../terminal/output.js';

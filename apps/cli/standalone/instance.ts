@@ -1,2 +1,0 @@
-export { INSTANCE, isAlive, stateFolder } from '#local';
-export { openScratch } from '../local/services.js';

@@ -1,1 +1,0 @@
-export * from '../local/sandbox.js';
