@@ -19,7 +19,7 @@ import { checkUploadSize, Service } from '#service';
 import { Caller } from './auth/key.guard.js';
 import { AnswersBytes, BYTES, sendDownload, STALL_MS } from './http/download.js';
 import { Answers, NeedsKey } from './http/openapi.js';
-import { NoQuery, pageLimit, ReadQuery } from './http/queries.js';
+import { NoQuery, pageLimit, ReadQuery } from './http/parameters.js';
 
 const FilesQuery = ReadQuery.extend({
   limit: pageLimit(1000, 10_000),

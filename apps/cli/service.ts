@@ -62,14 +62,16 @@ export async function startService(
   const workerStore = roles.api && roles.worker ? await open(true) : store;
   defer(() => Promise.all(closers.map((close) => close())));
   if (api && roles.api) {
-    const disk = {
-      owner: jobOwner(settings.sandbox),
+    const options = {
+      store,
+      config: roles.config,
+      keys: roles.api.keys,
+      fileOwner: jobOwner(settings.sandbox),
       hasRoom: () => hasRoom(settings.data, settings.min_free_mb),
     };
-    const context = { store, config: roles.config, keys: roles.api.keys, disk };
     const started = await listening(
       'ERRAND_PORT',
-      api.startApi(context, settings.host, settings.port),
+      api.startApi(options, settings.host, settings.port),
     );
     closers.push(() => started.close());
     url = urlOf(started.server);

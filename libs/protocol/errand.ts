@@ -1,6 +1,5 @@
-import type { z } from 'zod';
+import { z } from 'zod';
 import type { ActionAnswer } from './actions.js';
-import type { AgentInfo, ModelInfo } from './catalog.js';
 import type { JobEvent } from './events.js';
 import type { JobRequest } from './job-request.js';
 import type { Job, JobStatus } from './job.js';
@@ -120,3 +119,11 @@ export interface UsageOptions extends Abortable {
   from?: string;
   to?: string;
 }
+
+export const AgentInfo = z
+  .object({ name: z.string(), description: z.string().nullable(), model: z.string().nullable() })
+  .meta({ id: 'Agent' });
+export type AgentInfo = z.infer<typeof AgentInfo>;
+
+export const ModelInfo = z.object({ name: z.string() }).meta({ id: 'Model' });
+export type ModelInfo = z.infer<typeof ModelInfo>;

@@ -1,6 +1,5 @@
 export * from './actions.js';
 export * from './calls.js';
-export * from './catalog.js';
 export * from './errand.js';
 export * from './errors.js';
 export * from './events.js';

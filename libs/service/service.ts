@@ -4,21 +4,27 @@ import {
   type AgentInfo,
   type DailyUsage,
   type Errand,
+  type List,
   listed,
   type ListOptions,
   type ModelInfo,
   pageByName,
   type Paged,
+  pageOf,
+  parseRequest,
   Refusal,
   type UsageOptions,
+  UsageRange,
 } from '#protocol';
 import { listAgents, listModels, openModels } from '#runtime';
-import { countRequest, keyOfToken } from '#store';
+import { countRequest, DAY_MS, keyOfToken, readUsage, type Store } from '#store';
 import type { ServedFiles } from '#workspace';
 import { type FilesOptions, openFiles } from './files.js';
 import { type JobsOptions, openJobs, type ServiceJobs } from './jobs.js';
 import { openSessions, type ServiceSessions } from './sessions.js';
-import { readUsagePage } from './usage.js';
+
+const DEFAULT_USAGE_DAYS = 30;
+const MAX_USAGE_DAYS = 366;
 
 export interface ServiceOptions extends JobsOptions, FilesOptions {}
 
@@ -89,4 +95,24 @@ export class Service {
   checkReady(): Promise<void> {
     return this.options.store.checkReady();
   }
+}
+
+/** The range bounds it, so it is always one page. */
+async function readUsagePage(
+  store: Store,
+  key: string,
+  range: UsageOptions,
+): Promise<List<DailyUsage>> {
+  const { from, to } = parseRequest(UsageRange, range);
+  const last = Math.floor((to ? Date.parse(to) : Date.now()) / DAY_MS);
+  const first = from ? Date.parse(from) / DAY_MS : last - DEFAULT_USAGE_DAYS + 1;
+  if (first > last || last - first >= MAX_USAGE_DAYS) {
+    throw new Refusal(
+      'invalid_request',
+      `from: must be within ${MAX_USAGE_DAYS} days before to`,
+      'from',
+    );
+  }
+  const rows = await readUsage(store, key, first, last);
+  return pageOf(rows, rows.length, ({ day }) => day);
 }

@@ -28,7 +28,7 @@ import { type JobReader, Service } from '#service';
 import { Caller, TakesToken, Unmetered } from '../auth/key.guard.js';
 import { JsonBody } from '../http/json-body.js';
 import { Answers, NeedsKey } from '../http/openapi.js';
-import { NoQuery } from '../http/queries.js';
+import { NoQuery } from '../http/parameters.js';
 import { OpenRequests } from '../http/open-requests.js';
 import { streamEvents } from './event-stream.js';
 import { EventId, EventsQuery, JobQuery, JobsQuery, WaitQuery } from './queries.js';

@@ -7,7 +7,7 @@ import { Service } from '#service';
 import { Caller } from '../auth/key.guard.js';
 import { AnswersBytes, sendDownload } from '../http/download.js';
 import { Answers, NeedsKey } from '../http/openapi.js';
-import { NoQuery } from '../http/queries.js';
+import { NoQuery } from '../http/parameters.js';
 import { DiffQuery } from './queries.js';
 
 const EventsToken = z

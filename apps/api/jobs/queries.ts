@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { JobId, JobStatus, SessionName } from '#protocol';
-import { numeric, pageLimit, ReadQuery } from '../http/queries.js';
+import { numeric, pageLimit, ReadQuery } from '../http/parameters.js';
 
 export const WaitQuery = z.strictObject({
   wait: numeric(z.number().min(0).max(300))

@@ -1,5 +1,6 @@
+import { type ArgumentMetadata, Injectable, type PipeTransform } from '@nestjs/common';
 import { z } from 'zod';
-import { KeyName } from '#protocol';
+import { KeyName, parseField, parseRequest } from '#protocol';
 
 export const NoQuery = z.strictObject({});
 export type NoQuery = z.infer<typeof NoQuery>;
@@ -21,4 +22,13 @@ export function numeric(schema: z.ZodNumber): z.ZodType<number> {
 
 export function pageLimit(usual: number, max: number): z.ZodType<number> {
   return numeric(z.int().min(1).max(max)).default(usual);
+}
+
+/** Parses every parameter that has a schema, and names the field in its refusal. */
+@Injectable()
+export class SchemaPipe implements PipeTransform {
+  transform(value: unknown, { schema, data: name }: ArgumentMetadata): unknown {
+    if (!(schema instanceof z.ZodType)) return value;
+    return name === undefined ? parseRequest(schema, value) : parseField(name, schema, value);
+  }
 }
