@@ -7,7 +7,7 @@ export function parseJson(text: string): unknown {
   }
 }
 
-/** Judged on the text, because values nested thousands deep overflow whatever walks them. */
+/** Measures depth on the text, because a value nested thousands deep overflows the stack. */
 export function nestsDeeperThan(json: string, limit: number): boolean {
   let depth = 0;
   let inString = false;

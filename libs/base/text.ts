@@ -1,4 +1,4 @@
-/** At most `max` characters, and `…` if there were more. */
+/** Cuts a text to `max` characters, and adds `…` if it was longer. */
 export function shorten(text: string, max: number): string {
   return text.length > max ? `${text.slice(0, max).toWellFormed()}…` : text;
 }

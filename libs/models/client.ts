@@ -1,7 +1,7 @@
 import type { Readable } from 'node:stream';
 import OpenAI from 'openai';
 import { Agent, interceptors, request } from 'undici';
-import { parseJson } from '#base';
+import { parseJson, unlessAborted, withTimeout } from '#base';
 
 const MAX_ERROR_BODY_CHARS = 64 * 1024;
 const MAX_JSON_CHARS = 16 * 1024 * 1024;
@@ -64,21 +64,15 @@ export function createClient(url: string, key: string | undefined): Client {
     fetch: send,
   });
 
-  async function getJson(path: string, limitMs: number, signal?: AbortSignal): Promise<unknown> {
-    const late = new AbortController();
-    const timer = setTimeout(() => late.abort(), limitMs);
-    try {
-      const response = await openai
-        .get(new URL(path, url.replace(/\/*$/, '/')).href, {
-          signal: AbortSignal.any([late.signal, ...(signal ? [signal] : [])]),
-        })
-        .asResponse();
+  function getJson(path: string, limitMs: number, signal?: AbortSignal): Promise<unknown> {
+    const { href } = new URL(path, url.replace(/\/*$/, '/'));
+    const get = async (limited: AbortSignal): Promise<unknown> => {
+      const response = await openai.get(href, { signal: limited }).asResponse();
       return parseJson(await readText(response, MAX_JSON_CHARS));
-    } catch (error) {
-      throw late.signal.aborted ? new Error(`no answer in ${limitMs / 1000} s`) : error;
-    } finally {
-      clearTimeout(timer);
-    }
+    };
+    const late = new Error(`no answer in ${limitMs / 1000} s`);
+    // The SDK replaces an abort's reason with an error of its own.
+    return withTimeout(signal, limitMs, (limited) => unlessAborted(get(limited), limited), late);
   }
 
   return { openai, getJson, close: () => agent.destroy() };

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import { fdatasync, fsync } from 'node:fs';
+import { closeSync, fdatasync, fsync, mkdirSync, openSync, renameSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
-import { type Content, quick, writeAll } from './quick.js';
+import { type Content, writeAll } from './files.js';
 
 const syncData = promisify(fdatasync);
 const syncAll = promisify(fsync);
@@ -15,7 +15,7 @@ export interface NewFile {
 
 /**
  * Puts whole files in place, in the order given, so that they survive a power cut. They are
- * written in `staging` first: removing that folder takes away a writer's right to finish.
+ * written in `staging` first, so a writer whose staging folder has been removed cannot finish.
  */
 export async function replaceFiles(files: NewFile[], staging: string): Promise<void> {
   const staged = files.map((file) => ({ ...file, draft: join(staging, randomUUID()) }));
@@ -23,9 +23,8 @@ export async function replaceFiles(files: NewFile[], staging: string): Promise<v
   try {
     await Promise.all(staged.map(({ draft, content }) => writeSynced(draft, content)));
     for (const { draft, path } of staged) {
-      const isThere = changedFolders.has(dirname(path));
-      const created = isThere ? undefined : await quick.mkdir(dirname(path), 0o700);
-      await quick.rename(draft, path);
+      const created = mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+      renameSync(draft, path);
       for (const folder of foldersUpTo(dirname(created ?? path), path)) changedFolders.add(folder);
     }
   } catch (error) {
@@ -41,16 +40,16 @@ function foldersUpTo(top: string, path: string): string[] {
 }
 
 async function writeSynced(path: string, content: Content): Promise<void> {
-  const file = await quick.open(path, 'wx', 0o600);
+  const file = openSync(path, 'wx', 0o600);
   try {
     await writeAll(file, content);
     await syncData(file);
   } finally {
-    await quick.close(file);
+    closeSync(file);
   }
 }
 
 async function syncFolder(path: string): Promise<void> {
-  const folder = await quick.open(path, 'r');
-  await syncAll(folder).finally(() => quick.close(folder));
+  const folder = openSync(path, 'r');
+  await syncAll(folder).finally(() => closeSync(folder));
 }

@@ -24,8 +24,3 @@ function detectEncoding(bytes: Uint8Array): string {
 export function createDecoder(firstBytes: Uint8Array): TextDecoder {
   return new TextDecoder(getBOMEncoding(firstBytes) ?? 'utf-8');
 }
-
-export function encodingOf(bytes: Uint8Array): 'utf-8' | 'utf-16le' | 'utf-16be' {
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return 'utf-16le';
-  return bytes[0] === 0xfe && bytes[1] === 0xff ? 'utf-16be' : 'utf-8';
-}

@@ -7,11 +7,11 @@ interface Output {
   write(text: string): unknown;
 }
 
-/** What JSON leaves as it is and a terminal obeys: 8-bit controls and changes of text direction. */
+/** JSON does not escape 8-bit controls and changes of text direction, but a terminal obeys them. */
 const LEFT_BY_JSON = /[\u007F-\u009F\u202A-\u202E\u2066-\u2069]/gu;
 const CONTROLS_BUT_NEWLINE = /[^\P{Cc}\n]/gu;
 
-/** JSON lines on standard error, or readable ones on a terminal. Never give it a prompt or a secret. */
+/** Logs JSON lines, or readable ones on a terminal. Never give the logger a prompt or a secret. */
 export async function createLogger(
   level: string,
   output: Output = process.stderr,

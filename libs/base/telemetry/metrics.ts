@@ -4,7 +4,7 @@ import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom
 const SHORT = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300];
 const LONG = [0.05, 0.25, 1, 5, 15, 30, 60, 120, 300, 600, 1800, 3600];
 const OUTCOMES = ['ok', 'error', 'aborted'] as const;
-/** A frozen Redis must not cost a scrape all the other metrics. */
+/** A scrape waits only this long for Redis, so that it still gives the other metrics. */
 const COUNT_WAIT_MS = 1500;
 
 export interface Metrics {

@@ -9,7 +9,7 @@ export interface Probes {
   checkReady: () => Promise<void>;
 }
 
-/** `/metrics`, `/healthz` and `/readyz` of this process, with no key. */
+/** Serves this process's `/metrics`, `/healthz` and `/readyz`, which need no key. */
 export async function serveProbes(host: string, port: number, probes: Probes): Promise<Server> {
   const server = createServer((request, response) => {
     answer(request.url?.split('?')[0], response, probes).catch((error: unknown) => {
