@@ -164,6 +164,16 @@ test('edits apply at the next call, and a warning comes once per version of a fi
   expect(source.current().rules).toEqual(BUILT_IN_RULES);
 });
 
+test('a file that disappears gives one warning', () => {
+  const folder = folderWith({ 'models.json': '{"chat": "own"}' });
+  const source = openRules({ folder, searchIn: [], language });
+  expect(source.current().warnings).toEqual([]);
+  rmSync(join(folder, 'models.json'));
+  expect([...source.current().warnings, ...source.current().warnings]).toEqual([
+    'models.json: no longer there; the built-in values are used.',
+  ]);
+});
+
 test('a named folder that is missing warns once, and no other is used', () => {
   const parent = folderWith({ 'llmroutingrules/models.json': '{"chat": "x"}' });
   const folder = join(parent, 'absent');

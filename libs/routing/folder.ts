@@ -1,8 +1,9 @@
-import { readdirSync, type Stats, statSync } from 'node:fs';
+import { existsSync, readdirSync, type Stats } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { messageOf } from '#base';
+import { cacheByFile, fileVersion } from '#base/disk';
 import { readTextFile } from '#config';
-import { Mistake, parseJson } from './json-file.js';
+import { RuleFileError, parseJsonTree } from './json-file.js';
 import { isSameName } from './profiles.js';
 import { BUILT_IN_RULES, type FileParser, RULE_FILES, type Rules } from './rules.js';
 import { type Language, TEXTS, type Texts } from './texts.js';
@@ -12,7 +13,7 @@ export const FOLDER_NAME = 'LLMRoutingRules';
 const MAX_KILOBYTES = 256;
 
 export interface RulesOptions {
-  /** Named by the user. If it is missing there is a warning, and no other folder is tried. */
+  /** The user named this folder. If it is missing there is a warning, and no other is tried. */
   folder?: string;
   /** Where to look for LLMRoutingRules, in order. */
   searchIn: readonly string[];
@@ -23,7 +24,7 @@ export interface CurrentRules {
   rules: Rules;
   /** The folder in use, if there is one. */
   folder?: string;
-  /** Only those that no earlier call has given. */
+  /** These are only the warnings that no earlier call has given. */
   warnings: string[];
 }
 
@@ -32,42 +33,42 @@ export interface RulesSource {
   current: () => CurrentRules;
 }
 
-interface Entry {
-  path: string;
-  stats: Stats;
+interface LoadedFile {
+  version: string;
+  rules: Partial<Rules>;
+  warnings: string[];
 }
 
 export function openRules({ folder: named, searchIn, language }: RulesOptions): RulesSource {
   const texts = TEXTS[language];
-  const find = entryFinder();
-  const loaded = new Map<string, { stamp: string; part: Partial<Rules> }>();
+  const { builtInsUsed, fileGone, noFolder } = texts.warnings;
+  const files = Object.entries(RULE_FILES).map(([name, parse]) => ({
+    name,
+    load: cacheByFile((path, stats) => loadFile(path, stats, parse, texts)),
+  }));
+  const reportedVersions = new Map<string, string | undefined>();
   let wasMissing = false;
 
-  function findFolder(): string | undefined {
-    const candidates = named
-      ? [entryAt(resolve(named))]
-      : searchIn.map((parent) => find(resolve(parent), FOLDER_NAME));
-    return candidates.find((entry) => entry?.stats.isDirectory())?.path;
-  }
-
   function current(): CurrentRules {
-    const warnings: string[] = [];
-    const folder = findFolder();
-    if (named && !folder && !wasMissing) {
-      warnings.push(`${texts.warnings.noFolder(named)}; ${texts.warnings.builtInsUsed}.`);
-    }
+    const candidates = named
+      ? [resolve(named)]
+      : searchIn.map((parent) => findInAnyCase(resolve(parent), FOLDER_NAME));
+    // With a slash at its end, only a folder's path exists.
+    const folder = candidates.find((path) => path && existsSync(join(path, '/')));
+    const warnings =
+      named && !folder && !wasMissing ? [`${noFolder(named)}; ${builtInsUsed}.`] : [];
     wasMissing = !folder;
 
     const rules = { ...BUILT_IN_RULES };
-    for (const [name, parse] of Object.entries(RULE_FILES)) {
-      const file = folder && find(folder, name);
-      if (!file) continue;
-      const stamp = stampOf(file);
-      if (loaded.get(name)?.stamp !== stamp) {
-        const part = loadFile(file, parse, texts, (text) => warnings.push(`${name}: ${text}`));
-        loaded.set(name, { stamp, part });
+    for (const { name, load } of files) {
+      const path = folder && findInAnyCase(folder, name);
+      const file = path ? load(path) : undefined;
+      if (file?.version !== reportedVersions.get(name)) {
+        const problems = file?.warnings ?? [`${fileGone}; ${builtInsUsed}.`];
+        warnings.push(...problems.map((problem) => `${name}: ${problem}`));
       }
-      Object.assign(rules, loaded.get(name)?.part);
+      reportedVersions.set(name, file?.version);
+      Object.assign(rules, file?.rules);
     }
     return { rules, folder, warnings };
   }
@@ -75,73 +76,38 @@ export function openRules({ folder: named, searchIn, language }: RulesOptions): 
   return { current };
 }
 
-function loadFile(
-  { path, stats }: Entry,
-  parse: FileParser,
-  texts: Texts,
-  report: (warning: string) => void,
-): Partial<Rules> {
-  const { warnings } = texts;
+function loadFile(path: string, stats: Stats, parse: FileParser, texts: Texts): LoadedFile {
+  const { atLine, builtInsUsed, notAFile, tooLarge, unreadable } = texts.warnings;
+  const file: LoadedFile = { version: fileVersion(stats), rules: {}, warnings: [] };
   let text = '';
-  const warn = (mistake: Mistake, consequence: string): void => {
+  const warn = (mistake: RuleFileError, consequence: string): void => {
     const line = text.slice(0, mistake.offset).split('\n').length;
-    report(`${mistake.message} ${warnings.atLine(line)}; ${consequence}.`);
+    file.warnings.push(`${mistake.message} ${atLine(line)}; ${consequence}.`);
   };
-  const giveUp = (why: string): Partial<Rules> => {
-    report(`${why}; ${warnings.builtInsUsed}.`);
-    return {};
-  };
+  const giveUp = (why: string): LoadedFile => ({ ...file, warnings: [`${why}; ${builtInsUsed}.`] });
 
   // Reading a named pipe would wait for ever.
-  if (!stats.isFile()) return giveUp(warnings.notAFile);
-  if (stats.size > MAX_KILOBYTES * 1024) return giveUp(warnings.tooLarge(MAX_KILOBYTES));
+  if (!stats.isFile()) return giveUp(notAFile);
+  if (stats.size > MAX_KILOBYTES * 1024) return giveUp(tooLarge(MAX_KILOBYTES));
   try {
     text = readTextFile(path);
-    return parse(parseJson(text, texts), texts, warn);
+    file.rules = parse(parseJsonTree(text, texts), texts, warn);
   } catch (error) {
-    if (!(error instanceof Mistake)) return giveUp(warnings.unreadable(messageOf(error)));
-    warn(error, warnings.builtInsUsed);
-    return {};
+    if (!(error instanceof RuleFileError)) return giveUp(unreadable(messageOf(error)));
+    warn(error, builtInsUsed);
   }
+  return file;
 }
 
-/** Finds a name in any letter case. A folder is listed again only when it has changed. */
-export function entryFinder(): (parent: string, name: string) => Entry | undefined {
-  const listings = new Map<string, { stamp: string; names: string[] }>();
-  return (parent, name) => {
-    const exact = entryAt(join(parent, name));
-    if (exact) return exact;
-    const folder = entryAt(parent);
-    if (!folder) return undefined;
+const listNames = cacheByFile((folder) => readdirSync(folder));
 
-    const stamp = stampOf(folder);
-    const key = join(parent, name);
-    if (listings.get(key)?.stamp !== stamp) {
-      listings.set(key, { stamp, names: namesIn(parent).filter((one) => isSameName(one, name)) });
-    }
-    const spelling = listings.get(key)?.names[0];
-    return spelling ? entryAt(join(parent, spelling)) : undefined;
-  };
-}
-
-/** The change time also moves when a file is made readable, or replaced with its date kept. */
-function stampOf({ path, stats }: Entry): string {
-  return [path, stats.mtimeMs, stats.ctimeMs, stats.size].join(' ');
-}
-
-function entryAt(path: string): Entry | undefined {
+/** Gives the path of a name in a folder, whatever letter case it was saved in. */
+export function findInAnyCase(parent: string, name: string): string | undefined {
+  if (existsSync(join(parent, name))) return join(parent, name);
   try {
-    const stats = statSync(path, { throwIfNoEntry: false });
-    return stats && { path, stats };
+    const spellings = listNames(parent)?.filter((other) => isSameName(other, name));
+    return spellings?.map((spelling) => join(parent, spelling)).find(existsSync);
   } catch {
     return undefined;
-  }
-}
-
-function namesIn(folder: string): string[] {
-  try {
-    return readdirSync(folder);
-  } catch {
-    return [];
   }
 }

@@ -1,6 +1,6 @@
 import { lstatSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { entryFinder, FOLDER_NAME } from './folder.js';
+import { findInAnyCase, FOLDER_NAME } from './folder.js';
 import { BUILT_IN_KEYWORDS, FOLLOW_UP_MAX_WORDS, LIST_NAMES, type ListName } from './keywords.js';
 import { RULE_FILES } from './rules.js';
 import { type Language, TEXTS, type Texts } from './texts.js';
@@ -21,10 +21,9 @@ const EXAMPLE_RULES = [
 /** Fills a rules folder, and gives a line for each file. The files that the user edits are kept. */
 export function initRouting({ folder: named, cwd, language }: InitOptions): string[] {
   const texts = TEXTS[language].init;
-  const find = entryFinder();
   const folder = named
     ? resolve(cwd, named)
-    : (find(cwd, FOLDER_NAME)?.path ?? join(cwd, FOLDER_NAME));
+    : (findInAnyCase(cwd, FOLDER_NAME) ?? join(cwd, FOLDER_NAME));
   // The current directory may be a stranger's repository, whose links lead anywhere.
   if (!named && lstatSync(folder, { throwIfNoEntry: false })?.isSymbolicLink()) {
     throw new Error(`${folder} is a link. Name it with --rules if it is yours`);
@@ -32,7 +31,7 @@ export function initRouting({ folder: named, cwd, language }: InitOptions): stri
   mkdirSync(folder, { recursive: true });
 
   return Object.entries(contents(texts)).map(([name, content]) => {
-    const existing = find(folder, name)?.path;
+    const existing = findInAnyCase(folder, name);
     if (existing && name in RULE_FILES) return `${texts.kept} ${existing}`;
     const path = existing ?? join(folder, name);
     rmSync(path, { force: true });

@@ -3,7 +3,7 @@ import type { z } from 'zod';
 import type { Texts } from './texts.js';
 
 /** A mistake in a file, at an offset in its text. */
-export class Mistake extends Error {
+export class RuleFileError extends Error {
   constructor(
     message: string,
     readonly offset: number,
@@ -13,13 +13,16 @@ export class Mistake extends Error {
 }
 
 /** Parses JSON with comments and trailing commas. A file with nothing in it is an empty object. */
-export function parseJson(text: string, texts: Texts): Node {
+export function parseJsonTree(text: string, texts: Texts): Node {
   const errors: ParseError[] = [];
   const options = { allowTrailingComma: true, allowEmptyContent: true };
   const root = parseTree(withLowerCaseLiterals(text), errors, options);
   const [first] = errors;
   if (first) {
-    throw new Mistake(texts.warnings.invalidJson(printParseErrorCode(first.error)), first.offset);
+    throw new RuleFileError(
+      texts.warnings.invalidJson(printParseErrorCode(first.error)),
+      first.offset,
+    );
   }
   return root ?? { type: 'object', offset: 0, length: 0 };
 }
@@ -33,7 +36,7 @@ function withLowerCaseLiterals(text: string): string {
 
 /** Gives a node's value in the schema's form, or throws its first mistake. */
 export function parseNode<T>(node: Node, name: string, schema: z.ZodType<T>, texts: Texts): T {
-  const result = schema.safeParse(valueOf(node, texts));
+  const result = schema.safeParse(readValue(node, texts));
   if (result.success) return result.data;
 
   const { issues } = result.error;
@@ -41,11 +44,14 @@ export function parseNode<T>(node: Node, name: string, schema: z.ZodType<T>, tex
   for (const issue of issues) {
     if (issue.code !== 'unrecognized_keys') continue;
     const [key = ''] = issue.keys;
-    throw new Mistake(texts.warnings.unknownKey(key), nodeAt(node, [...issue.path, key]).offset);
+    throw new RuleFileError(
+      texts.warnings.unknownKey(key),
+      nodeAt(node, [...issue.path, key]).offset,
+    );
   }
   const { path = [], message = '' } = issues[0] ?? {};
   const key = path.find((step) => typeof step === 'string') ?? name;
-  throw new Mistake(texts.warnings.mustBe(key, message), nodeAt(node, path).offset);
+  throw new RuleFileError(texts.warnings.mustBe(key, message), nodeAt(node, path).offset);
 }
 
 /** The node at a path, or the nearest one above it. */
@@ -54,13 +60,13 @@ export function nodeAt(root: Node, path: readonly PropertyKey[]): Node {
     const child =
       typeof step === 'number'
         ? node.children?.[step]
-        : propertiesOf(node).find(([key]) => key === step)?.[1];
+        : listProperties(node).find(([key]) => key === step)?.[1];
     return child ?? node;
   }, root);
 }
 
 /** Keys are lower-cased, and those that start with `_` are comments. */
-function propertiesOf(node: Node): [key: string, value: Node][] {
+function listProperties(node: Node): [key: string, value: Node][] {
   if (node.type !== 'object') return [];
   return (node.children ?? []).flatMap(({ children: [keyNode, value] = [] }) => {
     const key = String(keyNode?.value).trim().toLowerCase();
@@ -69,19 +75,19 @@ function propertiesOf(node: Node): [key: string, value: Node][] {
 }
 
 /** A key set to null counts as absent. */
-function valueOf(node: Node, texts: Texts): unknown {
-  if (node.type === 'array') return node.children?.map((child) => valueOf(child, texts));
+function readValue(node: Node, texts: Texts): unknown {
+  if (node.type === 'array') return node.children?.map((child) => readValue(child, texts));
   if (node.type === 'object') {
     const values = new Map<string, unknown>();
-    for (const [key, value] of propertiesOf(node)) {
-      if (values.has(key)) throw new Mistake(texts.warnings.repeatedKey(key), value.offset);
-      if (value.type !== 'null') values.set(key, valueOf(value, texts));
+    for (const [key, value] of listProperties(node)) {
+      if (values.has(key)) throw new RuleFileError(texts.warnings.repeatedKey(key), value.offset);
+      if (value.type !== 'null') values.set(key, readValue(value, texts));
     }
     return Object.fromEntries(values);
   }
-  // An accent saved in a legacy encoding would give a word that never matches.
+  // An accent that an editor has replaced with U+FFFD would give a word that never matches.
   if (String(node.value).includes('\uFFFD')) {
-    throw new Mistake(texts.warnings.notUnicode, node.offset);
+    throw new RuleFileError(texts.warnings.notUnicode, node.offset);
   }
   return node.value;
 }

@@ -1,4 +1,4 @@
-import { wordsOf } from './words.js';
+import { splitWords } from './words.js';
 
 export const LIST_NAMES = [
   'action_words',
@@ -19,13 +19,13 @@ export type Keywords = Record<ListName, ReadonlySet<string>>;
 
 export const FOLLOW_UP_MAX_WORDS = 8;
 
-const words = (text: string): Set<string> => new Set(wordsOf(text));
+const words = (text: string): Set<string> => new Set(splitWords(text));
 
 /** Every phrase made of one start and one end, from comma-separated lists. */
 function phrases(starts: string, ends = ''): string[] {
   return starts
     .split(',')
-    .flatMap((start) => ends.split(',').map((end) => wordsOf(`${start} ${end}`).join(' ')));
+    .flatMap((start) => ends.split(',').map((end) => splitWords(`${start} ${end}`).join(' ')));
 }
 
 /**

@@ -54,7 +54,7 @@ export function isSameName(one: string, other: string): boolean {
   return one.toLowerCase() === other.toLowerCase();
 }
 
-/** Hands a chat choice to the code model if the server's list rules it out. No list proves nothing. */
+/** Falls back to the code model if the server has a list of models that rules the chat model out. */
 export function checkAgainstList(
   choice: Choice,
   list: readonly ListedModel[] | undefined,

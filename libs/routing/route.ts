@@ -1,8 +1,8 @@
 import type { Keywords } from './keywords.js';
-import { extensionOf, isPath, type Message, readMessage } from './message.js';
 import { type Choice, isSameName, PROFILE_NAMES, type Profiles } from './profiles.js';
 import type { Rule, Rules } from './rules.js';
 import { type Language, TEXTS, type Texts } from './texts.js';
+import { findExtension, isPath, type Message, readMessage } from './words.js';
 
 export interface RouteInput {
   message: string;
@@ -82,7 +82,7 @@ function byShape(
   if (text.includes('`')) return ['code', reasons.backtick];
   if (chunks.some((chunk) => /\[attached/i.test(chunk))) return ['code', reasons.attachment];
   if (chunks.some(isPath)) return ['code', reasons.path];
-  if (chunks.some((chunk) => keywords.file_extensions.has(extensionOf(chunk) ?? ''))) {
+  if (chunks.some((chunk) => keywords.file_extensions.has(findExtension(chunk) ?? ''))) {
     return ['code', reasons.fileName];
   }
   return undefined;

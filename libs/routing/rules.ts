@@ -1,6 +1,6 @@
 import type { Node } from 'jsonc-parser';
 import { z } from 'zod';
-import { Mistake, nodeAt, parseNode } from './json-file.js';
+import { RuleFileError, nodeAt, parseNode } from './json-file.js';
 import {
   BUILT_IN_KEYWORDS,
   FOLLOW_UP_MAX_WORDS,
@@ -10,7 +10,7 @@ import {
 } from './keywords.js';
 import type { Profiles } from './profiles.js';
 import type { Texts } from './texts.js';
-import { spaced, wordsOf } from './words.js';
+import { spaced, splitWords } from './words.js';
 
 /** Phrases are `spaced`, with no final space when their last word is a prefix. */
 export interface Rule {
@@ -40,11 +40,11 @@ export const BUILT_IN_RULES: Rules = {
 
 const MAX_RULES = 200;
 
-/** Throws a mistake that spoils the file, and hands `warn` one that spoils only a part. */
+/** A parser throws if the whole file is unusable, and calls `warn` if it skips only a part. */
 export type FileParser = (
   root: Node,
   texts: Texts,
-  warn: (mistake: Mistake, consequence: string) => void,
+  warn: (mistake: RuleFileError, consequence: string) => void,
 ) => Partial<Rules>;
 
 export const RULE_FILES = {
@@ -92,7 +92,7 @@ function parseListEdit(
     .string(what)
     // "c++" would become "c", and match far more than was meant.
     .refine((text) => !/[+#]/.test(text), what)
-    .transform(wordsOf)
+    .transform(splitWords)
     .refine((words) => (allowsPhrases ? words.length > 0 : words.length === 1), what)
     .transform((words) => words.join(' '));
   const entries = z.array(entry, expected.list).default([]);
@@ -116,14 +116,14 @@ function parseUserRules(...[root, texts, warn]: Parameters<FileParser>): Partial
     try {
       return parseRule(node, `rule ${index + 1}`, texts) ?? [];
     } catch (error) {
-      if (!(error instanceof Mistake)) throw error;
+      if (!(error instanceof RuleFileError)) throw error;
       warn(error, warnings.ruleSkipped);
       return [];
     }
   });
   const surplus = nodes[MAX_RULES];
   if (surplus) {
-    warn(new Mistake(warnings.tooManyRules(MAX_RULES), surplus.offset), warnings.restSkipped);
+    warn(new RuleFileError(warnings.tooManyRules(MAX_RULES), surplus.offset), warnings.restSkipped);
   }
   return { userRules };
 }
@@ -134,7 +134,7 @@ function parseRule(node: Node, defaultName: string, texts: Texts): Rule | undefi
   const phrase = z
     .string(expected.phrase)
     .trim()
-    .refine((text) => text === '' || wordsOf(text).length > 0, expected.phrase);
+    .refine((text) => text === '' || splitWords(text).length > 0, expected.phrase);
   const phrases = z
     .preprocess((value) => [value].flat(), z.array(phrase))
     .transform((all) => all.filter(Boolean).map(spacedPhrase))
@@ -158,7 +158,7 @@ function parseRule(node: Node, defaultName: string, texts: Texts): Rule | undefi
   const { name, enabled, use, ...conditions } = parseNode(node, defaultName, schema, texts);
   if (!enabled) return undefined;
   if (Object.values(conditions).flat().length === 0) {
-    throw new Mistake(texts.warnings.noCondition, node.offset);
+    throw new RuleFileError(texts.warnings.noCondition, node.offset);
   }
   return {
     name: name || defaultName,
@@ -173,6 +173,6 @@ function parseRule(node: Node, defaultName: string, texts: Texts): Rule | undefi
 }
 
 function spacedPhrase(text: string): string {
-  const phrase = spaced(wordsOf(text));
+  const phrase = spaced(splitWords(text));
   return text.endsWith('*') ? phrase.trimEnd() : phrase;
 }

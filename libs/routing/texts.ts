@@ -1,6 +1,6 @@
 export type Language = 'en' | 'fr';
 
-/** The first language named, by the flag, the variables or the system. All but French is English. */
+/** Takes the language from the flag, the variables or the system. Any but French gives English. */
 export function detectLanguage(
   flag: string | undefined,
   env: Record<string, string | undefined>,
@@ -44,6 +44,7 @@ const en = {
     unreadable: (why: string): string => `cannot be read (${why})`,
     tooLarge: (kilobytes: number): string => `over ${kilobytes} KB`,
     invalidJson: (why: string): string => `invalid JSON (${why})`,
+    fileGone: 'no longer there',
     notAFile: 'not a file',
     notUnicode: 'text that is not saved as UTF-8',
     unknownKey: (key: string): string => `unknown key '${key}'`,
@@ -138,6 +139,7 @@ const fr: Texts = {
     unreadable: (why) => `lecture impossible (${why})`,
     tooLarge: (kilobytes) => `plus de ${kilobytes} Ko`,
     invalidJson: (why) => `JSON invalide (${why})`,
+    fileGone: 'fichier disparu',
     notAFile: "ce n'est pas un fichier",
     notUnicode: 'texte non enregistré en UTF-8',
     unknownKey: (key) => `clé inconnue « ${key} »`,

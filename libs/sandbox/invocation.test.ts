@@ -1,4 +1,3 @@
-import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -6,6 +5,7 @@ import { buffer, text } from 'node:stream/consumers';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { cleanUp, processesWith, PROJECT, uniqueSleep, until } from '../../test/support/basics.js';
 import { folderWith } from '../../test/support/folder.js';
+import { runSync } from '../../test/support/process.js';
 import { everyNameIsLoopback, startSite } from '../../test/support/web.js';
 import { startSandbox } from '../../test/support/workspace.js';
 
@@ -162,7 +162,7 @@ describe('confinement', () => {
     await expect(run('true', { network: { allow: ['a.test'] } })).rejects.toThrow('Set TMPDIR');
   });
 
-  test("a file that errand's parent left open does not reach a command", async () => {
+  test("a file that errand's parent left open does not reach a command", () => {
     const script = `
       const { startSandbox } = await import('./dist/test/support/workspace.js');
       const { cleanUp } = await import('./dist/test/support/basics.js');
@@ -171,15 +171,16 @@ describe('confinement', () => {
       process.stdout.write((await sandbox.run({ command: 'ls /proc/$$/fd; :', workspace, seconds: 60 })).output);
       await cleanUp();`;
     const line = 'exec "$0" --input-type=module -e "$1" 200<package.json';
-    const child = spawn('bash', ['-c', line, process.execPath, script], { cwd: PROJECT });
-    expect(await text(child.stdout)).toBe('0\n1\n2\n');
+    const { stdout } = runSync(['bash', '-c', line, process.execPath, script], PROJECT);
+    expect(stdout).toBe('0\n1\n2\n');
   });
 
   test('an open process ends with its sandbox', async () => {
+    const { open, sandbox } = await shellOf();
     const sleep = uniqueSleep();
-    const opened = await shell.open(`echo up; ${sleep}`);
+    const opened = await open(`echo up; ${sleep}`);
     await once(opened.stdout, 'data');
-    await shell.sandbox.close();
+    await sandbox.close();
     expect((await opened.exited).stopped).toBe('lost');
     await until(() => processesWith(sleep).length === 0);
   });

@@ -1,11 +1,11 @@
-import type { Network } from './network/index.js';
+import type { Network } from './network/allow-list.js';
 
 /** What to run, and what it may see. */
 export interface Invocation {
   /** A line for /bin/sh, or a program and its arguments, which no shell interprets. */
   command: string | string[];
   workspace: string;
-  /** They reach the command alone: no command line holds them, and nothing that confines it does. */
+  /** Only the command gets these. They appear on no command line, and bwrap never sees them. */
   env?: Record<string, string>;
   /** Folders of the host, shown read-only at `pathInside`. */
   mounts?: string[];
@@ -15,13 +15,13 @@ export interface Invocation {
 /** Runs the arguments as they are. A program that is missing gives exit code 127 and a message. */
 export const EXEC_ARGUMENTS = 'exec "$@"';
 
-export function wordsOf(command: string | string[]): string[] {
+export function toArgv(command: string | string[]): string[] {
   return typeof command === 'string' ? ['/bin/sh', '-c', '--', command] : command;
 }
 
 export function checkInvocation({ command, env = {} }: Invocation): void {
-  if (wordsOf(command).length === 0) throw new Error('The command names no program.');
-  if (wordsOf(command).some((word) => word.includes('\0'))) {
+  if (toArgv(command).length === 0) throw new Error('The command names no program.');
+  if (toArgv(command).some((word) => word.includes('\0'))) {
     throw new Error('A command must not contain NUL.');
   }
   for (const [name, value] of Object.entries(env)) {
@@ -32,8 +32,8 @@ export function checkInvocation({ command, env = {} }: Invocation): void {
   }
 }
 
-/** A script that sets the variables. */
-export function exportsOf(env: Record<string, string>): string {
+/** Writes a shell script that sets the variables. */
+export function toExportScript(env: Record<string, string>): string {
   return Object.entries(env)
     .map(([name, value]) => `export ${name}='${value.replaceAll("'", String.raw`'\''`)}'\n`)
     .join('');

@@ -1,8 +1,17 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { EXEC_ARGUMENTS, exportsOf, type Invocation, wordsOf } from './invocation.js';
-import { type HostView, hostView, isWithin, masks, type Mount } from './mounts.js';
+import { EXEC_ARGUMENTS, toExportScript, type Invocation, toArgv } from './invocation.js';
+import {
+  aliasForCommand,
+  aliasPaths,
+  type HostView,
+  hostView,
+  isWithin,
+  maskHidden,
+  type Mount,
+} from './mounts.js';
+import type { Network } from './network/allow-list.js';
 import {
   type Gateway,
   loopbackGateway,
@@ -10,9 +19,7 @@ import {
   socketGateway,
   START_SOCAT,
 } from './network/gateway.js';
-import type { Network } from './network/index.js';
 import type { Owner } from './owner.js';
-import { commandRelay, relayMounts } from './root-relay.js';
 import type { Launch } from './spawner/messages.js';
 
 export const WORKSPACE_INSIDE = '/workspace';
@@ -22,7 +29,7 @@ const MB = 1024 * 1024;
 const OPEN_FILES = 4096;
 const SCRATCH_BYTES = 512 * MB;
 
-/** Nothing may wait for a person. */
+/** These keep programs from waiting for a person. */
 const QUIET_ENV = {
   LANG: 'C.UTF-8',
   TERM: 'dumb',
@@ -64,7 +71,7 @@ export function plainLauncher(): Launcher {
     openGateway: loopbackGateway,
     launch: ({ command, workspace, env }, gateway) => ({
       program: '/bin/sh',
-      args: ['-c', EXEC_ARGUMENTS, 'sh', ...wordsOf(command)],
+      args: ['-c', EXEC_ARGUMENTS, 'sh', ...toArgv(command)],
       cwd: workspace,
       env: { ...QUIET_ENV, PATH, HOME, ...gateway?.env, ...env },
       inputs: [],
@@ -79,9 +86,9 @@ export function bwrapLauncher(
   owner: Owner | undefined,
 ): Launcher {
   const view = hostView(confinement.readOnly);
-  const standing = [...view.system, ...view.extra].map((host) => ({ host, inside: host }));
-  const relay = owner && relayMounts([confinement.workspaces, ...view.extra], '/dev/shm');
-  const source = (path: string): string => relay?.pathOf(path) ?? path;
+  const shared = [...view.system, ...view.extra].map((host) => ({ host, inside: host }));
+  const aliases = owner && aliasPaths([confinement.workspaces, ...view.extra], '/dev/shm');
+  const source = (path: string): string => aliases?.translate(path) ?? path;
   const base = baseArguments(view, source);
   const limits = [
     `--data=${confinement.memoryMb * MB}`,
@@ -96,9 +103,11 @@ export function bwrapLauncher(
       .map((host) => ({ host: resolve(host), inside: pathInside(host) }))
       .filter(({ host }) => existsSync(host));
     if (gateway?.socket) own.push({ host: gateway.socket, inside: SOCKET_INSIDE });
-    const ownRelay = owner && own.length > 0 ? commandRelay(bwrap, own, owner) : undefined;
+    const ownPaths = own.map(({ host }) => host);
+    const ownAliases =
+      owner && own.length > 0 ? aliasForCommand(bwrap, ownPaths, owner) : undefined;
     const files = Object.values(MADE_UP_FILES);
-    const variables = exportsOf({ ...gateway?.env, ...invocation.env });
+    const variables = toExportScript({ ...gateway?.env, ...invocation.env });
     // Variables are set last, so that PATH or LD_PRELOAD cannot replace prlimit or socat.
     const steps = [gateway && START_SOCAT, variables && `. ${ENV_INSIDE}`].filter(Boolean);
     const isPlainLine = steps.length === 0 && typeof command === 'string';
@@ -108,14 +117,18 @@ export function bwrapLauncher(
     return {
       program: bwrap,
       args: [
-        ownRelay?.args ?? [],
+        ownAliases?.args ?? [],
         base,
-        own.flatMap(({ host, inside }) => ['--ro-bind', ownRelay?.pathOf(host) ?? host, inside]),
-        masks([...standing, ...own], confinement.hidden, owner),
+        own.flatMap(({ host, inside }) => [
+          '--ro-bind',
+          ownAliases?.translate(host) ?? host,
+          inside,
+        ]),
+        maskHidden([...shared, ...own], confinement.hidden, owner),
         variables ? ['--file', String(4 + files.length), ENV_INSIDE] : [],
         ['--bind', source(workspace), WORKSPACE_INSIDE, '--chdir', WORKSPACE_INSIDE],
         ['--remount-ro', '/dev', '--remount-ro', '/'],
-        ['--', 'prlimit', ...limits, '--', ...starter, ...wordsOf(command)],
+        ['--', 'prlimit', ...limits, '--', ...starter, ...toArgv(command)],
       ].flat(),
       cwd: '/',
       // --clearenv alone leaves bwrap's own variables in /proc/1/environ.
@@ -123,12 +136,12 @@ export function bwrapLauncher(
       inputs: variables ? [...files, variables] : files,
       confined: true,
       owner,
-      startsAsRoot: ownRelay !== undefined,
+      startsAsRoot: ownAliases !== undefined,
     };
   }
 
   return {
-    spawnerPrefix: relay ? [bwrap, ...relay.args, '--'] : [],
+    spawnerPrefix: aliases ? [bwrap, ...aliases.args, '--'] : [],
     pathInside,
     openGateway(network) {
       checkNetworking(view);

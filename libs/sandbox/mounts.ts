@@ -1,5 +1,5 @@
 import { existsSync, lstatSync, readlinkSync, realpathSync, statSync } from 'node:fs';
-import { dirname, join, sep } from 'node:path';
+import { dirname, join, relative, sep } from 'node:path';
 import type { Owner } from './owner.js';
 
 const SYSTEM_FOLDERS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32'];
@@ -13,7 +13,7 @@ const SYSTEM_SETTINGS = [
   '/etc/pki/tls/certs',
 ];
 
-/** What of the host a command sees, read-only. */
+/** The parts of the host that a command sees, read-only. */
 export interface HostView {
   /** Visible to every user of the host. */
   system: string[];
@@ -27,7 +27,7 @@ export function hostView(readOnly: string[]): HostView {
   const present = SYSTEM_FOLDERS.filter((path) => existsSync(path));
   const links = present.filter((path) => lstatSync(path).isSymbolicLink());
   const nodeBin = dirname(process.execPath);
-  // Not the whole prefix: for ~/bin/node that would be the home folder.
+  // Node's whole prefix is not shown, since for ~/bin/node that would be the home folder.
   const node = SYSTEM_FOLDERS.some((folder) => isWithin(nodeBin, folder))
     ? []
     : [nodeBin, join(nodeBin, '../lib')].filter((path) => existsSync(path));
@@ -51,8 +51,8 @@ export interface Mount {
   inside: string;
 }
 
-/** Arguments for bwrap that cover each of errand's own paths that a mount would show. */
-export function masks(mounts: Mount[], hidden: string[], owner: Owner | undefined): string[] {
+/** Gives the bwrap arguments that cover each of errand's own paths that a mount would show. */
+export function maskHidden(mounts: Mount[], hidden: string[], owner: Owner | undefined): string[] {
   const secrets = hidden.filter((path) => existsSync(path)).map((path) => realpathSync(path));
   const outermost = [...new Set(secrets)].filter(
     (path) => !secrets.some((other) => other !== path && isWithin(path, other)),
@@ -70,11 +70,43 @@ export function masks(mounts: Mount[], hidden: string[], owner: Owner | undefine
   });
 }
 
-/** What lies behind a folder that the owner cannot enter is hidden already, and cannot be covered. */
+/** A path below a folder that the owner cannot enter is hidden already, and bwrap cannot cover it. */
 function canReach(owner: Owner | undefined, path: string, top: string): boolean {
   if (!owner || path === top) return true;
   const { mode, uid, gid } = statSync(dirname(path));
   const open =
     (mode & 0o001) !== 0 || uid === owner.uid || (gid === owner.gid && (mode & 0o010) !== 0);
   return open && canReach(owner, dirname(path), top);
+}
+
+export interface Aliases {
+  /** The arguments of the bwrap that root starts. */
+  args: string[];
+  /** Gives the name under which the owner can reach a path. */
+  translate(path: string): string | undefined;
+}
+
+/**
+ * An unprivileged bwrap cannot reach into a closed folder such as /root or the data folder. So root
+ * first makes a mount namespace where those paths also have an open name, under `folder`.
+ */
+export function aliasPaths(paths: string[], folder: string): Aliases {
+  const mounts = paths.map((path, index) => ({ path, alias: join(folder, String(index)) }));
+  const binds = mounts.flatMap(({ path, alias }) => ['--bind', path, alias]);
+  return {
+    args: ['--dev-bind', '/', '/', '--tmpfs', folder, ...binds],
+    translate(wanted) {
+      const mount =
+        mounts.find(({ path }) => path === wanted) ??
+        mounts.find(({ path }) => isWithin(wanted, path));
+      return mount && join(mount.alias, relative(mount.path, wanted));
+    },
+  };
+}
+
+/** Aliases one command's own mounts, and then runs the real bwrap as the owner. */
+export function aliasForCommand(bwrap: string, paths: string[], { uid, gid }: Owner): Aliases {
+  const aliases = aliasPaths(paths, '/dev/shm/command');
+  const asOwner = ['setpriv', `--reuid=${uid}`, `--regid=${gid}`, '--clear-groups', '--'];
+  return { ...aliases, args: [...aliases.args, '--die-with-parent', '--', ...asOwner, bwrap] };
 }

@@ -24,19 +24,19 @@ async function shellOf({ sandbox, newWorkspace }) {
   return { workspace, run, output: async (command) => (await run(command)).output };
 }
 
-let bench;
-beforeAll(async () => (bench = await startSandbox({ memoryMb: 512, processes: 32, fileMb: 1 })));
+let limited;
+beforeAll(async () => (limited = await startSandbox({ memoryMb: 512, processes: 32, fileMb: 1 })));
 
 describe('from the inside', () => {
   test('real programs run', async () => {
-    const { output } = await shellOf(bench);
+    const { output } = await shellOf(limited);
     expect(await output("echo a b | awk '{print $2}'; node -p '6*7'; whoami; pwd")).toBe(
       'b\n42\nagent\n/workspace\n',
     );
   });
 
   test('only the workspace and scratch folders can be written, and only the workspace lasts', async () => {
-    const { output } = await shellOf(bench);
+    const { output } = await shellOf(limited);
     const places = '/ /usr /etc /dev /tmp /dev/shm /workspace';
     expect(await output(`for d in ${places}; do touch $d/x 2>/dev/null && echo $d; done`)).toBe(
       '/tmp\n/dev/shm\n/workspace\n',
@@ -49,13 +49,13 @@ describe('from the inside', () => {
     const server = createServer((socket) => (connections++, socket.destroy()));
     onCleanup(() => server.close());
     const port = await listenOnLoopback(server);
-    const { output } = await shellOf(bench);
+    const { output } = await shellOf(limited);
     const script = `require('net').connect(${port}, '127.0.0.1').on('error', (e) => console.log(e.code))`;
     expect([await output(`node -e "${script}"`), connections]).toEqual(['ECONNREFUSED\n', 0]);
   });
 
   test('there are no privileges, and no way to a new user namespace', async () => {
-    const { output } = await shellOf(bench);
+    const { output } = await shellOf(limited);
     expect(
       await output(
         'grep -E "CapEff|NoNewPrivs" /proc/self/status; unshare -U true 2>/dev/null || echo refused',
@@ -72,7 +72,7 @@ describe('from the inside', () => {
     ],
     ['file size', 'head -c 900K /dev/zero > f', 'head -c 2M /dev/zero > f'],
   ])('the limit on %s holds', async (_, within, beyond) => {
-    const { run } = await shellOf(bench);
+    const { run } = await shellOf(limited);
     expect((await run(within)).exitCode).toBe(0);
     expect((await run(beyond)).exitCode).not.toBe(0);
   });
@@ -95,9 +95,10 @@ describe('from the inside', () => {
   });
 
   test("one command's output never reaches the next", async () => {
-    const { output } = await shellOf(bench);
-    await output('chmod 000 /dev/stdout; setsid sh -c "while :; do echo leak; done" & sleep 0.1');
-    expect(await output('sleep 0.1; echo mine > /dev/stdout')).toBe('mine\n');
+    const { output } = await shellOf(limited);
+    const leak = 'setsid sh -c "while :; do echo leak; : > leaking; done"';
+    await output(`chmod 000 /dev/stdout; ${leak} & until [ -e leaking ]; do :; done`);
+    expect(await output('echo mine > /dev/stdout')).toBe('mine\n');
   });
 });
 
@@ -107,7 +108,7 @@ describe('files, from the outside', () => {
   test('no path or link leads out, and links within work', async () => {
     const outside = scratchFolder();
     writeFileSync(join(outside, 'secret'), 'secret');
-    const { workspace, run } = await shellOf(bench);
+    const { workspace, run } = await shellOf(limited);
     await run(
       `mkdir d; echo in > d/f; ln -s ${outside} out; ln -s ${outside}/secret s; ln -s ../../staging d/up; ln -s /workspace/d abs; ln -s d/f rel; ln -s loop loop`,
     );
@@ -141,7 +142,7 @@ describe('files, from the outside', () => {
   test('a command that keeps swapping a folder for a link gets nothing out', async () => {
     const outside = scratchFolder();
     writeFileSync(join(outside, 'f'), 'secret');
-    const { workspace, run } = await shellOf(bench);
+    const { workspace, run } = await shellOf(limited);
     await run(`mkdir real; echo in > real/f; ln -s ${outside} link`);
     const swap = `for (let i = 0; i < 1e7; i++) for (const n of ['real', 'link']) try { fs.renameSync(n, 'd'); fs.renameSync('d', n) } catch { try { fs.renameSync('d', 'junk' + i) } catch {} }`;
     const stop = new AbortController();
@@ -161,7 +162,7 @@ describe('files, from the outside', () => {
   });
 
   test('a workspace with closed and very deep folders can be removed', async () => {
-    const { workspace, run } = await shellOf(bench);
+    const { workspace, run } = await shellOf(limited);
     await run(
       `node -e "for (let i = 0; i < 300; i++) { fs.mkdirSync('n'.repeat(20)); process.chdir('n'.repeat(20)) }"; mkdir -p a/b; chmod 000 a/b a`,
     );

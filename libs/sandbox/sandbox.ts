@@ -6,18 +6,18 @@ import { checkInvocation, type Invocation } from './invocation.js';
 import { bwrapLauncher, type Confinement, type Launcher, plainLauncher } from './launch.js';
 import type { Gateway } from './network/gateway.js';
 import { jobOwner, type Owner } from './owner.js';
-import { type CommandControl, Spawner } from './spawner/client.js';
+import { refusedHostNote } from './prompts.js';
+import { type CommandControl, type SandboxProcess, Spawner } from './spawner/client.js';
 import type { CommandResult } from './spawner/messages.js';
-import type { SandboxProcess } from './spawner/remote.js';
 
 const PROBE_SECONDS = 20;
 const WITHOUT = 'ERRAND_SANDBOX=none runs commands unconfined, with all of your rights.';
 
 export interface SandboxOptions extends Confinement {
   mode: 'bwrap' | 'none';
-  /** Commands are killed once this process has been frozen for so long. */
+  /** Commands are killed once this process has been frozen for this long. */
   lapseMs: number;
-  /** Commands run as this process's user even if that is root, whose directory they work in. */
+  /** Commands run as this process's user, even root, because they work in that user's directory. */
   asUser?: boolean;
 }
 
@@ -64,8 +64,7 @@ async function run(launcher: Launcher, spawner: Spawner, command: Command): Prom
   try {
     const result = await spawner.run(launcher.launch(command, gateway), command);
     const refusals = result.exitCode === 0 ? [] : [...(gateway?.refusals ?? [])];
-    const notes = refusals.map((refusal) => `\n[network: ${refusal}]`);
-    return { ...result, output: result.output + notes.join('') };
+    return { ...result, output: result.output + refusals.map(refusedHostNote).join('') };
   } finally {
     await gateway?.close();
   }
@@ -131,5 +130,5 @@ function remedyFor(problem: string): string {
   if (/uid map|RTM_NEWADDR/.test(problem)) {
     return 'AppArmor restricts user namespaces, as on Ubuntu 24.04. Give bwrap a profile with "userns", or run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0';
   }
-  return 'bwrap needs user namespaces. In a container, run errand as an ordinary user with the options in docs/sandbox.md.';
+  return 'bwrap needs user namespaces. In a container, run errand as an ordinary user with the options in docs/security.md.';
 }

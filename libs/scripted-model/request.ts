@@ -84,7 +84,7 @@ export const ChatRequest = z.strictObject({
   ...Options.shape,
   model: Text,
   messages: z.array(Message).superRefine((messages, context) => {
-    const message = orderProblem(messages);
+    const message = findOrderProblem(messages);
     if (message) context.addIssue({ code: 'custom', message });
   }),
   tools: z.array(Tool).min(1).optional(),
@@ -101,7 +101,7 @@ const MAY_FOLLOW: Record<Message['role'] | 'start', Message['role'][]> = {
   tool: ['tool', 'assistant'],
 };
 
-function orderProblem(messages: Message[]): string | undefined {
+function findOrderProblem(messages: Message[]): string | undefined {
   const seenIds = new Set<string>();
   const unanswered = new Set<string>();
   let previous: keyof typeof MAY_FOLLOW = 'start';

@@ -64,7 +64,7 @@ async function answer(
       parseJson(await text(request)),
       ({ message }) => new Error(message),
     );
-    const tokens = contextTokens && promptTokensOf(chat);
+    const tokens = contextTokens && countPromptTokens(chat);
     if (tokens && tokens > contextTokens) {
       sendJson(response, 400, { error: overflow(tokens, contextTokens) });
       return;
@@ -76,7 +76,7 @@ async function answer(
 }
 
 /** Four characters are a token. Images are free. */
-function promptTokensOf({ messages, tools }: ChatRequest): number {
+function countPromptTokens({ messages, tools }: ChatRequest): number {
   const texts = messages.map((message) => ({ ...message, images: undefined }));
   return countTokens(JSON.stringify([texts, tools]));
 }

@@ -1,10 +1,10 @@
 import type { Response } from 'undici';
 import { unlessAborted } from '#base';
-import { admit, CONNECT_MS, type Network, type Route, targetOf } from './admit.js';
+import { admit, CONNECT_MS, type Network, type Route, targetOf } from './allow-list.js';
 
 const MAX_REDIRECTS = 10;
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
-/** Any other header may be a credential. */
+/** Only these headers follow a redirect to another origin, since any other may be a credential. */
 const SHARED_ACROSS_ORIGINS = new Set(['accept', 'accept-language', 'content-type', 'user-agent']);
 
 export interface GuardedRequest {
@@ -18,7 +18,7 @@ export interface GuardedRequest {
 }
 
 /**
- * `fetch`, for hosts that the network allows. Each redirect is judged anew. The caller reads or
+ * `fetch`, for hosts that the network allows. Each redirect is checked too. The caller reads or
  * cancels the body, which frees the connection.
  */
 export async function guardedFetch(

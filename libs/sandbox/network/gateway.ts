@@ -1,10 +1,10 @@
 import { chmod, mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { Network } from './admit.js';
+import { type Network, parsePatterns } from './allow-list.js';
 import { type Proxy, startProxy } from './proxy.js';
-import { proxyVariables } from './variables.js';
 
+const LOOPBACK_HOSTS = ['localhost', '127.0.0.1', '::1'];
 const PORT_INSIDE = 31_280;
 /** How long an answer may take once the client has finished sending. */
 const HALF_CLOSED_SECONDS = 600;
@@ -14,7 +14,7 @@ export const SOCKET_INSIDE = '/run/errand/proxy';
 /** Joins the sandbox's loopback to the socket, and goes on only once it listens. */
 export const START_SOCAT = `(socat -d -d -t ${HALF_CLOSED_SECONDS} TCP4-LISTEN:${PORT_INSIDE},bind=127.0.0.1,fork,backlog=128 UNIX-CONNECT:${SOCKET_INSIDE} </dev/null 2>&1 &) | grep -q 'listening on' || { echo 'socat could not start, so there is no network' >&2; exit 126; }`;
 
-/** One command's way out. It has a proxy of its own, which ends with it. */
+/** Gives one command its network, through a proxy of its own that ends with the command. */
 export interface Gateway extends Pick<Proxy, 'refusals' | 'close'> {
   env: Record<string, string>;
   /** To be shown at `SOCKET_INSIDE`. */
@@ -44,4 +44,21 @@ export async function socketGateway(network: Network): Promise<Gateway> {
 export async function loopbackGateway(network: Network): Promise<Gateway> {
   const proxy = await startProxy(network);
   return { ...proxy, env: proxyVariables(network, proxy.port ?? 0) };
+}
+
+/** These variables make curl, git, pip, npm and their like use a proxy on a loopback port. */
+function proxyVariables({ allow }: Network, port: number): Record<string, string> {
+  const url = `http://127.0.0.1:${port}`;
+  // Loopback bypasses the proxy, so that a command reaches its own servers, unless it is listed.
+  const listed = parsePatterns(allow).map(({ host }) => host);
+  const direct = LOOPBACK_HOSTS.filter((host) => !listed.includes(host)).join(',');
+  return {
+    http_proxy: url,
+    https_proxy: url,
+    no_proxy: direct,
+    HTTP_PROXY: url,
+    HTTPS_PROXY: url,
+    NO_PROXY: direct,
+    NODE_USE_ENV_PROXY: '1',
+  };
 }

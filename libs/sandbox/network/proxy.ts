@@ -9,17 +9,17 @@ import {
   HostRefusedError,
   type Network,
   targetOf,
-} from './admit.js';
+} from './allow-list.js';
 
 const MAX_CONNECTIONS = 128;
 const KEPT_REFUSALS = 5;
-/** These speak of one hop, or are the proxy's to set. */
+/** These headers apply to one connection only, or are set by the proxy. */
 const NOT_FORWARDED = /^(connection|keep-alive|proxy-.*|te|upgrade|host|expect)$/i;
 
 export interface Proxy {
   /** The loopback port, unless the proxy is on a unix socket. */
   port: number | undefined;
-  /** The first few. Most clients tell only that a tunnel failed. */
+  /** The reasons for the first few refusals, since most clients say only that a tunnel failed. */
   refusals: ReadonlySet<string>;
   /** Also cuts every connection. */
   close(): Promise<void>;
@@ -30,7 +30,7 @@ export async function startProxy(network: Network, socketPath?: string): Promise
   const clients = new Set<Socket>();
   const refusals = new Set<string>();
 
-  function failureOf(error: unknown): { status: number; text: string } {
+  function recordFailure(error: unknown): { status: number; text: string } {
     const refused = error instanceof HostRefusedError;
     if (refused && refusals.size < KEPT_REFUSALS) refusals.add(error.message);
     return { status: refused ? 403 : 502, text: `errand's proxy: ${connectionProblem(error)}\n` };
@@ -39,7 +39,7 @@ export async function startProxy(network: Network, socketPath?: string): Promise
   // An upload may take as long as its command.
   const server = createServer({ requestTimeout: 0 }, (incoming, outgoing) => {
     forward(network, incoming, outgoing).catch((error: unknown) => {
-      const { status, text } = failureOf(error);
+      const { status, text } = recordFailure(error);
       if (outgoing.headersSent) outgoing.destroy();
       else outgoing.writeHead(status, 'Not Forwarded', { connection: 'close' }).end(text);
     });
@@ -47,7 +47,7 @@ export async function startProxy(network: Network, socketPath?: string): Promise
   server.on('connect', (incoming: IncomingMessage, client: Duplex, head: Buffer) => {
     client.on('error', () => undefined);
     tunnel(network, incoming.url ?? '', client, head).catch((error: unknown) => {
-      const { status, text } = failureOf(error);
+      const { status, text } = recordFailure(error);
       client.resume().end(`HTTP/1.1 ${status} Not Forwarded\r\nconnection: close\r\n\r\n${text}`);
     });
   });
@@ -58,7 +58,7 @@ export async function startProxy(network: Network, socketPath?: string): Promise
 
   server.listen(socketPath === undefined ? { host: '127.0.0.1', port: 0 } : { path: socketPath });
   await once(server, 'listening');
-  // Such as running out of file descriptors, which the client sees as a failed connection.
+  // A later error, such as too many open files, reaches the client as a failed connection.
   server.on('error', () => undefined);
   const address = server.address();
   return {
@@ -73,7 +73,7 @@ export async function startProxy(network: Network, socketPath?: string): Promise
 }
 
 async function tunnel(network: Network, to: string, client: Duplex, head: Buffer): Promise<void> {
-  const upstream = await reach(network, parseUrl(`https://${to}`), client);
+  const upstream = await connectUpstream(network, parseUrl(`https://${to}`), client);
   client.write('HTTP/1.1 200 Connection Established\r\n\r\n');
   upstream.write(head);
   upstream.once('error', () => client.destroy());
@@ -87,24 +87,28 @@ async function forward(
 ): Promise<void> {
   const url = parseUrl(incoming.url ?? '');
   if (url.protocol === 'https:') throw new HostRefusedError('an https URL needs CONNECT');
-  const socket = await reach(network, url, outgoing);
+  const socket = await connectUpstream(network, url, outgoing);
   const upstream = request({
     createConnection: () => socket,
     method: incoming.method,
     path: url.pathname + url.search,
-    headers: { ...Object.fromEntries(forwarded(incoming)), host: url.host },
+    headers: { ...Object.fromEntries(forwardedHeaders(incoming)), host: url.host },
   });
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
     incoming.pipe(upstream.on('response', resolve).on('error', reject));
   });
   // Node frames the body anew, as the client's version of HTTP allows.
-  const headers = forwarded(response).filter(([name]) => name !== 'transfer-encoding');
+  const headers = forwardedHeaders(response).filter(([name]) => name !== 'transfer-encoding');
   outgoing.writeHead(response.statusCode ?? 502, Object.fromEntries(headers));
   pipeline(response, outgoing, () => undefined);
 }
 
 /** A connection that lasts no longer than the client who asked for it. */
-async function reach(network: Network, url: URL, client: Duplex | ServerResponse): Promise<Socket> {
+async function connectUpstream(
+  network: Network,
+  url: URL,
+  client: Duplex | ServerResponse,
+): Promise<Socket> {
   const target = targetOf(url);
   const route = await admit(network, target);
   if (client.destroyed) throw new Error('the client has gone');
@@ -121,6 +125,6 @@ function parseUrl(text: string): URL {
   throw new HostRefusedError('the request names no valid host');
 }
 
-function forwarded({ headers }: IncomingMessage): [string, string | string[] | undefined][] {
+function forwardedHeaders({ headers }: IncomingMessage): [string, string | string[] | undefined][] {
   return Object.entries(headers).filter(([name]) => !NOT_FORWARDED.test(name));
 }

@@ -1,8 +1,7 @@
 // The spawner process. It imports nothing heavy, because its size is the cost of every fork.
-import { type Running, startCommand } from './command.js';
-import { closeInherited } from './inherited.js';
+import { type Running, startCommand, startRelay } from './command.js';
+import { closeInherited } from './descriptors.js';
 import type { FromSpawner, Report, StopCause, ToSpawner } from './messages.js';
-import { startRelay } from './relay.js';
 
 closeInherited();
 
@@ -22,7 +21,7 @@ function stopAll(cause: StopCause): void {
 async function run(order: Extract<ToSpawner, { type: 'start' | 'open' }>): Promise<void> {
   const { id } = order;
   const report = (what: Report): void => send({ ...what, id });
-  // A worker that wakes from a freeze may first send what it was about to send.
+  // A worker that wakes from a freeze may have lost its job, so its first orders are not run.
   if (performance.now() - lastBeat > lapseMs) {
     send({ type: 'ended', id, result: { exitCode: 1, output: '', stopped: 'lost' } });
     return;

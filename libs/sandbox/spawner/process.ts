@@ -4,7 +4,7 @@ import { constants } from 'node:os';
 import { Readable, Writable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import type { Exit, Launch, StopCause } from './messages.js';
-import { openPipe } from './pipes.js';
+import { openPipe } from './descriptors.js';
 
 const KILL_AFTER_MS = 300;
 /** Without a sandbox, a process that left the group can hold the pipe open for ever. */
@@ -50,7 +50,7 @@ export function startProcess(launch: Launch, wiring: Wiring): Supervised {
 
   async function finish(): Promise<Exit> {
     try {
-      const exitCode = await exitOf(child);
+      const exitCode = await waitForExit(child);
       exited = true;
       if (!launch.confined && child.pid !== undefined) kill(-child.pid, 'SIGKILL');
       await Promise.race([drained, new Promise((done) => timers.push(setTimeout(done, DRAIN_MS)))]);
@@ -90,7 +90,7 @@ function spawnWired(launch: Launch, wiring: Wiring): Pick<Supervised, 'child' | 
   }
 }
 
-/** The sandbox's first process. Killing bwrap in its place can leave orphans. */
+/** Finds the sandbox's first process, since killing bwrap itself can leave orphans. */
 async function sandboxLeader(child: ChildProcess): Promise<number | undefined> {
   const info = child.stdio[3];
   const report = info instanceof Readable ? await text(info).catch(() => '') : '';
@@ -98,7 +98,7 @@ async function sandboxLeader(child: ChildProcess): Promise<number | undefined> {
   return pid === undefined ? child.pid : Number(pid);
 }
 
-function exitOf(child: ChildProcess): Promise<number> {
+function waitForExit(child: ChildProcess): Promise<number> {
   return new Promise((resolve, reject) => {
     child.once('error', reject);
     child.once('exit', (code, signal) =>

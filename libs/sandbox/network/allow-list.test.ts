@@ -1,7 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { HostEntry, parseHostEntry } from '#protocol';
-import { targetOf } from './admit.js';
-import { kindOf, mayConnect } from './rule.js';
+import { classifyAddress, mayConnect, targetOf } from './allow-list.js';
 
 // Nothing here opens a connection or looks up a name.
 const PUBLIC = '93.184.216.34';
@@ -22,7 +21,7 @@ test.each(Object.entries(KINDS))('%s addresses', (kind, addresses) => {
   for (const address of addresses) {
     const underStar = mayConnect(['*'], { host: 'a.test', port: 80 }, address);
     const ifListed = mayConnect(['*', address], { host: 'a.test', port: 80 }, address);
-    expect([address, kindOf(address), underStar, ifListed]).toEqual([
+    expect([address, classifyAddress(address), underStar, ifListed]).toEqual([
       address,
       kind,
       kind === 'public',

@@ -1,0 +1,134 @@
+// Decides which hosts and addresses a job may reach.
+import { lookup } from 'node:dns/promises';
+import { isIP, type LookupFunction } from 'node:net';
+import ipaddr from 'ipaddr.js';
+import { codeOf, messageOf } from '#base';
+import { canonicalHost, type HostPattern, parseHostEntry } from '#protocol';
+
+export const CONNECT_MS = 30_000;
+
+const PRIVATE_RANGES = new Set(['private', 'uniqueLocal', 'carrierGradeNat']);
+const GLOBAL_IPV6 = ipaddr.IPv6.parseCIDR('2000::/3');
+/** Clouds serve their machines' credentials here, outside the link-local range. */
+const METADATA_ADDRESSES = new Set(['100.100.100.200', '168.63.129.16', 'fd00:ec2::254']);
+
+export interface Target {
+  /** As `canonicalHost` spells it. */
+  host: string;
+  port: number;
+}
+
+type AddressKind = 'public' | 'private' | 'loopback' | 'special';
+
+export interface Network {
+  /** Entries as `HostEntry` takes them. An empty list is no network. */
+  allow: readonly string[];
+  /** The addresses of a name. By default the system's resolver. */
+  resolve?: (name: string) => Promise<string[]>;
+}
+
+/** The list does not allow the target. Trying again does not help. */
+export class HostRefusedError extends Error {}
+
+/** Options for a socket that let it reach the allowed addresses only, with no second look-up. */
+export interface Route {
+  lookup: LookupFunction;
+  autoSelectFamily: true;
+}
+
+export function targetOf(url: URL): Target {
+  if (url.protocol !== 'http:' && url.protocol !== 'https:') {
+    throw new HostRefusedError(`only http and https URLs can be reached, not ${url.protocol}`);
+  }
+  const host = canonicalHost(url.hostname);
+  if (host === undefined) throw new HostRefusedError(`${url.hostname} is not a host name`);
+  return { host, port: Number(url.port || (url.protocol === 'https:' ? 443 : 80)) };
+}
+
+/** Looks a target up, and gives a route to its allowed addresses. It throws if there are none. */
+export async function admit(network: Network, target: Target): Promise<Route> {
+  const { allow, resolve = resolveBySystem } = network;
+  const { host, port } = target;
+  const name = isIP(host) === 6 ? `[${host}]:${port}` : `${host}:${port}`;
+  if (!isListed(allow, target)) throw new HostRefusedError(`${name} is not an allowed host`);
+
+  const found = isIP(host)
+    ? [host]
+    : await resolve(host).catch((error: unknown) => {
+        throw new Error(`cannot look up ${host}: ${codeOf(error) ?? messageOf(error)}`);
+      });
+  const addresses = found.filter((address) => mayConnect(allow, target, address));
+  if (addresses[0] !== undefined) return routeTo(addresses[0], addresses);
+  if (found[0] === undefined) throw new Error(`${host} has no address`);
+  throw new HostRefusedError(
+    `${name} has a ${classifyAddress(found[0])} address, which is allowed only if listed exactly`,
+  );
+}
+
+async function resolveBySystem(name: string): Promise<string[]> {
+  return (await lookup(name, { all: true })).map(({ address }) => address);
+}
+
+function routeTo(first: string, addresses: string[]): Route {
+  const all = addresses.map((address) => ({ address, family: isIP(address) }));
+  return {
+    autoSelectFamily: true,
+    // The answer must come on a later tick, or the socket loses the errors of its first attempt.
+    lookup: (_name, options, answer) =>
+      setImmediate(() => (options.all ? answer(null, all) : answer(null, first, isIP(first)))),
+  };
+}
+
+/** Says why a connection failed. fetch wraps the real cause in errors of its own. */
+export function connectionProblem(error: unknown): string {
+  const cause = error instanceof Object && 'cause' in error ? error.cause : undefined;
+  if (cause !== undefined) return connectionProblem(cause);
+  return messageOf(error) || (codeOf(error) ?? 'the connection failed');
+}
+
+/** Whether the list names the target. No other name is looked up, since a DNS query can leak data. */
+export function isListed(allow: readonly string[], { host, port }: Target): boolean {
+  return hostsFor(allow, port).some(
+    (listed) =>
+      listed === '*' ||
+      listed === host ||
+      (listed.startsWith('*.') && host.endsWith(listed.slice(1))),
+  );
+}
+
+/**
+ * Whether a target may be reached at an address that it resolved to. Whoever owns a name chooses its
+ * address, so a listed name opens private networks, but not this machine or a cloud's metadata.
+ */
+export function mayConnect(allow: readonly string[], target: Target, address: string): boolean {
+  if (!isListed(allow, target) || !ipaddr.isValid(address)) return false;
+  const kind = classifyAddress(address);
+  const listed = hostsFor(allow, target.port);
+  if (kind === 'public' || listed.some((host) => isSameAddress(host, address))) return true;
+  if (!listed.includes(target.host)) return false;
+  return kind === 'private' || (kind === 'loopback' && /(^|\.)localhost$/.test(target.host));
+}
+
+export function classifyAddress(address: string): AddressKind {
+  const parsed = ipaddr.parse(address);
+  const range = parsed.range();
+  if (METADATA_ADDRESSES.has(parsed.toString())) return 'special';
+  if (range === 'loopback') return 'loopback';
+  if (PRIVATE_RANGES.has(range)) return 'private';
+  const isAssigned = parsed instanceof ipaddr.IPv4 || parsed.match(GLOBAL_IPV6);
+  return range === 'unicast' && isAssigned ? 'public' : 'special';
+}
+
+export function parsePatterns(allow: readonly string[]): HostPattern[] {
+  return allow.flatMap((entry) => parseHostEntry(entry) ?? []);
+}
+
+function hostsFor(allow: readonly string[], port: number): string[] {
+  return parsePatterns(allow)
+    .filter((pattern) => (pattern.port ?? port) === port)
+    .map(({ host }) => host);
+}
+
+function isSameAddress(host: string, address: string): boolean {
+  return ipaddr.isValid(host) && ipaddr.parse(host).toString() === ipaddr.parse(address).toString();
+}
