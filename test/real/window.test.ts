@@ -21,7 +21,7 @@ beforeAll(async () => {
 }, 10 * MINUTES);
 afterAll(cleanUp);
 
-const eventsOf = async (request) => client.events((await client.submit(request)).id);
+const runForEvents = async (request) => client.events((await client.submit(request)).id);
 
 test(
   "a conversation that overflows the server's window goes on",
@@ -35,7 +35,7 @@ test(
       );
       const prompt = `${list.join(' ')}\nUse no tool. Answer with the word OK.`;
       events.push(
-        ...(await eventsOf({
+        ...(await runForEvents({
           prompt,
           session: 'long',
           model_options: { temperature: 0, max_tokens: 100 },
@@ -57,22 +57,25 @@ test(
 );
 
 test(
-  'a job runs on the text protocol',
+  "on the text protocol, the model calls a tool and gets the tool's result",
   async () => {
-    const events = await eventsOf({
+    const request = { model: 'tags', session: 'tags', limits: { steps: 6 } };
+    await client.post('/v1/sessions', { name: 'tags', distill: false });
+    const events = await runForEvents({
+      ...request,
       prompt: 'Read the file code.txt and tell me the number in it.',
-      model: 'tags',
       files: [{ path: 'code.txt', content: 'The number is 4817.\n' }],
-      limits: { steps: 6 },
     });
-    expect(
-      ofType(events, 'tool.ended')
-        .map(({ data }) => data.output)
-        .join(),
-    ).toContain('4817');
-    // A very small model writes the tag, and can still miss the point of what it then reads.
     expect(events.at(-1).data).toMatchObject({ status: 'completed' });
     expect(JSON.stringify(ofType(events, 'text.delta'))).not.toContain('<tool>');
+
+    // A very small model can take a result for a new request, so it is asked once more. It can only
+    // know the number from a tool's result.
+    const next = await runForEvents({
+      ...request,
+      prompt: 'What number did the file hold? Answer with the number only.',
+    });
+    expect(next.at(-1).data).toMatchObject({ output: expect.stringContaining('4817') });
   },
   10 * MINUTES,
 );
