@@ -26,7 +26,10 @@ export const REQUESTS = {
     session: 'queued',
     files: notes,
     env: { GREETING: 'Good morning' },
+    // Each of these has defaults of its own, which the fingerprint of a request must not depend on.
+    setup: { command: 'true' },
     check: { command: 'grep -q morning notes.txt' },
+    caller_tools: [{ name: 'ask', description: 'Asks a person.' }],
   },
 };
 
