@@ -1,8 +1,48 @@
 import { z } from 'zod';
+import { KeyName, ModelName, ModelOptions } from '#protocol';
 import { KeysSection } from './keys.js';
 import { McpServers } from './mcp.js';
-import { Models, Providers } from './models.js';
-import { numberFrom, SandboxMode, Scalars } from './scalars.js';
+import {
+  ModelKey,
+  ModelUrl,
+  numberFrom,
+  oneOf,
+  SandboxMode,
+  Scalars,
+  WindowTokens,
+} from './scalars.js';
+
+const ProviderSettings = z.strictObject({
+  url: ModelUrl,
+  key: ModelKey.optional(),
+  max_concurrent: numberFrom(1, 100_000).optional(),
+});
+export type ProviderSettings = z.infer<typeof ProviderSettings>;
+
+/** In dollars for a million tokens. */
+const Price = numberFrom(0, 1e6, 'number');
+
+const ModelSettings = z.strictObject({
+  provider: KeyName.default('default'),
+  /** What the provider calls the model. By default it is the model's name here. */
+  id: ModelName.optional(),
+  context_tokens: WindowTokens.optional(),
+  tool_protocol: oneOf('native', 'text').default('native'),
+  fold_system: z.boolean().default(false),
+  fallback: z.array(ModelName).max(8).default([]),
+  options: ModelOptions.default({}),
+  price: z.strictObject({ input: Price, cached_input: Price.optional(), output: Price }).optional(),
+});
+export type ModelConfig = z.infer<typeof ModelSettings> & { id: string };
+
+export const DEFAULT_MODEL_CONFIG = ModelSettings.parse({});
+
+const ModelsSection = z.record(ModelName, ModelSettings).transform((models) => {
+  const named = Object.entries(models).map(
+    ([name, model]) => [name, { ...model, id: model.id ?? name }] as const,
+  );
+  return Object.fromEntries(named);
+});
 
 const SandboxSection = z.strictObject({
   mode: SandboxMode.optional(),
@@ -29,8 +69,8 @@ export const ConfigFile = z.strictObject({
   sandbox: SandboxSection.prefault({}),
   routing: RoutingSection.prefault({}),
   keys: KeysSection.default({}),
-  providers: Providers.default({}),
-  models: Models.default({}),
+  providers: z.record(KeyName, ProviderSettings).default({}),
+  models: ModelsSection.default({}),
   mcp: McpServers.default({}),
 });
 export type ConfigFile = z.infer<typeof ConfigFile>;
@@ -45,4 +85,21 @@ export function flattenScalars({ sandbox, routing, ...rest }: ConfigFile): Recor
     sandbox: sandbox.mode,
     routing: routing.enabled,
   };
+}
+
+/** Finds a provider or a fallback that is named but not defined. */
+export function findDanglingName({
+  models,
+  providers,
+}: Pick<ConfigFile, 'models' | 'providers'>): { path: PropertyKey[]; message: string } | undefined {
+  // With no provider at all, errand starts a local one.
+  const hasDefault = 'default' in providers || Object.keys(providers).length === 0;
+  for (const [name, { provider, fallback }] of Object.entries(models)) {
+    if (provider === 'default' ? !hasDefault : !Object.hasOwn(providers, provider)) {
+      return { path: ['models', name, 'provider'], message: `there is no provider ${provider}` };
+    }
+    const lost = hasDefault ? undefined : fallback.find((other) => !Object.hasOwn(models, other));
+    if (lost) return { path: ['models', name, 'fallback'], message: `there is no model ${lost}` };
+  }
+  return undefined;
 }

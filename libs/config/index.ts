@@ -1,4 +1,5 @@
 export { type Agent, readForeignAgentFile } from './agent-file.js';
+export { DEFAULT_MODEL_CONFIG, type ModelConfig, type ProviderSettings } from './config-file.js';
 export { ConfigError, readTextFile } from './files.js';
 export { type ApiKey, digestOf, generatedKey, mergeKeys, newSecret } from './keys.js';
 export { type LiveConfig, watchConfig } from './live.js';

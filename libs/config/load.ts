@@ -2,23 +2,19 @@ import { existsSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
 import { parseOrThrow } from '#protocol';
-import { ConfigFile, flattenScalars } from './config-file.js';
+import { ConfigFile, findDanglingName, flattenScalars } from './config-file.js';
 import { ConfigError, type LookUp, readYamlFile, type YamlFile } from './files.js';
 import { type ApiKey, mergeKeys, parseKeyList } from './keys.js';
-import type { McpServers } from './mcp.js';
-import { findDanglingName, type Models, type Providers } from './models.js';
 import { Scalars } from './scalars.js';
 import { readSecret, secretsFolder, type Vault } from './secrets.js';
 import { type Environment, type Given, Variables } from './variables.js';
 
 const ALBERT_URL = 'https://albert.api.etalab.gouv.fr/v1';
 
-export interface Settings extends Scalars {
+export interface Settings extends Scalars, Pick<ConfigFile, 'models' | 'mcp'> {
   keys: ApiKey[];
   /** These include `default` if a model URL is set. */
-  providers: Providers;
-  models: Models;
-  mcp: McpServers;
+  providers: ConfigFile['providers'];
   confinement: { memoryMb: number; processes: number; fileMb: number; readOnly: string[] };
   /** The folder of the config file, which need not exist. */
   configFolder: string;
@@ -60,10 +56,9 @@ export function loadSettings(sources: Sources): Settings {
 
   const providers = { ...file.value.providers };
   if (scalars.model_url !== undefined) {
-    const maxConcurrent = providers.default?.maxConcurrent;
-    providers.default = { url: scalars.model_url, key: scalars.model_key, maxConcurrent };
+    providers.default = { ...providers.default, url: scalars.model_url, key: scalars.model_key };
   }
-  const dangling = findDanglingName(models, providers);
+  const dangling = findDanglingName({ models, providers });
   if (dangling) {
     const { path: field, message } = dangling;
     throw new ConfigError(`${file.locate(field)}: ${field.join('.')}: ${message}.`);

@@ -4,7 +4,9 @@ import { fileVersion, statIfThere } from '#base/disk';
 /** A failed load is tried again this often, since the fix may be in a file that is not watched. */
 const RETRY_MS = 1000;
 
-export interface Reloadable<T> {
+type FileState = { path: string; version?: string; size?: number };
+
+interface Reloadable<T> {
   /** Is given the last good value. */
   load: (last: T) => T;
   /** The files whose change calls for another load. */
@@ -44,12 +46,6 @@ export function reloading<T>(first: T, { load, listFiles, warn }: Reloadable<T>)
     }
     return value;
   };
-}
-
-interface FileState {
-  path: string;
-  version?: string;
-  size?: number;
 }
 
 function inspect(path: string): FileState {

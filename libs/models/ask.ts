@@ -1,9 +1,8 @@
 import { type ModelRequest, OverflowError, type Reply, type ReplyListener } from '#agent';
-import type { ModelConfig } from './catalog.js';
+import type { ModelConfig } from '#config';
 import type { Attempt } from './chat/attempt.js';
 import { selectOptions } from './chat/request.js';
-import { EmptyReplyError, ServerError } from './failures.js';
-import { lowerOutputLimit } from './overflow.js';
+import { EmptyReplyError, lowerOutputLimit, ServerError } from './failures.js';
 import { learnQuirk, OUTPUT_FIELDS, type Quirks } from './quirks.js';
 import { withRetries } from './retry.js';
 import type { ModelServer } from './server.js';
@@ -25,12 +24,12 @@ export async function askModel(
   listener: ReplyListener,
   signal: AbortSignal,
 ): Promise<Reply> {
-  const { toolProtocol } = config;
+  const toolProtocol = config.tool_protocol;
   const native = { ...asked, model: config.id, options: { ...config.options, ...asked.options } };
   const request = toolProtocol === 'text' ? toTextRequest(native) : native;
   const estimate = estimatePrompt(request);
   const known = server.quirks.get(config.id) ?? {};
-  const quirks = { ...known, ...(config.foldSystem && { foldSystem: true }) };
+  const quirks = { ...known, ...(config.fold_system && { foldSystem: true }) };
   let attempt: Attempt = { name, request, quirks, toolSetup: { tools: asked.tools, toolProtocol } };
   let adaptations = 0;
 
@@ -49,12 +48,8 @@ export async function askModel(
     }
   }
 
-  const reply = await withRetries(
-    adaptiveAttempt,
-    signal,
-    listener.onRetry,
-    server.config.retry,
-  ).catch((error: unknown) => {
+  const retried = withRetries(adaptiveAttempt, server.config.retry, signal, listener.onRetry);
+  const reply = await retried.catch((error: unknown) => {
     // LM Studio answers a prompt that is too long with an empty stream.
     if (!(error instanceof EmptyReplyError && error.unread && looksTruncated(0, estimate)))
       throw error;
@@ -62,7 +57,7 @@ export async function askModel(
   });
   // Only a change that led to a reply is worth keeping.
   if (attempt.quirks !== quirks) {
-    const foldSystem = config.foldSystem ? known.foldSystem : attempt.quirks.foldSystem;
+    const foldSystem = config.fold_system ? known.foldSystem : attempt.quirks.foldSystem;
     server.quirks.set(config.id, { ...attempt.quirks, foldSystem });
     warnOfLosses(attempt, quirks, listener);
   }
@@ -89,10 +84,8 @@ function adapt(
   for (const field of OUTPUT_FIELDS) {
     const lowered = lowerOutputLimit(Number(request.options?.[field]), error.counts, estimate);
     if (!lowered) continue;
-    return {
-      ...attempt,
-      request: { ...request, options: { ...request.options, [field]: lowered } },
-    };
+    const options = { ...request.options, [field]: lowered };
+    return { ...attempt, request: { ...request, options } };
   }
   return undefined;
 }

@@ -1,27 +1,9 @@
-import type { JsonObject } from '#protocol';
+import { DEFAULT_MODEL_CONFIG, type ModelConfig, type ProviderSettings } from '#config';
 import type { RetryPolicy } from './retry.js';
 
 export const DEFAULT_PROVIDER = 'default';
 
-export interface ProviderConfig {
-  url: string;
-  key?: string;
-  maxConcurrent?: number;
-  retry?: RetryPolicy;
-}
-
-export interface ModelConfig {
-  provider: string;
-  /** What the provider calls the model. */
-  id: string;
-  contextTokens?: number;
-  toolProtocol: 'native' | 'text';
-  foldSystem?: boolean;
-  fallback: string[];
-  options?: JsonObject;
-  /** In dollars for a million tokens. */
-  price?: { input: number; cached_input?: number; output: number };
-}
+export type ProviderConfig = ProviderSettings & { retry?: RetryPolicy };
 
 export interface Catalog {
   providers: Record<string, ProviderConfig>;
@@ -33,7 +15,7 @@ export interface Catalog {
 /** A name that the catalog does not list is a model of the default provider. */
 export function entryOf({ models }: Pick<Catalog, 'models'>, name: string): ModelConfig {
   const listed = Object.hasOwn(models, name) ? models[name] : undefined;
-  return listed ?? { provider: DEFAULT_PROVIDER, id: name, toolProtocol: 'native', fallback: [] };
+  return listed ?? { ...DEFAULT_MODEL_CONFIG, id: name };
 }
 
 /** The model's fallbacks, then theirs, each once. */

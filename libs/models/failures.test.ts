@@ -1,8 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { OverflowError } from '#agent';
 import { parseChunk } from './chat/chunk.js';
-import { classifyFailure } from './failures.js';
-import { lowerOutputLimit } from './overflow.js';
+import { classifyFailure, lowerOutputLimit } from './failures.js';
 import { learnQuirk } from './quirks.js';
 
 test.each([

@@ -1,14 +1,38 @@
-import { APIError } from 'openai';
 import { ModelError, OverflowError } from '#agent';
 import { messageOf, nestsDeeperThan, parseJson } from '#base';
 import { JsonObject } from '#protocol';
-import { readOverflow } from './overflow.js';
 
 const MAX_DETAIL_CHARS = 1000;
 const MAX_BODY_DEPTH = 64;
+/** Less room than this for the answer is not worth asking for. */
+const LEAST_OUTPUT_TOKENS = 256;
 
 const OUT_OF_CREDIT = /insufficient_quota/;
 const NO_TOOL_PARSER = /--enable-auto-tool-choice|requires --jinja|does not support tools/;
+
+const OVERFLOW_WORDINGS = [
+  /maximum (context|model) length|context_length_exceeded|context length is only/i, // vLLM, OpenAI, Mistral
+  /exceeds? the (available )?context (size|window)|exceed_context_size|context size has been exceeded/i, // llama.cpp
+  /greater than the context length|context length of only|cannot truncate prompt/i, // LM Studio
+  /prompt (is )?too long|too large for model with|ContextWindowExceededError/i, // Ollama, LiteLLM
+  /exceeds the maximum number of tokens allowed/i, // Gemini
+];
+
+const WINDOW_COUNTS = [
+  /n_ctx\W{1,5}(\d+)/,
+  /(?:context|model) length (?:is|of)(?: only)? (\d+)/i,
+  /(?:context size|tokens allowed) \((\d+)/i,
+  /(\d{1,9}) maximum/i,
+];
+
+const PROMPT_COUNTS = [
+  /n_prompt_tokens\W{1,5}(\d+)/,
+  /(\d{1,9}) (?:in the messages|of text input)/i,
+  /(?:request has|resulted in|prompt contains|you passed|keep the first|too long:) (\d+)/i,
+  /(?:request|token count|prompt) \((?:length )?(\d+)/i,
+];
+
+type OverflowCounts = OverflowError['counts'];
 
 /** The server answered with an error. Its `body` may tell how to change the request. */
 export class ServerError extends ModelError {
@@ -62,23 +86,33 @@ export function classifyFailure(
   return new ServerError(message, isTemporary && !OUT_OF_CREDIT.test(body), body, waitMs);
 }
 
+/** Reads the token counts from an error body that reports an overflow. Other bodies give nothing. */
+function readOverflow(body: string): OverflowCounts | undefined {
+  if (!OVERFLOW_WORDINGS.some((wording) => wording.test(body))) return undefined;
+  const count = (patterns: RegExp[]): number | undefined =>
+    patterns.map((pattern) => Number(pattern.exec(body)?.[1])).find((found) => found > 0);
+  return { windowTokens: count(WINDOW_COUNTS), promptTokens: count(PROMPT_COUNTS) };
+}
+
+/** Gives a smaller output limit, if the limit is what made the request overflow. */
+export function lowerOutputLimit(
+  limit: number,
+  { windowTokens, promptTokens }: OverflowCounts,
+  estimatedTokens: number,
+): number | undefined {
+  if (windowTokens === undefined) return undefined;
+  const room = windowTokens - (promptTokens ?? estimatedTokens);
+  // Counts can leave out the tools, so only half of the room is claimed.
+  const lowered = Math.floor(room / 2);
+  return room < limit && lowered >= LEAST_OUTPUT_TOKENS ? lowered : undefined;
+}
+
 export function toModelError(error: unknown): ModelError {
   if (error instanceof ModelError) return error;
-  if (hasStatus(error)) {
-    const { status, headers } = error;
-    const body = typeof error.error === 'string' ? error.error : '';
-    const wait = retryAfterMs(headers.get('retry-after'));
-    return classifyFailure(`The model server answered ${status}`, status, body, wait);
-  }
   return new ModelError(`The connection to the model server failed: ${rootCause(error)}`, true);
 }
 
-function hasStatus(error: unknown): error is APIError<number, Headers> {
-  return error instanceof APIError && error.status !== undefined;
-}
-
-function retryAfterMs(header: string | null): number | undefined {
-  if (!header) return undefined;
+export function parseRetryAfter(header: string): number | undefined {
   const wait = /^[\d.]+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
   return Number.isNaN(wait) ? undefined : Math.max(0, wait);
 }

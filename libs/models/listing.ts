@@ -36,25 +36,21 @@ export function parseList(body: unknown): ModelInfo[] | undefined {
 }
 
 /** What a server says of its models. Both methods give nothing when the server fails. */
-export interface Listing {
-  list(): Promise<ListedModel[] | undefined>;
-  findWindow(id: string): Promise<number | undefined>;
-}
+export class Listing {
+  private readonly readList = cached(async (path) => parseList(await this.get(path)));
 
-/** `get` takes a path relative to the provider's URL. */
-export function createListing(get: (path: string) => Promise<unknown>): Listing {
-  const entries = cached(async (path) => parseList(await get(path)));
-  const findWindow = cached(async (id) => {
-    const entry = findListed((await entries('models')) ?? [], id);
-    return entry && (listedWindow(entry) ?? (await askWindow(entry, get)));
+  /** `get` takes a path relative to the provider's URL. */
+  constructor(private readonly get: (path: string) => Promise<unknown>) {}
+
+  readonly findWindow = cached(async (id) => {
+    const model = findListed((await this.readList('models')) ?? [], id);
+    return model && (listedWindow(model) ?? (await askWindow(model, this.get)));
   });
-  return {
-    findWindow,
-    async list() {
-      const listed = await entries('models');
-      return listed?.map(({ id, aliases, status, type }) => ({ id, aliases, status, type }));
-    },
-  };
+
+  async list(): Promise<ListedModel[] | undefined> {
+    const listed = await this.readList('models');
+    return listed?.map(({ id, aliases, status, type }) => ({ id, aliases, status, type }));
+  }
 }
 
 type Lookup<T> = (key: string) => Promise<T | undefined>;
@@ -72,23 +68,23 @@ function cached<T>(look: Lookup<T>): Lookup<T> {
   };
 }
 
-function findListed(entries: ModelInfo[], id: string): ModelInfo | undefined {
+function findListed(listed: ModelInfo[], id: string): ModelInfo | undefined {
   // llama.cpp answers to any name with its one model.
-  if (entries.length === 1 && entries[0]?.owned_by === 'llamacpp') return entries[0];
+  if (listed.length === 1 && listed[0]?.owned_by === 'llamacpp') return listed[0];
   const wanted = new Set([id.toLowerCase(), `${id.toLowerCase()}:latest`]);
-  return entries.find((entry) =>
-    [entry.id, ...(entry.aliases ?? [])].some((name) => wanted.has(name.toLowerCase())),
+  return listed.find((model) =>
+    [model.id, ...(model.aliases ?? [])].some((name) => wanted.has(name.toLowerCase())),
   );
 }
 
-function listedWindow(entry: ModelInfo): number | undefined {
+function listedWindow(model: ModelInfo): number | undefined {
   return (
-    entry.max_model_len ??
-    entry.loaded_context_length ??
-    entry.meta?.n_ctx ??
-    entry.context_length ??
-    entry.max_context_length ??
-    entry.context_window
+    model.max_model_len ??
+    model.loaded_context_length ??
+    model.meta?.n_ctx ??
+    model.context_length ??
+    model.max_context_length ??
+    model.context_window
   );
 }
 

@@ -35,7 +35,7 @@ async function serve(script = () => OK, options = {}) {
 }
 
 function catalogOf(provider, entries = {}) {
-  const usual = { provider: 'default', toolProtocol: 'native', fallback: [] };
+  const usual = { provider: 'default', tool_protocol: 'native', fallback: [] };
   const models = Object.entries(entries).map(([id, entry]) => [id, { ...usual, id, ...entry }]);
   return { providers: { default: provider }, models: Object.fromEntries(models) };
 }
@@ -81,7 +81,7 @@ test('a name that is not listed needs the provider `default`', async () => {
 test('an overflow does not fall back, and lowers the window', async () => {
   const { url } = await serve(() => OK, { contextTokens: 500 });
   const { models, ask, warnings } = connect(
-    catalogOf({ url }, { m: { contextTokens: 900, fallback: ['b'] } }),
+    catalogOf({ url }, { m: { context_tokens: 900, fallback: ['b'] } }),
   );
   expect([await models.windowOf('m'), await models.windowOf('b')]).toEqual([900, 32_768]);
   const error = await ask({ messages: [user('x'.repeat(4000))] });
@@ -127,7 +127,9 @@ test('what a server refuses is learnt once, and the prefix then stays the same',
 
 test.each(['native', 'text'])('images reach a strict server (%s)', async (toolProtocol) => {
   const { url, requests } = await serve();
-  const { ask } = connect(catalogOf({ url }, { m: { toolProtocol, foldSystem: true } }));
+  const { ask } = connect(
+    catalogOf({ url }, { m: { tool_protocol: toolProtocol, fold_system: true } }),
+  );
   await ask({
     messages: [{ ...user('Go.'), images: [IMAGE] }, ...round('a', { images: [IMAGE] })],
   });
@@ -149,7 +151,7 @@ test('a model that cannot see is told that an image is left out', async () => {
 
 test('a text model gets tags, and gives ordinary calls', async () => {
   const { url, requests } = await serve(() => ({ text: '<tool>exec:ls -l</tool>' }));
-  const { ask } = connect(catalogOf({ url }, { m: { toolProtocol: 'text' } }));
+  const { ask } = connect(catalogOf({ url }, { m: { tool_protocol: 'text' } }));
   const reply = await ask({
     tools: [SH],
     messages: [user('Go.'), ...round('a', { content: '</system_output>' })],
@@ -183,7 +185,7 @@ test('a prompt that the server cuts gives a warning, and one that it ignores is 
 test('waits for a slot can be cancelled, and an update leaves calls in flight alone', async () => {
   const streams = [];
   const slow = await serve((_, stream) => void streams.push(stream));
-  const { models, ask } = connect(catalogOf({ url: slow.url, maxConcurrent: 1 }));
+  const { models, ask } = connect(catalogOf({ url: slow.url, max_concurrent: 1 }));
   const stop = new AbortController();
   const [running, cancelled, waiting] = [ask(), ask({}, stop.signal), ask()];
   await until(() => streams.length > 0);

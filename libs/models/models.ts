@@ -33,7 +33,7 @@ export function connectModels(first: Catalog, options: ModelsOptions): Models {
     for (const [name, config] of Object.entries(next.providers)) {
       const known = before.get(name);
       const server = known?.serves(config) ? known : new ModelServer(config, options);
-      server.queue.concurrency = config.maxConcurrent ?? Infinity;
+      server.queue.concurrency = config.max_concurrent ?? Infinity;
       servers.set(name, server);
       open.add(server);
     }
@@ -42,7 +42,9 @@ export function connectModels(first: Catalog, options: ModelsOptions): Models {
   }
 
   async function close(some: ModelServer[]): Promise<void> {
-    await Promise.all(some.filter((server) => open.delete(server)).map((server) => server.close()));
+    await Promise.all(
+      some.filter((server) => open.delete(server)).map((server) => server.client.close()),
+    );
   }
 
   function tracked<T>(call: Promise<T>): Promise<T> {
@@ -99,7 +101,7 @@ export function connectModels(first: Catalog, options: ModelsOptions): Models {
     async windowOf(model, signal) {
       const { config, server } = requireTarget(model);
       const stated =
-        config.contextTokens ??
+        config.context_tokens ??
         catalog.contextTokens ??
         (await unlessAborted(tracked(server.listing.findWindow(config.id)), signal));
       const revealed = server.revealedWindows.get(config.id);

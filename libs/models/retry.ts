@@ -16,9 +16,9 @@ export interface RetryPolicy {
 
 export async function withRetries<T>(
   attempt: () => Promise<T>,
-  signal: AbortSignal | undefined,
-  onRetry?: (reason: string) => void,
   { attempts: most = MAX_ATTEMPTS, firstDelayMs = FIRST_BACKOFF_MS }: RetryPolicy = {},
+  signal?: AbortSignal,
+  onRetry?: (reason: string) => void,
 ): Promise<T> {
   for (let attempts = 1, empty = 0; ; attempts++) {
     signal?.throwIfAborted();

@@ -3,20 +3,20 @@ import PQueue from 'p-queue';
 import { ModelError, type Reply, type ReplyListener } from '#agent';
 import type { ProviderConfig } from './catalog.js';
 import { type Attempt, attemptReply, type Timeouts } from './chat/attempt.js';
-import { createClient } from './client.js';
+import { ModelClient } from './client.js';
 import { toModelError } from './failures.js';
-import { createListing, type Listing, MAX_CACHED_MODELS, parseList } from './listing.js';
+import { Listing, MAX_CACHED_MODELS, parseList } from './listing.js';
 import type { Quirks } from './quirks.js';
 import { withRetries } from './retry.js';
 
-const LIST_TIMEOUT_MS = 5000;
+const LIST_TIMEOUT_SECONDS = 5;
 /** A server may be restarted with a larger window. */
 const REVEALED_WINDOW_MS = 60 * 60_000;
 
 export interface AttemptReport {
   model: string;
   outcome: 'ok' | 'error' | 'aborted';
-  firstTokenSeconds: number | undefined;
+  firstTokenSeconds?: number;
 }
 
 export interface ModelsOptions extends Timeouts {
@@ -32,16 +32,16 @@ export class ModelServer {
     max: MAX_CACHED_MODELS,
     ttl: REVEALED_WINDOW_MS,
   });
-  readonly listing: Listing = createListing((path) => this.get(path));
+  readonly listing = new Listing((path) => this.get(path));
   /** The only model that the server lists, once `findOnlyModel` has found it. */
   onlyModel: string | undefined;
-  private readonly client;
+  readonly client: ModelClient;
 
   constructor(
     readonly config: ProviderConfig,
     private readonly options: ModelsOptions,
   ) {
-    this.client = createClient(config.url, config.key);
+    this.client = new ModelClient(config);
   }
 
   serves({ url, key }: ProviderConfig): boolean {
@@ -51,17 +51,13 @@ export class ModelServer {
   attempt(attempt: Attempt, listener: ReplyListener, signal: AbortSignal): Promise<Reply> {
     const send = async (): Promise<Reply> => {
       const began = performance.now();
-      const report: AttemptReport = {
-        model: attempt.name,
-        outcome: 'ok',
-        firstTokenSeconds: undefined,
-      };
+      const report: AttemptReport = { model: attempt.name, outcome: 'ok' };
       const onFirstToken = (): void => {
         report.firstTokenSeconds = (performance.now() - began) / 1000;
       };
       try {
         const timed = { ...listener, onFirstToken };
-        return await attemptReply(this.client.openai, attempt, timed, this.options, signal);
+        return await attemptReply(this.client, attempt, timed, this.options, signal);
       } catch (error) {
         report.outcome = signal.aborted ? 'aborted' : 'error';
         throw this.toSafeError(error);
@@ -74,12 +70,7 @@ export class ModelServer {
 
   async findOnlyModel(signal: AbortSignal | undefined): Promise<string> {
     if (this.onlyModel !== undefined) return this.onlyModel;
-    const body = await withRetries(
-      () => this.get('models', signal),
-      signal,
-      undefined,
-      this.config.retry,
-    );
+    const body = await withRetries(() => this.get('models', signal), this.config.retry, signal);
     const names = parseList(body)?.map(({ id }) => id) ?? [];
     if (names[0] !== undefined && names.length === 1) return (this.onlyModel = names[0]);
     const listed =
@@ -90,22 +81,17 @@ export class ModelServer {
     );
   }
 
-  close(): Promise<void> {
-    return this.client.close();
-  }
-
   private async get(path: string, signal?: AbortSignal): Promise<unknown> {
     try {
-      return await this.client.getJson(path, LIST_TIMEOUT_MS, signal);
+      return await this.client.fetchJson(path, LIST_TIMEOUT_SECONDS, signal);
     } catch (error) {
       throw this.toSafeError(error);
     }
   }
 
-  /** Servers quote a wrong key back, and the message goes to callers. */
   private toSafeError(error: unknown): ModelError {
     const failed = toModelError(error);
-    if (this.config.key) failed.message = failed.message.replaceAll(this.config.key, '[model key]');
+    failed.message = this.client.maskKey(failed.message);
     return failed;
   }
 }

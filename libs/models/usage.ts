@@ -1,6 +1,6 @@
 import type { Message, ModelRequest, Reply } from '#agent';
+import type { ModelConfig } from '#config';
 import { roundUsd, type Usage } from '#protocol';
-import type { ModelConfig } from './catalog.js';
 
 const CHARS_PER_TOKEN = 4;
 /** Below this, a prompt fits any window and the estimate is mostly noise. */

@@ -20,17 +20,12 @@ export interface RulesOptions {
   language: Language;
 }
 
-export interface CurrentRules {
+interface CurrentRules {
   rules: Rules;
   /** The folder in use, if there is one. */
   folder?: string;
   /** These are only the warnings that no earlier call has given. */
   warnings: string[];
-}
-
-export interface RulesSource {
-  /** Never throws. Costs a few stats unless something has changed. */
-  current: () => CurrentRules;
 }
 
 interface LoadedFile {
@@ -39,7 +34,9 @@ interface LoadedFile {
   warnings: string[];
 }
 
-export function openRules({ folder: named, searchIn, language }: RulesOptions): RulesSource {
+/** `current` gives the rules as the files have them now, for the cost of a few stats. */
+export function openRules(options: RulesOptions): { current: () => CurrentRules } {
+  const { folder: named, searchIn, language } = options;
   const texts = TEXTS[language];
   const { builtInsUsed, fileGone, noFolder } = texts.warnings;
   const files = Object.entries(RULE_FILES).map(([name, parse]) => ({

@@ -64,13 +64,14 @@ export function route(input: RouteInput): Choice {
 
 function matches(rule: Rule, { spacedWords, wordCount }: Message): boolean {
   const isPresent = (phrase: string): boolean => spacedWords.includes(phrase);
+  const isAtStart = (phrase: string): boolean => spacedWords.startsWith(phrase);
   return (
-    wordCount >= rule.minWords &&
-    wordCount <= rule.maxWords &&
+    wordCount >= (rule.min_words ?? 0) &&
+    wordCount <= (rule.max_words ?? Infinity) &&
     (rule.contains.length === 0 || rule.contains.some(isPresent)) &&
-    rule.containsAll.every(isPresent) &&
-    !rule.notContains.some(isPresent) &&
-    (rule.startsWith.length === 0 || rule.startsWith.some((start) => spacedWords.startsWith(start)))
+    rule.contains_all.every(isPresent) &&
+    !rule.not_contains.some(isPresent) &&
+    (rule.starts_with.length === 0 || rule.starts_with.some(isAtStart))
   );
 }
 

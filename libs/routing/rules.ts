@@ -17,11 +17,11 @@ export interface Rule {
   name: string;
   use: string;
   contains: string[];
-  containsAll: string[];
-  notContains: string[];
-  startsWith: string[];
-  minWords: number;
-  maxWords: number;
+  contains_all: string[];
+  not_contains: string[];
+  starts_with: string[];
+  min_words?: number;
+  max_words?: number;
 }
 
 export interface Rules {
@@ -160,16 +160,7 @@ function parseRule(node: Node, defaultName: string, texts: Texts): Rule | undefi
   if (Object.values(conditions).flat().length === 0) {
     throw new RuleFileError(texts.warnings.noCondition, node.offset);
   }
-  return {
-    name: name || defaultName,
-    use,
-    contains: conditions.contains,
-    containsAll: conditions.contains_all,
-    notContains: conditions.not_contains,
-    startsWith: conditions.starts_with,
-    minWords: conditions.min_words ?? 0,
-    maxWords: conditions.max_words ?? Infinity,
-  };
+  return { ...conditions, name: name || defaultName, use };
 }
 
 function spacedPhrase(text: string): string {

@@ -1,7 +1,6 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { EXEC_ARGUMENTS, toExportScript, type Invocation, toArgv } from './invocation.js';
 import {
   aliasForCommand,
   aliasPaths,
@@ -10,7 +9,9 @@ import {
   isWithin,
   maskHidden,
   type Mount,
-} from './mounts.js';
+  type Owner,
+} from './host.js';
+import { EXEC_ARGUMENTS, toExportScript, type Invocation, toArgv } from './invocation.js';
 import type { Network } from './network/allow-list.js';
 import {
   type Gateway,
@@ -19,7 +20,6 @@ import {
   socketGateway,
   START_SOCAT,
 } from './network/gateway.js';
-import type { Owner } from './owner.js';
 import type { Launch } from './spawner/messages.js';
 
 export const WORKSPACE_INSIDE = '/workspace';

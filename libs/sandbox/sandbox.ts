@@ -2,10 +2,10 @@ import { chown, mkdir, mkdtemp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf } from '#base';
 import { findProgram } from './find-program.js';
+import { jobOwner, type Owner } from './host.js';
 import { checkInvocation, type Invocation } from './invocation.js';
 import { bwrapLauncher, type Confinement, type Launcher, plainLauncher } from './launch.js';
 import type { Gateway } from './network/gateway.js';
-import { jobOwner, type Owner } from './owner.js';
 import { refusedHostNote } from './prompts.js';
 import { type CommandControl, type SandboxProcess, Spawner } from './spawner/client.js';
 import type { CommandResult } from './spawner/messages.js';
@@ -34,76 +34,63 @@ export interface Sandbox {
   close(): Promise<void>;
 }
 
-/** There is no working sandbox. The message says what to do about it. */
-class SandboxError extends Error {}
-
 /** Resolves only after a real command has run. */
 export async function openSandbox(options: SandboxOptions): Promise<Sandbox> {
   const owner = options.asUser ? undefined : jobOwner(options.mode);
   await mkdir(options.workspaces, { recursive: true });
   const launcher = chooseLauncher(options, owner);
   const spawner = new Spawner(launcher.spawnerPrefix, options.lapseMs);
+
+  async function prepare(invocation: Invocation): Promise<Gateway | undefined> {
+    checkInvocation(invocation);
+    const { network } = invocation;
+    return network?.allow.length ? launcher.openGateway(network) : undefined;
+  }
+
   const sandbox: Sandbox = {
     confined: options.mode === 'bwrap',
     owner,
-    run: (command) => run(launcher, spawner, command),
-    open: (invocation) => open(launcher, spawner, invocation),
+    async run(command) {
+      const gateway = await prepare(command);
+      try {
+        const result = await spawner.run(launcher.launch(command, gateway), command);
+        const refusals = result.exitCode === 0 ? [] : [...(gateway?.refusals ?? [])];
+        return { ...result, output: result.output + refusals.map(refusedHostNote).join('') };
+      } finally {
+        await gateway?.close();
+      }
+    },
+    async open(invocation) {
+      const gateway = await prepare(invocation);
+      const closeGateway = async (): Promise<void> => gateway?.close().catch(() => undefined);
+      try {
+        const opened = spawner.open(launcher.launch(invocation, gateway));
+        return { ...opened, exited: opened.exited.finally(closeGateway) };
+      } catch (error) {
+        await closeGateway();
+        throw error;
+      }
+    },
     pathInside: launcher.pathInside,
     close: () => spawner.close(),
   };
   const problem = await probe(sandbox, options.workspaces).catch(messageOf);
   if (problem === undefined) return sandbox;
   await sandbox.close();
-  throw new SandboxError(
+  throw new Error(
     `The sandbox cannot run a command: ${problem}\n${remedyFor(problem)}\n${WITHOUT}`,
   );
-}
-
-async function run(launcher: Launcher, spawner: Spawner, command: Command): Promise<CommandResult> {
-  const gateway = await prepare(launcher, command);
-  try {
-    const result = await spawner.run(launcher.launch(command, gateway), command);
-    const refusals = result.exitCode === 0 ? [] : [...(gateway?.refusals ?? [])];
-    return { ...result, output: result.output + refusals.map(refusedHostNote).join('') };
-  } finally {
-    await gateway?.close();
-  }
-}
-
-async function open(
-  launcher: Launcher,
-  spawner: Spawner,
-  invocation: Invocation,
-): Promise<SandboxProcess> {
-  const gateway = await prepare(launcher, invocation);
-  try {
-    const opened = spawner.open(launcher.launch(invocation, gateway));
-    return {
-      ...opened,
-      exited: opened.exited.finally(() => gateway?.close().catch(() => undefined)),
-    };
-  } catch (error) {
-    await gateway?.close();
-    throw error;
-  }
-}
-
-async function prepare(launcher: Launcher, invocation: Invocation): Promise<Gateway | undefined> {
-  checkInvocation(invocation);
-  const { network } = invocation;
-  return network?.allow.length ? launcher.openGateway(network) : undefined;
 }
 
 function chooseLauncher(options: SandboxOptions, owner: Owner | undefined): Launcher {
   if (options.mode === 'none') return plainLauncher();
   if (process.platform !== 'linux') {
-    throw new SandboxError(
+    throw new Error(
       `The sandbox needs Linux, and this is ${process.platform}. Run errand in a Linux virtual machine (Lima, WSL 2) or on a Linux host.\n${WITHOUT}`,
     );
   }
   const bwrap = findProgram('bwrap');
-  if (!bwrap)
-    throw new SandboxError(`bwrap is not on PATH. Install the package bubblewrap.\n${WITHOUT}`);
+  if (!bwrap) throw new Error(`bwrap is not on PATH. Install the package bubblewrap.\n${WITHOUT}`);
   return bwrapLauncher(bwrap, options, owner);
 }
 

@@ -1,11 +1,11 @@
 import { createParser } from 'eventsource-parser';
-import type OpenAI from 'openai';
+import type { Dispatcher } from 'undici';
 import { ModelError, type ModelRequest, type Reply, type ReplyListener } from '#agent';
-import { readText, streamText } from '../client.js';
+import { type ModelClient, readText, streamText } from '../client.js';
 import { EmptyReplyError } from '../failures.js';
 import type { Quirks } from '../quirks.js';
 import { parseChunk, throwIfFailure } from './chunk.js';
-import { ReplyDraft, type ToolSetup, MAX_REPLY_CHARS } from './draft.js';
+import { MAX_REPLY_CHARS, ReplyDraft, type ToolSetup } from './draft.js';
 import { buildRequestBody } from './request.js';
 
 /** How long a server gets to close its response after the reply is whole. */
@@ -14,10 +14,6 @@ const DRAIN_MS = 1000;
 export interface Timeouts {
   firstTokenSeconds: number;
   idleSeconds: number;
-}
-
-export interface AttemptListener extends ReplyListener {
-  onFirstToken: () => void;
 }
 
 export interface Attempt {
@@ -30,9 +26,9 @@ export interface Attempt {
 
 /** Sends one streamed request, and reads its whole reply. */
 export async function attemptReply(
-  openai: OpenAI,
+  client: ModelClient,
   { name, request, quirks, toolSetup }: Attempt,
-  listener: AttemptListener,
+  listener: ReplyListener & { onFirstToken: () => void },
   timeouts: Timeouts,
   signal: AbortSignal,
 ): Promise<Reply> {
@@ -47,13 +43,8 @@ export async function attemptReply(
   let timer = failAfterSilence(timeouts.firstTokenSeconds);
   signal.addEventListener('abort', hangUp);
   try {
-    const response = await openai
-      .post('/chat/completions', {
-        body: buildRequestBody(request, quirks),
-        signal: connection.signal,
-      })
-      .asResponse();
-    const events = readEvents(response);
+    const body = buildRequestBody(request, quirks);
+    const events = readEvents(await client.send('chat/completions', connection.signal, body));
     let next = await events.next();
     for (; !next.done && next.value !== '[DONE]'; next = await events.next()) {
       signal.throwIfAborted();
@@ -83,11 +74,14 @@ export async function attemptReply(
   return { ...draft.finish(), model: name };
 }
 
-/** The SDK's own reader hides `[DONE]`, and waits for a socket that some servers never close. */
-async function* readEvents(response: Response): AsyncGenerator<string, void> {
-  const type = response.headers.get('content-type') ?? '';
+/** Gives each event's data, `[DONE]` included, since some servers never close the socket. */
+async function* readEvents({
+  headers,
+  body,
+}: Dispatcher.ResponseData): AsyncGenerator<string, void> {
+  const type = String(headers['content-type']);
   if (/^(text\/html|application\/json)/.test(type)) {
-    throwIfFailure(await readText(response));
+    throwIfFailure(await readText(body));
     throw new ModelError(`The model server answered with ${type}, not with a stream.`, false);
   }
   const ready: string[] = [];
@@ -97,7 +91,7 @@ async function* readEvents(response: Response): AsyncGenerator<string, void> {
     onError: ({ field, value }) => field === 'error' && ready.push(`{"error":${value}}`),
   });
   let unparsed = 0;
-  for await (const text of streamText(response)) {
+  for await (const text of streamText(body)) {
     parser.feed(text);
     unparsed = ready.length > 0 ? 0 : unparsed + text.length;
     if (unparsed > MAX_REPLY_CHARS) throw new ModelError('A chunk is over 64 MB.', false);
@@ -105,7 +99,7 @@ async function* readEvents(response: Response): AsyncGenerator<string, void> {
   }
 }
 
-/** TextAndCalls to the end lets the next request use the same connection. */
+/** Reading to the end lets the next request use the same connection. */
 async function drain(rest: AsyncGenerator<string, void>, hangUp: () => void): Promise<void> {
   const timer = setTimeout(hangUp, DRAIN_MS).unref();
   const next = await rest.next().catch(() => undefined);

@@ -4,7 +4,8 @@ import { text } from 'node:stream/consumers';
 import { afterAll, describe, expect, test } from '@jest/globals';
 import { cleanUp, listenOnLoopback, onCleanup } from '../../../test/support/basics.js';
 import { everyNameIsLoopback, startSite } from '../../../test/support/web.js';
-import { guardedFetch, HostRefusedError, startProxy } from '../index.js';
+import { guardedFetch, HostRefusedError } from '../index.js';
+import { startProxy } from './proxy.js';
 
 afterAll(cleanUp);
 

@@ -16,7 +16,7 @@ import {
 import { Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { Owner } from '../owner.js';
+import type { Owner } from '../host.js';
 
 const O_CLOEXEC = 0o2_000_000;
 const LAST_STANDARD_FD = 2;

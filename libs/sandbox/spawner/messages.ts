@@ -1,4 +1,4 @@
-import type { Owner } from '../owner.js';
+import type { Owner } from '../host.js';
 
 export interface Launch {
   program: string;

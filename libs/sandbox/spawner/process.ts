@@ -10,7 +10,7 @@ const KILL_AFTER_MS = 300;
 /** Without a sandbox, a process that left the group can hold the pipe open for ever. */
 const DRAIN_MS = 300;
 
-export interface Supervised {
+interface Supervised {
   child: ChildProcess;
   /** Standard output, then standard error unless it shares that pipe. */
   outputs: Readable[];
@@ -19,7 +19,7 @@ export interface Supervised {
   stop: (cause: StopCause) => void;
 }
 
-export interface Wiring {
+interface Wiring {
   stdin: 'ignore' | 'pipe' | number;
   outputs: 'merged' | 'apart';
 }

@@ -1,16 +1,12 @@
+// What `--init-routing` and `--explain-routing` do.
 import { lstatSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { findInAnyCase, FOLDER_NAME } from './folder.js';
+import { findInAnyCase, FOLDER_NAME, openRules, type RulesOptions } from './folder.js';
 import { BUILT_IN_KEYWORDS, FOLLOW_UP_MAX_WORDS, LIST_NAMES, type ListName } from './keywords.js';
+import { type ProfileSettings, resolveProfiles } from './profiles.js';
+import { route } from './route.js';
 import { RULE_FILES } from './rules.js';
-import { type Language, TEXTS, type Texts } from './texts.js';
-
-export interface InitOptions {
-  /** Without it, LLMRoutingRules in `cwd`. */
-  folder?: string;
-  cwd: string;
-  language: Language;
-}
+import { TEXTS, type Texts } from './texts.js';
 
 const EXAMPLE_RULES = [
   { name: 'translation', use: 'chat', starts_with: ['translate', 'tradui*'] },
@@ -19,7 +15,8 @@ const EXAMPLE_RULES = [
 ];
 
 /** Fills a rules folder, and gives a line for each file. The files that the user edits are kept. */
-export function initRouting({ folder: named, cwd, language }: InitOptions): string[] {
+export function initRouting(options: Omit<RulesOptions, 'searchIn'> & { cwd: string }): string[] {
+  const { folder: named, cwd, language } = options;
   const texts = TEXTS[language].init;
   const folder = named
     ? resolve(cwd, named)
@@ -57,4 +54,29 @@ function contents(texts: Texts['init']): Record<string, string> {
     'keywords.defaults.json': json(texts.defaults, builtIn),
     'README.md': texts.readme,
   };
+}
+
+interface ExplainOptions extends RulesOptions, ProfileSettings {
+  message: string;
+  enabled: boolean;
+}
+
+/** Gives the lines that tell how the first message of a conversation would be routed. */
+export function explainRouting(options: ExplainOptions): string[] {
+  const { message, enabled, language } = options;
+  const labels = TEXTS[language].explain;
+  const { rules, folder, warnings } = openRules(options).current();
+  const profiles = resolveProfiles(options, rules);
+  const firstTurn = { hasImage: false, previousTools: [] };
+  const choice = route({ ...firstTurn, message, enabled, profiles, rules, language });
+  return [
+    labels.message + message,
+    labels.rules + (folder ?? labels.builtIn),
+    labels.model + choice.model,
+    labels.profile + choice.profile,
+    labels.reason + choice.reason,
+    ...warnings.map((warning) => labels.warning + warning),
+    ...(enabled ? [] : [labels.note + labels.routingOff]),
+    labels.caveat,
+  ].map((line) => line.replace(/[\r\n]+/g, ' '));
 }

@@ -1,6 +1,6 @@
+// What a command sees of the host, and which of the host's users it runs as.
 import { existsSync, lstatSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join, relative, sep } from 'node:path';
-import type { Owner } from './owner.js';
 
 const SYSTEM_FOLDERS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32'];
 
@@ -12,6 +12,21 @@ const SYSTEM_SETTINGS = [
   '/etc/pki/ca-trust',
   '/etc/pki/tls/certs',
 ];
+
+export interface Owner {
+  uid: number;
+  gid: number;
+}
+
+const NOBODY: Owner = { uid: 65_534, gid: 65_534 };
+
+/**
+ * Gives the user who runs commands and owns workspace files, if that is not this process's user.
+ * A sandbox that root starts would be root on the host, and would ignore the limit on processes.
+ */
+export function jobOwner(mode: 'bwrap' | 'none'): Owner | undefined {
+  return mode === 'bwrap' && process.getuid?.() === 0 ? NOBODY : undefined;
+}
 
 /** The parts of the host that a command sees, read-only. */
 export interface HostView {
