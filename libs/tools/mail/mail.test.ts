@@ -5,8 +5,8 @@ import { burn } from '@kenjiuno/msgreader/lib/Burner.js';
 import { cleanUp, processesWith, until } from '../../../test/support/basics.js';
 import { openToolbox } from '../../../test/support/toolbox.js';
 import { startSandbox } from '../../../test/support/workspace.js';
+import { readRtf } from './parser/body.js';
 import { decodeCodePage } from './parser/encodings.js';
-import { readRtf } from './parser/rtf.js';
 
 let bench, root, use, say, put, get;
 beforeAll(async () => (bench = await startSandbox()));
@@ -74,6 +74,10 @@ test.each([
     '{a}\t日é',
   ],
   [String.raw`{\rtf1\u233?x\uc2\u-10179\'3f\'3f\u-8704??!}`, 'éx😀!'],
+  [
+    String.raw`{\rtf1{\info{\author A}}\trowd 1\cell C:\\row\cell\row{\pict 0a0b}}`,
+    '1\tC:\\row\t\r\n',
+  ],
   [String.raw`{\rtf1\fromhtml1{\*\htmltag1 <p>}\htmlrtf no\par\htmlrtf0 yes}`, '<p>yes'],
 ])('reads the RTF %s', (rtf, text) => {
   expect(readRtf(rtf).text).toBe(text);

@@ -1,11 +1,20 @@
 import { decompressRTF } from '@kenjiuno/decompressrtf';
 import type { FieldsData } from '@kenjiuno/msgreader';
 import { convert } from 'html-to-text';
+import { deEncapsulateSync } from 'rtf-stream-parser';
 import type { Mail } from '../mail.js';
 import { decodeCodePage } from './encodings.js';
-import { readRtf } from './rtf.js';
 
 const MAX_HTML_DEPTH = 200;
+
+/** Controls that only rich text has, as their nearest form in wrapped text. `\*` hides a group. */
+const AS_WRAPPED: Partial<Record<string, string>> = {
+  '\\cell': '\\tab',
+  '\\row': '\\par',
+  '\\info': '\\*\\info',
+  '\\pict': '\\*\\pict',
+  '\\object': '\\*\\object',
+};
 
 /** The first form of the body that says anything. */
 export function readBody(fields: FieldsData): Mail['body'] {
@@ -27,9 +36,22 @@ function readHtml({ bodyHtml = '', html, internetCodepage = 65001 }: FieldsData)
 }
 
 function fromRtf(compressed: Uint8Array | undefined): Mail['body'] {
-  const rtf = Buffer.from(compressed ? decompressRTF([...compressed]) : []).toString('latin1');
-  const { isHtml, text } = readRtf(rtf);
+  if (!compressed) return { kind: 'RTF', text: '' };
+  const { isHtml, text } = readRtf(Buffer.from(decompressRTF([...compressed])).toString('latin1'));
   return isHtml ? { kind: 'HTML', text: htmlToText(text) } : { kind: 'RTF', text };
+}
+
+/** The text or HTML that Outlook has wrapped in RTF. Rich text is read as if it were wrapped text. */
+export function readRtf(rtf: string): { isHtml: boolean; text: string } {
+  const wrapped = /\\from(html|text)/.test(rtf.slice(0, 200))
+    ? rtf
+    : rtf
+        .replace(/^\{\\rtf1?/, '$&\\fromtext ')
+        .replace(/\\(\\|[a-z]+)/g, (control) => AS_WRAPPED[control] ?? control);
+  const { mode, text } = deEncapsulateSync(Buffer.from(wrapped, 'latin1'), {
+    decode: (bytes, name) => decodeCodePage(bytes, Number(name.slice('cp'.length))),
+  });
+  return { isHtml: mode === 'html', text: String(text) };
 }
 
 function htmlToText(html: string): string {
