@@ -7,7 +7,7 @@ import {
   type ToolFacts,
   type ToolResult,
 } from '#agent';
-import { messageOf } from '#base';
+import { messageOf, withTimeout } from '#base';
 import { type JsonObject, parseOrThrow, type ToolFault } from '#protocol';
 import { PathError } from '#workspace';
 import type { ToolHost } from './host.js';
@@ -93,26 +93,27 @@ export function withDeadline(builtIn: BuiltIn): BuiltIn {
   function create(host: ToolHost): Tool {
     const tool = builtIn.create(host);
     const seconds = host.commandSeconds;
-    return {
-      ...tool,
-      async run(input, context) {
-        const late = new AbortController();
-        const timer = setTimeout(() => late.abort(), seconds * 1000);
-        try {
-          const signal = AbortSignal.any([context.signal, late.signal]);
-          return await tool.run(input, { ...context, signal });
-        } catch (error) {
-          if (!late.signal.aborted) throw error;
-          const next = tool.readOnly ? 'Ask' : 'Check what it did, and ask';
-          const output = `Error: the call timed out after ${seconds} s. ${next} for less at a time.`;
-          return { status: 'error', output, details: { fault: 'timeout', seconds } };
-        } finally {
-          clearTimeout(timer);
-        }
-      },
-    };
+    const next = tool.readOnly ? 'Ask' : 'Check what it did, and ask';
+    const message = `the call timed out after ${seconds} s. ${next} for less at a time.`;
+    const run: Tool['run'] = (input, context) =>
+      limitTime({ seconds, message }, context.signal, (signal) =>
+        tool.run(input, { ...context, signal }),
+      );
+    return { ...tool, run };
   }
   return { ...builtIn, create };
+}
+
+/** Once the time is up, any failure of `work` is a timeout with this message. */
+export function limitTime<T>(
+  { seconds, message }: { seconds: number; message: string },
+  signal: AbortSignal,
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const attempt = (limited: AbortSignal): Promise<T> =>
+    work(limited).catch((error: unknown) => Promise.reject(limited.reason ?? error));
+  const late = new ToolError(message, { fault: 'timeout', seconds });
+  return withTimeout(signal, seconds * 1000, attempt, late);
 }
 
 export function parseArguments<Input>(input: z.ZodType<Input>, given: JsonObject): Input {

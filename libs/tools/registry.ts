@@ -1,6 +1,5 @@
 import { RECALL_TOOL, RESULT_TOOL, type Tool } from '#agent';
-import { unzipTool } from './archive/unzip.js';
-import { zipTool } from './archive/zip.js';
+import { unzipTool, zipTool } from './archive/tools.js';
 import { transcribeAudioTool } from './audio/transcribe.js';
 import { parseOutputTool, readJsonTool } from './data/tools.js';
 import { type BuiltIn, withDeadline } from './define.js';
@@ -14,11 +13,10 @@ import { gitTools } from './git/tools.js';
 import type { ToolHost } from './host.js';
 import { readMsgTool, saveAttachmentTool } from './mail/tools.js';
 import { isMcpTool } from './mcp/names.js';
-import { SKILL_TOOL } from './operator/skill-tool.js';
-import { shTool } from './shell/sh.js';
+import { SKILL_TOOL } from './operator/skills.js';
+import { shTool } from './shell/command.js';
 import { listModelsTool, statusTools } from './status/tools.js';
-import { fetchUrlTool } from './web/fetch-url.js';
-import { httpRequestTool } from './web/http-request.js';
+import { fetchUrlTool, httpRequestTool } from './web/requests.js';
 import { webSearchTool } from './web/web-search.js';
 
 export const DELEGATE_TOOL = 'delegate';

@@ -13,5 +13,5 @@ export { type Download, type ServedFiles, serveFiles, startDownload } from './fi
 export { type TreeEntry, walkTree } from './files/tree.js';
 export { type Checkout, cloneRepo } from './git/clone.js';
 export { type RepoContext, RepoError } from './git/context.js';
-export { patchPath, snapshot, writeDiff } from './git/diff.js';
+export { patchPath, snapshot, writeDiff } from './git/trees.js';
 export { changedSince, type Fingerprint, fingerprint, globProblem } from './git/protect.js';

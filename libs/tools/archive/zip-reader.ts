@@ -5,7 +5,7 @@ import { crc32, createInflateRaw } from 'node:zlib';
 import yauzl, { type Entry, type ZipFile } from 'yauzl';
 import { shorten } from '#base';
 import { WorkspacePath } from '#protocol';
-import { readRange, MAX_BYTES, MAX_ENTRIES } from '../files/bytes.js';
+import { readRange, MAX_BYTES, MAX_ENTRIES } from '../files/content.js';
 
 const UTF8_NAME_FLAG = 0x800;
 const STORED = 0;

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { decodeText } from '#base/disk';
 import { readFile } from '#workspace';
 import { defineBuiltIn } from '../define.js';
-import { isBinary } from '../files/text.js';
+import { isBinary } from '../files/content.js';
 import { select, show } from './value.js';
 
 const MAX_FILE_BYTES = 1024 * 1024;

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { deleteFile, movePath, readFile } from '#workspace';
 import { defineBuiltIn } from '../define.js';
-import { readRange, MAX_BYTES, writeCopy } from './bytes.js';
+import { readRange, MAX_BYTES, writeCopy } from './content.js';
 
 const Transfer = z.object({
   source: z.string(),

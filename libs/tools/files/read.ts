@@ -1,15 +1,23 @@
+import type { FileHandle } from 'node:fs/promises';
 import { z } from 'zod';
+import { ToolError, type ToolResult } from '#agent';
 import { shorten } from '#base';
-import { imageTypeOf } from '#protocol';
+import { imageTypeOf, MAX_IMAGE_BYTES } from '#protocol';
 import { readFile } from '#workspace';
 import { defineBuiltIn, MAX_RESULT_CHARS } from '../define.js';
-import { readImage, readStart } from './images.js';
-import { isPdf, readPdf } from './pdf.js';
-import { BinaryFileError, readLines } from './text.js';
+import type { Shell } from '../host.js';
+import { commandOutcome, runScript } from '../shell/command.js';
+import { BinaryFileError, readLines } from './content.js';
 
 const MAX_LINES = 2000;
 /** Enough to tell an image or a PDF. */
 const HEAD_BYTES = 1024;
+const PDF_SIGNATURE = /^(\xEF\xBB\xBF)?\s*%PDF-\d/;
+/** Less than what the sandbox keeps of a command's output, so that nothing in it is dropped. */
+const PDF_WINDOW_BYTES = 16_000;
+
+const EXTRACT_PDF_TEXT = `text=$(pdftotext -q -layout -enc UTF-8 "./$1" -) || exit
+printf '%s\\n' "$text" | tr -d '\\f' | tail -n "+$2" 2>/dev/null | head -c ${PDF_WINDOW_BYTES}`;
 
 const Input = z.object({
   path: z.string(),
@@ -26,10 +34,17 @@ export const readFileTool = defineBuiltIn({
   readOnly: true,
   run: ({ path, offset = 1, limit = MAX_LINES }, context) =>
     readFile(context.workspace, path, async (file, facts) => {
-      const details = { path: facts.path, bytes: facts.stats.size };
+      const { size } = facts.stats;
+      const details = { path: facts.path, bytes: size };
       const head = (await readStart(file, HEAD_BYTES)).toString('latin1');
       const imageType = imageTypeOf(head);
-      if (imageType) return { ...(await readImage(file, imageType, details)), details };
+      if (imageType) {
+        const image = `${JSON.stringify(facts.path)} is an image (image/${imageType}, ${size} bytes)`;
+        if (size > MAX_IMAGE_BYTES)
+          throw new ToolError(`${image}, over the limit of 10 MB. Use sh to shrink it.`, details);
+        const url = toImageUrl(await readStart(file, size));
+        return { status: 'ok', output: `${image}.`, file: facts.path, image: url, details };
+      }
       const first = Math.max(offset, 1);
       const count = Math.min(limit, MAX_LINES);
       if (isPdf(head)) {
@@ -41,11 +56,24 @@ export const readFileTool = defineBuiltIn({
         return { status: 'ok', output, file: facts.path, details };
       } catch (error) {
         if (!(error instanceof BinaryFileError)) throw error;
-        const output = `Error: ${JSON.stringify(path)} is a binary file of ${details.bytes} bytes. Use sh to inspect it.`;
+        const output = `Error: ${JSON.stringify(path)} is a binary file of ${size} bytes. Use sh to inspect it.`;
         return { status: 'error', output, details };
       }
     }),
 });
+
+/** The bytes decide whether a file is an image, since a model server refuses a false one. */
+export function toImageUrl(bytes: Buffer): string | undefined {
+  const type = imageTypeOf(bytes.toString('latin1', 0, HEAD_BYTES));
+  if (!type || bytes.length > MAX_IMAGE_BYTES) return undefined;
+  return `data:image/${type};base64,${bytes.toString('base64')}`;
+}
+
+/** Leaves the read position alone. */
+async function readStart(file: FileHandle, length: number): Promise<Buffer> {
+  const { buffer, bytesRead } = await file.read(Buffer.alloc(length), 0, length, 0);
+  return buffer.subarray(0, bytesRead);
+}
 
 async function excerpt(
   batches: AsyncIterable<string[]>,
@@ -68,4 +96,44 @@ async function excerpt(
   }
   if (number === 0) return '(empty file)';
   return number < first ? `(the file has only ${number} lines)` : text;
+}
+
+/** `head` is the file's first bytes, as Latin-1. */
+export function isPdf(head: string): boolean {
+  return PDF_SIGNATURE.test(head);
+}
+
+/** Up to `count` lines of a PDF's text, from line `first`. */
+async function readPdf(
+  shell: Shell,
+  path: string,
+  first: number,
+  count: number,
+  signal: AbortSignal,
+): Promise<ToolResult> {
+  const args = [path, String(first)];
+  const result = await runScript(
+    shell,
+    { needs: 'pdftotext', script: EXTRACT_PDF_TEXT, args },
+    signal,
+  );
+  if (result.stopped) return commandOutcome(result, shell.commandSeconds);
+  if (result.exitCode !== 0)
+    throw new Error('the PDF is damaged or needs a password. Ask the user for another copy.');
+  return { status: 'ok', output: excerptPdf(result.output, first, count), file: path };
+}
+
+function excerptPdf(window: string, first: number, count: number): string {
+  const isCut = Buffer.byteLength(window) >= PDF_WINDOW_BYTES;
+  if (!isCut && window.trim() === '') {
+    return first > 1
+      ? `(the PDF has no text from line ${first} on)`
+      : '(the PDF has no text, and may be a scan. With sh, pdftoppm -png makes images of its pages)';
+  }
+  const whole = window.split('\n').slice(0, -1);
+  if (whole.length === 0)
+    return `${window}…\n[Line ${first} is cut here. Read on with offset ${first + 1}.]`;
+  const shown = whole.slice(0, count);
+  const more = isCut || shown.length < whole.length;
+  return `${shown.join('\n')}\n${more ? `[More follows. Read on with offset ${first + shown.length}.]` : ''}`;
 }

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { shorten } from '#base';
 import { PathError, readFile, walkTree } from '#workspace';
 import { defineBuiltIn } from '../define.js';
-import { BinaryFileError, readLines } from './text.js';
+import { BinaryFileError, readLines } from './content.js';
 import { isBulky, Listing } from '../listing.js';
 
 const MAX_HITS = 200;

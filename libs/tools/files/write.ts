@@ -4,7 +4,7 @@ import type { JsonObject, ToolCall } from '#protocol';
 import { PathError, readFile, type Workspace, writeFile } from '#workspace';
 import { defineBuiltIn, parseArguments } from '../define.js';
 import { applyEdits, applyLineEdit, LineEdit } from './edits.js';
-import { isBinary } from './text.js';
+import { isBinary } from './content.js';
 
 const MAX_FILE_BYTES = 8 * 1024 * 1024;
 const MAX_EDITS = 100;

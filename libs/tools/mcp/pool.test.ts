@@ -29,7 +29,8 @@ import { Process } from '../../../test/support/process.js';
 import { type TestSandbox, startSandbox } from '../../../test/support/workspace.js';
 import { McpServers } from '../../config/mcp.js';
 import { MAX_RESULT_CHARS } from '../define.js';
-import { checkMcp, type McpJob, type McpOptions, type McpPool, openMcp } from './index.js';
+import { checkMcp, type McpPool, openMcp } from './pool.js';
+import type { McpJob, McpOptions } from './types.js';
 
 const NODE = process.execPath;
 const OVERSIZED = 33 * 2 ** 20;
@@ -446,7 +447,7 @@ describe('stdio servers', () => {
   test('the whole tree ends with a killed worker', async () => {
     const mark = uniqueSleep();
     const script = `
-      import { openMcp } from '${join(PROJECT, 'dist/libs/tools/mcp/index.js')}';
+      import { openMcp } from '${join(PROJECT, 'dist/libs/tools/mcp/pool.js')}';
       const pool = openMcp(JSON.parse(process.env.SERVERS), { folder: '.' });
       await pool.lease({ key: 'k', wanted: () => true }).tools(new AbortController().signal);
       console.log('ready');`;

@@ -2,10 +2,10 @@ import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import type { ToolResult } from '#agent';
 import { messageOf, shorten } from '#base';
-import { imageTypeOf, type JsonObject } from '#protocol';
-import { readFile, type Workspace, writeFile } from '#workspace';
+import type { JsonObject } from '#protocol';
+import { type Workspace, writeFile } from '#workspace';
 import { MAX_RESULT_CHARS } from '../define.js';
-import { readImage, readStart } from '../files/images.js';
+import { toImageUrl } from '../files/read.js';
 
 const FOLDER = '.mcp';
 const MAX_FILES = 16;
@@ -47,7 +47,7 @@ export async function toResult(
       const type = /^\w{1,20}\/[\w.+-]{1,80}/.exec(part.mimeType)?.[0] ?? 'binary data';
       const { path, note } = await save(workspace, bytes, chooseExtension(type));
       lines.push(`[${type}, ${bytes.length} bytes, ${note}]`);
-      if (path) image ??= await loadImage(workspace, path);
+      if (path) image ??= toImageUrl(bytes);
     }
   }
   if (files > MAX_FILES) lines.push(`[${files - MAX_FILES} more files were dropped]`);
@@ -102,14 +102,6 @@ async function save(
   } catch (error) {
     return { note: `not saved: ${shorten(messageOf(error), 200)}` };
   }
-}
-
-/** The bytes decide whether a file is an image, since a model server refuses a false one. */
-function loadImage(workspace: Workspace, path: string): Promise<string | undefined> {
-  return readFile(workspace, path, async (file, { stats }) => {
-    const type = imageTypeOf((await readStart(file, 16)).toString('latin1'));
-    return type && (await readImage(file, type, { path, bytes: stats.size })).image;
-  }).catch(() => undefined);
 }
 
 /** A call may not be repeatable, so all of a long text is kept in a file. */

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import type { Tool } from '#agent';
 import { messageOf } from '#base';
 import { cacheByFile, decodeText } from '#base/disk';
-import { isBinary } from '../files/text.js';
+import { isBinary } from '../files/content.js';
 
 const MAX_BYTES = 1024 * 1024;
 

@@ -4,7 +4,7 @@ import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { cleanUp } from '../../../test/support/basics.js';
 import { call, folderWith } from '../../../test/support/folder.js';
 import { startSandbox } from '../../../test/support/workspace.js';
-import { skillTools } from './skill-tool.js';
+import { skillTools } from './skills.js';
 
 let bench;
 beforeAll(async () => (bench = await startSandbox()));

@@ -1,10 +1,23 @@
 import { readdirSync, realpathSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { parseDocument } from 'yaml';
 import { z } from 'zod';
+import type { Tool } from '#agent';
+import { shorten } from '#base';
 import { statIfThere } from '#base/disk';
 import { parseOrThrow } from '#protocol';
-import { cachedReader, formatWarning, lineAt, LineError, lowerCaseKeys } from './files.js';
+import type { Sandbox } from '#sandbox';
+import { readFile } from '#workspace';
+import { defineTool, MAX_RESULT_CHARS } from '../define.js';
+import {
+  cachedReader,
+  decodePlainText,
+  formatWarning,
+  type FoundTools,
+  lineAt,
+  LineError,
+  lowerCaseKeys,
+} from './files.js';
 
 const MAX_SKILLS = 1000;
 const FILE_NAMES = ['SKILL.md', 'skill.md', 'Skill.md', 'SKILL.MD'];
@@ -12,6 +25,12 @@ const MAX_HEADER_CHARS = 16_000;
 const FENCE = /^(?:---|\.\.\.)[ \t]*$/m;
 /** A plain value with ": " or " #" in it. YAML refuses the first, and drops text at the second. */
 const LOOSE_DESCRIPTION = /^(description:[ \t]+)([^\s"'|>].*)$(?!\n[ \t]+\S)/im;
+export const SKILL_TOOL = 'skill';
+/** Every request pays for the list in the tool's description. */
+const MAX_CATALOGUE_BYTES = 600;
+const MAX_DESCRIPTION_CHARS = 1024;
+const MAX_LISTED = 25;
+const MAX_FILE_BYTES = 1024 * 1024;
 
 const Header = z.object({
   name: z.string().trim().min(1).max(64).optional(),
@@ -25,13 +44,13 @@ interface SkillFile extends z.infer<typeof Header> {
   instructions: string;
 }
 
-export interface Skill extends SkillFile {
+interface Skill extends SkillFile {
   name: string;
   /** With every link resolved. */
   folder: string;
 }
 
-export function findSkills(dir: string): { skills: Skill[]; warnings: string[] } {
+function findSkills(dir: string): { skills: Skill[]; warnings: string[] } {
   const skills = new Map<string, Skill>();
   const warnings: string[] = [];
 
@@ -96,3 +115,97 @@ const readSkillFile = cachedReader((text): SkillFile => {
   );
   return { ...fields, instructions: text.slice(start + fence.index + fence[0].length).trim() };
 });
+
+const Input = z.object({
+  name: z.string().optional(),
+  file: z.string().optional().describe('Another file of that skill'),
+  query: z.string().max(1000).optional().describe('Without a name: list matching skills'),
+});
+
+interface FoundSkills extends FoundTools {
+  /** To be given to the job's commands, so that they can run a skill's scripts. */
+  mounts: string[];
+}
+
+/** The tool `skill`, if `dir` holds any skill now. It never throws, and a missing folder is empty. */
+export function skillTools(dir: string, sandbox: Pick<Sandbox, 'pathInside'>): FoundSkills {
+  const { skills, warnings } = findSkills(dir);
+  if (skills.length === 0) return { tools: [], mounts: [], warnings };
+  const root = realpathSync(dir);
+  // One mount serves all the skills, except those that are links to another folder.
+  const mounts = new Set(skills.map(({ folder }) => (dirname(folder) === root ? root : folder)));
+  return { tools: [skillTool(skills, sandbox.pathInside)], mounts: [...mounts], warnings };
+}
+
+function skillTool(skills: Skill[], pathInside: Sandbox['pathInside']): Tool {
+  return defineTool({
+    name: SKILL_TOOL,
+    description: `Load instructions for a kind of task, before you start on it. ${formatCatalogue(skills)}`,
+    input: Input,
+    subject: 'name',
+    readOnly: true,
+    async run({ name, file, query = '' }) {
+      if (!name) return { status: 'ok', output: listSkills(skills, query) };
+      const skill = skills.find((known) => known.name.toLowerCase() === name.toLowerCase());
+      if (!skill)
+        throw new Error(`no skill is named ${JSON.stringify(name)}.\n${listSkills(skills, name)}`);
+      const folder = pathInside(skill.folder);
+      const text = file
+        ? await readSkillAsset(skill, file.replace(`${folder}/`, ''))
+        : skill.instructions;
+      const cut = text.length > MAX_RESULT_CHARS ? 'This text is cut; sh can read the rest. ' : '';
+      const note = `[${cut}The skill's files are in ${folder}, read-only.]`;
+      return { status: 'ok', output: `${shorten(text, MAX_RESULT_CHARS)}\n\n${note}` };
+    },
+  });
+}
+
+/** Lists the skills with descriptions if those fit, else by name, else gives only their number. */
+function formatCatalogue(skills: Skill[]): string {
+  const forms = [
+    `Skills:\n${skills.map(describeSkill).join('\n')}`,
+    `Skills: ${skills.map(({ name }) => name).join(', ')}`,
+  ];
+  const fitting = forms.find((form) => Buffer.byteLength(form) <= MAX_CATALOGUE_BYTES);
+  return fitting ?? `Find one of the ${skills.length} skills with query.`;
+}
+
+function describeSkill({ name, description }: Skill): string {
+  return `${name}: ${shorten(description, MAX_DESCRIPTION_CHARS)}`;
+}
+
+/** The skills that have most of the query's words come first. */
+function listSkills(skills: Skill[], query: string): string {
+  const words = query.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
+  const lines = skills
+    .map(describeSkill)
+    .map((line) => ({
+      line,
+      hits: words.filter((word) => line.toLowerCase().includes(word)).length,
+    }))
+    .toSorted((a, b) => b.hits - a.hits)
+    .slice(0, MAX_LISTED)
+    .map(({ line }) => line);
+  const more = skills.length - lines.length;
+  return [...lines, ...(more > 0 ? [`[${more} more. Another query finds others.]`] : [])].join(
+    '\n',
+  );
+}
+
+/** The path is confined to the skill's folder, as a file tool's is to the workspace. */
+function readSkillAsset({ folder }: Skill, path: string): Promise<string> {
+  return readFile(
+    { root: folder, staging: folder, owner: undefined },
+    path,
+    async (file, facts) => {
+      try {
+        if (facts.stats.size > MAX_FILE_BYTES) throw new Error('is over 1 MB');
+        return decodePlainText(await file.readFile());
+      } catch (error) {
+        throw new Error(`${JSON.stringify(path)} is not a small text file. Use sh on it.`, {
+          cause: error,
+        });
+      }
+    },
+  );
+}

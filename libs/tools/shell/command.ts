@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { OUTCOME_UNKNOWN, type ToolResult } from '#agent';
 import type { CommandResult } from '#sandbox';
+import { defineBuiltIn } from '../define.js';
 import type { Shell } from '../host.js';
 
 /** Linux takes 128 KB for one argument. */
@@ -66,3 +67,23 @@ export async function runScript(
     `${needs} is not installed. Tell the user that the server needs the package ${PACKAGES[needs]}.`,
   );
 }
+
+export const shTool = defineBuiltIn({
+  name: 'sh',
+  description: ({ commandSeconds }) =>
+    `Run a /bin/sh command in the workspace, with no input and for at most ${commandSeconds} s. Only the workspace lasts between calls: background processes end with the command.`,
+  input: z.object({ cmd: CommandText }),
+  kind: 'execute',
+  subject: 'cmd',
+  readOnly: false,
+  async run({ cmd }, { run, workspace, commandSeconds: seconds, signal, onOutput }) {
+    const result = await run({
+      command: cmd,
+      workspace: workspace.root,
+      seconds,
+      signal,
+      onOutput,
+    });
+    return commandOutcome(result, seconds);
+  },
+});

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { cleanUp, processesWith, uniqueSleep, until } from '../../../test/support/basics.js';
 import { startSandbox } from '../../../test/support/workspace.js';
-import { shTool } from './sh.js';
+import { shTool } from './command.js';
 
 let host;
 beforeAll(async () => {

@@ -5,7 +5,7 @@ import { fetchUnguarded } from '#sandbox';
 import { defineBuiltIn } from '../define.js';
 import { attemptRequest, readBody, UNTRUSTED, USER_AGENT } from './download.js';
 
-const DEADLINE_MS = 20_000;
+const ATTEMPT = { ms: 20_000, advice: 'Go on without a search, and tell the user that it failed.' };
 const DEFAULT_RESULTS = 5;
 const MAX_RESULTS = 10;
 const MAX_FIELD_CHARS = 1000;
@@ -26,8 +26,6 @@ const Answer = z.object({
   unresponsive_engines: z.array(z.unknown()).catch([]),
 });
 
-const ADVICE = 'Go on without a search, and tell the user that it failed.';
-
 export const webSearchTool = defineBuiltIn({
   name: 'web_search',
   description: 'Search the web. Gives titles, URLs and excerpts.',
@@ -36,9 +34,9 @@ export const webSearchTool = defineBuiltIn({
   subject: 'query',
   isAvailable: ({ searchUrl }) => Boolean(searchUrl),
   readOnly: true,
-  async run({ query, maxResults = DEFAULT_RESULTS }, { searchUrl = '', signal }) {
-    const results = await attemptRequest({ ms: DEADLINE_MS, signal, advice: ADVICE }, (both) =>
-      search(searchUrl, query, both),
+  async run({ query, maxResults = DEFAULT_RESULTS }, context) {
+    const results = await attemptRequest(ATTEMPT, context, (signal) =>
+      search(context.searchUrl ?? '', query, signal),
     );
     const found = results
       .slice(0, Math.min(maxResults, MAX_RESULTS))

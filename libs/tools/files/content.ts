@@ -1,0 +1,75 @@
+import type { FileHandle } from 'node:fs/promises';
+import type { TextDecoder } from 'node:util';
+import { createDecoder } from '#base/disk';
+import { readFile, type Workspace, writeFile } from '#workspace';
+
+const CHUNK_BYTES = 64 * 1024;
+/** What one call may copy, pack or unpack. */
+export const MAX_BYTES = 1024 ** 3;
+export const MAX_ENTRIES = 10_000;
+const INSPECTED_BYTES = 8192;
+
+/** Unlike a file's own stream, this never closes the file, and stops at `end` if the file grows. */
+export async function* readRange(
+  file: FileHandle,
+  start: number,
+  end: number,
+  signal: AbortSignal,
+): AsyncGenerator<Buffer> {
+  for (let at = start; at < end;) {
+    signal.throwIfAborted();
+    const buffer = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, end - at));
+    const { bytesRead } = await file.read(buffer, 0, buffer.length, at);
+    if (bytesRead === 0) return;
+    at += bytesRead;
+    yield buffer.subarray(0, bytesRead);
+  }
+}
+
+/** Writes a file that is executable if `mode` is, and gives its path. */
+export async function writeCopy(
+  workspace: Workspace,
+  path: string,
+  { content, mode }: { content: AsyncIterable<Uint8Array>; mode: number },
+  signal: AbortSignal,
+): Promise<string> {
+  const written = await writeFile(workspace, path, content, signal);
+  if (mode & 0o100) {
+    await readFile(workspace, written.path, (file, { stats }) =>
+      file.chmod((stats.mode & 0o777) | (mode & 0o111)),
+    );
+  }
+  return written.path;
+}
+
+export class BinaryFileError extends Error {}
+
+/** Git's test: there is a NUL near the start. Text with a UTF-16 byte order mark is exempt. */
+export function isBinary(bytes: Buffer): boolean {
+  return (
+    bytes.subarray(0, INSPECTED_BYTES).includes(0) && createDecoder(bytes).encoding === 'utf-8'
+  );
+}
+
+/**
+ * A text file's lines with their endings, a batch for each chunk read. A line over `maxChars` is
+ * cut to one more than that, so that a file of any shape takes bounded memory.
+ */
+export async function* readLines(
+  file: FileHandle,
+  maxChars: number,
+  signal: AbortSignal,
+): AsyncGenerator<string[]> {
+  let decoder: TextDecoder | undefined;
+  let partial = '';
+  for await (const bytes of readRange(file, 0, Infinity, signal)) {
+    if (!decoder && isBinary(bytes)) throw new BinaryFileError();
+    decoder ??= createDecoder(bytes);
+    const pieces = decoder.decode(bytes, { stream: true }).split('\n');
+    pieces[0] = partial + (pieces[0] ?? '');
+    partial = (pieces.pop() ?? '').slice(0, maxChars + 1);
+    yield pieces.map((line) => `${line}\n`.slice(0, maxChars + 1));
+  }
+  partial += decoder?.decode() ?? '';
+  if (partial) yield [partial];
+}
