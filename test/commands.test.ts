@@ -120,7 +120,7 @@ describe('serve', () => {
 
   test.each([
     ['setting up uid map: Permission denied', 'apparmor_restrict_unprivileged_userns'],
-    ['Failed to make / slave: Permission denied', 'docs/sandbox.md'],
+    ['Failed to make / slave: Permission denied', 'docs/security.md'],
   ])('refuses to start when bwrap says "%s"', async (complaint, remedy) => {
     const PATH = pathWith('bwrap', `echo 'bwrap: ${complaint}' >&2; exit 1`);
     const { code, stdout, stderr } = await run(['serve'], {

@@ -259,6 +259,18 @@ test('a kill loses only the step in flight, even if it tears the log', async () 
   expect([code, desk.read('count'), desk.stateFiles()]).toEqual([0, 'once\n', []]);
 });
 
+test('a damaged log is recovered up to the damage, and kept', async () => {
+  const desk = openDesk(model.url);
+  const log = await killMidTurn(desk);
+  appendFileSync(log, 'not an event\n');
+
+  const next = model.play(DONE);
+  const { stderr } = await run(desk, ['--no-distill', '--prompt', next.prompt]);
+  expect(stderr).toMatch(/is now in memory\..*is damaged/s);
+  expect(results(next)[0]).toBe('first\n');
+  expect(desk.stateFiles()).toEqual([`${log}.bad`]);
+});
+
 test.each([
   { log: 'new', folder: 'deleted', returns: false },
   { log: 'new', folder: 'made anew', returns: false },

@@ -82,7 +82,7 @@ export function serveJobs(options: JobsOptions): Jobs {
 
     const { session: name = LOCAL, if_busy: ifBusy } = request;
     const live = [...jobs.values()].filter((job) => !job.hasEnded);
-    const earlier = live.filter((job) => job.session === sessions.byName.get(name));
+    const earlier = live.filter((job) => job.session === sessions.get(name));
     if (earlier.length > 0 && ifBusy === 'reject') {
       throw new Refusal('conflict', `The session ${name} has a job that has not ended.`, 'session');
     }
@@ -96,7 +96,7 @@ export function serveJobs(options: JobsOptions): Jobs {
     const job = new LocalJob(session, request, input, services.config.settings().max_log_mb);
     jobs.set(job.id, job);
     if (key !== undefined) idByKey.set(key, job.id);
-    void runToEnd(services, { job, session, earlier, sessions: sessions.byName, forgetsCancelled });
+    void runToEnd(services, { job, session, earlier, sessions, forgetsCancelled });
     return job.describe();
   };
 
@@ -106,7 +106,7 @@ export function serveJobs(options: JobsOptions): Jobs {
     list: ({ status, session, ...paging } = {}) =>
       listed(async ({ limit, after }) => {
         const found = [...jobs.values()]
-          .filter((job) => session === undefined || job.session === sessions.byName.get(session))
+          .filter((job) => session === undefined || job.session === sessions.get(session))
           .map((job) => job.describe())
           .filter((job) => after === undefined || job.id < after)
           .filter((job) => job.status === (status ?? job.status));

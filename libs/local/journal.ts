@@ -121,45 +121,36 @@ async function recoverAll(
 }
 
 async function recover(path: string, memory: string, warn: (text: string) => void): Promise<void> {
-  const { header, entries, condition } = await readLog(path);
+  const lines = (await readFile(path, 'utf8')).split('\n');
+  // A kill or a full disk can leave the last line unfinished.
+  const isTorn = Boolean(lines.pop());
+  const header = Header.safeParse(parseJson(lines[0] ?? '')).data;
   const isForgotten = !existsSync(header?.marked ? markerPath(memory, header.id) : memory);
-  if (isForgotten) return removeTurn(path, memory, header);
+  if (isForgotten || lines.length === 0) return removeTurn(path, memory, header);
+  if (!header) throw new Error('a line cannot be read');
+
+  const entries = readEntries(lines.slice(1));
   const state = fold(entries);
-  if (header && state.messages.length > 0) {
-    const { memoryError } = await finishRun({
-      ...header,
-      log: { state, append: (entry) => apply(state, stamp(entry)), sync: () => Promise.resolve() },
-      folders: { workspace: memory, memory, staging: memory },
-      aroundCommit: (commit) => withStaging(memory, commit),
-    });
-    if (memoryError) return warn(`${memoryError} An interrupted run is kept in ${path}.`);
-    const torn = condition === 'torn' ? ', but for its unfinished last event' : '';
-    warn(`The interrupted run "${oneLine(header.input.prompt, 60)}" is now in memory${torn}.`);
-  }
-  if (condition === 'damaged') throw new Error('a line cannot be read');
+  const { memoryError } = await finishRun({
+    ...header,
+    log: { state, append: (entry) => apply(state, stamp(entry)), sync: () => Promise.resolve() },
+    folders: { workspace: memory, memory, staging: memory },
+    async aroundCommit(commit) {
+      await withStaging(memory, commit);
+      const torn = isTorn ? ', but for its unfinished last event' : '';
+      warn(`The interrupted run "${oneLine(header.input.prompt, 60)}" is now in memory${torn}.`);
+    },
+  });
+  if (memoryError) return warn(`${memoryError} An interrupted run is kept in ${path}.`);
+  if (entries.length < lines.length - 1) throw new Error('a line cannot be read');
   await removeTurn(path, memory, header);
 }
 
-interface StoredLog {
-  header: Header | undefined;
-  /** The entries before the first line that cannot be read. */
-  entries: LogEntry[];
-  /** `torn`: only the last line is unfinished, as a kill or a full disk leaves it. */
-  condition: 'whole' | 'torn' | 'damaged';
-}
-
-async function readLog(path: string): Promise<StoredLog> {
-  const lines = (await readFile(path, 'utf8')).split('\n');
-  const tail = lines.pop();
-  const header = Header.safeParse(parseJson(lines[0] ?? '')).data;
-  const entries: LogEntry[] = [];
-  for (const line of header ? lines.slice(1) : []) {
-    const entry = LogEntry.safeParse(parseJson(line)).data;
-    if (!entry) break;
-    entries.push(entry);
-  }
-  const isDamaged = entries.length + (header ? 1 : 0) < lines.length;
-  return { header, entries, condition: isDamaged ? 'damaged' : tail ? 'torn' : 'whole' };
+/** Gives the entries before the first line that cannot be read. */
+function readEntries(lines: string[]): LogEntry[] {
+  const parsed = lines.map((line) => LogEntry.safeParse(parseJson(line)).data);
+  const end = parsed.includes(undefined) ? parsed.indexOf(undefined) : parsed.length;
+  return parsed.slice(0, end).filter((entry) => entry !== undefined);
 }
 
 /** A memory folder can be on any file system, so its files are staged inside it. */

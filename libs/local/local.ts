@@ -7,7 +7,7 @@ import { borrowWorkspace, serveFiles, type Workspace } from '#workspace';
 import { LOCAL, type LocalJob } from './job.js';
 import { serveJobs } from './jobs.js';
 import { openJournal, withStaging } from './journal.js';
-import { type LocalSession, makeSessionTable, serveSessions, unsupported } from './sessions.js';
+import { type LocalSession, serveSessions, SessionTable, unsupported } from './sessions.js';
 
 const SUMMARY_SECONDS = 60;
 
@@ -40,7 +40,7 @@ export async function openLocal(options: LocalOptions): Promise<Local> {
   }
   borrowWorkspace(workspace);
   const kept = memory ? { memory, journal: await openJournal(memory, logger.warn) } : undefined;
-  const sessions = makeSessionTable(workspace, scratch, kept);
+  const sessions = new SessionTable(workspace, scratch, kept);
   const jobs = new Map<string, LocalJob>();
   const files: Workspace = { root: workspace, staging: scratch, owner: undefined };
   const closing = new AbortController();

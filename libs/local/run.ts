@@ -3,15 +3,15 @@ import { messageOf, unlessAborted } from '#base';
 import { failure, type Outcome } from '#protocol';
 import { finishRun, runJob, type Services } from '#runtime';
 import { LOCAL, type LocalJob } from './job.js';
-import type { LocalSession } from './sessions.js';
+import type { LocalSession, SessionTable } from './sessions.js';
 
 export interface Turn {
   job: LocalJob;
   session: LocalSession;
   /** The session's jobs that came first and have not ended. */
   earlier: LocalJob[];
-  /** All of the folder's sessions, oldest first. The job may search the others' summaries. */
-  sessions: Map<string, LocalSession>;
+  /** The job may search the summaries of the other sessions. */
+  sessions: SessionTable;
   forgetsCancelled: boolean;
 }
 

@@ -30,51 +30,43 @@ export interface LocalSession {
   journal?: Journal;
 }
 
-export interface SessionTable {
-  /** Oldest first, by name. */
-  byName: Map<string, LocalSession>;
-  find(name: string, options?: Abortable): LocalSession;
-  /** Makes the session if there is none of that name. With no name, it is named by its id. */
-  use(name?: string): LocalSession;
-}
-
-/** `kept` is the user's memory folder, for the session `local`. Any other memory is in `scratch`. */
-export function makeSessionTable(
-  workspace: string,
-  scratch: string,
-  kept?: { memory: string; journal: Journal },
-): SessionTable {
-  const byName = new Map<string, LocalSession>();
-
-  function add(given: string | undefined, now: string): LocalSession {
-    if (byName.size >= MAX_SESSIONS) {
-      throw new Refusal('quota_exceeded', `There are ${MAX_SESSIONS} sessions. Delete one.`);
-    }
-    const id = newId('ses');
-    const name = given ?? id;
-    const { memory = join(scratch, id), journal } = (name === LOCAL && kept) || {};
-    const folders = { workspace, memory, staging: scratch };
-    return { id, name, createdAt: now, usedAt: now, standing: {}, folders, journal };
+/** The sessions of a folder by name, oldest first. */
+export class SessionTable extends Map<string, LocalSession> {
+  /** `kept` is the user's memory folder, for the session `local`. Other memories are in `scratch`. */
+  constructor(
+    private readonly workspace: string,
+    private readonly scratch: string,
+    kept?: { memory: string; journal: Journal },
+  ) {
+    super();
+    const own = this.use(LOCAL);
+    own.folders.memory = kept?.memory ?? own.folders.memory;
+    own.journal = kept?.journal;
   }
 
-  function use(name?: string): LocalSession {
-    const now = new Date().toISOString();
-    const session = byName.get(name ?? '') ?? add(name, now);
-    byName.set(session.name, Object.assign(session, { usedAt: now }));
+  find(name: string, { signal }: Abortable = {}): LocalSession {
+    signal?.throwIfAborted();
+    const session = this.get(name);
+    if (!session) throw new Refusal('not_found', 'There is no such session.');
     return session;
   }
 
-  use(LOCAL);
-  return {
-    byName,
-    use,
-    find(name, { signal } = {}) {
-      signal?.throwIfAborted();
-      const session = byName.get(name);
-      if (!session) throw new Refusal('not_found', 'There is no such session.');
-      return session;
-    },
-  };
+  /** Makes the session if there is none of that name. With no name, it is named by its id. */
+  use(given?: string): LocalSession {
+    const id = newId('ses');
+    const name = given ?? id;
+    const now = new Date().toISOString();
+    const known = this.get(name);
+    if (known) return Object.assign(known, { usedAt: now });
+    if (this.size >= MAX_SESSIONS) {
+      throw new Refusal('quota_exceeded', `There are ${MAX_SESSIONS} sessions. Delete one.`);
+    }
+    const { workspace, scratch } = this;
+    const folders = { workspace, memory: join(scratch, id), staging: scratch };
+    const session = { id, name, createdAt: now, usedAt: now, standing: {}, folders };
+    this.set(name, session);
+    return session;
+  }
 }
 
 export function serveSessions(
@@ -101,7 +93,7 @@ export function serveSessions(
       const { name, ttl_seconds, distill } = parseRequest(SessionRequest, request);
       if (ttl_seconds) throw unsupported('ttl_seconds', 'lets no session expire');
       if (distill) throw unsupported('distill', 'makes a summary only when it is asked to');
-      if (table.byName.has(name ?? '')) {
+      if (table.has(name ?? '')) {
         throw new Refusal('conflict', `The session ${name} exists already.`, 'name');
       }
       return describe(table.use(name));
@@ -109,8 +101,8 @@ export function serveSessions(
     get: async (name, options) => describe(table.find(name, options)),
     list: (options) =>
       listed(async ({ limit, after }) => {
-        const before = table.byName.get(after ?? '')?.id ?? after;
-        const found = [...table.byName.values()].filter(({ id }) => !before || id < before);
+        const before = table.get(after ?? '')?.id ?? after;
+        const found = [...table.values()].filter(({ id }) => !before || id < before);
         return pageOf(found.toReversed().map(describe), limit, ({ id }) => id);
       }, options),
 
@@ -119,7 +111,7 @@ export function serveSessions(
       if (name === LOCAL) throw unsupported('name', 'cannot delete its own session, local');
       const described = describe(session);
       const live = listLiveJobs(session);
-      table.byName.delete(name);
+      table.delete(name);
       for (const job of live) job.stop();
       await Promise.all(live.map((job) => job.ended()));
       await removeTree(session.folders.memory);

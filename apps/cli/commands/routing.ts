@@ -1,9 +1,9 @@
 import { messageOf } from '#base';
 import { explainRouting, initRouting, TEXTS } from '#routing';
 import { profileSettingsOf, rulesOptionsOf } from '#runtime';
+import type { CsagentFlags } from '../program.js';
 import { type Flags, readLocalSettings } from '../settings.js';
 import { note, print } from '../terminal/output.js';
-import type { CsagentFlags } from './csagent/flags.js';
 import { toSettingFlags } from './csagent/options.js';
 
 /** `--init-routing` and `--explain-routing`. Gives the exit code. */

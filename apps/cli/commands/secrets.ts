@@ -10,18 +10,17 @@ import { note, print } from '../terminal/output.js';
 const MAX_BYTES = 64 * 1024;
 
 /** `errand key create`. */
-export function createKey(name: string): number {
+export function createKey(name: string): void {
   parseOrThrow(KeyName, name, ({ message }) => new ConfigError(`A key's name ${message}.`));
   const secret = newSecret();
   print(`# The secret, shown only now: ${secret}
 # Add these lines to errand.yaml. To rotate a key, list both secrets for a while.
 keys:
   "${name}": { secrets: ["${digestOf(secret)}"] }`);
-  return 0;
 }
 
 /** `errand secret set`. The value is never an argument, which every user of the machine could see. */
-export async function setSecret(flags: Flags, name: string, isLocal: boolean): Promise<number> {
+export async function setSecret(flags: Flags, name: string, isLocal: boolean): Promise<void> {
   const vault = locateVault(isLocal ? localSources(flags) : serviceSources(flags));
   if (vault.password === undefined) {
     throw new ConfigError('Set ERRAND_SECRET_PASSWORD to the password that protects the secrets.');
@@ -31,7 +30,6 @@ export async function setSecret(flags: Flags, name: string, isLocal: boolean): P
   prepareDataFolder(vault.dataFolder);
   await writeSecret(vault, name, value);
   note(`Stored. Write \${secret:${name}} for it in the config file.`);
-  return 0;
 }
 
 async function askWithoutEcho(): Promise<string> {

@@ -1,9 +1,9 @@
 import { oneLine } from '#base';
 import { followJob, hasEnded, type Job, type Jobs, JobStatus, parseOrThrow } from '#protocol';
+import type { ClientFlags, JobsFlags } from '../../program.js';
 import { createApprover } from '../../terminal/approval.js';
 import { note, print, printJson } from '../../terminal/output.js';
 import { createView } from '../../terminal/view.js';
-import type { CommonFlags, JobsFlags } from './commands.js';
 import { withService, wrongUsage } from './service.js';
 
 const HEADINGS = ['ID', 'STATUS', 'CREATED', 'SESSION', 'PROMPT'];
@@ -27,7 +27,7 @@ export function list(flags: JobsFlags): Promise<number> {
 }
 
 /** The job may be someone else's, so Ctrl-C does not cancel it, and no approval is refused unasked. */
-export function watch(id: string, flags: CommonFlags): Promise<number> {
+export function watch(id: string, flags: ClientFlags): Promise<number> {
   return withService(flags, async ({ jobs, patientJobs }) => {
     await jobs.get(id);
     const { job } = await followJob(flags.json ? printingEvents(patientJobs) : patientJobs, id, {
@@ -38,7 +38,7 @@ export function watch(id: string, flags: CommonFlags): Promise<number> {
   });
 }
 
-export function cancel(id: string, flags: CommonFlags): Promise<number> {
+export function cancel(id: string, flags: ClientFlags): Promise<number> {
   return withService(flags, async ({ jobs }) => {
     const job = await jobs.cancel(id);
     if (flags.json) printJson(job);

@@ -1,13 +1,20 @@
+import { createReadStream } from 'node:fs';
 import { appendFile, writeFile } from 'node:fs/promises';
+import { basename, relative, sep } from 'node:path';
+import type { Readable } from 'node:stream';
+import { getStreamAsBuffer, MaxBufferError } from 'get-stream';
 import { messageOf } from '#base';
-import { followJob, type Job } from '#protocol';
+import { decodeText } from '#base/disk';
+import { followJob, type InputFile, type Job, type NewJob } from '#protocol';
+import type { RunFlags } from '../../program.js';
 import { stopRequested } from '../../signals.js';
 import { createApprover } from '../../terminal/approval.js';
 import { note, print, printJson } from '../../terminal/output.js';
 import { createView } from '../../terminal/view.js';
-import type { RunFlags } from './commands.js';
-import { readRequest } from './request.js';
 import { withService, wrongUsage } from './service.js';
+
+/** In base64, this fills the 32 MB of a request. */
+const MAX_INPUT_MB = 24;
 
 export function run(prompt: string | undefined, flags: RunFlags): Promise<number> {
   return withService(flags, async ({ jobs, patientJobs }) => {
@@ -52,4 +59,51 @@ function showResult(job: Job, { json, session }: RunFlags): void {
   if (json) return printJson(job);
   if (!process.stdout.isTTY && job.output !== null) print(job.output);
   if (session === undefined) note(`To go on from here: --session ${job.session}`);
+}
+
+async function readRequest(prompt: string | undefined, flags: RunFlags): Promise<NewJob> {
+  const { session, agent, model, repo, ref, check, diff, file = [], ask = [] } = flags;
+  if (ref !== undefined && repo === undefined) throw wrongUsage('--ref needs --repo.');
+  const token = process.env.ERRAND_REPO_TOKEN?.trim() || undefined;
+  const read = createInputReader();
+  const files: InputFile[] = [];
+  for (const path of file) {
+    const content = (await read(path, createReadStream(path))).toString('base64');
+    files.push({ path: workspacePath(path), content, encoding: 'base64' });
+  }
+  if (prompt === undefined && process.stdin.isTTY) {
+    throw wrongUsage('Give a prompt, as an argument or on standard input.');
+  }
+  const isPiped = prompt === undefined || prompt === '-';
+  return {
+    prompt: isPiped ? decodeText(await read('standard input', process.stdin)) : prompt,
+    session,
+    agent,
+    model,
+    files,
+    repo: repo === undefined ? undefined : { url: repo, ref, token },
+    check: check === undefined ? undefined : { command: check },
+    track_changes: diff === undefined ? undefined : true,
+    approvals: Object.fromEntries(ask.map((tool) => [tool, 'ask'])),
+  };
+}
+
+/** A file under the current directory keeps its path, and another only its name. */
+function workspacePath(path: string): string {
+  const names = relative('.', path).split(sep);
+  return names[0] === '..' ? basename(path) : names.join('/');
+}
+
+/** Gives a function that reads inputs, up to one limit for all of them together. */
+function createInputReader(): (name: string, input: Readable) => Promise<Buffer> {
+  let room = MAX_INPUT_MB * 1024 * 1024;
+  return async (name, input) => {
+    const bytes = await getStreamAsBuffer(input, { maxBuffer: room }).catch((error: unknown) => {
+      const tooMuch = `the prompt and files may have ${MAX_INPUT_MB} MB in all`;
+      const why = error instanceof MaxBufferError ? tooMuch : messageOf(error);
+      throw wrongUsage(`Cannot read ${name}: ${why}.`);
+    });
+    room -= bytes.length;
+    return bytes;
+  };
 }

@@ -1,7 +1,7 @@
 import { Client } from '#client';
 import { ErrandError, type Jobs } from '#protocol';
+import type { ClientFlags } from '../../program.js';
 import { note, printJson } from '../../terminal/output.js';
-import type { CommonFlags } from './commands.js';
 
 /** Someone whose service is not running should hear so soon. */
 const FIRST_CONTACT_SECONDS = 5;
@@ -18,7 +18,7 @@ export interface Service {
 
 /** Runs a command, and turns a refusal into a message and an exit code. */
 export async function withService(
-  { url, json }: CommonFlags,
+  { url, json }: ClientFlags,
   command: (service: Service) => Promise<number>,
 ): Promise<number> {
   try {

@@ -1,13 +1,11 @@
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
-import type { Command } from 'commander';
-import type { CsagentFlags } from './flags.js';
+import { type CsagentFlags, program } from '../../program.js';
 
 /** `errand` with CSAgent's flags, or with none. Gives the exit code. */
-export async function runCsagent(program: Command): Promise<number> {
-  const flags = program.opts<CsagentFlags>();
-  const mem = memoryArgument(program, flags);
+export async function runCsagent(flags: CsagentFlags): Promise<number> {
+  const mem = memoryArgument(flags);
   if (flags.doc) return printManual();
   if (flags.initRouting || flags.explainRouting !== undefined) {
     return (await import('../routing.js')).runRouting(flags);
@@ -24,18 +22,18 @@ export async function runCsagent(program: Command): Promise<number> {
   return (await import('../../terminal/conversation.js')).runTerminal(options, flags.prompt);
 }
 
-export function givenFlags(program: Command): string[] {
+export function givenFlags(): string[] {
   return program.options
     .filter((option) => program.getOptionValueSource(option.attributeName()) === 'cli')
     .map((option) => option.long ?? option.flags);
 }
 
 /** A mistyped command must not start a conversation in a new memory folder. */
-function memoryArgument(program: Command, { mem }: CsagentFlags): string | undefined {
+function memoryArgument({ mem }: CsagentFlags): string | undefined {
   const [word, extra] = program.args;
   if (word === undefined) return mem;
   const isFolder = existsSync(word) && statSync(word).isDirectory();
-  if (!isFolder && !/[/\\]|\.json$/i.test(word) && givenFlags(program).length === 0) {
+  if (!isFolder && !/[/\\]|\.json$/i.test(word) && givenFlags().length === 0) {
     program.error(`error: unknown command '${word}'`);
   }
   if (extra !== undefined || mem !== undefined) {

@@ -2,10 +2,10 @@ import { lstatSync, readdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { ConfigError, type Settings } from '#config';
 import { BUILT_IN_FACTS } from '#tools';
-import { type LocalSetup, optionalVariable, localSandboxMode } from '../../local/config.js';
+import { type LocalSetup, localSandboxMode, optionalVariable } from '../../local/config.js';
+import type { CsagentFlags } from '../../program.js';
 import { type Flags, readLocalSettings } from '../../settings.js';
 import { warn } from '../../terminal/output.js';
-import type { CsagentFlags } from './flags.js';
 
 const DEFAULT_MEMORY = 'agent_memory';
 /** A memory folder's deepest files are `images/NAME`. */
@@ -13,10 +13,8 @@ const MEMORY_DEPTH = 2;
 const MAX_ATTEMPTS = 100;
 const MAX_RETRY_DELAY_MS = 60_000;
 
-/** CSAgent's flags and variables. `openLocalConfig(options, defer)` gives their `LiveConfig`. */
+/** CSAgent's flags and variables. */
 export interface CsagentOptions extends LocalSetup {
-  /** The settings as they were at the start. */
-  settings: Settings;
   /** This path and `memory` are absolute. */
   workspace: string;
   memory: string;
@@ -59,7 +57,6 @@ export function readOptions(given: CsagentFlags): CsagentOptions {
   const dryRun = given.dryRun ?? false;
   return {
     flags,
-    settings,
     workspace: process.cwd(),
     memory: memoryFolder(given.mem),
     model: given.model || undefined,

@@ -1,0 +1,171 @@
+// The commands and their flags. What each one does is in main.ts.
+import { Command, InvalidArgumentError, Option } from '@commander-js/extra-typings';
+import { version } from './version.js';
+
+/** With no command, errand takes CSAgent's flags. */
+export const program = new Command('errand')
+  .description(
+    'A self-hosted job service for LLM agents. With no command, an agent in this terminal.',
+  )
+  .version(version())
+  .enablePositionalOptions()
+  .exitOverride()
+  .option('--prompt <text>', 'work on one request in the current directory, then exit')
+  .option('--api', "serve CSAgent's /api/chat on the current directory")
+  .option('--host <address>', 'the address of --api (localhost)')
+  .option('-p, --port <number>', 'the port of --api (5050)')
+  .option('--api-key <key>', 'the key that clients of --api must send')
+  .option('-y, --yes', 'ask for no approval')
+  .option('--mem <folder>', 'the memory folder (agent_memory)')
+  .option('--endpoint <url>', 'an OpenAI-compatible server; ends in /v1')
+  .option('--model <name>', 'one model for everything')
+  .option('--code-model <name>', 'the model for code')
+  .option('--chat-model <name>', 'the model for general questions')
+  .option('--vision-model <name>', 'the model for images')
+  .option('--no-route', 'always use the code model')
+  .option('--rules <folder>', 'the routing rules (LLMRoutingRules)')
+  .option('--lang <en|fr>', 'the language of routing texts')
+  .option('--explain-routing [message]', 'say which model a message would go to, and why')
+  .option('--init-routing', 'write a folder of routing rules to edit')
+  .option('--mcp <url>', 'an MCP server')
+  .option('--max-retries <number>', 'attempts at a model call, in all (4)')
+  .option('--retry-delay <ms>', 'the wait before the second attempt (500)')
+  .option('--no-distill', 'do not update the summary in the memory folder')
+  .option('--dry-run', 'run no tool')
+  .option('--task <slug>', 'keep a plan and a progress file in .csagent/tasks')
+  .option('-q, --quiet', 'hide tool calls and their results')
+  .option('--sandbox <mode>', 'bwrap or none (none)')
+  .option('--config <file>', "the config file (errand.yaml in the user's config folder)")
+  .option('--doc', 'print the manual of these flags')
+  // These are other spellings, and flags of CSAgent that errand only recognises.
+  .addOption(new Option('--auto-approve').hideHelp())
+  .addOption(new Option('--mcp-url <url>').hideHelp())
+  .addOption(new Option('--model-url <url>').hideHelp())
+  .addOption(new Option('--ui').hideHelp())
+  .addOption(new Option('--leanui').hideHelp())
+  .addOption(new Option('--native').hideHelp())
+  .addOption(new Option('--no-propmem').hideHelp())
+  .addOption(new Option('--prop <file>').hideHelp())
+  .addHelpText('after', '\nerrand -acp -config FILE is an ACP agent for an editor.');
+export type CsagentFlags = ReturnType<typeof program.opts>;
+
+/** Secrets have no flags, because a command line is visible to every user of the machine. */
+const SETTING_FLAGS = {
+  '--config <file>': 'the config file (errand.yaml, if there)',
+  '--data <folder>': 'the data folder (.errand)',
+  '--host <address>': 'the address to listen on (127.0.0.1)',
+  '--port <number>': 'the port of the API (5050)',
+  '--redis-url <url>': 'redis://, rediss:// or the path of a socket',
+  '--model-url <url>': 'an OpenAI-compatible server; ends in /v1',
+  '--model <name>': "the default model (the server's only one)",
+  '--concurrency <number>': 'jobs at once in a worker (64)',
+  '--sandbox <mode>': 'bwrap or none (bwrap)',
+  '--metrics-port <number>': 'serve /metrics, /healthz and /readyz here, with no key',
+  '--log-level <level>': 'debug, info, warn, error or silent (info)',
+};
+
+const ROLES = [
+  ['serve', 'run the API and a worker, with a Redis and a model of its own unless given them'],
+  ['api', 'run the API alone'],
+  ['worker', 'run a worker alone'],
+] as const;
+export const roles = ROLES.map(([name, help]) => [name, addServiceCommand(name, help)] as const);
+export const demo = addServiceCommand('demo', 'run one job and show it live').argument('[prompt]');
+export const doctor = addServiceCommand('doctor', 'try the config, Redis, sandbox and model');
+
+export type ClientFlags = { url?: string; json?: true };
+
+export const run = addClientCommand(
+  'run',
+  'run a job on a running service',
+  'print only the ended job, as JSON',
+)
+  .argument('[prompt]')
+  .option('--session <name>', 'the conversation and workspace to use (a new one)')
+  .option('--agent <name>', 'the agent (default)')
+  .option('--model <name>', "overrides the agent's model")
+  .option('--file <path>', 'copy a file into the workspace; may be repeated', collect)
+  .option('--repo <url>', 'clone a repository, with ERRAND_REPO_TOKEN if that is set')
+  .option('--ref <ref>', 'its branch, tag or commit')
+  .option('--check <command>', 'the job is done only once this passes')
+  .option('--diff <file>', "save the job's changes as a patch")
+  .option('--ask <tool>', 'ask before this tool, or pattern, runs; may be repeated', collect)
+  .option('--yes', 'allow every call that asks')
+  .addOption(
+    new Option('--detach', "print the job's id and do not wait").conflicts(['yes', 'diff']),
+  )
+  .option('--idempotency-key <key>', 'the same key gives the same job for 24 hours')
+  .addHelpText('after', 'With no prompt, or -, the prompt is read from standard input.');
+export type RunFlags = ReturnType<typeof run.opts>;
+
+export const jobs = addClientCommand(
+  'jobs',
+  "list a running service's jobs, newest first",
+  'print a job a line, as JSON',
+)
+  .option('--status <status>', 'queued, running, waiting, completed, failed or cancelled')
+  .option('--session <name>', "only this session's")
+  .option('--limit <number>', 'at most this many', parseCount, 20);
+export type JobsFlags = ReturnType<typeof jobs.opts>;
+
+export const watch = addClientCommand(
+  'watch',
+  'show a job from its start to its end',
+  'print an event a line, as JSON',
+).argument('<id>');
+
+export const cancel = addClientCommand('cancel', 'cancel a job', 'print the job, as JSON').argument(
+  '<id>',
+);
+
+export const createKey = program
+  .command('key')
+  .description('manage API keys')
+  .command('create <name>')
+  .description('make a secret, and print its lines for the config file');
+
+export const setSecret = program
+  .command('secret')
+  .description('manage stored secrets')
+  .command('set <name>')
+  .description('encrypt a secret from the terminal or standard input, for ${secret:name}')
+  .option('--config <file>', SETTING_FLAGS['--config <file>'])
+  .option('--data <folder>', SETTING_FLAGS['--data <folder>'])
+  .addOption(
+    new Option(
+      '--local',
+      "for the terminal, --api and -acp, in the user's config folder",
+    ).conflicts('data'),
+  );
+
+// This comes last, because a command inherits it when it is added.
+program.allowExcessArguments();
+
+function addServiceCommand(name: string, description: string): Command {
+  const command = program.command(name).description(description);
+  for (const [flag, help] of Object.entries(SETTING_FLAGS)) command.option(flag, help);
+  return command;
+}
+
+/** Adds a command that talks to a running service. */
+function addClientCommand(
+  name: string,
+  description: string,
+  jsonHelp: string,
+): Command<[], ClientFlags> {
+  return program
+    .command(name)
+    .description(description)
+    .option('--url <url>', 'the service (ERRAND_URL, else http://127.0.0.1:5050)')
+    .option('--json', jsonHelp)
+    .addHelpText('after', '\nThe key comes from ERRAND_API_KEY or ERRAND_API_KEY_FILE.');
+}
+
+function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+function parseCount(text: string): number {
+  if (/^[1-9]\d{0,5}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('It must be a whole number from 1 to 999999.');
+}
