@@ -90,7 +90,7 @@ async function realOrScriptedModel(
   try {
     return await ensureModel(settings, logger, defer);
   } catch (error) {
-    // A model that the user named is not ours to replace.
+    // The demo never replaces a model that the user has named.
     if (!(error instanceof NoModelError) || settings.local_model) throw error;
     const ignored = prompt === undefined ? '' : ' It cannot read your prompt.';
     print(

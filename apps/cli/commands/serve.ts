@@ -59,7 +59,7 @@ function loadAccess(settings: Settings): Access {
   return settings.keys.length > 0 ? { keys: settings.keys } : generatedKey(settings.data);
 }
 
-/** A configured secret is its owner's to show, so the curl line takes it from a variable. */
+/** errand never prints a configured secret, so the curl line takes one from a variable. */
 function banner(url: string, { keys, secret, file }: Access): string {
   const key = secret
     ? `The key "admin" is kept in ${file}.`

@@ -50,11 +50,7 @@ export function optionalVariable({ lookUp }: Settings, name: string): string | u
   }
 }
 
-/** Opens the configuration of a local mode, and starts a local model if none is configured. */
-export async function openLocalConfig(setup: LocalSetup, defer: Defer): Promise<LiveConfig> {
-  return withSetup(await watchLocalConfig(setup.flags, defer), setup);
-}
-
+/** Opens the user's configuration, and starts a local model if none is configured. */
 export async function watchLocalConfig(given: Flags, defer: Defer): Promise<LiveConfig> {
   const settings = readLocalSettings(given);
   if (hasProvider(settings)) return watchConfig(localSources(given), settings, warn);

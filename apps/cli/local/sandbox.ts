@@ -3,15 +3,19 @@ import { delimiter, join, resolve } from 'node:path';
 import { ToolError } from '#agent';
 import type { Settings } from '#config';
 import { findProgram, type Invocation, openSandbox, type Sandbox } from '#sandbox';
-import { optionalVariable, localSandboxMode } from './config.js';
+import { localSandboxMode, optionalVariable } from './config.js';
 
 /** No other process takes a local job over, so its commands may go on while errand is suspended. */
 const LAPSE_MS = 24 * 3600 * 1000;
 const MIN_SECRET_CHARS = 8;
 
-const ERRAND_VARIABLES = /^(ERRAND_|CSAGENT_|ALBERT_API_KEY)/i;
-/** Commands have no terminal, and must not wait for a person. */
-const INTERACTIVE_VARIABLES = /^(TERM|(GIT_)?PAGER|GIT_EDITOR|GIT_TERMINAL_PROMPT|(OLD)?PWD)$/;
+const WITHHELD_VARIABLES = [
+  /^(ERRAND_|CSAGENT_|ALBERT_API_KEY)/i,
+  // Commands have no terminal, and must not wait for a person.
+  /^(TERM|(GIT_)?PAGER|GIT_EDITOR|GIT_TERMINAL_PROMPT|(OLD)?PWD)$/,
+  // A shell cannot hold such a name.
+  /^(?![A-Za-z_]\w*$)/,
+];
 
 /** These match only as whole words, and not as a folder in a path. */
 const PROGRAM = /(?<![\w.%-])(sudo|dd|chmod|shutdown|reboot|mkfs(\.\w+)?)(?![\w./-])/;
@@ -63,11 +67,8 @@ async function userEnvironment(
   const isSecret = createSecretTest(settings);
   const env: Record<string, string> = {};
   for (const [name, value = ''] of Object.entries(process.env)) {
-    const isPassed =
-      /^[A-Za-z_]\w*$/.test(name) &&
-      !ERRAND_VARIABLES.test(name) &&
-      !INTERACTIVE_VARIABLES.test(name);
-    if (isPassed && !isSecret(value.trim())) env[name] = value;
+    const isWithheld = WITHHELD_VARIABLES.some((pattern) => pattern.test(name));
+    if (!isWithheld && !isSecret(value.trim())) env[name] = value;
   }
   const ffmpeg = optionalVariable(settings, 'CSAGENT_FFMPEG');
   if (ffmpeg === undefined) return env;

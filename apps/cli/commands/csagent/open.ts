@@ -1,6 +1,6 @@
 import { type Local, openLocal } from '#local';
 import type { Defer } from '../../cleanup.js';
-import { openLocalConfig } from '../../local/config.js';
+import { watchLocalConfig, withSetup } from '../../local/config.js';
 import { openLocalSandbox } from '../../local/sandbox.js';
 import { openLocalServices, openScratch } from '../../local/services.js';
 import type { CsagentOptions } from './options.js';
@@ -9,7 +9,7 @@ import type { CsagentOptions } from './options.js';
 export async function openDirectory(options: CsagentOptions, defer: Defer): Promise<Local> {
   const { workspace, memory } = options;
   const scratch = await openScratch(defer);
-  const config = await openLocalConfig(options, defer);
+  const config = withSetup(await watchLocalConfig(options.flags, defer), options);
   const sandbox = await openLocalSandbox(config.settings(), scratch);
   defer(() => sandbox.close());
   const services = openLocalServices(config, sandbox);
