@@ -66,28 +66,16 @@ export function findDenial(state: RunState, { call, action }: OpenCall): ToolRes
   return deny('rejected', NOT_RUN.rejected(action.reason));
 }
 
-/**
- * `*` stands for any text and `?` for one character. Patterns come from callers and models, so
- * this is a scan and not a regular expression, which a pattern could make run for ever.
- */
+/** `*` stands for any text. A regular expression is not used: a pattern could make it run for ever. */
 export function matchesWildcard(pattern: string, text: string): boolean {
-  let inPattern = 0;
-  let inText = 0;
-  let lastStar = -1;
-  let starEnd = 0;
-  while (inText < text.length) {
-    const wanted = pattern[inPattern];
-    if (wanted === '*') {
-      lastStar = inPattern++;
-      starEnd = inText;
-    } else if (wanted === '?' || wanted === text[inText]) {
-      inPattern++;
-      inText++;
-    } else if (lastStar >= 0) {
-      inPattern = lastStar + 1;
-      inText = ++starEnd;
-    } else return false;
+  const [head = '', ...parts] = pattern.split('*');
+  const tail = parts.pop();
+  if (tail === undefined) return text === head;
+  let end = head.length;
+  for (const part of parts) {
+    const start = text.indexOf(part, end);
+    if (start < 0) return false;
+    end = start + part.length;
   }
-  while (pattern[inPattern] === '*') inPattern++;
-  return inPattern === pattern.length;
+  return text.startsWith(head) && text.slice(end).endsWith(tail);
 }

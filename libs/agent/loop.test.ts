@@ -1,6 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
+import * as fc from 'fast-check';
 import { Limits, NO_USAGE } from '#protocol';
-import { approvalUnder } from './approvals.js';
+import { approvalUnder, matchesWildcard } from './approvals.js';
 import {
   apply,
   closeOpenCalls,
@@ -13,7 +14,7 @@ import {
   ToolError,
   UNCUT,
 } from './index.js';
-import { countRepeats } from './limits.js';
+import { countRepeats } from './loop.js';
 
 const call = (name, input = {}, id = '') => ({ id, name, arguments: input });
 
@@ -344,6 +345,18 @@ describe('approvals', () => {
   ])('%j gives mcp_docs_find %s', (rules, expected) => {
     expect(approvalUnder({ agent: {}, job: rules, defaults: {} }, 'mcp_docs_find')).toBe(expected);
   });
+});
+
+test('a wildcard matches as the same regular expression does', () => {
+  const spelledWith = (...letters) =>
+    fc.string({ unit: fc.constantFrom(...letters), maxLength: 6 });
+  fc.assert(
+    fc.property(spelledWith('a', 'b', '*'), spelledWith('a', 'b'), (pattern, text) => {
+      const expected = new RegExp(`^${pattern.replaceAll('*', '.*')}$`).test(text);
+      expect(matchesWildcard(pattern, text)).toBe(expected);
+    }),
+    { seed: 1, numRuns: 2000 },
+  );
 });
 
 test.each([

@@ -40,7 +40,7 @@ export function describeSummary(summary: Summary | undefined): string {
   ).join('\n');
 }
 
-export interface SummaryRequest {
+interface SummaryRequest {
   model: string;
   previous: Summary | undefined;
   /** The messages that `previous` does not cover. */

@@ -1,22 +1,15 @@
+import { join } from 'node:path';
 import type { EndedCall, Message } from '#agent';
-import { type NewFile, replaceFiles } from '#base/disk';
+import { replaceFiles } from '#base/disk';
 import type { Summary } from '#protocol';
 import { type MemoryFile, replacing, sha256, storedTime, toJson } from './files.js';
-import { type Folder, tailDigest } from './folder.js';
+import { type Folder, FORMAT, type State, tailDigest } from './folder.js';
 import { addRecent, learn } from './lessons.js';
-import {
-  detachImages,
-  imageFiles,
-  toStoredItems,
-  toMessages,
-  type Turn,
-  turnFile,
-} from './messages.js';
-import { FORMAT, type State } from './state.js';
+import { detachImages, toStoredItems, toMessages, type Turn, turnFile } from './messages.js';
 
 const BOM = '\uFEFF';
 
-export interface FinishedJob {
+interface FinishedJob {
   job: string;
   model: string;
   /** The job's messages, from its prompt on. */
@@ -86,8 +79,8 @@ export async function commitJob(
   };
   await replaceFiles(
     [
-      ...imageFiles(path, images),
-      ...turns.map((turn, index): NewFile => turnFile(path, position.turns + index + 1, turn)),
+      ...[...images].map(([name, content]) => ({ path: join(path, name), content })),
+      ...turns.map((turn, index) => turnFile(path, position.turns + index + 1, turn)),
       ...replacing(files.state, toJson(state)),
       ...others.flatMap(({ file, content }) => replacing(file, content)),
       ...replacing(files.conversation, conversation),

@@ -101,10 +101,6 @@ export function detachImages(messages: Message[], files: Map<string, Buffer>): M
   });
 }
 
-export function imageFiles(folder: string, files: Map<string, Buffer>): NewFile[] {
-  return [...files].map(([name, content]) => ({ path: join(folder, name), content }));
-}
-
 /** Replaces each file name by its image. An image whose file is gone is left out. */
 export function attachImages(folder: string, messages: Message[]): Promise<Message[]> {
   const load = async (name: string): Promise<string[]> => {

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { mkdir, readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { closeUnfinishedJobs, type Message, summarise } from '#agent';
+import { withTimeout } from '#base';
 import { removeTree } from '#base/disk';
 import { type Folder, readFolder, saveSummary, turnsOf } from '#memory';
 import type { Usage } from '#protocol';
@@ -13,7 +14,7 @@ const SECONDS = 600;
 /** The notes may take a token in ten of the window, at three bytes each. */
 const BYTES_PER_WINDOW_TOKEN = 0.3;
 
-export interface DistillOptions {
+interface DistillOptions {
   folders: { memory: string; staging: string };
   /** Somebody asked for a summary, so a short conversation gets one too. */
   forced: boolean;
@@ -26,9 +27,8 @@ export async function distill(
   { models, router }: Pick<Services, 'models' | 'router'>,
   { folders, forced, onUsage, signal: stopped }: DistillOptions,
 ): Promise<boolean> {
-  const signal = AbortSignal.any([stopped, AbortSignal.timeout(SECONDS * 1000)]);
   const staging = await takeOverStaging(join(folders.staging, 'distill'));
-  try {
+  const update = async (signal: AbortSignal): Promise<boolean> => {
     const folder = await readFolder(folders.memory);
     const messages = await readUnsummarised(folder);
     if (messages.length === 0 || (!forced && folder.total < MIN_MESSAGES)) return false;
@@ -44,9 +44,8 @@ export async function distill(
     );
     if (summary) await saveSummary(folder, summary, staging);
     return summary !== undefined;
-  } finally {
-    await removeTree(staging);
-  }
+  };
+  return withTimeout(stopped, SECONDS * 1000, update).finally(() => removeTree(staging));
 }
 
 /**

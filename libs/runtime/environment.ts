@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { type Log, type PinnedSettings, requireStart, type Run } from '#agent';
-import type { Agent } from '#config';
+import { type Agent, type LiveConfig, outsideNetwork } from '#config';
 import type { CheckResult, InputFile, JobInput, SetupRequest } from '#protocol';
-import type { Network, Sandbox } from '#sandbox';
+import type { Sandbox } from '#sandbox';
 import { commandOutcome, type Shell } from '#tools';
 import {
   changedSince,
@@ -14,7 +14,7 @@ import {
   snapshot,
   writeFile,
 } from '#workspace';
-import { createMask, type Mask } from './mask.js';
+import { createMask, type Mask } from './guards.js';
 import { PROTECTED_FILES } from './prompts.js';
 
 const Fingerprint = z.object({ files: z.string(), rules: z.string() });
@@ -70,15 +70,13 @@ export function requireRepoContext(
 interface SetUpOptions extends Pick<Run, 'log' | 'signal'> {
   input: Pick<JobInput, 'repo' | 'setup' | 'check' | 'track_changes'>;
   loadFiles: () => Promise<InputFile[]>;
-  hasRoom: () => Promise<boolean>;
-  /** The hosts that a clone may reach. */
-  network: Network;
 }
 
 /** Clones, writes the files, runs the set-up command, and records the workspace as it then is. */
 export async function setUpWorkspace(
+  { config, hasRoom }: { config: LiveConfig; hasRoom: () => Promise<boolean> },
   environment: Environment,
-  { input, loadFiles, hasRoom, network, log, signal }: SetUpOptions,
+  { input, loadFiles, log, signal }: SetUpOptions,
 ): Promise<Pick<PinnedSettings, 'repo' | 'baseline' | 'protectedFiles'>> {
   const { shell, repoContext } = environment;
   const files = log.state.setup ? [] : await loadFiles();
@@ -86,6 +84,7 @@ export async function setUpWorkspace(
   if (input.repo || input.setup || input.track_changes || files.length > 0) await log.sync();
   signal.throwIfAborted();
 
+  const network = outsideNetwork(config.settings());
   const repo = input.repo && (await cloneRepo(repoContext(), input.repo, network, signal));
   for (const { path, content, encoding } of files) {
     if (!(await hasRoom())) {

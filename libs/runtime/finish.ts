@@ -6,7 +6,7 @@ import type { Sandbox } from '#sandbox';
 import { RepoError, writeDiff } from '#workspace';
 import { type JobFolders, requireRepoContext } from './environment.js';
 
-export interface EndedRun {
+interface EndedRun {
   id: string;
   input: JobInput;
   log: Log;
@@ -22,7 +22,7 @@ export interface EndedRun {
   aroundCommit?: (commit: (staging: string) => Promise<void>) => Promise<void>;
 }
 
-export interface Finished {
+interface Finished {
   /** Undefined if the job tracks no changes, or they could not be worked out. */
   changes: Change[] | undefined;
   /** Why the job is not in the session's memory. The log has this as a warning too. */
@@ -34,21 +34,14 @@ export interface Finished {
  * safe to repeat, and a step that fails becomes a warning, because the job still has to end.
  */
 export async function finishRun(run: EndedRun): Promise<Finished> {
-  const { sandbox, log } = run;
-  closeOpenCalls(log, run.usageOfChildren);
-  const [changes, memoryError] = await Promise.all([
-    sandbox && keepChanges(sandbox, run),
-    remember(run),
-  ]);
+  closeOpenCalls(run.log, run.usageOfChildren);
+  const [changes, memoryError] = await Promise.all([keepChanges(run), remember(run)]);
   return { changes, memoryError };
 }
 
-async function keepChanges(
-  sandbox: Sandbox,
-  { id, log, folders }: Pick<EndedRun, 'id' | 'log' | 'folders'>,
-): Promise<Change[] | undefined> {
+async function keepChanges({ id, log, folders, sandbox }: EndedRun): Promise<Finished['changes']> {
   const baseline = log.state.start?.baseline;
-  if (baseline === undefined) return undefined;
+  if (!sandbox || baseline === undefined) return undefined;
   try {
     // A cancelled job keeps its patch too, so only the commands' own deadlines stop this.
     const { signal } = new AbortController();

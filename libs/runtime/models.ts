@@ -1,27 +1,130 @@
-import type { LiveConfig, Settings } from '#config';
-import { type Catalog, connectModels, type Models, type ModelsOptions } from '#models';
+import { callsIn, holdsImage, type Message } from '#agent';
+import { type LiveConfig, type Settings, usesAlbert } from '#config';
+import type { Models } from '#models';
+import type { JobInput } from '#protocol';
+import {
+  checkAgainstList,
+  type Choice,
+  detectLanguage,
+  type Language,
+  openRules,
+  type ProfileSettings,
+  resolveProfiles,
+  route,
+  type RulesOptions,
+} from '#routing';
+import { SetupError } from './environment.js';
+import { findUnpriced } from './permissions.js';
 
-/** Gives the configured models as the files have them now. */
-export function openModels(
-  config: LiveConfig,
-  onAttempt?: ModelsOptions['onAttempt'],
-): () => Models {
-  let applied = config.settings();
-  const models = connectModels(toCatalog(applied), {
-    firstTokenSeconds: applied.model_first_token_seconds,
-    idleSeconds: applied.model_idle_seconds,
-    onAttempt,
-  });
-  return () => {
-    const settings = config.settings();
-    if (settings !== applied) models.update(toCatalog(settings));
-    applied = settings;
-    return models;
+interface RouteRequest {
+  prompt: string;
+  explicitModel: string | undefined;
+  /** Stands in for a default model that is not configured, without asking the server. */
+  fallback?: string;
+  /** The conversation up to and including the prompt. */
+  history: Message[];
+}
+
+/** A job's model, and the one that takes over if a tool shows an image. */
+type ModelChoice = Choice & { vision: string };
+
+export type Router = (request: RouteRequest, signal: AbortSignal) => Promise<ModelChoice>;
+
+export function rulesOptionsOf(settings: Settings): RulesOptions & { language: Language } {
+  return {
+    folder: settings.rules,
+    searchIn: [...new Set([process.cwd(), settings.configFolder])],
+    language: detectLanguage(settings.lang, process.env),
   };
 }
 
-function toCatalog({ providers, models, model, context_tokens }: Settings): Catalog {
-  return { providers, models, defaultModel: model, contextTokens: context_tokens };
+export function profileSettingsOf(settings: Settings): Omit<ProfileSettings, 'defaultModel'> {
+  const { code_model: code, chat_model: chat, vision_model: vision, model } = settings;
+  return { configured: { code, chat, vision }, isAlbert: usesAlbert(settings) && !model };
+}
+
+export function openRouter(
+  config: LiveConfig,
+  models: () => Models,
+  warn: (message: string) => void,
+): Router {
+  const options = rulesOptionsOf(config.settings());
+  const { language } = options;
+  const source = openRules(options);
+  const currentRules = (): ReturnType<typeof source.current>['rules'] => {
+    const { rules, warnings } = source.current();
+    for (const warning of warnings) warn(warning);
+    return rules;
+  };
+  currentRules();
+
+  return async ({ prompt, explicitModel, fallback, history }, signal) => {
+    const settings = config.settings();
+    const rules = currentRules();
+    const given = profileSettingsOf(settings);
+    const named =
+      explicitModel ?? settings.model ?? settings.code_model ?? rules.models.code ?? fallback;
+    const defaultModel = named ?? (given.isAlbert ? '' : await models().defaultModel(signal));
+    const profiles = resolveProfiles({ ...given, defaultModel }, rules);
+    const routed = route({
+      message: prompt,
+      explicitModel,
+      hasImage: holdsImage(history),
+      previousTools: toolsUsedInLastTurn(history.slice(0, -1)),
+      enabled: settings.routing,
+      profiles,
+      rules,
+      language,
+    });
+    // The server's list is only asked about a chat model that the configuration does not describe.
+    const isInDoubt = routed.profile === 'chat' && !Object.hasOwn(settings.models, routed.model);
+    const list = isInDoubt ? await models().listOf(routed.model, signal) : undefined;
+    const choice = checkAgainstList(routed, list, { profiles, language });
+    return { ...choice, vision: explicitModel ?? profiles.vision ?? choice.model };
+  };
+}
+
+function toolsUsedInLastTurn(messages: Message[]): string[] {
+  return messages
+    .slice(messages.findLastIndex(({ role }) => role === 'user') + 1)
+    .flatMap(callsIn)
+    .map((call) => call.function.name);
+}
+
+/** Routes the job, within what its key may use and its budget can count. */
+export async function chooseModel(
+  { router, config }: { router: Router; config: LiveConfig },
+  input: JobInput,
+  agentModel: string | undefined,
+  history: Message[],
+  signal: AbortSignal,
+): Promise<ModelChoice> {
+  const { models, needsPrice } = input.grant;
+  const isAllowed = (model: string): boolean => models?.includes(model) ?? true;
+  const fallback = models?.[0];
+  const explicitModel = input.model ?? agentModel;
+  const routed = await router({ prompt: input.prompt, explicitModel, fallback, history }, signal);
+  const choice: ModelChoice =
+    fallback === undefined || isAllowed(routed.model)
+      ? routed
+      : {
+          ...routed,
+          model: fallback,
+          profile: 'explicit',
+          reason: "the first of the key's models",
+        };
+
+  const isCounted = needsPrice || input.limits.usd !== undefined;
+  const unpriced = (model: string): string | undefined =>
+    isCounted ? findUnpriced(config.settings(), model) : undefined;
+  const culprit = unpriced(choice.model);
+  if (culprit !== undefined) {
+    throw new SetupError(
+      `The model ${culprit} has no price, so a limit in dollars cannot be kept.`,
+    );
+  }
+  const mayUseVision = isAllowed(choice.vision) && unpriced(choice.vision) === undefined;
+  return { ...choice, vision: mayUseVision ? choice.vision : choice.model };
 }
 
 export function configuredModels(settings: Settings): string[] {

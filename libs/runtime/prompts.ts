@@ -52,8 +52,10 @@ export const DRY_RUN = '[dry-run] Tool not executed.';
 export const MCP_STATE_LOST =
   '[The job was paused, and the state that its MCP servers held, such as open pages, is gone.]';
 
-export const lowOnDisk = (what: 'was not run' | 'was stopped'): string =>
-  `Error: the server is low on disk space, so this call ${what}.`;
+export const LOW_ON_DISK = {
+  notRun: 'Error: the server is low on disk space, so this call was not run.',
+  stopped: 'Error: the server is low on disk space, so this call was stopped.',
+};
 
 export const RESULT = {
   description: 'Give the result of the task. Call it once, when all else is done.',

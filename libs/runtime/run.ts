@@ -7,11 +7,12 @@ import {
   promptMessage,
   type Run,
   runLoop,
+  specOf,
   type Waiting,
 } from '#agent';
-import { shorten } from '#base';
-import { ConfigError, outsideNetwork } from '#config';
-import { attachImages, findLessons, readFolder } from '#memory';
+import { messageOf, shorten } from '#base';
+import { ConfigError } from '#config';
+import { attachImages, findLessons, readFolder, startingCut } from '#memory';
 import { validate } from '#models/schema';
 import {
   failure,
@@ -31,14 +32,15 @@ import {
   SetupError,
   setUpWorkspace,
 } from './environment.js';
-import { findJobAgent } from './permissions.js';
-import { advice } from './prompts.js';
+import { chooseModel } from './models.js';
+import { buildPolicy, findJobAgent, usableTools } from './permissions.js';
+import { advice, instructions } from './prompts.js';
 import type { Services } from './services.js';
-import { chooseModel, recordStart } from './start.js';
 import { openToolbox } from './toolbox.js';
 
 /** How long a job whose tools hold state, such as a browser, waits for an answer in its slot. */
 const STATE_GRACE_MS = 30_000;
+const SETUP_ERRORS = [SetupError, RepoError, ConfigError, NewerFormatError];
 
 export interface RunOptions extends Pick<Run, 'log' | 'signal' | 'drain'> {
   /** Jobs of one key share MCP connections. */
@@ -66,12 +68,8 @@ export async function runJob(services: Services, options: RunOptions): Promise<H
     if (error instanceof PathError) {
       return failure('setup_failed', `files: ${error.message}`, error.fault === 'no_space');
     }
-    const isSetUpFault =
-      error instanceof SetupError ||
-      error instanceof RepoError ||
-      error instanceof ConfigError ||
-      error instanceof NewerFormatError;
-    if (isSetUpFault) return failure('setup_failed', error.message);
+    if (SETUP_ERRORS.some((type) => error instanceof type))
+      return failure('setup_failed', messageOf(error));
     throw error;
   }
 }
@@ -79,7 +77,7 @@ export async function runJob(services: Services, options: RunOptions): Promise<H
 async function assembleAndRun(services: Services, options: RunOptions): Promise<Halt> {
   const { key, input, loadFiles, siblings, standing, folders, children, linger } = options;
   const { log, signal, drain } = options;
-  const { sandbox, config, hasRoom } = services;
+  const { sandbox, config } = services;
   const { check, result_schema: schema } = input;
   const agent = findJobAgent(config, input);
   const environment = createEnvironment(sandbox, folders, agent, input);
@@ -100,24 +98,38 @@ async function assembleAndRun(services: Services, options: RunOptions): Promise<
     log,
     signal,
   });
-  try {
-    if (log.state.start) await toolbox.refresh();
-    else {
-      const choice = await chooseModel(services, input, agent, history, signal);
-      const network = outsideNetwork(config.settings());
-      const setUp = await setUpWorkspace(environment, {
-        input,
-        loadFiles,
-        hasRoom,
-        network,
-        log,
-        signal,
-      });
-      // Tools are listed after the set-up, which an MCP server may need.
-      const tools = await toolbox.refresh();
-      signal.throwIfAborted();
-      recordStart(services, log, { input, agent, standing, memory, choice, setUp, tools });
+
+  /** Sets the job up, and pins in `job.started` everything that a later run must find the same. */
+  async function start(): Promise<void> {
+    const { vision, ...choice } = await chooseModel(services, input, agent.model, history, signal);
+    const setUp = await setUpWorkspace(services, environment, { input, loadFiles, log, signal });
+    // Tools are listed after the set-up, which an MCP server may need.
+    const tools = await toolbox.refresh();
+    signal.throwIfAborted();
+    log.append({
+      type: 'job.started',
+      data: { worker: services.worker, ...choice },
+      private: {
+        ...setUp,
+        instructions: instructions(agent, input, sandbox.confined),
+        tools: tools.map(specOf),
+        usable: usableTools(agent, log.state),
+        policy: buildPolicy(config.settings(), agent, input.approvals),
+        standing,
+        inherited: input.grant.ancestors,
+        options: input.model_options,
+        vision,
+        cut: startingCut(memory),
+      },
+    });
+    for (const name of memory.damaged) {
+      const message = `${name} is unreadable. It counts as empty, and is kept as ${name}.bad.`;
+      log.append({ type: 'warning', data: { code: 'memory_damaged', message } });
     }
+  }
+
+  try {
+    await (log.state.start ? toolbox.refresh() : start());
     const run: Run = {
       log,
       model: services.models(),

@@ -1,13 +1,12 @@
-import type { LiveConfig } from '#config';
-import type { Models, ModelsOptions } from '#models';
+import type { LiveConfig, Settings } from '#config';
+import { type Catalog, connectModels, type Models, type ModelsOptions } from '#models';
 import type { Sandbox } from '#sandbox';
 import { type McpPool, openMcp } from '#tools';
-import { openModels } from './models.js';
-import { openRouter, type Router } from './router.js';
+import { openRouter, type Router } from './models.js';
 
 const MAX_REMEMBERED_WARNINGS = 1000;
 
-export interface ServiceOptions {
+interface ServiceOptions {
   /** The name in `job.started`. */
   worker: string;
   config: LiveConfig;
@@ -56,4 +55,27 @@ export function openServices(options: ServiceOptions): Services {
       await Promise.all([pool.close(), models().close()]);
     },
   };
+}
+
+/** Gives the configured models as the files have them now. */
+export function openModels(
+  config: LiveConfig,
+  onAttempt?: ModelsOptions['onAttempt'],
+): () => Models {
+  let applied = config.settings();
+  const models = connectModels(toCatalog(applied), {
+    firstTokenSeconds: applied.model_first_token_seconds,
+    idleSeconds: applied.model_idle_seconds,
+    onAttempt,
+  });
+  return () => {
+    const settings = config.settings();
+    if (settings !== applied) models.update(toCatalog(settings));
+    applied = settings;
+    return models;
+  };
+}
+
+function toCatalog({ providers, models, model, context_tokens }: Settings): Catalog {
+  return { providers, models, defaultModel: model, contextTokens: context_tokens };
 }

@@ -21,9 +21,8 @@ import {
 } from '#tools';
 import { type Children, delegateTool, MAX_DEPTH } from './delegate.js';
 import type { Environment } from './environment.js';
-import { disableForDryRun, guardDisk } from './guards.js';
+import { disableForDryRun, guardDisk, maskTool } from './guards.js';
 import { createInstalledTools, createRequestedTools } from './job-tools.js';
-import { maskTool } from './mask.js';
 import { buildPolicy, hasTightened, mayUse, usableTools } from './permissions.js';
 import { MCP_STATE_LOST } from './prompts.js';
 import type { Services } from './services.js';
@@ -54,18 +53,10 @@ interface ToolboxOptions extends Pick<Run, 'log' | 'signal'> {
 
 export function openToolbox(
   services: Pick<Services, 'config' | 'models' | 'sandbox' | 'mcp' | 'hasRoom' | 'warnOnce'>,
-  {
-    key,
-    input,
-    agent,
-    environment: { shell, mask },
-    memory,
-    siblings,
-    children,
-    log,
-    signal,
-  }: ToolboxOptions,
+  job: ToolboxOptions,
 ): Toolbox {
+  const { key, input, agent, memory, siblings, children, log, signal } = job;
+  const { shell, mask } = job.environment;
   const { config, hasRoom } = services;
   const { workspace } = shell;
   const network = { allow: agent.network };

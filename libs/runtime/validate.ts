@@ -19,7 +19,7 @@ import { buildPolicy, findUnpriced } from './permissions.js';
 const LOOK_UP_MS = 1000;
 
 /** What a key limits of a request. A local folder has no key, and passes `{}`. */
-export type KeyLimits = Partial<Pick<ApiKey, 'agents' | 'models' | 'usdPerDay' | 'webhookSecret'>>;
+type KeyLimits = Partial<Pick<ApiKey, 'agents' | 'models' | 'usdPerDay' | 'webhookSecret'>>;
 
 /** Checks a request against its key and its agent, and gives the input that the job runs with. */
 export async function vetRequest(
@@ -100,13 +100,8 @@ function validateModel(
     : invalid('limits.usd', `${culprit}, so it cannot be kept`);
 }
 
-async function validateWork({
-  result_schema,
-  caller_tools,
-  check,
-  setup,
-  dry_run,
-}: JobRequest): Promise<void> {
+async function validateWork(request: JobRequest): Promise<void> {
+  const { result_schema, caller_tools, check, setup, dry_run } = request;
   if (dry_run && (check || setup))
     throw invalid('dry_run', 'does not go with setup or check, which run commands');
   const badGlob = check && globProblem(check.protect);
