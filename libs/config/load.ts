@@ -20,13 +20,15 @@ export interface Settings extends Scalars, Pick<ConfigFile, 'models' | 'mcp'> {
   configFolder: string;
   /** The files that the settings come from. They can hold secrets, so no job may see them. */
   secretFiles: string[];
-  /** The config file and `.env`, as far as they were there. */
+  /** The config file and `.env`, if they exist. */
   loadedFiles: string[];
   /** The settings that were set somewhere, as opposed to left at their defaults. */
   given: Set<string>;
   warnings: string[];
   /** Gives `${NAME}` and `${secret:NAME}` their values. */
   lookUp: LookUp;
+  /** Reads a variable of the process or of `.env`. */
+  variable: (name: string) => string | undefined;
 }
 
 export interface Sources {
@@ -88,6 +90,7 @@ export function loadSettings(sources: Sources): Settings {
       .unknown()
       .map((name) => `${name} is not a setting of errand, and has no effect.`),
     lookUp,
+    variable: (name) => variables.get(name),
   };
 }
 
