@@ -259,6 +259,19 @@ test('a kill loses only the step in flight, even if it tears the log', async () 
   expect([code, desk.read('count'), desk.stateFiles()]).toEqual([0, 'once\n', []]);
 });
 
+test('a prompt that was killed before any reply is not sent again', async () => {
+  const desk = openDesk(model.url);
+  const killed = model.play(HANG);
+  const child = errand(['--prompt', killed.prompt], desk.folder, desk.env);
+  await until(() => killed.requests.length);
+  await child.kill();
+
+  const next = model.play(DONE);
+  expect(await run(desk, ['--no-distill', '--prompt', next.prompt])).toMatchObject({ stderr: '' });
+  expect(heard(next).slice(1)).toEqual([{ role: 'user', content: next.prompt }]);
+  expect(desk.stateFiles()).toEqual([]);
+});
+
 test('a damaged log is recovered up to the damage, and kept', async () => {
   const desk = openDesk(model.url);
   const log = await killMidTurn(desk);

@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { cleanUp, gate, until } from '../../test/support/basics.js';
+import { folderWith } from '../../test/support/folder.js';
 import { openTestLocal } from '../../test/support/local.js';
 import {
   after,
@@ -108,6 +109,14 @@ test('holds 100 live jobs and 100 ended ones, and never repeats a job that it fo
     code: 'conflict',
   });
   expect(await all(local.jobs.list())).toHaveLength(101);
+});
+
+test('a job fails when its log passes ERRAND_MAX_LOG_MB', async () => {
+  const { local } = await openTestLocal(model.url, folderWith({ 'errand.yaml': 'max_log_mb: 1' }));
+  const { prompt } = model.play({ text: 'x'.repeat(1_100_000), ...sh('touch late') }, DONE);
+  const { id } = await local.jobs.create({ prompt });
+  expect((await local.jobs.wait(id)).error?.code).toBe('log_limit');
+  await expect(local.files.read('local', 'late')).rejects.toMatchObject({ code: 'not_found' });
 });
 
 test('closing ends every job and its stream, and refuses new ones', async () => {
