@@ -31,7 +31,7 @@ export const BUILT_IN_AGENT: Agent = { ...AgentFile.parse({}), name: 'default', 
 
 export function readAgentFile(name: string, file: string, lookUp: LookUp): Agent {
   // A persona is the user's own words, and may well hold `${…}`.
-  return toAgent(name, file, readYamlFile(file, AgentFile, lookUp, ['instructions']));
+  return toAgent(name, readYamlFile(file, AgentFile, lookUp, ['instructions']));
 }
 
 /**
@@ -52,11 +52,7 @@ export function readForeignAgentFile(
   const Known = Keys.transform((fields) =>
     Object.fromEntries(Object.entries(fields).filter(([key]) => !foreign.includes(key))),
   ).pipe(AgentFile);
-  const agent = toAgent(
-    'default',
-    file,
-    readYamlFile(file, Known, lookUp, ['instructions', ...foreign]),
-  );
+  const agent = toAgent('default', readYamlFile(file, Known, lookUp, ['instructions', ...foreign]));
   const renamed = (tool: string): string => (tool.toLowerCase() === 'bash' ? 'sh' : tool);
   const rules = Object.entries(agent.approvals).map(
     ([tool, rule]) => [renamed(tool), rule] as const,
@@ -68,11 +64,8 @@ function isUsable(key: string, value: unknown): boolean {
   return key === 'approvals' || AgentFile.safeParse({ [key]: value }).success;
 }
 
-function toAgent(
-  name: string,
-  file: string,
-  { value, locate }: YamlFile<z.infer<typeof AgentFile>>,
-): Agent {
+function toAgent(name: string, yaml: YamlFile<z.infer<typeof AgentFile>>): Agent {
+  const { path: file, value, locate } = yaml;
   const { instructions_file, ...agent } = value;
   if (instructions_file === undefined) return { ...agent, name, files: [file] };
   if (agent.instructions !== undefined) {

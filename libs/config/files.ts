@@ -15,9 +15,10 @@ export class ConfigError extends Error {}
 export type LookUp = (name: string) => string;
 
 export interface YamlFile<T> {
+  path: string;
   value: T;
   /** `file:line` of a field, or of the nearest thing around it. */
-  locate: (path: PropertyKey[]) => string;
+  locate: (field: PropertyKey[]) => string;
 }
 
 /** These lists allow everything when they are left out, so an empty value could mean all or none. */
@@ -103,5 +104,5 @@ export function readYamlFile<T>(
   const value = parseOrThrow(schema, data, ({ path, message }) =>
     errorAt(findOffset(path), message),
   );
-  return { value, locate: (path) => locateOffset(findOffset(path)) };
+  return { path: file, value, locate: (field) => locateOffset(findOffset(field)) };
 }

@@ -51,9 +51,10 @@ export function loadSettings(sources: Sources): Settings {
     name.startsWith('secret:')
       ? readSecret(locateVault(sources), name.slice('secret:'.length))
       : variables.required(name);
-  const { path, exists, file } = readConfigFile(sources, variables, ConfigFile, lookUp);
+  const file = readConfigFile(sources, variables, ConfigFile, lookUp);
+  const { path, exists } = file;
   const { sandbox, keys, models, mcp } = file.value;
-  const given = collectScalars(sources, variables, path, file.locate, flattenScalars(file.value));
+  const given = collectScalars(sources, variables, file, flattenScalars(file.value));
   const scalars = parseScalars(given, dirname(path), cwd);
 
   const providers = { ...file.value.providers };
@@ -86,9 +87,7 @@ export function loadSettings(sources: Sources): Settings {
     secretFiles: [path, ...variables.secretFiles(), secretsFolder(scalars.data)],
     loadedFiles: [exists ? path : [], variables.hasDotenv ? variables.dotenv : []].flat(),
     given: new Set(given.keys()),
-    warnings: variables
-      .unknown()
-      .map((name) => `${name} is not a setting of errand, and has no effect.`),
+    warnings: variables.describeUnknown(),
     lookUp,
     variable: (name) => variables.get(name),
   };
@@ -107,16 +106,12 @@ export function usesAlbert({ providers }: Settings): boolean {
 export function locateVault(sources: Sources): Vault {
   const variables = new Variables(sources);
   const OnlyData = z.object({ data: z.unknown().optional() });
-  const { path, file } = readConfigFile(
-    sources,
-    variables,
-    OnlyData,
-    (name) => variables.get(name) ?? '',
-  );
-  const data = collectScalars(sources, variables, path, file.locate, file.value).get('data');
+  const lenient: LookUp = (name) => variables.get(name) ?? '';
+  const file = readConfigFile(sources, variables, OnlyData, lenient);
+  const data = collectScalars(sources, variables, file, file.value).get('data');
   const only = new Map(data ? [['data', data]] : []);
   return {
-    dataFolder: parseScalars(only, dirname(path), sources.cwd).data,
+    dataFolder: parseScalars(only, dirname(file.path), sources.cwd).data,
     password: variables.get('ERRAND_SECRET_PASSWORD'),
   };
 }
@@ -126,30 +121,25 @@ function readConfigFile<T>(
   variables: Variables,
   schema: z.ZodType<T>,
   lookUp: LookUp,
-): { path: string; exists: boolean; file: YamlFile<T> } {
+): YamlFile<T> & { exists: boolean } {
   const named = flags.config ?? variables.get('ERRAND_CONFIG');
   const found = ['errand.yaml', 'errand.yml'].find((name) => existsSync(join(home, name)));
   const path = resolve(cwd, named ?? join(home, found ?? 'errand.yaml'));
-  const exists = (named ?? found) !== undefined;
-  const file = exists
-    ? readYamlFile(path, schema, lookUp)
-    : { value: schema.parse({}), locate: (): string => path };
-  return { path, exists, file };
+  if ((named ?? found) !== undefined)
+    return { ...readYamlFile(path, schema, lookUp), exists: true };
+  return { path, value: schema.parse({}), locate: () => path, exists: false };
 }
 
 function collectScalars(
   { flags, cwd }: Sources,
   variables: Variables,
-  path: string,
-  locate: YamlFile<unknown>['locate'],
+  { path, locate }: YamlFile<unknown>,
   saved: Record<string, unknown>,
 ): Map<string, Located> {
   const given = new Map<string, Located>();
   for (const name of Object.keys(Scalars.shape)) {
-    const flag = flags[name]
-      ? { value: flags[name], origin: `--${name.replaceAll('_', '-')}` }
-      : undefined;
-    const direct = flag ?? variables.setting(name);
+    const flag = { value: flags[name], origin: `--${name.replaceAll('_', '-')}` };
+    const direct = flag.value ? flag : variables.setting(name);
     if (direct) given.set(name, { ...direct, folder: cwd });
     else if (saved[name] !== undefined && saved[name] !== '') {
       const origin = `${locate([name])}: ${name}`;

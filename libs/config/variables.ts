@@ -86,12 +86,14 @@ export class Variables {
   }
 
   /** Unknown `ERRAND_` variables only get a warning, because Kubernetes and scripts set them too. */
-  unknown(): string[] {
+  describeUnknown(): string[] {
     const settings = [...Object.keys(Scalars.shape), 'config', 'repo_token', 'url'];
     const known = new Set([
       ...settings.map(toVariableName),
       ...[...SECRETS].flatMap((name) => [name, `${name}_FILE`]),
     ]);
-    return Object.keys(this.values).filter((name) => /^ERRAND_/i.test(name) && !known.has(name));
+    return Object.keys(this.values)
+      .filter((name) => /^ERRAND_/i.test(name) && !known.has(name))
+      .map((name) => `${name} is not a setting of errand, and has no effect.`);
   }
 }

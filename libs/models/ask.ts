@@ -7,7 +7,7 @@ import { learnQuirk, OUTPUT_FIELDS, type Quirks } from './quirks.js';
 import { withRetries } from './retry.js';
 import type { ModelServer } from './server.js';
 import { toTextRequest } from './text-protocol/request.js';
-import { computeCost, estimatePrompt, looksTruncated, completeUsage } from './usage.js';
+import { completeUsage, computeCost, estimatePrompt, looksTruncated } from './usage.js';
 
 const MAX_ADAPTATIONS = 8;
 
@@ -51,8 +51,8 @@ export async function askModel(
   const retried = withRetries(adaptiveAttempt, server.config.retry, signal, listener.onRetry);
   const reply = await retried.catch((error: unknown) => {
     // LM Studio answers a prompt that is too long with an empty stream.
-    if (!(error instanceof EmptyReplyError && error.unread && looksTruncated(0, estimate)))
-      throw error;
+    const wasIgnored = error instanceof EmptyReplyError && error.unread;
+    if (!wasIgnored || !looksTruncated(0, estimate)) throw error;
     throw new OverflowError('The model server sent nothing in reply to a long prompt.');
   });
   // Only a change that led to a reply is worth keeping.
@@ -96,9 +96,7 @@ function warnOfLosses({ name, quirks }: Attempt, before: Quirks, listener: Reply
   }
   for (const option of quirks.refusedOptions ?? []) {
     if (before.refusedOptions?.includes(option)) continue;
-    listener.onWarning?.(
-      'option_dropped',
-      `${name} refuses the option ${option}, so it is left out.`,
-    );
+    const message = `${name} refuses the option ${option}, so it is left out.`;
+    listener.onWarning?.('option_dropped', message);
   }
 }

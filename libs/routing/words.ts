@@ -4,7 +4,7 @@
 const CHARACTERS_READ_AT_EACH_END = 8192;
 
 /** Lower case and no accents, so that "Météo" and "meteo" are one word. */
-export function foldCase(text: string): string {
+function foldCase(text: string): string {
   return text
     .normalize('NFD')
     .replace(/[\u0300-\u036f]/g, '')
