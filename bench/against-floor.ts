@@ -3,7 +3,7 @@ import { scratchFolder, until } from '../test/support/basics.js';
 import { Process } from '../test/support/process.js';
 import { redisClient } from '../test/support/redis.js';
 import { runFloorJob } from './floor.js';
-import { median, medianOf, milliseconds, perSecond, print, type Task } from './measure.js';
+import { median, sampleMedian, timeTask, measureRate, print, type Task } from './measure.js';
 import { serve } from './serve.js';
 import { checkAnswer, PROMPT } from './standard-job.js';
 
@@ -58,12 +58,12 @@ export async function compareWithFloor(): Promise<void> {
     ];
   }
 
-  for (const job of [floorJob, errandJob]) await perSecond(WARM_UP_JOBS, AT_ONCE, job);
+  for (const job of [floorJob, errandJob]) await measureRate(WARM_UP_JOBS, AT_ONCE, job);
   print('', 'errand', 'floor', 'ratio');
-  await compare('One job alone, median ms', (job) => medianOf(JOBS_ALONE, () => milliseconds(job)));
+  await compare('One job alone, median ms', (job) => sampleMedian(JOBS_ALONE, () => timeTask(job)));
   const before = await redisFigures();
   await compare(`${AT_ONCE} at once, jobs per second`, (job) =>
-    perSecond(JOBS_TOGETHER, AT_ONCE, job),
+    measureRate(JOBS_TOGETHER, AT_ONCE, job),
   );
   const after = await redisFigures();
   for (const [index, name] of [

@@ -3,7 +3,7 @@ import type { Script, Turn } from '#scripted-model';
 import { gate, sleep } from '../test/support/basics.js';
 import { eventsOf } from '../test/support/client.js';
 import { DONE, HANG, sh, startTestModel } from '../test/support/model.js';
-import { medianOf, milliseconds, print } from './measure.js';
+import { sampleMedian, timeTask, print } from './measure.js';
 import { serve } from './serve.js';
 
 const CHUNKS = 101;
@@ -14,7 +14,7 @@ const THINK_MS = 20;
 export async function timeFirstChunk(): Promise<void> {
   const model = await startTestModel();
   const { client } = await serve(model.url);
-  const middle = await medianOf(CHUNKS, async () => {
+  const middle = await sampleMedian(CHUNKS, async () => {
     const [following, seen] = [gate(), gate()];
     let sentAt = 0;
     const { prompt } = model.play(async (_, stream) => {
@@ -46,10 +46,10 @@ export async function timeCancels(): Promise<void> {
     ['a stubborn command', sh("trap '' TERM; echo up; sleep 60"), 'tool.output'],
   ];
   for (const [name, turn, underWay] of cases) {
-    const middle = await medianOf(CANCELS, async () => {
+    const middle = await sampleMedian(CANCELS, async () => {
       const { id } = await client.submit({ prompt: model.play(turn).prompt });
       await client.sees(id, underWay);
-      return milliseconds(async () => {
+      return timeTask(async () => {
         const { status } = await client.cancel(id);
         if (status !== 'cancelled') await client.ended(id);
       });

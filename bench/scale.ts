@@ -3,8 +3,8 @@ import { type Client, ofType } from '../test/support/client.js';
 import { DONE, sh, startTestModel } from '../test/support/model.js';
 import { redisClient } from '../test/support/redis.js';
 import { Stack } from '../test/support/stack.js';
-import { median, medianOf, milliseconds, perSecond, print } from './measure.js';
-import { megabytesOf, serve } from './serve.js';
+import { median, sampleMedian, timeTask, measureRate, print } from './measure.js';
+import { measureMegabytes, serve } from './serve.js';
 
 const STARTS = 5;
 const IDLE_MS = 3000;
@@ -18,14 +18,14 @@ const REQUESTS = 501;
 
 export async function measureIdle(): Promise<void> {
   const sizes: number[] = [];
-  const ready = await medianOf(STARTS, async () => {
+  const ready = await sampleMedian(STARTS, async () => {
     const { url } = await startTestModel();
     const start = performance.now();
     const { client, pid } = await serve(url);
     await until(async () => (await client.get('/readyz')).status === 200);
     const took = performance.now() - start;
     await sleep(IDLE_MS);
-    sizes.push(megabytesOf(pid));
+    sizes.push(measureMegabytes(pid));
     await cleanUp();
     return took;
   });
@@ -44,13 +44,13 @@ export async function measureCrowd(): Promise<void> {
     return DONE;
   });
   const stories: ReturnType<Client['events']>[] = [];
-  await perSecond(CROWD, AT_ONCE, async () =>
+  await measureRate(CROWD, AT_ONCE, async () =>
     stories.push(client.events((await client.submit({ prompt })).id)),
   );
   await until(() => requests.length >= CROWD, 300);
   let peak = 0;
   for (let second = 0; second < CROWD_SECONDS; second++) {
-    peak = Math.max(peak, await sleep(1000, megabytesOf(pid)));
+    peak = Math.max(peak, await sleep(1000, measureMegabytes(pid)));
   }
   over.open();
   const events = (await Promise.all(stories)).flat();
@@ -72,7 +72,7 @@ export async function measureBacklog(): Promise<void> {
   async function timeRequests(): Promise<number[]> {
     const times: number[] = [];
     for (const request of Object.values(requests))
-      times.push(await medianOf(REQUESTS, () => milliseconds(request)));
+      times.push(await sampleMedian(REQUESTS, () => timeTask(request)));
     return times;
   }
 
@@ -80,9 +80,9 @@ export async function measureBacklog(): Promise<void> {
   const empty = await timeRequests();
   const worker = await stack.worker();
   const { prompt } = stack.model.play(sh('true'));
-  await perSecond(WAITING, AT_ONCE, () => client.run({ prompt, approvals: { sh: 'ask' } }));
+  await measureRate(WAITING, AT_ONCE, () => client.run({ prompt, approvals: { sh: 'ask' } }));
   await worker.kill('SIGTERM');
-  await perSecond(QUEUED, AT_ONCE, requests.submit);
+  await measureRate(QUEUED, AT_ONCE, requests.submit);
   await until(async () => (await redis.info('persistence')).includes('aof_rewrite_in_progress:0'));
   const full = await timeRequests();
 

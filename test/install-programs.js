@@ -1,8 +1,8 @@
-import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { installPrograms, programsFor } from '../dist/apps/cli/install/packages.js';
 import { findProgram } from '../dist/libs/sandbox/find-program.js';
+import { runSync } from '../dist/test/support/process.js';
 
 /** The programs that tools run in the tests, with their packages. */
 const FOR_TOOLS = {
@@ -26,12 +26,15 @@ export default async function installWhatTestsNeed() {
   unpackPromtool();
 }
 
-/** Unpacked and not installed, because Debian would start a server. Without it, its tests are skipped. */
+/**
+ * promtool is unpacked and not installed, because Debian's package would start a server. Where that
+ * fails, the tests of the alert rules are skipped.
+ */
 function unpackPromtool() {
   const cwd = fileURLToPath(new URL('../dist/promtool', import.meta.url));
   if (findProgram('promtool') || existsSync(`${cwd}/usr/bin/promtool`)) return;
   mkdirSync(cwd, { recursive: true });
   const script = `apt-get download promtool || apt-get download prometheus
     dpkg-deb --fsys-tarfile *.deb | tar -x ./usr/bin/promtool; rm -f *.deb`;
-  spawnSync('/bin/sh', ['-c', script], { cwd, stdio: 'ignore', timeout: 30_000 });
+  runSync(['timeout', '30', 'sh', '-c', script], cwd, process.env);
 }

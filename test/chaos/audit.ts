@@ -6,7 +6,7 @@ import { until } from '../support/basics.js';
 import { ofType } from '../support/client.js';
 import type { Accepted, Caller } from './caller.js';
 import type { Cluster } from './cluster.js';
-import { markOf, MARKS_FILE } from './kinds.js';
+import { readMark, MARKS_FILE } from './kinds.js';
 
 const ERASE_SECONDS = 20;
 const WEBHOOK_SECONDS = 30;
@@ -19,20 +19,20 @@ const eachJob =
   async (caller, cluster) => {
     const broken: string[] = [];
     for (const job of caller.jobs)
-      if (!(await holds(job, caller, cluster))) broken.push(`${job.id}: ${storyOf(job)}`);
+      if (!(await holds(job, caller, cluster))) broken.push(`${job.id}: ${summariseEvents(job)}`);
     return broken;
   };
 
 const eachCall =
   (holds: (call: MarkingCall) => boolean): Check =>
   (caller, cluster) =>
-    markingCalls(caller, cluster)
+    listMarkingCalls(caller, cluster)
       .filter((call) => !holds(call))
       .map((call) => JSON.stringify(call));
 
 const CHECKS: Record<string, Check> = {
-  'jobs lost': eachJob((job, { deleted }) => deleted || finalOf(job) !== undefined),
-  'jobs made twice': extraJobs,
+  'jobs lost': eachJob((job, { deleted }) => deleted || findFinalEvent(job) !== undefined),
+  'jobs made twice': findExtraJobs,
   'jobs with a wrong outcome': eachJob((job, _, cluster) => endedRightly(job, cluster)),
   'calls run twice': eachCall(({ marks }) => marks <= 1),
   'ok calls without exactly one mark': eachCall(({ ok, marks }) => !ok || marks === 1),
@@ -40,11 +40,11 @@ const CHECKS: Record<string, Check> = {
   'replies or results stored twice': eachJob(hasNoRepeats),
   'gaps or doubles seen by readers': eachJob(readersAgree),
   'order violations': eachJob(waitedItsTurn),
-  'messages missing or doubled in memory': memoryFaults,
+  'messages missing or doubled in memory': findMemoryFaults,
   'completed without a passed check': eachJob(passedItsCheck),
   'children made twice, missing or left running': eachJob(childrenAreRight),
   'webhooks lost or altered': eachJob(wasNotified),
-  'deleted sessions left on disk': leftOnDisk,
+  'deleted sessions left on disk': findLeftOnDisk,
 };
 
 /** What each check found. All lists are empty if every promise held. */
@@ -59,22 +59,22 @@ export async function audit(cluster: Cluster, callers: Caller[]): Promise<Findin
   return findings;
 }
 
-function finalOf({ events }: Accepted): JobEvent | undefined {
+function findFinalEvent({ events }: Accepted): JobEvent | undefined {
   return events.find(({ type }) => isFinalEvent(type));
 }
 
-function storyOf({ events }: Accepted): string {
+function summariseEvents({ events }: Accepted): string {
   return events.map(({ id, type }) => `${id} ${type}`).join(', ');
 }
 
-async function extraJobs(caller: Caller): Promise<string[]> {
+async function findExtraJobs(caller: Caller): Promise<string[]> {
   const { body } = await caller.client().get(`/v1/jobs?session=${caller.session}&limit=1000`);
   const stored = listSchema(Job).parse(body).data;
   return stored.map(({ id }) => id).filter((id) => !caller.jobs.some((job) => job.id === id));
 }
 
 function endedRightly(job: Accepted, { losses }: Cluster): boolean {
-  const final = finalOf(job);
+  const final = findFinalEvent(job);
   if (final?.type === 'job.cancelled') return job.stopped;
   if (final?.type !== 'job.failed') return true;
   // A storm can strike one job three times running.
@@ -133,14 +133,17 @@ interface MarkingCall {
 }
 
 /** A deleted session's marks are gone with its workspace. */
-function markingCalls({ jobs, session, key, deleted }: Caller, { stack }: Cluster): MarkingCall[] {
+function listMarkingCalls(
+  { jobs, session, key, deleted }: Caller,
+  { stack }: Cluster,
+): MarkingCall[] {
   if (deleted) return [];
   const file = join(stack.sessionFolder(session, key) ?? stack.data, 'workspace', MARKS_FILE);
   const left = existsSync(file) ? readFileSync(file, 'utf8').split('\n') : [];
   return jobs.flatMap(({ id: job, events, marks }) =>
     marks.map((mark) => {
       const isIt = ({ data }: { data: { arguments: Record<string, unknown> } }): boolean =>
-        markOf(data.arguments) === mark;
+        readMark(data.arguments) === mark;
       const call = ofType(events, 'tool.started').find(isIt)?.data.call_id;
       const action = ofType(events, 'action.required').find(isIt)?.data.id;
       const answer = ofType(events, 'action.resolved').find(({ data }) => data.id === action);
@@ -168,7 +171,7 @@ function hasNoRepeats({ events }: Accepted): boolean {
 /** The reader that lived through the faults has every id once, and what a late reader gets. */
 async function readersAgree(job: Accepted, caller: Caller): Promise<boolean> {
   if (job.events.some(({ id }, index) => id !== index + 1)) return false;
-  if (caller.deleted || !finalOf(job)) return true;
+  if (caller.deleted || !findFinalEvent(job)) return true;
   const replay = await caller
     .client()
     .events(job.id)
@@ -180,13 +183,13 @@ function waitedItsTurn(job: Accepted, { jobs, deleted }: Caller): boolean {
   const [started] = ofType(job.events, 'job.started');
   if (!started) return true;
   return jobs.slice(0, jobs.indexOf(job)).every((earlier) => {
-    const final = finalOf(earlier);
+    const final = findFinalEvent(earlier);
     return final ? final.at <= started.at : deleted;
   });
 }
 
 /** The conversation is each started job's prompt, replies and results, once and in order. */
-function memoryFaults({ jobs, session, key, deleted }: Caller, { stack }: Cluster): string[] {
+function findMemoryFaults({ jobs, session, key, deleted }: Caller, { stack }: Cluster): string[] {
   if (deleted) return [];
   const expected = jobs.flatMap(({ prompt, events }) =>
     events.flatMap((event) => {
@@ -207,7 +210,7 @@ function memoryFaults({ jobs, session, key, deleted }: Caller, { stack }: Cluste
     : [`${session} has ${stored.length} messages, and its logs ${expected.length}`];
 }
 
-function leftOnDisk({ session, key, deleted }: Caller, { stack }: Cluster): Promise<string[]> {
+function findLeftOnDisk({ session, key, deleted }: Caller, { stack }: Cluster): Promise<string[]> {
   return until(() => !deleted || !stack.sessionFolder(session, key), ERASE_SECONDS).then(
     () => [],
     () => [session],

@@ -1,8 +1,8 @@
 import { isFinalEvent, Job, type JobEvent } from '#protocol';
 import { sleep } from '../support/basics.js';
 import { type Answer, type Client, eventsOf } from '../support/client.js';
-import { type Cluster, secretOf } from './cluster.js';
-import { type Kind, markCommand } from './kinds.js';
+import { type Cluster, makeSecret } from './cluster.js';
+import { type JobKind, markCommand } from './kinds.js';
 
 const RETRY_MS = 100;
 /** A reader hangs up after this many events, so that most of them reconnect at least once. */
@@ -16,7 +16,7 @@ export interface Accepted {
   marks: string[];
   events: JobEvent[];
   notifies: boolean;
-  /** It was cancelled, or its session was deleted. */
+  /** The job was cancelled, or its session was deleted. */
   stopped: boolean;
   /** Resolves when the reader has the final event, finds the job gone, or gives up. */
   followed: Promise<void>;
@@ -39,7 +39,7 @@ export class Caller {
     await this.send([201, 409], 'POST', '/v1/sessions', { name: this.session, ...settings });
   }
 
-  async submit(kind: Kind, thinkMs = 0): Promise<Accepted> {
+  async submit(kind: JobKind, thinkMs = 0): Promise<Accepted> {
     const name = `${this.session}-${this.jobs.length}`;
     const marks: string[] = [];
     const turns = kind.turns(
@@ -82,12 +82,12 @@ export class Caller {
     await this.send([200, 404], 'DELETE', `/v1/sessions/${this.session}`);
   }
 
-  /** Each call gives the next API's. */
+  /** Each call gives a client of the next API process, in turn. */
   client(): Client {
     const { apis } = this.cluster;
     const api = apis[this.attempts++ % apis.length];
     if (!api) throw new Error('The cluster has no API.');
-    return api.client.as(secretOf(this.key));
+    return api.client.as(makeSecret(this.key));
   }
 
   private async send(expected: number[], ...request: Parameters<Client['send']>): Promise<Answer> {
@@ -103,7 +103,7 @@ export class Caller {
     }
   }
 
-  private async follow(id: string, kind: Kind, events: JobEvent[]): Promise<void> {
+  private async follow(id: string, kind: JobKind, events: JobEvent[]): Promise<void> {
     while (!this.giveUp.aborted) {
       const response = await this.client()
         .fetch(`/v1/jobs/${id}/events`, {

@@ -8,7 +8,7 @@ import { LocalRedis } from '../support/redis.js';
 import { Stack } from '../support/stack.js';
 
 export const KEYS = ['red', 'green', 'blue'];
-export const secretOf = (key: string): string => `secret-of-${key}`;
+export const makeSecret = (key: string): string => `secret-of-${key}`;
 
 /** Real processes on one Redis, which they reach through a proxy. */
 export interface Cluster {
@@ -28,7 +28,7 @@ export async function startCluster(apis: number, env: Env): Promise<Cluster> {
   const stack = await Stack.open({
     redisUrl: proxy.url,
     env: {
-      ERRAND_API_KEYS: KEYS.map((key) => `${key}:${secretOf(key)}`).join(','),
+      ERRAND_API_KEYS: KEYS.map((key) => `${key}:${makeSecret(key)}`).join(','),
       ...WEBHOOK_ENV,
       ...env,
     },

@@ -3,27 +3,27 @@ import type { Process } from '../support/process.js';
 import type { Cluster } from './cluster.js';
 import type { Random } from './random.js';
 
-interface Weather {
+interface Targets {
   cluster: Cluster;
   /** The workers that are up and awake. A fault takes its victim out, and puts one back. */
   workers: Process[];
   leaseMs: number;
 }
 
-/** Strikes one part, and resolves when that part is whole again. `dice` is from 0 to 1. */
+/** Strikes one part, and resolves when that part is whole again. `roll` is from 0 to 1. */
 interface Fault {
   name: string;
   /** A fault waits while this many of its part are down already. */
   part: { atOnce: number };
-  strike(weather: Weather, dice: number): Promise<void>;
+  strike(targets: Targets, roll: number): Promise<void>;
 }
 
 const WORKERS = { atOnce: 2 };
 const APIS = { atOnce: 1 };
 const REDIS = { atOnce: 1 };
 
-function takeWorker({ workers }: Weather, dice: number): Process {
-  const [worker] = workers.splice(Math.floor(dice * workers.length), 1);
+function takeWorker({ workers }: Targets, roll: number): Process {
+  const [worker] = workers.splice(Math.floor(roll * workers.length), 1);
   if (!worker) throw new Error('No worker is left to strike.');
   return worker;
 }
@@ -32,40 +32,40 @@ const FAULTS: Fault[] = [
   {
     name: 'worker SIGKILL',
     part: WORKERS,
-    async strike(weather, dice) {
-      const worker = takeWorker(weather, dice);
-      weather.cluster.losses.push({ pid: worker.pid, at: Date.now() });
+    async strike(targets, roll) {
+      const worker = takeWorker(targets, roll);
+      targets.cluster.losses.push({ pid: worker.pid, at: Date.now() });
       await worker.kill();
-      weather.workers.push(await weather.cluster.stack.worker());
+      targets.workers.push(await targets.cluster.stack.worker());
     },
   },
   {
     name: 'worker SIGSTOP',
     part: WORKERS,
-    async strike(weather, dice) {
-      const worker = takeWorker(weather, dice);
-      weather.cluster.losses.push({ pid: worker.pid, at: Date.now() });
+    async strike(targets, roll) {
+      const worker = takeWorker(targets, roll);
+      targets.cluster.losses.push({ pid: worker.pid, at: Date.now() });
       worker.signal('SIGSTOP');
-      await sleep(weather.leaseMs * (0.6 + 1.4 * dice));
+      await sleep(targets.leaseMs * (0.6 + 1.4 * roll));
       worker.signal('SIGCONT');
-      weather.workers.push(worker);
+      targets.workers.push(worker);
     },
   },
   {
     name: 'worker SIGTERM',
     part: WORKERS,
-    async strike(weather, dice) {
-      const worker = takeWorker(weather, dice);
+    async strike(targets, roll) {
+      const worker = takeWorker(targets, roll);
       const exitCode = await worker.kill('SIGTERM');
       if (exitCode !== 0) throw new Error(`A worker exited with ${exitCode}:\n${worker.stderr}`);
-      weather.workers.push(await weather.cluster.stack.worker());
+      targets.workers.push(await targets.cluster.stack.worker());
     },
   },
   {
     name: 'API SIGKILL',
     part: APIS,
-    async strike({ cluster: { apis, stack } }, dice) {
-      const place = Math.floor(dice * apis.length);
+    async strike({ cluster: { apis, stack } }, roll) {
+      const place = Math.floor(roll * apis.length);
       await apis[place]?.process.kill();
       apis[place] = await stack.api();
     },
@@ -73,23 +73,23 @@ const FAULTS: Fault[] = [
   {
     name: 'Redis SIGKILL',
     part: REDIS,
-    async strike({ cluster: { redis }, leaseMs }, dice) {
+    async strike({ cluster: { redis }, leaseMs }, roll) {
       await redis.process?.kill();
       // Most outages are short, and some outlast every lock.
-      await sleep(leaseMs * 1.5 * dice ** 3);
+      await sleep(leaseMs * 1.5 * roll ** 3);
       await redis.start();
     },
   },
   {
     name: 'dropped Redis replies',
     part: REDIS,
-    strike: ({ cluster }, dice) => cluster.proxy.dropReplies(50 + 250 * dice),
+    strike: ({ cluster }, roll) => cluster.proxy.dropReplies(50 + 250 * roll),
   },
 ];
 
-/** Deals out every fault in shuffled rounds, until `isOver` after a round. Gives their names. */
-export async function rage(
-  weather: Weather,
+/** Injects every fault in shuffled rounds, until `isOver` after a round. Gives their names. */
+export async function injectFaults(
+  targets: Targets,
   random: Random,
   isOver: () => boolean,
 ): Promise<string[]> {
@@ -97,11 +97,11 @@ export async function rage(
   const healing = new Map<Promise<void>, Fault['part']>();
   do {
     for (const fault of random.shuffled(FAULTS)) {
-      await sleep(weather.leaseMs * random.between(0.1, 0.6));
+      await sleep(targets.leaseMs * random.between(0.1, 0.6));
       const down = [...healing].filter(([, part]) => part === fault.part);
       if (down.length >= fault.part.atOnce) await Promise.race(down.map(([healed]) => healed));
       const healed: Promise<void> = fault
-        .strike(weather, random.between(0, 1))
+        .strike(targets, random.between(0, 1))
         .then(() => void healing.delete(healed));
       // A failure stays in the map, and is thrown where that is awaited.
       healed.catch(() => undefined);

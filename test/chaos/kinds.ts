@@ -4,11 +4,11 @@ import { call, DONE, sh } from '../support/model.js';
 
 export const MARKS_FILE = 'marks';
 
-/** One sort of job. The storm mixes all of `KINDS`, so a new feature only needs an entry there. */
-export interface Kind {
+/** One sort of job. The storm mixes all of `JOB_KINDS`, so a new feature only needs an entry there. */
+export interface JobKind {
   /** What the model says. `mark()` gives a command that leaves a mark of its own each time it runs. */
   turns(mark: (seconds?: number) => string, promptFor: (...turns: Turn[]) => string): Turn[];
-  /** It has a webhook. */
+  /** The job has a webhook. */
   notifies?: boolean;
   /** Fields of the request beside the prompt and the session. */
   request?: object;
@@ -21,7 +21,7 @@ export function markCommand(mark: string, seconds: number): string {
 }
 
 /** The mark that a call leaves, if it is a command of `markCommand`. */
-export function markOf(input: Record<string, unknown>): string | undefined {
+export function readMark(input: Record<string, unknown>): string | undefined {
   return typeof input.cmd === 'string' ? /^echo (\S+) >>/.exec(input.cmd)?.[1] : undefined;
 }
 
@@ -32,11 +32,11 @@ const WRITE: Turn = {
 const READ: Turn = { calls: [{ name: 'read_file', arguments: { path: 'note.txt' } }] };
 
 const onceParked =
-  (decision: string): Kind['answers'] =>
+  (decision: string): JobKind['answers'] =>
   (event) =>
     event.type === 'job.waiting' ? event.data.actions.map((id) => [id, { decision }]) : [];
 
-export const KINDS = {
+export const JOB_KINDS = {
   answer: { turns: () => [{ text: 'An answer that comes in several pieces.' }] },
   commands: { turns: (mark) => [sh(mark(0.3)), sh(mark(), mark(0.5)), DONE] },
   files: { turns: (mark) => [WRITE, READ, sh(mark(0.2)), DONE] },
@@ -49,7 +49,7 @@ export const KINDS = {
     turns: (mark) => [{ calls: [sh(mark()), WRITE].flatMap(({ calls = [] }) => calls) }, DONE],
     answers: onceParked('allow'),
   },
-  /** Its answers race with its parking. */
+  /** The answers arrive while the worker is still setting the job aside to wait. */
   approvedAtOnce: {
     request: ASK,
     turns: (mark) => [sh(mark(0.2), mark()), sh(mark(0.2)), DONE],
@@ -86,4 +86,4 @@ export const KINDS = {
     request: { ...ASK, limits: { action_seconds: 1 } },
     turns: (mark) => [sh(mark()), DONE],
   },
-} satisfies Record<string, Kind>;
+} satisfies Record<string, JobKind>;

@@ -2,8 +2,8 @@ import { sleep } from '../support/basics.js';
 import { audit, type Findings, takeoverSeconds } from './audit.js';
 import { Caller } from './caller.js';
 import { KEYS, startCluster } from './cluster.js';
-import { rage } from './faults.js';
-import { type Kind, KINDS } from './kinds.js';
+import { injectFaults } from './faults.js';
+import { type JobKind, JOB_KINDS } from './kinds.js';
 import { Random } from './random.js';
 
 const APIS = 2;
@@ -49,9 +49,9 @@ export async function storm(options: StormOptions): Promise<StormReport> {
     const count = Math.min(JOBS_PER_SESSION, jobs - n * JOBS_PER_SESSION);
     await useSession(caller, count, new Random(`${seed}:${n}`)).finally(() => unfinished--);
   });
-  const weather = { cluster, workers, leaseMs: leaseSeconds * 1000 };
+  const targets = { cluster, workers, leaseMs: leaseSeconds * 1000 };
   const [faults] = await Promise.all([
-    rage(weather, new Random(seed), () => unfinished === 0),
+    injectFaults(targets, new Random(seed), () => unfinished === 0),
     ...used,
   ]);
 
@@ -63,7 +63,7 @@ export async function storm(options: StormOptions): Promise<StormReport> {
       seen = accepted.reduce((sum, { events }) => sum + events.length, 0);
       if (seen === before) giveUp.abort();
     },
-    Math.max(MIN_SILENCE_MS, SILENT_LEASES * weather.leaseMs),
+    Math.max(MIN_SILENCE_MS, SILENT_LEASES * targets.leaseMs),
   );
   await Promise.all(accepted.map(({ followed }) => followed));
   clearInterval(watch);
@@ -75,7 +75,7 @@ export async function storm(options: StormOptions): Promise<StormReport> {
 }
 
 async function useSession(caller: Caller, jobs: number, random: Random): Promise<void> {
-  const kinds: Kind[] = Object.values(KINDS);
+  const kinds: JobKind[] = Object.values(JOB_KINDS);
   for (let n = 0; n < jobs; n++) {
     const job = await caller.submit(random.pick(kinds), random.between(0, 300));
     await sleep(random.between(0, 600));

@@ -4,7 +4,8 @@ import { sweep } from './sweep.js';
 
 afterAll(cleanUp);
 
-// These two leave the least done and the most believed. `npm run chaos` has all four.
+// A worker killed before a step has done the least, and one frozen after a step wakes up believing
+// that it still owns the job. `npm run chaos` runs the other two combinations as well.
 test.concurrent.each([
   { signal: 'SIGKILL', when: 'before' },
   { signal: 'SIGSTOP', when: 'after' },

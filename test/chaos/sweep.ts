@@ -8,8 +8,8 @@ import { redisClient } from '../support/redis.js';
 import { audit, type Findings } from './audit.js';
 import { Caller } from './caller.js';
 import { startCluster } from './cluster.js';
-import { type Kind, KINDS } from './kinds.js';
-import { chosenStep, readSteps, type Step, type Trap } from './trap.js';
+import { type JobKind, JOB_KINDS } from './kinds.js';
+import { findNextStop, readSteps, type Step, type Trap } from './trap.js';
 
 const TRIPWIRE = pathToFileURL(join(PROJECT, 'dist/test/chaos/tripwire.js')).href;
 /** The last thing that a worker does for a job. */
@@ -32,7 +32,7 @@ export interface SweepReport {
  */
 export async function sweep(
   how: Pick<Trap, 'signal' | 'when'>,
-  kind: Kind = KINDS.approved,
+  kind: JobKind = JOB_KINDS.approved,
 ): Promise<SweepReport> {
   const cluster = await startCluster(1, { ERRAND_LEASE_SECONDS: '1' });
   const { stack } = cluster;
@@ -57,7 +57,7 @@ export async function sweep(
 
     const { id, events } = await caller.submit(kind, THINK_MS);
     newerThan = id;
-    const reached = (): Step | undefined => chosenStep(trap);
+    const reached = (): Step | undefined => findNextStop(trap);
     await until(async () => reached() ?? (await redis.hexists(`errand:job:${id}`, 'events')));
     const step = reached();
     const victim = workers.find(({ pid }) => pid === step?.pid);
@@ -70,7 +70,7 @@ export async function sweep(
     stops.push(step.name);
     await (how.signal === 'SIGKILL' ? victim.exited : until(() => isFrozen(victim)));
     const replacement = victim.alive ? undefined : stack.worker(env);
-    const next = await caller.submit(KINDS.answer);
+    const next = await caller.submit(JOB_KINDS.answer);
     newerThan = next.id;
     const isTakenOver = (): boolean =>
       ofType(events, 'job.resumed').some(({ data }) => data.reason === 'worker_lost');

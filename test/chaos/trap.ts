@@ -31,8 +31,11 @@ export function readSteps({ stepsFile }: Trap): Step[] {
   }));
 }
 
-/** The first step that has not had its turn. Batches vary, so steps count by name and not by place. */
-export function chosenStep(trap: Trap): Step | undefined {
+/**
+ * The first step at which no worker has been stopped yet. Steps are counted by name and not by
+ * position, because the number of writes to the log varies from job to job.
+ */
+export function findNextStop(trap: Trap): Step | undefined {
   const left = [...trap.done];
   return readSteps(trap).find(({ name }) => {
     const at = left.indexOf(name);

@@ -3,7 +3,7 @@ import fs, { appendFileSync, existsSync, readFileSync } from 'node:fs';
 import { syncBuiltinESMExports } from 'node:module';
 import { basename } from 'node:path';
 import { type Command, Redis } from 'ioredis';
-import { chosenStep, Trap } from './trap.js';
+import { findNextStop, Trap } from './trap.js';
 
 const file = process.env.TRAP_FILE ?? '';
 let stepsTaken = 0;
@@ -15,7 +15,7 @@ function step(name: string, job: string | undefined): (() => void) | undefined {
   if (job !== undefined && job <= trap.newerThan) return undefined;
   const number = ++stepsTaken;
   appendFileSync(trap.stepsFile, `${process.pid} ${number} ${name}\n`);
-  const chosen = chosenStep(trap);
+  const chosen = findNextStop(trap);
   if (chosen?.pid !== process.pid || chosen.number !== number) return undefined;
   const stop = (): void => void process.kill(process.pid, trap.signal);
   if (trap.when === 'after') return stop;
@@ -23,7 +23,7 @@ function step(name: string, job: string | undefined): (() => void) | undefined {
   return undefined;
 }
 
-const jobIn = (text: string): string | undefined => /job_[\da-zA-Z]{22}/.exec(text)?.[0];
+const findJobId = (text: string): string | undefined => /job_[\da-zA-Z]{22}/.exec(text)?.[0];
 
 // A script is sent by its hash, so its name is only known where it is called.
 let script: string | undefined;
@@ -50,7 +50,7 @@ Redis.prototype.defineCommand = function (name, definition): void {
 };
 
 Redis.prototype.sendCommand = function (command: Command, stream?: unknown): unknown {
-  const job = jobIn(command.args.slice(0, 20).join(' '));
+  const job = findJobId(command.args.slice(0, 20).join(' '));
   const name = script ?? command.name;
   // Locks are renewed by the clock, and would shift the count from one job to the next.
   const after = job && !name.startsWith('extendLocks') ? step(name, job) : undefined;
@@ -60,7 +60,7 @@ Redis.prototype.sendCommand = function (command: Command, stream?: unknown): unk
 };
 
 fs.renameSync = (from, to): void => {
-  const after = step(`rename ${basename(String(to))}`, jobIn(String(from)));
+  const after = step(`rename ${basename(String(to))}`, findJobId(String(from)));
   renameSync(from, to);
   after?.();
 };

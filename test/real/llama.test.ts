@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { cleanUp, processesWith, scratchFolder, until } from '../support/basics.js';
 import { type Client, ofType } from '../support/client.js';
 import type { Process } from '../support/process.js';
@@ -8,10 +8,10 @@ import { MINUTES, serveRealModel } from './serve.js';
 let server: Process;
 let client: Client;
 
-beforeAll(async () => {
+beforeEach(async () => {
   ({ server, client } = await serveRealModel(scratchFolder()));
 }, 10 * MINUTES);
-afterAll(cleanUp);
+afterEach(cleanUp);
 
 test(
   'the model calls a tool by itself, and the session goes on',

@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
-import { Client } from '../support/client.js';
-import { type Env, errand, type Process } from '../support/process.js';
+import type { Client } from '../support/client.js';
+import type { Env, Process } from '../support/process.js';
+import { serveWithDefaults } from '../support/stack.js';
 
 export const MINUTES = 60_000;
 
@@ -13,14 +14,6 @@ export async function serveRealModel(
   if (!ERRAND_LOCAL_MODEL) {
     throw new Error('Set ERRAND_LOCAL_MODEL to the GGUF file of a model that calls tools.');
   }
-  const model = resolve(ERRAND_LOCAL_MODEL);
-  const server = errand(['serve'], folder, {
-    HOME,
-    LLAMA_ARG_THREADS,
-    ERRAND_PORT: '0',
-    ERRAND_LOCAL_MODEL: model,
-    ...env,
-  });
-  const url = await server.prints(/listening on (http:[^,]+),/, 600);
-  return { server, client: new Client(url, await server.prints(/Bearer (\w+)"/)) };
+  const model = { HOME, LLAMA_ARG_THREADS, ERRAND_LOCAL_MODEL: resolve(ERRAND_LOCAL_MODEL) };
+  return serveWithDefaults(folder, { ...model, ...env }, 600);
 }

@@ -124,7 +124,19 @@ export function runSync(
   return { code: status, stdout, stderr };
 }
 
-export function errand(args: string[], cwd: string, env: Env = {}, input?: Input): Process {
+/** Starts the errand of this checkout, or of the built checkout at `root`. */
+export function errand(
+  args: string[],
+  cwd: string,
+  env: Env = {},
+  input?: Input,
+  root = PROJECT,
+): Process {
   const defaults = { HOME: cwd, ERRAND_MIN_FREE_MB: '1' };
-  return new Process([process.execPath, ERRAND, ...args], cwd, { ...defaults, ...env }, input);
+  return new Process(
+    [process.execPath, join(root, 'bin/errand.js'), ...args],
+    cwd,
+    { ...defaults, ...env },
+    input,
+  );
 }

@@ -11,7 +11,7 @@ export const WEBHOOK_ENV = {
 
 export interface Receiver {
   url: string;
-  /** Only those that the Standard Webhooks library has verified. */
+  /** The deliveries whose signature the Standard Webhooks library has verified. */
   deliveries: { id: string; event: JobEvent }[];
   answer: (response: ServerResponse) => unknown;
 }

@@ -4,10 +4,12 @@ import { z } from 'zod';
 import { PROJECT, scratchFolder } from './basics.js';
 import { Client } from './client.js';
 import { startTestModel, type TestModel } from './model.js';
-import { type Env, type Input, Process } from './process.js';
+import { type Env, errand, type Input, type Process } from './process.js';
 import { startRedis } from './redis.js';
 
 export const SECRET = 'secret-of-admin';
+
+const LISTENING = /listening on (http:[^,]+),/;
 
 export interface StackOptions {
   env?: Env;
@@ -46,10 +48,7 @@ export class Stack {
   }
 
   start(command: string, env: Env = {}, input?: Input): Process {
-    const line = [process.execPath, join(this.root, 'bin/errand.js'), ...command.split(' ')];
     const variables = {
-      HOME: this.folder,
-      ERRAND_MIN_FREE_MB: '1',
       ERRAND_PORT: '0',
       ERRAND_API_KEYS: `admin:${SECRET}`,
       ERRAND_REDIS_URL: this.redisUrl,
@@ -57,14 +56,14 @@ export class Stack {
       ...this.env,
       ...env,
     };
-    return new Process(line, this.folder, variables, input);
+    return errand(command.split(' '), this.folder, variables, input, this.root);
   }
 
   async api(env?: Env, command = 'api'): Promise<{ process: Process; client: Client }> {
     const process = this.start(command, env);
     return {
       process,
-      client: new Client(await process.prints(/listening on (http:[^,]+),/), SECRET),
+      client: new Client(await process.prints(LISTENING), SECRET),
     };
   }
 
@@ -88,4 +87,15 @@ export class Stack {
     const file = readFileSync(`${this.sessionFolder(session, key)}/memory/conversation.json`);
     return Conversation.parse(JSON.parse(new TextDecoder().decode(file)));
   }
+}
+
+/** `errand serve` as a user first runs it: with a Redis and a key of its own. */
+export async function serveWithDefaults(
+  folder: string,
+  env: Env,
+  startSeconds?: number,
+): Promise<{ server: Process; client: Client }> {
+  const server = errand(['serve'], folder, { ERRAND_PORT: '0', ...env });
+  const url = await server.prints(LISTENING, startSeconds);
+  return { server, client: new Client(url, await server.prints(/Bearer (\w+)"/)) };
 }
