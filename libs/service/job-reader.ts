@@ -24,11 +24,7 @@ export class JobReader {
 
   /** As `Jobs.wait`, except that an aborted signal gives the job as it stands. */
   wait({ seconds = DEFAULT_WAIT_SECONDS, until, signal }: WaitOptions): Promise<Job> {
-    return waitForJob(this.store, this.snapshot, {
-      seconds,
-      untilEnded: until === 'ended',
-      signal: signal ?? new AbortController().signal,
-    });
+    return waitForJob(this.store, this.snapshot, { seconds, until, signal });
   }
 
   /**

@@ -1,12 +1,11 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Queue } from 'bullmq';
 import type { Redis } from 'ioredis';
 import type { Logger } from '#base/telemetry';
 import { Refusal } from '#protocol';
 import { keys } from './keys.js';
 import { Feed } from './log/feed.js';
-import { Sweeper } from './queue/sweeper.js';
-import { connect } from './redis.js';
+import { Sweeper } from './queue/tasks.js';
+import { connect, waitAtMost } from './redis.js';
 import { defineScripts, runScript } from './scripts.js';
 import type { QueueName, Store, StoreOptions } from './store.js';
 
@@ -23,6 +22,7 @@ export function openStore(options: StoreOptions): Store {
       connection: queueConnection,
       prefix: keys.queues,
       skipVersionCheck: true,
+      defaultJobOptions: { removeOnComplete: true, removeOnFail: true, stackTraceLimit: 0 },
       streams: { events: { maxLen: 10 } },
     }).on('error', () => undefined);
   const queues = {
@@ -30,9 +30,7 @@ export function openStore(options: StoreOptions): Store {
     distill: openQueue('distill'),
     webhooks: openQueue('webhooks'),
   };
-  const firstConnection = new Promise<boolean>((resolve) =>
-    redis.once('ready', () => resolve(true)),
-  );
+  const firstConnection = new Promise((resolve) => redis.once('ready', resolve));
 
   const store: Store = {
     ...options,
@@ -40,20 +38,15 @@ export function openStore(options: StoreOptions): Store {
     queues,
     feed: new Feed(connect(options.redisUrl, 'subscriber')),
     async call(script, args, ...texts) {
-      const reply = await runScript(redis, script, args, texts);
-      return { ...reply, acted: sweeper.actOn(reply.due) };
+      const { reply, due } = await runScript(redis, script, args, texts);
+      return { ...reply, acted: sweeper.actOn(due) };
     },
     async checkReady() {
-      const answered =
-        redis.status === 'ready' &&
-        (await Promise.race([
-          store.call('ping', { keeps_format: true }),
-          sleep(PING_TIMEOUT_MS, false, { ref: false }),
-        ]));
-      if (!answered)
+      const ping = redis.status === 'ready' && store.call('ping', { keeps_format: true });
+      if (!(await waitAtMost(PING_TIMEOUT_MS, ping)))
         throw new Refusal('unavailable', `Redis cannot be reached (${outage() ?? 'no answer'}).`);
     },
-    connected: (ms) => Promise.race([firstConnection, sleep(ms, false, { ref: false })]),
+    connected: (ms) => waitAtMost(ms, firstConnection),
     async close() {
       await sweeper.stop();
       store.feed.close();

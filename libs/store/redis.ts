@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis, type RedisOptions, ReplyError } from 'ioredis';
 import { z } from 'zod';
 import { messageOf } from '#base';
@@ -35,6 +36,11 @@ export function connect(url: string, mode: keyof typeof MODES): Redis {
   return redis.on('error', () => undefined);
 }
 
+/** Gives undefined after `ms`, since work that needs Redis can wait for it without end. */
+export function waitAtMost<T>(ms: number, work: T): Promise<Awaited<T> | undefined> {
+  return Promise.race([work, sleep(ms, undefined, { ref: false })]);
+}
+
 /** Throws a refusal if Redis is away, full or busy, and the error itself if a script is at fault. */
 export function orUnavailable(error: unknown): never {
   const message = messageOf(error);
@@ -61,45 +67,29 @@ export function pairUp<T>(flat: T[]): Record<string, T> {
 export const Hash = z.array(z.string()).transform(pairUp);
 export type Hash = z.infer<typeof Hash>;
 
+/** Each setting that errand needs, with its value and what any other value risks. */
 const NEEDED = [
-  { name: 'appendonly', value: 'yes', risk: 'a restart of Redis loses jobs' },
-  {
-    name: 'appendfsync',
-    value: 'always',
-    risk: 'a power cut loses the last events and can repeat a tool call',
-  },
-  {
-    name: 'no-appendfsync-on-rewrite',
-    value: 'no',
-    risk: 'a power cut during a rewrite loses events',
-  },
-  {
-    name: 'maxmemory-policy',
-    value: 'noeviction',
-    risk: 'Redis can drop jobs and locks when it is full',
-  },
-];
+  ['appendonly', 'yes', 'a restart of Redis loses jobs'],
+  ['appendfsync', 'always', 'a power cut loses the last events and can repeat a tool call'],
+  ['no-appendfsync-on-rewrite', 'no', 'a power cut during a rewrite loses events'],
+  ['maxmemory-policy', 'noeviction', 'Redis can drop jobs and locks when it is full'],
+] as const;
 
 const Config = z.union([Hash, z.record(z.string(), z.string())]);
 
 /** One sentence for each Redis setting that breaks a promise. */
 export async function durabilityWarnings({ redis }: { redis: Redis }): Promise<string[]> {
   try {
-    const found = await Promise.all(
-      NEEDED.map(async (needed) => ({
-        ...needed,
-        actual: Config.parse(await redis.config('GET', needed.name))[needed.name],
-      })),
-    );
-    return found
-      .filter(({ actual, value }) => actual !== undefined && actual !== value)
-      .map(
-        ({ name, actual, value, risk }) =>
-          `Redis has ${name} ${actual}, so ${risk}. Set ${name} ${value}.`,
-      );
+    const warnings = NEEDED.map(async ([name, value, risk]) => {
+      const actual = Config.parse(await redis.config('GET', name))[name] ?? value;
+      return actual === value
+        ? []
+        : `Redis has ${name} ${actual}, so ${risk}. Set ${name} ${value}.`;
+    });
+    return (await Promise.all(warnings)).flat();
   } catch {
     // Hosted Redis often forbids CONFIG.
-    const needs = NEEDED.map(({ name, value }) => `${name} ${value}`).join(', ');
+    const needs = NEEDED.map(([name, value]) => `${name} ${value}`).join(', ');
     return [`Redis did not show its settings. errand needs: ${needs}.`];
   }
 }

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import type { Redis } from 'ioredis';
 import { z } from 'zod';
-import { EndStatus, JobStatus, NewerFormatError, StandingAnswers, Usage } from '#protocol';
+import { NewerFormatError, StandingAnswers } from '#protocol';
 import { JobView } from './jobs/record.js';
 import { keys, keysInLua } from './keys.js';
 import { Hash, orUnavailable, pairUp } from './redis.js';
@@ -12,33 +12,31 @@ const texts = z.array(text);
 const number = z.number();
 const flag = z.boolean();
 
-type Verdict<Name extends string, Values extends z.ZodRawShape> = z.ZodObject<
-  Values & { verdict: z.ZodLiteral<Name>; due: typeof texts }
->;
+/** A script's replies: for each verdict, the values that come with it. */
+type Replies = Record<string, z.ZodRawShape>;
 
-/** One kind of reply. `due` lists the tasks that the script has made due. */
-function reply<const Name extends string, Values extends z.ZodRawShape>(
-  verdicts: Name | Name[],
-  values: Values,
-): Verdict<Name, Values> {
-  return z.object({
-    ...values,
-    verdict: z.literal<Name[]>(Array<Name>().concat(verdicts)),
-    due: texts,
-  });
-}
+type Reply<Table extends Replies> = {
+  [Verdict in keyof Table & string]: z.output<
+    z.ZodObject<Table[Verdict] & { verdict: z.ZodLiteral<Verdict> }>
+  >;
+}[keyof Table & string];
 
-function script<Args extends z.ZodRawShape, const Replies extends [z.ZodObject, ...z.ZodObject[]]>(
+function script<Args extends z.ZodRawShape, Table extends Replies>(
   args: Args,
-  ...replies: Replies
-): { args: z.ZodObject<Args>; reply: z.ZodDiscriminatedUnion<Replies> } {
-  return { args: z.object(args), reply: z.discriminatedUnion('verdict', replies) };
+  replies: Table,
+): { args: z.ZodObject<Args>; reply: z.ZodType<Reply<Table>> } {
+  const variants = Object.entries(replies).map(([verdict, values]) =>
+    z.object({ ...values, verdict: z.literal(verdict) }),
+  );
+  // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- Object.entries forgets which values go with which verdict
+  return { args: z.object(args), reply: z.union(variants) as unknown as z.ZodType<Reply<Table>> };
 }
 
 const owned = { job: text, owner: text };
 const page = { key: text, count: number, after: text.optional() };
 const SessionDraft = z.object({ id: text, name: text, ttl: number.optional(), distill: flag });
-const spent = z.array(Usage.extend({ model: text, jobs: number, usd: number.optional() }));
+const tokens = { input_tokens: number, cached_input_tokens: number, output_tokens: number };
+const spent = z.array(z.object({ ...tokens, model: text, jobs: number, usd: number.optional() }));
 const Caller = z.object({
   if_busy: text,
   cap: z.union([number, z.enum(['share', 'all'])]),
@@ -47,90 +45,73 @@ const Caller = z.object({
   webhook: text.optional(),
   idempotency: z.object({ digest: text, fingerprint: text }).optional(),
 });
+const OpenedAction = z.object({ id: text, place: number, wait_ms: number });
+const Resolution = z.object({ id: text, outcome: text });
 
-const done = reply('done', {});
-const fenced = reply('fenced', {});
-const missing = reply('missing', {});
-const foundSession = reply('found', { session: Hash });
-const granted = reply('granted', {
-  view: JobView,
-  session: Hash,
-  log: texts,
-  start_by: text.optional(),
-});
+const done = {};
+const view = { view: JobView };
+const granted = { ...view, session: Hash, log: texts, start_by: text.optional() };
+const sessionOrMissing = { found: { session: Hash }, missing: {} };
 
 /** The arguments and replies of each script. The header of lua/NAME.lua says what they mean. */
 const SCRIPTS = {
-  announce: script({ worker: text, slots: number, for_ms: number }, done),
+  announce: script({ worker: text, slots: number, for_ms: number }, { done }),
   append: script(
-    {
-      ...owned,
-      number,
-      advanced: flag,
-      spent,
-      actions: z.array(z.object({ id: text, place: number, wait_ms: number })),
-    },
-    reply('stored', { cancel: text.optional(), outcome: text.optional() }),
-    fenced,
+    { ...owned, number, advanced: flag, spent, actions: z.array(OpenedAction) },
+    { stored: { cancel: text.optional(), outcome: text.optional() }, fenced: {} },
   ),
-  archived: script({ job: text, events: number, final_at: number }, reply(['done', 'gone'], {})),
-  cancel: script({ job: text }, done),
+  archived: script({ job: text, events: number, final_at: number }, { done, gone: {} }),
+  cancel: script({ job: text }, { done }),
   claim: script(
     { ...owned, run: number, attempt: number, worker: text, lost: text, spent: text },
-    granted,
-    reply(['stale', 'deferred'], {}),
+    { granted, stale: {}, deferred: {} },
   ),
   'count-request': script(
     { key: text, limit: number, id: text },
-    reply('passed', {}),
-    reply('limited', { wait_ms: number }),
+    { passed: {}, limited: { wait_ms: number } },
   ),
-  decline: script({ ...owned, worker: text.optional(), start_by: text.optional() }, done),
-  'delete-session': script({ key: text, name: text }, foundSession, missing),
-  distill: script({ session: text }, done),
-  end: script({ ...owned, status: EndStatus, retention_ms: number }, reply('ended', {}), fenced),
-  'expire-session': script({ session: text }, done),
-  forget: script({ job: text }, reply(['done', 'live'], {})),
-  'get-job': script({ job: text }, reply('found', { view: JobView }), missing),
+  decline: script({ ...owned, worker: text.optional(), start_by: text.optional() }, { done }),
+  'delete-session': script({ key: text, name: text }, sessionOrMissing),
+  distill: script({ session: text }, { done }),
+  end: script({ ...owned, status: text, retention_ms: number }, { ended: {}, fenced: {} }),
+  'expire-session': script({ session: text }, { done }),
+  forget: script({ job: text }, { done, live: {} }),
+  'get-job': script({ job: text }, { found: view, missing: {} }),
   'list-jobs': script(
-    { ...page, status: JobStatus.optional(), session: text.optional() },
-    reply('found', { ids: texts }),
+    { ...page, status: text.optional(), session: text.optional() },
+    { found: { ids: texts } },
   ),
-  'list-sessions': script(page, reply('found', { sessions: z.array(Hash) })),
+  'list-sessions': script(page, { found: { sessions: z.array(Hash) } }),
   'open-session': script(
     { key: text, name: text, touch: flag.optional(), draft: SessionDraft.optional() },
-    foundSession,
-    missing,
+    sessionOrMissing,
   ),
-  overdue: script({ job: text, outcome: text }, done),
+  overdue: script({ job: text, outcome: text }, { done }),
   park: script(
     { ...owned, blocked_on: text, keeps_slot: flag },
-    reply(['parked', 'fenced'], {}),
-    reply('lingering', { length: number }),
-    reply('refused', { cancel: text.optional(), log: texts }),
+    {
+      parked: {},
+      lingering: { length: number },
+      refused: { cancel: text.optional(), log: texts },
+      fenced: {},
+    },
   ),
-  ping: script({ keeps_format: z.literal(true) }, done),
+  ping: script({ keeps_format: z.literal(true) }, { done }),
   'read-log': script(
     { job: text, after: number },
-    reply('found', { entries: texts }),
-    reply(['archived', 'missing'], {}),
+    { found: { entries: texts }, archived: {}, missing: {} },
   ),
   'read-usage': script(
     { key: text, first: number, last: number },
-    reply('found', { days: z.array(Hash) }),
+    { found: { days: z.array(Hash) } },
   ),
-  release: script(owned, done),
-  seize: script({ ...owned, has_sandbox: flag }, granted, reply('stale', {})),
+  release: script(owned, { done }),
+  seize: script({ ...owned, has_sandbox: flag }, { granted, stale: {} }),
   settle: script(
-    {
-      job: text,
-      actions: z.array(z.object({ id: text, outcome: text })),
-      standing: StandingAnswers,
-    },
-    reply('settled', { view: JobView }),
-    reply('closed', {}),
+    { job: text, actions: z.array(Resolution), standing: StandingAnswers },
+    { settled: view, closed: {} },
   ),
-  spend: script({ key: text, id: text, spent }, done),
+  spend: script({ key: text, id: text, spent }, { done }),
   submit: script(
     {
       job: text,
@@ -142,18 +123,20 @@ const SCRIPTS = {
       caller: Caller.optional(),
       parent: z.object(owned).optional(),
     },
-    reply(['accepted', 'repeated'], { view: JobView }),
-    reply(['repeated_deleted', 'mismatch', 'busy', 'full', 'spent', 'fenced'], {}),
+    {
+      accepted: view,
+      repeated: view,
+      refused: { reason: z.enum(['deleted', 'mismatch', 'busy', 'full', 'spent']) },
+      fenced: {},
+    },
   ),
-  sweep: script({ count: number, lend_ms: number }, reply('taken', { tasks: texts })),
+  sweep: script({ count: number, lend_ms: number }, { taken: { tasks: texts } }),
 };
 
 export type ScriptName = keyof typeof SCRIPTS;
 export type ScriptArgs<Name extends ScriptName> = z.output<(typeof SCRIPTS)[Name]['args']>;
-export type ScriptReply<Name extends ScriptName> = z.output<(typeof SCRIPTS)[Name]['reply']> & {
-  due: string[];
-};
-export type Granted = z.infer<typeof granted>;
+export type ScriptReply<Name extends ScriptName> = z.output<(typeof SCRIPTS)[Name]['reply']>;
+export type Granted = z.output<z.ZodObject<typeof granted>>;
 
 /** The same table, typed so that a name that is generic still selects its own schemas. */
 const schemas: {
@@ -174,29 +157,27 @@ function readLua(name: string, included: Set<string>): string {
 
 export function defineScripts(redis: Redis): void {
   const prelude = keysInLua() + readLua('include/base', new Set());
-  for (const name of Object.keys(SCRIPTS))
-    redis.defineCommand(`errand:${name}`, {
-      lua: prelude + readLua(name, new Set()),
-      numberOfKeys: 0,
-    });
+  for (const name of Object.keys(SCRIPTS)) {
+    const lua = prelude + readLua(name, new Set());
+    redis.defineCommand(`errand:${name}`, { lua, numberOfKeys: 0 });
+  }
 }
 
-/** `rest` becomes ARGV[2] and on, which no script decodes. */
+/** `rest` becomes ARGV[2] and on, which no script decodes. `due` lists the tasks made due. */
 export async function runScript<Name extends ScriptName>(
   redis: Redis,
   name: Name,
   args: ScriptArgs<Name>,
   rest: string[],
-): Promise<ScriptReply<Name>> {
+): Promise<{ reply: ScriptReply<Name>; due: string[] }> {
   const command: unknown = Reflect.get(redis, `errand:${name}`);
   if (typeof command !== 'function') throw new Error(`The script ${name} is not defined.`);
   const json = JSON.stringify({ ...schemas[name].args.parse(args), at: new Date().toISOString() });
-  const fields = Fields.parse(
-    await Promise.resolve(command.call(redis, [json, ...rest])).catch(orUnavailable),
-  );
+  const sent = Promise.resolve<unknown>(command.call(redis, [json, ...rest]));
+  const fields = Fields.parse(await sent.catch(orUnavailable));
   if (fields.verdict === 'newer_format') {
     const what = `The data in Redis (${keys.format})`;
     throw new NewerFormatError(what, Number(fields.found), Number(fields.supported));
   }
-  return schemas[name].reply.parse(fields);
+  return { reply: schemas[name].reply.parse(fields), due: texts.parse(fields.due) };
 }

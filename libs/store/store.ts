@@ -35,6 +35,6 @@ export interface Store extends StoreOptions {
   /** Rejects if Redis is away, or holds data of a newer format. */
   checkReady(): Promise<void>;
   /** Resolves at the first connection to Redis, or after `ms`. */
-  connected(ms: number): Promise<boolean>;
+  connected(ms: number): Promise<unknown>;
   close(): Promise<void>;
 }

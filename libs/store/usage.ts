@@ -9,12 +9,8 @@ export type Spending = ScriptArgs<'spend'>['spent'][number];
 
 /** One model call's cost as usage.lua takes it. The name is encoded, since cjson refuses some text. */
 export function spending(model: string, usage: Usage, jobs = 0): Spending {
-  return {
-    model: encodeURIComponent(model.toWellFormed()),
-    jobs,
-    ...usage,
-    usd: usage.usd ?? undefined,
-  };
+  const name = encodeURIComponent(model.toWellFormed());
+  return { ...usage, model: name, jobs, usd: usage.usd ?? undefined };
 }
 
 /** Counts the cost of a model call that is in no job's log, such as a distillation's. */

@@ -1,4 +1,5 @@
 import { createHmac } from 'node:crypto';
+import { withTimeout } from '#base';
 import { type LiveConfig, outsideNetwork } from '#config';
 import { connectionProblem, guardedFetch, HostRefusedError } from '#sandbox';
 import type { Deliver } from '#store';
@@ -22,18 +23,14 @@ export function webhookSender(config: LiveConfig): Deliver {
       'webhook-timestamp': timestamp,
       'webhook-signature': `v1,${signature}`,
     };
-    const signal = AbortSignal.any([stopped, AbortSignal.timeout(TIMEOUT_MS)]);
+    const request = { method: 'POST', headers, body, redirect: 'manual' } as const;
     let status: number;
     try {
-      const response = await guardedFetch(outsideNetwork(settings), url, {
-        method: 'POST',
-        headers,
-        body,
-        redirect: 'manual',
-        signal,
+      status = await withTimeout(stopped, TIMEOUT_MS, async (signal) => {
+        const response = await guardedFetch(outsideNetwork(settings), url, { ...request, signal });
+        await response.body?.cancel();
+        return response.status;
       });
-      await response.body?.cancel();
-      ({ status } = response);
     } catch (error) {
       if (error instanceof HostRefusedError) return error.message;
       throw new Error(connectionProblem(error), { cause: error });

@@ -1,9 +1,10 @@
 import { type Job, JobId, type JobStatus, type List, pageOf, Refusal } from '#protocol';
 import { keys } from '../keys.js';
 import { parseFinalEntry, readEndedJob } from '../log/archive.js';
+import type { ScriptArgs } from '../scripts.js';
 import type { Store } from '../store.js';
-import { loadStashed, SHOWN_INPUT } from './inputs.js';
-import { describeRecord, type JobView } from './record.js';
+import { loadStashed } from './inputs.js';
+import { describeRecord, type JobView, ShownInput } from './record.js';
 import { DamagedFile } from './stored.js';
 
 /** A page stops early once its prompts and answers come to this. */
@@ -24,7 +25,7 @@ export async function takeSnapshot(store: Store, view: JobView): Promise<JobSnap
     return { job, lastEventId: record.events };
   }
   const job = ended ?? {
-    ...describeRecord(id, record, await loadStashed(store, id, record, SHOWN_INPUT)),
+    ...describeRecord(id, record, await loadStashed(store, { id, record }, 'input', ShownInput)),
     actions: view.actions,
     child_actions: view.childActions,
   };
@@ -51,17 +52,6 @@ export async function findJob(
   }
 }
 
-/** One damaged file must not take a whole list with it. */
-async function findListed(store: Store, key: string, id: string): Promise<JobSnapshot | undefined> {
-  try {
-    return await findJob(store, key, id);
-  } catch (error) {
-    if (!(error instanceof DamagedFile)) throw error;
-    store.logger.error({ job: id }, error.message);
-    return undefined;
-  }
-}
-
 /** Another key's job is not found either. */
 export async function getJob(store: Store, key: string, id: string): Promise<JobSnapshot> {
   const snapshot = await findJob(store, key, id);
@@ -69,22 +59,24 @@ export async function getJob(store: Store, key: string, id: string): Promise<Job
   return snapshot;
 }
 
-export interface JobFilter {
-  limit: number;
-  after?: string;
-  status?: JobStatus;
-  session?: string;
-}
+type JobFilter = Pick<ScriptArgs<'list-jobs'>, 'after' | 'status' | 'session'> & { limit: number };
 
 export async function listJobs(store: Store, key: string, filter: JobFilter): Promise<List<Job>> {
   const { limit, status } = filter;
   const { ids: listed } = await store.call('list-jobs', { ...filter, key, count: limit + 1 });
   const page = pageOf(listed, limit, (id) => id);
+  // One damaged file must not take a whole list with it.
+  const skipDamaged = (error: unknown): undefined => {
+    if (!(error instanceof DamagedFile)) throw error;
+    store.logger.error({ job: error.job }, error.message);
+  };
   const data: Job[] = [];
   let chars = 0;
   for (let from = 0; from < page.data.length; from += FETCHED_TOGETHER) {
     const ids = page.data.slice(from, from + FETCHED_TOGETHER);
-    for (const found of await Promise.all(ids.map((id) => findListed(store, key, id)))) {
+    for (const found of await Promise.all(
+      ids.map((id) => findJob(store, key, id).catch(skipDamaged)),
+    )) {
       if (!found || (status && found.job.status !== status)) continue;
       if (chars > PAGE_CHARS) return { data, has_more: true, last_id: data.at(-1)?.id ?? null };
       data.push(found.job);

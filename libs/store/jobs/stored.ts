@@ -5,7 +5,10 @@ import { parseOrThrow, Refusal } from '#protocol';
 
 /** A job's file is not as it was written: cut short by a restore, say, or lost with a disk. */
 export class DamagedFile extends Refusal {
-  constructor(job: string, file: string) {
+  constructor(
+    readonly job: string,
+    file: string,
+  ) {
     const advice = 'Restore it from a backup.';
     super('internal', `The stored ${file} of ${job} is damaged or missing. ${advice}`);
   }

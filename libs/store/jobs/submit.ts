@@ -56,20 +56,16 @@ export async function submitJob(store: Store, submission: Submission): Promise<S
   if ('view' in reply)
     return { ...(await takeSnapshot(store, reply.view)), repeated: reply.verdict === 'repeated' };
 
-  if (reply.verdict === 'spent') throw spentCap();
-  if (reply.verdict === 'full')
-    throw new Refusal('quota_exceeded', `This key has ${key.maxQueued} jobs queued (max_queued).`);
-  if (reply.verdict === 'busy')
-    throw new Refusal(
-      'conflict',
-      `The session ${session} has a job that has not ended.`,
-      'session',
-    );
-  const message =
-    reply.verdict === 'mismatch'
-      ? 'This Idempotency-Key was used with another body.'
-      : 'The job of this Idempotency-Key has been deleted.';
-  throw new Refusal('conflict', message, 'Idempotency-Key');
+  const conflict = (message: string, param = 'Idempotency-Key'): Refusal =>
+    new Refusal('conflict', message, param);
+  const refusals = {
+    mismatch: conflict('This Idempotency-Key was used with another body.'),
+    deleted: conflict('The job of this Idempotency-Key has been deleted.'),
+    busy: conflict(`The session ${session} has a job that has not ended.`, 'session'),
+    full: new Refusal('quota_exceeded', `This key has ${key.maxQueued} jobs queued (max_queued).`),
+    spent: spentCap(),
+  };
+  throw refusals[reply.reason];
 }
 
 /** Does nothing if the child has been made before. */
@@ -78,17 +74,16 @@ export async function submitChild(
   parent: { job: string; owner: string },
   child: NewJob,
 ): Promise<void> {
-  const { verdict } = await submit(store, child, { parent });
-  if (verdict === 'fenced') throw new Error('the job has been stopped.');
+  await submit(store, child, { parent });
 }
 
 async function submit(
   store: Store,
   { job, key, session, input, files }: NewJob,
   origin: Pick<ScriptArgs<'submit'>, 'caller' | 'parent'>,
-): Promise<ScriptReply<'submit'>> {
+): Promise<Exclude<ScriptReply<'submit'>, { verdict: 'fenced' }>> {
   const queued = stamp({ type: 'job.queued', data: {} });
-  return store.call(
+  const reply = await store.call(
     'submit',
     {
       ...origin,
@@ -102,4 +97,6 @@ async function submit(
     ...(await stashInputs(store, job, input, files)),
     JSON.stringify(queued),
   );
+  if (reply.verdict === 'fenced') throw new Error('the job has been stopped.');
+  return reply;
 }

@@ -6,7 +6,8 @@
   ARGV     2: the input, 3: the files, 4: the job.queued entry
   writes   job, status, log, jobs, history, line, session, admission; task overdue. For a caller also
            caps, daily and idempotency; for a parent, children and subsessions
-  replies  accepted { view } | repeated { view } | repeated_deleted | mismatch | busy | full | spent | fenced
+  replies  accepted { view } | repeated { view } | fenced
+           | refused { reason: mismatch, deleted (the job that was made before), busy, spent or full }
 ]]
 --- @include session
 --- @include stop
@@ -14,31 +15,33 @@
 --- @include view
 local IDEMPOTENCY_SECONDS = 86400
 
+local function refuse(reason) return reply('refused', { reason = reason }) end
+
 local caller = args.caller or {}
 local idempotency_key = caller.idempotency and keys.idempotency(args.key, caller.idempotency.digest)
 local earlier = idempotency_key and redis.call('GET', idempotency_key)
 if earlier then
   local id, fingerprint = string.match(earlier, '^(%S+) (%S+)$')
-  if fingerprint ~= caller.idempotency.fingerprint then return reply('mismatch') end
-  if not read_job(id) then return reply('repeated_deleted') end
+  if fingerprint ~= caller.idempotency.fingerprint then return refuse('mismatch') end
+  if not read_job(id) then return refuse('deleted') end
   return reply('repeated', { view = job_view(id) })
 end
 if read_job(args.job) then return reply('accepted', { view = job_view(args.job) }) end
 
 local session = find_session(args.key, args.session.name)
 local busy = session and redis.call('LLEN', keys.line(session)) > 0
-if busy and caller.if_busy == 'reject' then return reply('busy') end
+if busy and caller.if_busy == 'reject' then return refuse('busy') end
 local parent = args.parent and read_job(args.parent.job)
 if args.parent then
   if not parent or parent.owner ~= args.parent.owner or parent.cancel or parent.outcome then return reply('fenced') end
-  if redis.call('SADD', keys.children(parent.id), args.job) == 0 then return reply('repeated_deleted') end
+  if redis.call('SADD', keys.children(parent.id), args.job) == 0 then return refuse('deleted') end
 else
   -- A full Redis refuses a script only if its first write is one that adds data.
   redis.call('HSET', keys.caps, args.key, caller.cap)
   redis.call('DEL', keys.daily(args.key))
   for name, cap in pairs(caller.daily) do redis.call('HSET', keys.daily(args.key), name, cap) end
-  if is_spent(args.key) then return reply('spent') end
-  if redis.call('ZCARD', keys.status(args.key, 'queued')) >= caller.max_queued then return reply('full') end
+  if is_spent(args.key) then return refuse('spent') end
+  if redis.call('ZCARD', keys.status(args.key, 'queued')) >= caller.max_queued then return refuse('full') end
 end
 if busy and caller.if_busy == 'interrupt' then cancel_line(session, args.key) end
 session = session or create_session(args.key, args.session)

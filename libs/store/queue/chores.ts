@@ -1,14 +1,7 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import {
-  type Processor,
-  type Job as QueueJob,
-  WaitingError,
-  Worker,
-  type WorkerOptions,
-} from 'bullmq';
+import { type Job, type Processor, WaitingError, Worker, type WorkerOptions } from 'bullmq';
 import type { Redis } from 'ioredis';
 import { keys } from '../keys.js';
-import { connect } from '../redis.js';
+import { connect, waitAtMost } from '../redis.js';
 import type { QueueName, Store } from '../store.js';
 
 const HAND_BACK_MS = 2000;
@@ -53,7 +46,7 @@ export function consumeChores(
   doChore: (data: unknown, signal: AbortSignal, attempt: number) => Promise<void>,
 ): Chores {
   const running = new Set<AbortController>();
-  async function deliver(chore: QueueJob<unknown>, token?: string): Promise<void> {
+  async function deliver(chore: Job<unknown>, token?: string): Promise<void> {
     const stop = new AbortController();
     running.add(stop);
     try {
@@ -77,7 +70,7 @@ export function consumeChores(
     async stop() {
       const closed = worker.close();
       for (const stop of running) stop.abort();
-      await Promise.race([closed, sleep(HAND_BACK_MS, undefined, { ref: false })]);
+      await waitAtMost(HAND_BACK_MS, closed);
       connection.disconnect();
     },
   };

@@ -2,12 +2,13 @@ import { randomUUID } from 'node:crypto';
 import { mkdirSync, readdirSync } from 'node:fs';
 import { rmdir } from 'node:fs/promises';
 import { join } from 'node:path';
+import { z } from 'zod';
 import { Stop } from '#agent';
 import { removeTree } from '#base/disk';
-import { failure, type InputFile, JobInput, type Outcome, type StandingAnswers } from '#protocol';
+import { failure, InputFile, JobInput, type Outcome, type StandingAnswers } from '#protocol';
 import { type SessionFolders, sessionFolders } from '../folders.js';
-import { FILES, INPUT, loadStashed, readStashed, SHOWN_INPUT } from '../jobs/inputs.js';
-import { JobRecord } from '../jobs/record.js';
+import { loadStashed } from '../jobs/inputs.js';
+import { JobRecord, ShownInput } from '../jobs/record.js';
 import { DamagedFile, readEntries, readKnown } from '../jobs/stored.js';
 import { type Claim, LogWriter } from '../log/writer.js';
 import type { Granted } from '../scripts.js';
@@ -16,6 +17,8 @@ import type { Store } from '../store.js';
 import { spentCap } from '../usage.js';
 
 const SEIZE_AGAIN_MS = 4000;
+const Files = z.array(InputFile);
+const AnyJson = z.unknown().refine((value) => value !== undefined);
 const UNREADABLE = JobInput.parse({ prompt: '(unreadable)' });
 
 const CRASHED =
@@ -85,7 +88,7 @@ async function withGranted(
     claim,
     record,
     input: UNREADABLE,
-    loadFiles: () => loadStashed(store, claim.job, record, FILES),
+    loadFiles: () => loadStashed(store, { id: claim.job, record }, 'files', Files),
     standing: parseStandingAnswers(granted.session),
     log: new LogWriter(store, claim),
     folders: { ...shared, staging: join(shared.staging, `${claim.job}.${record.claim}`) },
@@ -103,10 +106,8 @@ async function withGranted(
   }
   if (unknown !== undefined) {
     await store.call('decline', { ...claim, worker, start_by: granted.start_by });
-    store.logger.warn(
-      { job: claim.job, unknown },
-      'a job has data of a newer errand, and is left for a newer worker',
-    );
+    const message = 'a job has data of a newer errand, and is left for a newer worker';
+    store.logger.warn({ job: claim.job, unknown }, message);
     return;
   }
   try {
@@ -127,7 +128,9 @@ async function load(
   { view, log }: Granted,
 ): Promise<string | undefined> {
   const { claim, record } = job;
-  const input = await readStashed(store, claim.job, record, INPUT);
+  const read = <T>(name: 'input' | 'files', schema: z.ZodType<T>): Promise<T> =>
+    loadStashed(store, { id: claim.job, record }, name, schema);
+  const input = readKnown(JobInput, await read('input', AnyJson), 'input');
   const entries = readEntries(log);
   const isCancelled = record.cancel !== undefined && view.stored.outcome === undefined;
   const mustEnd = isCancelled || (record.outcome && record.outcome.status !== 'completed');
@@ -136,15 +139,12 @@ async function load(
     readKnown(JobRecord, view.stored, 'record').unknown ??
     input.unknown ??
     entries.unknown ??
-    (needsFiles ? (await readStashed(store, claim.job, record, FILES)).unknown : undefined);
+    (needsFiles ? readKnown(Files, await read('files', AnyJson), 'files').unknown : undefined);
   if (unknown !== undefined) {
     if (!mustEnd) return unknown;
     job.outcome ??= { status: 'cancelled' };
   }
-  job.input = input.value ?? {
-    ...UNREADABLE,
-    ...(await loadStashed(store, claim.job, record, SHOWN_INPUT)),
-  };
+  job.input = input.value ?? { ...UNREADABLE, ...(await read('input', ShownInput)) };
   job.log.load(entries.value, log);
   return undefined;
 }

@@ -30,34 +30,6 @@ export interface Consumer {
   stop(drainMs: number): Promise<void>;
 }
 
-/** The time for which a worker can be sure that nobody else has been given its job. */
-class Lease {
-  private readonly timer: NodeJS.Timeout;
-  private renewedAt = performance.now();
-
-  constructor(
-    private readonly ms: number,
-    readonly lapse: () => void,
-  ) {
-    this.timer = setTimeout(lapse, ms);
-  }
-
-  /** After a freeze, other callbacks can run before the timer does. */
-  check(): void {
-    if (performance.now() - this.renewedAt > this.ms) this.lapse();
-  }
-
-  renew(): void {
-    this.check();
-    this.renewedAt = performance.now();
-    this.timer.refresh();
-  }
-
-  end(): void {
-    clearTimeout(this.timer);
-  }
-}
-
 interface Turn {
   job: string;
   /** The id of the BullMQ job. */
@@ -67,23 +39,37 @@ interface Turn {
   nudged?: boolean;
 }
 
+/** The time for which a worker can be sure that nobody else has been given its job. */
+type Lease = Record<'check' | 'renew' | 'lapse' | 'end', () => void>;
+
+function startLease(ms: number, lapse: () => void): Lease {
+  const timer = setTimeout(lapse, ms);
+  let renewedAt = performance.now();
+  // After a freeze, other callbacks can run before the timer does.
+  function check(): void {
+    if (performance.now() - renewedAt > ms) lapse();
+  }
+  function renew(): void {
+    check();
+    renewedAt = performance.now();
+    timer.refresh();
+  }
+  return { check, renew, lapse, end: () => clearTimeout(timer) };
+}
+
 export function consumeJobs(store: Store, options: ConsumerOptions): Consumer {
-  const { worker: name, concurrency, lockMs } = options;
+  const { worker: name, concurrency, lockMs, onEntry } = options;
   const turns = new Set<Turn>();
   const drain = new AbortController();
 
   async function deliver(queueJob: QueueJob<unknown>): Promise<void> {
     const { job, run } = Delivery.parse(queueJob.data);
     const stop = new AbortController();
-    const lease = new Lease(lockMs * LEASE_SHARE, () => stop.abort(new Stop({ status: 'paused' })));
+    const lease = startLease(lockMs * LEASE_SHARE, () =>
+      stop.abort(new Stop({ status: 'paused' })),
+    );
     const turn: Turn = { job, delivery: queueJob.id, lease };
-    const claim = {
-      job,
-      owner: randomUUID(),
-      stop,
-      checkLease: () => lease.check(),
-      onEntry: options.onEntry,
-    };
+    const claim = { job, owner: randomUUID(), stop, checkLease: lease.check, onEntry };
     turns.add(turn);
     try {
       const delivery = { run, attempt: queueJob.attemptsStarted, worker: name };
@@ -122,13 +108,11 @@ export function consumeJobs(store: Store, options: ConsumerOptions): Consumer {
     }
   });
 
-  const announce = async (forMs: number): Promise<void> => {
+  const announce = (for_ms: number): void => {
     if (store.redis.status !== 'ready') return;
-    await store
-      .call('announce', { worker: name, slots: concurrency, for_ms: forMs })
-      .catch(() => undefined);
+    store.call('announce', { worker: name, slots: concurrency, for_ms }).catch(() => undefined);
   };
-  const renewPresence = (): void => void announce(lockMs);
+  const renewPresence = (): void => announce(lockMs);
   const presence = setInterval(renewPresence, lockMs / 4);
   store.redis.on('ready', renewPresence);
   renewPresence();
@@ -137,7 +121,7 @@ export function consumeJobs(store: Store, options: ConsumerOptions): Consumer {
     async stop(drainMs) {
       clearInterval(presence);
       store.redis.off('ready', renewPresence);
-      void announce(0);
+      announce(0);
       // Closing comes first, or this worker would take back what it hands over.
       const closed = worker.close();
       drain.abort();

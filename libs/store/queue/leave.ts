@@ -1,6 +1,6 @@
 // The three ways in which an owner leaves a job: it parks it, releases it or ends it.
 import { type Halt, stamp, Stop } from '#agent';
-import { EndStatus, type Job, JobId } from '#protocol';
+import { type Job, JobId } from '#protocol';
 import { readEntries } from '../jobs/stored.js';
 import { followEvents } from '../log/follow.js';
 import type { ScriptReply } from '../scripts.js';
@@ -19,9 +19,8 @@ export async function parkJob(
   { blockedOn, actions }: Waiting,
   keepsSlot = false,
 ): Promise<ScriptReply<'park'>> {
-  const fenced: ScriptReply<'park'> = { verdict: 'fenced', due: [] };
   await log.flush();
-  if (log.lost) return fenced;
+  if (log.lost) return { verdict: 'fenced' };
   const worker = record.worker ?? '';
   const reply = await store.call(
     'park',
@@ -34,7 +33,7 @@ export async function parkJob(
   if (reply.cancel) claim.stop.abort(new Stop({ status: 'cancelled' }));
   const entries = readEntries(reply.log);
   // A newer process has written the answer. The job is handed over, and the next claim declines it.
-  if (entries.unknown !== undefined) return fenced;
+  if (entries.unknown !== undefined) return { verdict: 'fenced' };
   log.load(entries.value, reply.log);
   return reply;
 }
@@ -71,7 +70,7 @@ export async function writeFinalEvent(
   { claim, log }: ClaimedJob,
   ended: Job,
 ): Promise<boolean> {
-  const status = EndStatus.parse(ended.status);
+  const { status } = ended;
   const { verdict } = await store.call(
     'end',
     { ...claim, status, retention_ms: store.retentionSeconds * 1000 },

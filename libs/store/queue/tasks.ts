@@ -1,14 +1,21 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { removeTree } from '#base/disk';
-import { failure } from '#protocol';
+import { failure, Refusal } from '#protocol';
 import { jobFolder } from '../folders.js';
 import { expireAction } from '../jobs/actions.js';
 import { keys } from '../keys.js';
 import { archiveLog } from '../log/archive.js';
+import { waitAtMost } from '../redis.js';
 import { queueDistillation } from '../sessions/distillations.js';
 import { removePatches } from '../sessions/patches.js';
 import { eraseSession } from '../sessions/sessions.js';
 import type { Store } from '../store.js';
 import { queueWebhook } from './webhooks.js';
+
+const SWEEP_EVERY_MS = 500;
+const LEND_MS = 5000;
+const MAX_AT_ONCE = 32;
+const STOP_WAIT_MS = 1000;
 
 const QUEUE_TIMEOUT = JSON.stringify(
   failure('queue_timeout', 'No worker started the job in time (limits.queue_seconds).', true),
@@ -18,7 +25,7 @@ const QUEUE_TIMEOUT = JSON.stringify(
  * Runs one task of the set `keys.due`, which is written `kind:subject:details…`. A task is safe to
  * repeat, and stays due until its last step removes it.
  */
-export async function runTask(store: Store, task: string): Promise<unknown> {
+async function runTask(store: Store, task: string): Promise<unknown> {
   const [kind, subject = '', detail = '', place] = task.split(':');
   switch (kind) {
     case 'enqueue':
@@ -49,20 +56,10 @@ export async function runTask(store: Store, task: string): Promise<unknown> {
 
 /** This task stays due until the job is claimed. BullMQ drops the repeats, since they have one id. */
 async function enqueue(store: Store, job: string, run: number, inFront: boolean): Promise<void> {
-  await store.queues.jobs.add(
-    'run',
-    { job, run },
-    {
-      jobId: `${job}.${run}`,
-      lifo: inFront,
-      // A turn that throws has not ended its job, so the job must come back.
-      attempts: 1e6,
-      backoff: { type: 'fixed', delay: 1000 },
-      stackTraceLimit: 0,
-      removeOnComplete: true,
-      removeOnFail: true,
-    },
-  );
+  // A turn that throws has not ended its job, so the job must come back.
+  const retries = { attempts: 1e6, backoff: { type: 'fixed', delay: 1000 } };
+  const options = { ...retries, jobId: `${job}.${run}`, lifo: inFront };
+  await store.queues.jobs.add('run', { job, run }, options);
 }
 
 async function forget(store: Store, job: string): Promise<void> {
@@ -71,4 +68,66 @@ async function forget(store: Store, job: string): Promise<void> {
   if (verdict === 'live') return;
   await removeTree(jobFolder(store.dataFolder, job));
   await store.redis.zrem(keys.due, `forget:${job}`);
+}
+
+/** Runs tasks: at once those that this process's scripts make due, and in sweeps all that are left. */
+export class Sweeper {
+  private readonly running = new Map<string, Promise<unknown>>();
+  private readonly stopped = new AbortController();
+
+  constructor(private readonly store: Store) {
+    if (store.sweeps) void this.sweepUntilStopped();
+  }
+
+  actOn(tasks: string[]): Promise<unknown> {
+    // The rest of a long list is due in Redis as well, and waits for a sweep.
+    const urgent = tasks.filter(
+      (task, index) => index < MAX_AT_ONCE || task.startsWith('enqueue:'),
+    );
+    return Promise.all(urgent.map((task) => this.start(task)));
+  }
+
+  async stop(): Promise<void> {
+    this.stopped.abort();
+    await waitAtMost(STOP_WAIT_MS, Promise.all(this.running.values()));
+  }
+
+  private start(task: string): Promise<unknown> {
+    const attempt =
+      this.running.get(task) ??
+      runTask(this.store, task)
+        .catch((error: unknown) => this.report(error, task))
+        .finally(() => this.running.delete(task));
+    this.running.set(task, attempt);
+    return attempt;
+  }
+
+  private async sweepUntilStopped(): Promise<void> {
+    const { signal } = this.stopped;
+    while (!signal.aborted) {
+      await sleep(SWEEP_EVERY_MS, undefined, { signal }).catch(() => undefined);
+      await this.sweep().catch((error: unknown) => this.report(error, 'sweep'));
+    }
+  }
+
+  /** Stops when it gets a task a second time, since one that needs a worker is due again at once. */
+  async sweep(): Promise<void> {
+    const seen = new Set<string>();
+    while (!this.stopped.signal.aborted && this.store.redis.status === 'ready') {
+      const count = MAX_AT_ONCE - this.running.size;
+      if (count > 0) {
+        const { tasks } = await this.store.call('sweep', { count, lend_ms: LEND_MS });
+        void this.actOn(tasks);
+        if (tasks.length < count || tasks.some((task) => seen.has(task))) return;
+        for (const task of tasks) seen.add(task);
+      }
+      if (this.running.size > 0) await Promise.race(this.running.values());
+    }
+  }
+
+  private report(error: unknown, task: string): void {
+    // An outage is logged once, where it is noticed.
+    if (error instanceof Refusal || this.stopped.signal.aborted) return;
+    this.store.logger.warn({ task, err: error }, 'a task failed, and will be tried again');
+  }
 }

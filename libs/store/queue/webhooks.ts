@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { messageOf, parseJson } from '#base';
+import { messageOf, parseJson, withTimeout } from '#base';
 import { keys } from '../keys.js';
 import { followEvents } from '../log/follow.js';
 import type { Store } from '../store.js';
@@ -10,6 +10,7 @@ const AT_ONCE = 64;
 const ATTEMPTS = 36;
 const LONGEST_WAIT_MS = 3_600_000;
 const READ_MS = 60_000;
+const DROPPED = 'a webhook was dropped';
 
 const Target = z.object({ key: z.string(), url: z.string() });
 const Hook = Target.extend({ job: z.string(), event: z.int() });
@@ -27,20 +28,8 @@ export type Deliver = (delivery: Delivery, signal: AbortSignal) => Promise<strin
 export async function queueWebhook(store: Store, job: string, event: number): Promise<void> {
   const name = `${job}:${event}`;
   const target = Target.safeParse(parseJson((await store.redis.hget(keys.hooks, name)) ?? '')).data;
-  if (target) {
-    await store.queues.webhooks.add(
-      'deliver',
-      { ...target, job, event },
-      {
-        jobId: `${job}.${event}`,
-        attempts: ATTEMPTS,
-        backoff: { type: 'custom' },
-        stackTraceLimit: 0,
-        removeOnComplete: true,
-        removeOnFail: true,
-      },
-    );
-  }
+  const options = { jobId: `${job}.${event}`, attempts: ATTEMPTS, backoff: { type: 'custom' } };
+  if (target) await store.queues.webhooks.add('deliver', { ...target, job, event }, options);
   await store.redis.multi().hdel(keys.hooks, name).zrem(keys.due, `hook:${name}`).exec();
 }
 
@@ -53,17 +42,16 @@ export function consumeWebhooks(store: Store, lockMs: number, deliver: Deliver):
     async (data, signal, attempt) => {
       const { key, url, job, event } = Hook.parse(data);
       try {
-        const body = await readEvent(store, job, event, signal);
+        const body = await withTimeout(signal, READ_MS, (over) =>
+          readEvent(store, job, event, over),
+        );
         const cause =
           body === undefined
             ? 'its job has been deleted'
             : await deliver({ key, url, id: `${job}_${event}`, body }, signal);
-        if (cause !== undefined) store.logger.warn({ job, event, cause }, 'a webhook was dropped');
+        if (cause !== undefined) store.logger.warn({ job, event, cause }, DROPPED);
       } catch (error) {
-        const message =
-          attempt < ATTEMPTS
-            ? 'a webhook failed, and will be tried again'
-            : 'a webhook was dropped';
+        const message = attempt < ATTEMPTS ? 'a webhook failed, and will be tried again' : DROPPED;
         store.logger.warn({ job, event, attempt, cause: messageOf(error) }, message);
         throw error;
       }
@@ -71,13 +59,13 @@ export function consumeWebhooks(store: Store, lockMs: number, deliver: Deliver):
   );
 }
 
+/** Returns undefined if the job has been deleted. */
 async function readEvent(
   store: Store,
   job: string,
   id: number,
-  stopped: AbortSignal,
+  signal: AbortSignal,
 ): Promise<string | undefined> {
-  const signal = AbortSignal.any([stopped, AbortSignal.timeout(READ_MS)]);
   for await (const [frame] of followEvents(store, job, id - 1, signal)) return frame?.json;
   signal.throwIfAborted();
   return undefined;

@@ -21,15 +21,8 @@ export async function queueDistillation(
   session: string,
   forced: boolean,
 ): Promise<void> {
-  await store.queues.distill.add(
-    'distill',
-    { session, forced },
-    {
-      deduplication: { id: `${session}.${forced}`, keepLastIfActive: true },
-      removeOnComplete: true,
-      removeOnFail: true,
-    },
-  );
+  const deduplication = { id: `${session}.${forced}`, keepLastIfActive: true };
+  await store.queues.distill.add('distill', { session, forced }, { deduplication });
 }
 
 export async function requestDistillation(store: Store, session: string): Promise<void> {

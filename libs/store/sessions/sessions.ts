@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { newId } from '#base';
 import { removeTree } from '#base/disk';
@@ -13,7 +12,7 @@ import {
 } from '#protocol';
 import { type SessionFolders, sessionFolders } from '../folders.js';
 import { keys } from '../keys.js';
-import type { Hash } from '../redis.js';
+import { type Hash, waitAtMost } from '../redis.js';
 import type { ScriptArgs } from '../scripts.js';
 import type { Store } from '../store.js';
 
@@ -84,8 +83,7 @@ async function callOnSession(
     ? await store.call(script, args)
     : undefined;
   if (reply?.verdict !== 'found') throw new Refusal('not_found', 'There is no such session.');
-  if (reply.due.length > 0)
-    await Promise.race([reply.acted, sleep(ERASE_WAIT_MS, undefined, { ref: false })]);
+  if (script === 'delete-session') await waitAtMost(ERASE_WAIT_MS, reply.acted);
   return parseSession(store, args.key, reply.session);
 }
 
@@ -115,13 +113,21 @@ export async function deleteSession(store: Store, key: string, name: string): Pr
   return (await callOnSession(store, 'delete-session', { key, name })).session;
 }
 
+async function readSessions(
+  store: Store,
+  page: ScriptArgs<'list-sessions'>,
+): Promise<StoredSession[]> {
+  const { sessions } = await store.call('list-sessions', page);
+  return sessions.map((hash) => parseSession(store, page.key, hash));
+}
+
 export async function listSessions(
   store: Store,
   key: string,
   { limit, after }: { limit: number; after?: string },
 ): Promise<List<Session>> {
-  const found = await store.call('list-sessions', { key, count: limit + 1, after });
-  const sessions = found.sessions.map((hash) => parseSession(store, key, hash).session);
+  const found = await readSessions(store, { key, count: limit + 1, after });
+  const sessions = found.map(({ session }) => session);
   return pageOf(sessions, limit, ({ id }) => id);
 }
 
@@ -131,13 +137,9 @@ export async function otherSessions(
   key: string,
   own: string,
 ): Promise<{ name: string; memory: string }[]> {
-  const { data } = await listSessions(store, key, { limit: MAX_RECALLED_SESSIONS });
-  return data
-    .filter(({ id }) => id !== own)
-    .map(({ id, name }) => ({
-      name,
-      memory: sessionFolders(store.dataFolder, { key, name, id }).memory,
-    }));
+  return (await readSessions(store, { key, count: MAX_RECALLED_SESSIONS }))
+    .filter(({ session }) => session.id !== own)
+    .map(({ session, folders }) => ({ name: session.name, memory: folders.memory }));
 }
 
 /** Finds a session by its id. A session that was deleted or has expired is retired until it is erased. */

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { Sweeper } from './sweeper.js';
+import { Sweeper } from './tasks.js';
 
 test('a sweep ends when it gets the tasks again that only another process can do', async () => {
   let asked = 0;
