@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { matchesWildcard } from '#agent';
-import { type Agent, ConfigError, type LiveConfig, type Settings, watchConfig } from '#config';
+import { type Agent, type LiveConfig, type Settings, watchConfig } from '#config';
 import type { RetryPolicy } from '#models';
 import type { Defer } from '../cleanup.js';
 import { ensureModel, hasProvider } from '../model.js';
@@ -39,15 +39,6 @@ export interface LocalSetup {
 
 export function localSandboxMode({ given, sandbox }: Settings): Settings['sandbox'] {
   return given.has('sandbox') ? sandbox : 'none';
-}
-
-export function optionalVariable({ lookUp }: Settings, name: string): string | undefined {
-  try {
-    return lookUp(name);
-  } catch (error) {
-    if (error instanceof ConfigError && error.message.endsWith('is not set.')) return undefined;
-    throw error;
-  }
 }
 
 /** Opens the user's configuration, and starts a local model if none is configured. */

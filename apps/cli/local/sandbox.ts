@@ -3,7 +3,7 @@ import { delimiter, join, resolve } from 'node:path';
 import { ToolError } from '#agent';
 import type { Settings } from '#config';
 import { findProgram, type Invocation, openSandbox, type Sandbox } from '#sandbox';
-import { localSandboxMode, optionalVariable } from './config.js';
+import { localSandboxMode } from './config.js';
 
 /** No other process takes a local job over, so its commands may go on while errand is suspended. */
 const LAPSE_MS = 24 * 3600 * 1000;
@@ -70,7 +70,7 @@ async function userEnvironment(
     const isWithheld = WITHHELD_VARIABLES.some((pattern) => pattern.test(name));
     if (!isWithheld && !isSecret(value.trim())) env[name] = value;
   }
-  const ffmpeg = optionalVariable(settings, 'CSAGENT_FFMPEG');
+  const ffmpeg = settings.variable('CSAGENT_FFMPEG');
   if (ffmpeg === undefined) return env;
   const programs = join(scratch, 'bin');
   await mkdir(programs);

@@ -2,7 +2,7 @@ import { lstatSync, readdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { ConfigError, type Settings } from '#config';
 import { BUILT_IN_FACTS } from '#tools';
-import { type LocalSetup, localSandboxMode, optionalVariable } from '../../local/config.js';
+import { type LocalSetup, localSandboxMode } from '../../local/config.js';
 import type { CsagentFlags } from '../../program.js';
 import { type Flags, readLocalSettings } from '../../settings.js';
 import { warn } from '../../terminal/output.js';
@@ -63,7 +63,7 @@ export function readOptions(given: CsagentFlags): CsagentOptions {
     asked: BUILT_IN_FACTS.filter(({ asks }) => asks).map(({ name }) => name),
     // A dry run needs no approval, because no tool runs.
     yes: Boolean(given.yes ?? given.autoApprove) || dryRun,
-    mcp: parseMcpUrl(given.mcp ?? given.mcpUrl ?? optionalVariable(settings, 'CSAGENT_MCP_URL')),
+    mcp: parseMcpUrl(given.mcp ?? given.mcpUrl ?? settings.variable('CSAGENT_MCP_URL')),
     retry: {
       attempts: parseNumber('--max-retries', given.maxRetries, 1, MAX_ATTEMPTS),
       firstDelayMs: parseNumber('--retry-delay', given.retryDelay, 1, MAX_RETRY_DELAY_MS),
@@ -75,7 +75,7 @@ export function readOptions(given: CsagentFlags): CsagentOptions {
     sandbox: localSandboxMode(settings),
     host: settings.given.has('host') ? settings.host : 'localhost',
     port: settings.port,
-    apiKey: (given.apiKey ?? optionalVariable(settings, 'CSAGENT_API_KEY')) || undefined,
+    apiKey: (given.apiKey ?? settings.variable('CSAGENT_API_KEY')) || undefined,
   };
 }
 
