@@ -4,8 +4,7 @@ import { PassportModule } from '@nestjs/passport';
 import { Service, type ServiceOptions } from '#service';
 import { KeyGuard, KeyStrategy } from './auth/key.guard.js';
 import { CatalogController, UsageController } from './catalog.controller.js';
-import { ChatController } from './chat/chat.controller.js';
-import { ChatService } from './chat/chat.service.js';
+import { ChatController } from './chat.controller.js';
 import { CONFIG, LOGGER, METRICS } from './context.js';
 import { FilesController } from './files.controller.js';
 import { HealthController } from './health.controller.js';
@@ -45,7 +44,6 @@ export function apiModule(options: ServiceOptions): DynamicModule {
       { provide: APP_FILTER, useClass: ErrorFilter },
       KeyStrategy,
       OpenRequests,
-      ChatService,
     ],
   };
 }

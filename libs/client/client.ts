@@ -7,11 +7,10 @@ import {
   ModelInfo,
   type UsageOptions,
 } from '#protocol';
-import { Files } from './files.js';
 import { Http } from './http.js';
 import { Jobs } from './jobs.js';
 import { type ClientOptions, readSettings } from './options.js';
-import { Sessions } from './sessions.js';
+import { Files, Sessions } from './sessions.js';
 
 /** The HTTP API of a running errand. It holds nothing open between calls. */
 export class Client implements Errand {

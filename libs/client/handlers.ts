@@ -79,7 +79,12 @@ export class ToolRunner {
     signal: AbortSignal,
   ): Promise<undefined> {
     const tool = tools && Object.hasOwn(tools, action.name) ? tools[action.name] : undefined;
-    const output = tool && this.callOnce(tool, action, signal);
+    if (!tool) return;
+    const { calls } = this;
+    if (!calls.has(action.id)) calls.set(action.id, call(tool, action, signal));
+    const [oldest] = calls.keys();
+    if (oldest && calls.size > REMEMBERED_CALLS) calls.delete(oldest);
+    const output = calls.get(action.id);
     if (!output) return;
     const send = (answer: ActionAnswer): Promise<unknown> =>
       this.jobs.answer(action.job, action.id, answer, { signal });
@@ -87,22 +92,11 @@ export class ToolRunner {
       await send(await unlessAborted(output, signal));
     } catch (error) {
       if (hasCode(error, 'invalid_request', 'too_large')) {
-        await send(failed(`The tool ran, but its result was refused. ${error.message}`));
+        const refusal = `The tool ran, but its result was refused. ${error.message}`;
+        await send({ output: refusal, error: true });
       } else if (!hasCode(error, 'conflict')) throw error;
     }
-    this.calls.set(action.id, undefined);
-  }
-
-  private callOnce(
-    tool: Pick<Tool, 'run'>,
-    action: Action,
-    signal: AbortSignal,
-  ): Promise<ActionAnswer> | undefined {
-    const { calls } = this;
-    if (!calls.has(action.id)) calls.set(action.id, call(tool, action, signal));
-    const [oldest] = calls.keys();
-    if (oldest && calls.size > REMEMBERED_CALLS) calls.delete(oldest);
-    return calls.get(action.id);
+    calls.set(action.id, undefined);
   }
 }
 
@@ -115,10 +109,6 @@ async function call(
     const value = await tool.run(action.arguments, { action, signal });
     return { output: typeof value === 'string' ? value : (JSON.stringify(value) ?? '') };
   } catch (error) {
-    return failed(messageOf(error));
+    return { output: messageOf(error), error: true };
   }
-}
-
-function failed(output: string): ActionAnswer {
-  return { output, error: true };
 }

@@ -1,21 +1,20 @@
 export { Client } from './client.js';
 export { Agent, AgentBusyError, type TurnOptions } from './conversation/agent.js';
-export type { StartOptions } from './conversation/over-acp.js';
 export type { ConnectOptions } from './conversation/over-http.js';
 export type {
   AgentEvent,
   AgentOptions,
   Permission,
+  StartOptions,
   StopReason,
   TokenUsage,
   ToolUse,
   TurnResult,
 } from './conversation/turn.js';
-export type { Files } from './files.js';
 export type { ActionContext, Decision, Handlers, Tool, Verdict } from './handlers.js';
 export type { EventsToken, FollowOptions, Jobs, RunOptions } from './jobs.js';
 export type { ClientOptions } from './options.js';
-export type { Sessions } from './sessions.js';
+export type { Files, Sessions } from './sessions.js';
 export { ErrandError } from '#protocol';
 export type {
   Abortable,

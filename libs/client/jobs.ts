@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import { unlessAborted } from '#base';
 import {
   type Abortable,
   type ActionAnswer,
@@ -77,13 +76,8 @@ export class Jobs {
       action.type === 'tool'
         ? this.toolRunner.run(tools, action, settled)
         : decide(onApproval, action, settled);
-    const observed: Parameters<typeof followJob>[0] = {
-      get: this.get.bind(this),
-      answer: this.answer.bind(this),
-      events: (job, options) =>
-        observe(this.events(job, options), job === id ? onEvent : undefined, options?.signal),
-    };
-    return (await followJob(observed, id, { ask: (onApproval ?? tools) && ask, signal })).job;
+    const follower = { onEvent, ask: (onApproval ?? tools) && ask, signal };
+    return (await followJob(this, id, follower)).job;
   }
 
   async get(id: string, { signal }: Abortable = {}): Promise<Job> {
@@ -137,16 +131,5 @@ export class Jobs {
   ): Promise<Job> {
     const path = `${jobPath(id)}/actions/${segment(action)}`;
     return this.http.json(Job, { method: 'POST', path, json: answer, signal });
-  }
-}
-
-async function* observe(
-  events: AsyncIterable<JobEvent>,
-  onEvent: FollowOptions['onEvent'],
-  signal: AbortSignal | undefined,
-): AsyncGenerator<JobEvent> {
-  for await (const event of events) {
-    await unlessAborted(Promise.resolve(onEvent?.(event)), signal);
-    yield event;
   }
 }

@@ -1,18 +1,25 @@
+// Sessions, and the files in their workspaces.
 import {
   type Abortable,
+  type Bytes,
   type ListOptions,
+  parseOrThrow,
+  pathSegments,
   Session,
   SessionMemory,
   SessionMessage,
   type SessionRequest,
+  WorkspaceFile,
+  WorkspacePath,
 } from '#protocol';
 import { type Http, segment } from './http.js';
+import { invalidOption } from './options.js';
 
 const SESSIONS = '/v1/sessions';
+/** The server waits as long for a request. */
+const UPLOAD_SECONDS = 3600;
 
-export function sessionPath(name: string): string {
-  return `${SESSIONS}/${segment(name)}`;
-}
+const sessionPath = (name: string): string => `${SESSIONS}/${segment(name)}`;
 
 export class Sessions {
   constructor(private readonly http: Http) {}
@@ -51,4 +58,50 @@ export class Sessions {
   async distill(name: string, { signal }: Abortable = {}): Promise<void> {
     await this.http.bytes({ method: 'POST', path: `${sessionPath(name)}/memory`, signal });
   }
+}
+
+export class Files {
+  constructor(private readonly http: Http) {}
+
+  /** By path. */
+  list(session: string, options: ListOptions = {}): AsyncGenerator<WorkspaceFile, void> {
+    return this.http.list(WorkspaceFile, `${sessionPath(session)}/files`, options);
+  }
+
+  async read(session: string, path: string, { signal }: Abortable = {}): Promise<Uint8Array> {
+    return this.http.bytes({ path: filePath(session, path), signal });
+  }
+
+  async readText(session: string, path: string, options: Abortable = {}): Promise<string> {
+    return new TextDecoder().decode(await this.read(session, path, options));
+  }
+
+  /** For a file too large to hold. It is tried once. */
+  stream(
+    session: string,
+    path: string,
+    { signal }: Abortable = {},
+  ): AsyncGenerator<Uint8Array, void> {
+    return this.http.tryOnce({ path: filePath(session, path), signal });
+  }
+
+  /** Makes the session if need be. A stream can be read only once, so it is tried once. */
+  async write(
+    session: string,
+    path: string,
+    bytes: Bytes,
+    { signal }: Abortable = {},
+  ): Promise<WorkspaceFile> {
+    const call = { path: filePath(session, path), bytes, extraSeconds: UPLOAD_SECONDS, signal };
+    return this.http.json(WorkspaceFile, { ...call, method: 'PUT' });
+  }
+
+  async delete(session: string, path: string, { signal }: Abortable = {}): Promise<void> {
+    await this.http.bytes({ method: 'DELETE', path: filePath(session, path), once: true, signal });
+  }
+}
+
+function filePath(session: string, path: string): string {
+  parseOrThrow(WorkspacePath, path, ({ message }) => invalidOption(`The path ${message}.`));
+  return `${sessionPath(session)}/files/${pathSegments(path).map(segment).join('/')}`;
 }

@@ -69,6 +69,18 @@ test('an abort ends the wait for a slow reader', async () => {
   await expect(followJob(jobs, 'job_1', { onItem, signal: leaving.signal })).rejects.toBe('left');
 });
 
+test('after a cancel no answer is sent, and a cancel that fails is an error', async () => {
+  const cancel = new AbortController();
+  const answered = [];
+  const { jobs, write } = scriptJob(['a', 'b'], async (_, action) => answered.push(action));
+  const askedB = gate();
+  jobs.cancel = () => askedB.opened.then(() => Promise.reject(new Error('Down.')));
+  const ask = (_, call) => (call.id === 'a' ? cancel.abort() : askedB.open(), allow());
+  write(required('a', 'tool'), required('b', 'tool'));
+  await expect(followJob(jobs, 'job_1', { ask, cancel: cancel.signal })).rejects.toThrow('Down.');
+  expect(answered).toEqual([]);
+});
+
 test('events that stop before the end are an error', async () => {
   await expect(followJob({ events: () => [] }, 'job_1')).rejects.toThrow('before the job ended');
 });

@@ -2,11 +2,16 @@ import { unlessAborted } from '#base';
 import { Action, type ActionAnswer, type ChildAction } from './actions.js';
 import type { Abortable, Jobs } from './errand.js';
 import { ErrandError, hasCode } from './errors.js';
+import type { JobEvent } from './events.js';
 import { hasEnded } from './job.js';
 import { type Call, type EndItem, type Item, readItems, readTranscript } from './transcript.js';
 
 /** Whoever follows a job. An abort stops the following, and the job goes on. */
 export interface Follower extends Abortable {
+  /** An abort cancels the job, which is then followed to its end. */
+  cancel?: AbortSignal;
+  /** Sees each event before its items, which wait for a promise that this returns. */
+  onEvent?: (event: JobEvent) => unknown;
   /** The next item waits for a promise that this returns. */
   onItem?: (item: Item) => unknown;
   /**
@@ -22,24 +27,31 @@ export interface Follower extends Abortable {
 
 /** Reads a job from its first event to its end, and answers its actions and its children's. */
 export async function followJob(
-  jobs: Pick<Jobs, 'events' | 'get' | 'answer'>,
+  jobs: Pick<Jobs, 'events' | 'get' | 'answer' | 'cancel'>,
   id: string,
-  { onItem, ask, signal: leaving }: Follower = {},
+  { onEvent, onItem, ask, cancel, signal: leaving }: Follower = {},
 ): Promise<EndItem> {
   const following = new AbortController();
   const { signal } = following;
   const leave = (): void => following.abort(leaving?.reason);
+  const cancelJob = (): void =>
+    void jobs.cancel(id, { signal }).catch((error: unknown) => following.abort(error));
   leaving?.throwIfAborted();
   leaving?.addEventListener('abort', leave);
+  cancel?.addEventListener('abort', cancelJob);
+  if (cancel?.aborted) cancelJob();
   const open = new Map<string, AbortController>();
   // The items go on while an answer is awaited, because one may say that it is no longer wanted.
   let answering = Promise.resolve();
 
   async function answer(action: ChildAction, call: Call, settled: AbortSignal): Promise<void> {
     if (!ask || !(await isAnswerable(jobs, action, settled))) return;
-    const labelled = action.job === id ? call : await labelChildCall(jobs, action, call, settled);
-    const given = await unlessAborted(ask(action, labelled, settled), settled);
-    if (given) await jobs.answer(action.job, action.id, given, { signal: settled });
+    // Only a child's own events tell the kind and the subject of its call.
+    const label = action.job === id ? undefined : await findLabel(jobs, action, settled);
+    const given = await unlessAborted(ask(action, { ...call, ...label }, settled), settled);
+    // An answer that overtook the cancel would let the job take another step.
+    if (!given || cancel?.aborted) return;
+    await jobs.answer(action.job, action.id, given, { signal: settled });
   }
 
   function enqueue(action: ChildAction, call: Call): void {
@@ -52,8 +64,15 @@ export async function followJob(
       });
   }
 
+  async function* readEvents(): AsyncGenerator<JobEvent> {
+    for await (const event of jobs.events(id, { signal })) {
+      await unlessAborted(Promise.resolve(onEvent?.(event)), signal);
+      yield event;
+    }
+  }
+
   try {
-    for await (const item of readItems(jobs.events(id, { signal }))) {
+    for await (const item of readItems(readEvents())) {
       if (item.type === 'settled') {
         open.get(item.actionId)?.abort();
         open.delete(item.actionId);
@@ -65,6 +84,7 @@ export async function followJob(
     throw new ErrandError('bad_response', `The events of ${id} stopped before the job ended.`);
   } finally {
     leaving?.removeEventListener('abort', leave);
+    cancel?.removeEventListener('abort', cancelJob);
     for (const settled of open.values()) settled.abort();
   }
 }
@@ -80,14 +100,12 @@ async function isAnswerable(
   return !signal.aborted && !hasEnded(status) && actions.some(({ id }) => id === action.id);
 }
 
-/** Only the child's own events tell the kind and the subject of its call. */
-async function labelChildCall(
+async function findLabel(
   jobs: Pick<Jobs, 'events'>,
-  action: ChildAction,
-  call: Call,
+  { job, call_id }: ChildAction,
   signal: AbortSignal,
-): Promise<Call> {
-  const { calls } = await readTranscript(jobs.events(action.job, { follow: false, signal }));
-  const { kind, subject } = calls.find((open) => open.call.id === action.call_id)?.call ?? call;
-  return { ...call, kind, subject };
+): Promise<Pick<Call, 'kind' | 'subject'> | undefined> {
+  const { calls } = await readTranscript(jobs.events(job, { follow: false, signal }));
+  const found = calls.find(({ call }) => call.id === call_id)?.call;
+  return found && { kind: found.kind, subject: found.subject };
 }

@@ -41,18 +41,16 @@ async function takeTurn(
   signal: AbortSignal,
 ): Promise<boolean> {
   try {
-    const { job, follow } = await submitWithTask(errand, { prompt, model, dry_run: dryRun }, task);
-    const cancel = (): void => void errand.jobs.cancel(job.id);
-    if (signal.aborted) cancel();
-    signal.addEventListener('abort', cancel);
+    const { follow } = await submitWithTask(errand, { prompt, model, dry_run: dryRun }, task);
     const ended = await follow({
+      cancel: signal,
       onItem: createView({ isTurn: true, quiet }),
       // With --yes the agent's rules allow every call, so no approval comes.
       ask: createApprover({
         yes: false,
         preview: (action) => previewCall({ root, staging: root, owner: undefined }, action),
       }),
-    }).finally(() => signal.removeEventListener('abort', cancel));
+    });
     return ended.job.status === 'completed';
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;

@@ -1,13 +1,14 @@
 /// <reference lib="esnext.disposable" preserve="true" />
+import { PassThrough } from 'node:stream';
 import { type Abortable, ErrandError } from '#protocol';
 import { onAbort } from '../signals.js';
-import type { StartOptions } from './over-acp.js';
-import { type ConnectOptions, HttpTransport } from './over-http.js';
+import { connectHttp, type ConnectOptions } from './over-http.js';
 import {
   type AgentEvent,
   type AgentOptions,
-  startTurn,
+  type StartOptions,
   type Transport,
+  Turn,
   type TurnResult,
 } from './turn.js';
 
@@ -24,34 +25,28 @@ export interface TurnOptions extends Abortable {
   onEvent?: (event: AgentEvent) => void;
 }
 
-interface Work {
-  over: Promise<unknown>;
-  cancel?: () => void;
-}
-
 /** One conversation, one turn at a time. Parallel work takes several agents. */
 export class Agent implements AsyncDisposable {
-  private work: Work | undefined;
+  private session: string;
+  private work: { over: Promise<unknown>; turn?: Turn } | undefined;
   private closing: Promise<void> | undefined;
 
   private constructor(
     private readonly transport: Transport,
-    private session: string,
     private readonly onPermission: AgentOptions['onPermission'],
-  ) {}
+  ) {
+    this.session = transport.firstSession;
+  }
 
   /** Starts an agent of its own, which works in a folder of this machine. */
   static async start(options: StartOptions = {}): Promise<Agent> {
     const { startAcp } = await import('./over-acp.js');
-    const { transport, session } = await startAcp(options);
-    return new Agent(transport, session, options.onPermission);
+    return new Agent(await startAcp(options), options.onPermission);
   }
 
   /** Talks to a running service. Each turn is a job. */
   static async connect(options: ConnectOptions = {}): Promise<Agent> {
-    const transport = new HttpTransport(options);
-    const session = await transport.firstSession(options.session, options.signal);
-    return new Agent(transport, session, options.onPermission);
+    return new Agent(await connectHttp(options), options.onPermission);
   }
 
   get sessionId(): string {
@@ -63,20 +58,17 @@ export class Agent implements AsyncDisposable {
     signal?.throwIfAborted();
     this.checkIdle();
     const leaving = new AbortController();
-    const { result, cancel } = startTurn(
-      (turn) => this.transport.prompt(this.session, prompt, turn),
-      this.onPermission,
-      (event) => {
-        try {
-          if (!leaving.signal.aborted) onEvent?.(event);
-        } catch (error) {
-          leaving.abort(error);
-        }
-      },
-    );
-    onAbort(leaving.signal, cancel);
+    const turn = new Turn(this.onPermission, (event) => {
+      try {
+        if (!leaving.signal.aborted) onEvent?.(event);
+      } catch (error) {
+        leaving.abort(error);
+      }
+    });
+    const result = turn.run(this.transport, this.session, prompt);
+    onAbort(leaving.signal, () => turn.cancelled.abort());
     const unlink = onAbort(signal, () => leaving.abort(signal?.reason));
-    const ended = await this.occupy(result, cancel).finally(() => {
+    const ended = await this.occupy(result, turn).finally(() => {
       unlink();
       leaving.signal.throwIfAborted();
     });
@@ -88,26 +80,12 @@ export class Agent implements AsyncDisposable {
   async *stream(prompt: string, { signal }: Abortable = {}): AsyncGenerator<AgentEvent, void> {
     const leaving = new AbortController();
     const unlink = onAbort(signal, () => leaving.abort(signal?.reason));
-    const arrived: AgentEvent[] = [];
-    let wake = (): void => undefined;
-    let isOver = false;
-    const turn = this.complete(prompt, {
-      signal: leaving.signal,
-      onEvent(event) {
-        arrived.push(event);
-        wake();
-      },
-    });
-    const over = quietly(turn).then(() => {
-      isOver = true;
-      wake();
-    });
+    const events = new PassThrough({ objectMode: true });
+    const onEvent = (event: AgentEvent): boolean => events.write(event);
+    const turn = this.complete(prompt, { signal: leaving.signal, onEvent });
+    const over = Promise.allSettled([turn]).then(() => events.end());
     try {
-      for (;;) {
-        if (arrived.length > 0) yield* arrived.splice(0);
-        else if (isOver) break;
-        else await new Promise<void>((resolve) => (wake = resolve));
-      }
+      yield* events.iterator({ destroyOnReturn: false });
       await turn;
     } finally {
       unlink();
@@ -119,7 +97,7 @@ export class Agent implements AsyncDisposable {
   /** Ends the running turn, if any, with `stopReason: 'cancelled'`. Resolves once it has ended. */
   async cancel(): Promise<void> {
     const { work } = this;
-    work?.cancel?.();
+    work?.turn?.cancelled.abort();
     await work?.over;
   }
 
@@ -132,7 +110,7 @@ export class Agent implements AsyncDisposable {
 
   /** Cancels the running turn and ends the agent's process, if it has one. */
   close(): Promise<void> {
-    this.closing ??= Promise.all([this.cancel(), this.transport.close()]).then(() => undefined);
+    this.closing ??= Promise.all([this.cancel(), this.transport.close?.()]).then(() => undefined);
     return this.closing;
   }
 
@@ -145,14 +123,9 @@ export class Agent implements AsyncDisposable {
     if (this.work) throw new AgentBusyError();
   }
 
-  private occupy<T>(work: Promise<T>, cancel?: () => void): Promise<T> {
+  private occupy<T>(work: Promise<T>, turn?: Turn): Promise<T> {
     const done = work.finally(() => (this.work = undefined));
-    this.work = { over: quietly(done), cancel };
+    this.work = { over: Promise.allSettled([done]), turn };
     return done;
   }
-}
-
-/** Waits for work whose failure another caller reports. */
-function quietly(work: Promise<unknown>): Promise<unknown> {
-  return work.catch(() => undefined);
 }

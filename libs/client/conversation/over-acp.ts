@@ -7,20 +7,7 @@ import { unlessAborted } from '#base';
 import type { Decision } from '../handlers.js';
 import { onAbort, within } from '../signals.js';
 import { AgentProcess } from './process.js';
-import type { AgentOptions, Ending, ToolUse, Transport, Turn } from './turn.js';
-
-export interface StartOptions extends AgentOptions {
-  /** The agent file. */
-  config?: string;
-  /** Where the agent works. Default: the current directory. */
-  cwd?: string;
-  /** Another executable that takes `-acp -config FILE`. Default: this package's errand. */
-  bin?: string;
-  /** All of its variables. Default: this process's. */
-  env?: Record<string, string | undefined>;
-  /** Without it, what the agent writes to standard error is dropped. */
-  onStderr?: (line: string) => void;
-}
+import type { Ending, StartOptions, ToolUse, Transport, Turn } from './turn.js';
 
 const START_SECONDS = 60;
 
@@ -38,21 +25,77 @@ const WithUsage = z.object({
 const Retraction = z.object({ _meta: z.object({ errand: z.object({ retract: z.int().min(1) }) }) });
 const RawOutput = z.object({ output: z.string() });
 
-export async function startAcp(
-  options: StartOptions,
-): Promise<{ transport: Transport; session: string }> {
-  const { config, bin, env, onStderr, signal } = options;
+export async function startAcp(options: StartOptions): Promise<Transport> {
+  const { config, bin, signal } = options;
   signal?.throwIfAborted();
   const cwd = resolve(options.cwd ?? '.');
   const flags = ['-acp', ...(config === undefined ? [] : ['-config', resolve(config)])];
-  const launch = bin
-    ? { command: bin.includes('/') ? resolve(bin) : bin, args: flags }
-    : { command: process.execPath, args: [ownBin(), ...flags] };
-  const transport = new AcpTransport(new AgentProcess({ ...launch, cwd, env, onStderr }), cwd);
+  const command = bin?.includes('/') ? resolve(bin) : bin || process.execPath;
+  const args = bin ? flags : [ownBin(), ...flags];
+  const child = new AgentProcess(command, args, { ...options, cwd });
+  const { stdin, stdout } = child.process;
+  let active: ActiveTurn | undefined;
+  const connection = acp
+    .client({ name: 'errand/client' })
+    .onNotification('session/update', ({ params }) => {
+      if (active?.session === params.sessionId) relay(active, params.update);
+    })
+    .onRequest('session/request_permission', async ({ params, signal: wanted }) => {
+      const optionId = active && (await choose(active, params, wanted));
+      return { outcome: optionId ? { outcome: 'selected', optionId } : { outcome: 'cancelled' } };
+    })
+    .connect(acp.ndJsonStream(Writable.toWeb(stdin), Readable.toWeb(stdout)));
+  const { agent } = connection;
+  const greeting = agent.request('initialize', {
+    protocolVersion: acp.PROTOCOL_VERSION,
+    clientCapabilities: {},
+  });
+
+  async function newSession(leaving: AbortSignal | undefined): Promise<string> {
+    const late = new AbortController();
+    const request = greeting.then(() => agent.request('session/new', { cwd, mcpServers: [] }));
+    const answer = explain(child, request, 'start_failed', 'The agent did not start');
+    const { sessionId } = await within(
+      START_SECONDS,
+      unlessAborted(unlessAborted(answer, late.signal), leaving),
+      () => late.abort(child.failure('timeout', `No answer came in ${START_SECONDS} s.`)),
+    );
+    return sessionId;
+  }
+
+  async function prompt(sessionId: string, text: string, turn: Turn): Promise<Ending> {
+    const cancelled = turn.cancelled.signal;
+    active = { session: sessionId, turn, calls: new Map() };
+    const request = agent.request('session/prompt', {
+      sessionId,
+      prompt: [{ type: 'text', text }],
+    });
+    // If this cannot be sent, the request fails too.
+    onAbort(cancelled, () => void agent.notify('session/cancel', { sessionId }).catch(() => {}));
+    // An abandoned agent is closed, or its late updates would turn up in the next turn.
+    onAbort(turn.abandoned.signal, () => void close());
+    try {
+      const response = await explain(child, request, 'turn_failed', 'The turn failed');
+      const usage = WithUsage.safeParse(response).data?.usage ?? null;
+      return { stopReason: response.stopReason, usage };
+    } catch (error) {
+      // An agent that is closed in mid-turn may go without a last answer.
+      if (cancelled.aborted) return { stopReason: 'cancelled', usage: null };
+      throw error;
+    } finally {
+      active = undefined;
+    }
+  }
+
+  async function close(): Promise<void> {
+    await child.stop();
+    connection.close();
+  }
+
   try {
-    return { transport, session: await transport.open(signal) };
+    return { firstSession: await newSession(signal), newSession, prompt, close };
   } catch (error) {
-    await transport.close();
+    await close();
     throw error;
   }
 }
@@ -67,93 +110,20 @@ interface ActiveTurn {
   calls: Map<string, ToolUse>;
 }
 
-class AcpTransport implements Transport {
-  private readonly connection: acp.ClientConnection;
-  private active: ActiveTurn | undefined;
-
-  constructor(
-    private readonly process: AgentProcess,
-    private readonly cwd: string,
-  ) {
-    const { stdin, stdout } = process.child;
-    this.connection = acp
-      .client({ name: 'errand/client' })
-      .onNotification('session/update', ({ params }) => {
-        if (this.active?.session === params.sessionId) relay(this.active, params.update);
-      })
-      .onRequest('session/request_permission', async ({ params, signal }) => {
-        const optionId = this.active && (await choose(this.active, params, signal));
-        return { outcome: optionId ? { outcome: 'selected', optionId } : { outcome: 'cancelled' } };
-      })
-      .connect(acp.ndJsonStream(Writable.toWeb(stdin), Readable.toWeb(stdout)));
-  }
-
-  open(signal: AbortSignal | undefined): Promise<string> {
-    const greeting = this.connection.agent.request('initialize', {
-      protocolVersion: acp.PROTOCOL_VERSION,
-      clientCapabilities: {},
-    });
-    return this.newSession(signal, greeting);
-  }
-
-  async newSession(signal: AbortSignal | undefined, ready?: Promise<unknown>): Promise<string> {
-    const late = new AbortController();
-    const request = Promise.resolve(ready).then(() =>
-      this.connection.agent.request('session/new', { cwd: this.cwd, mcpServers: [] }),
-    );
-    const answer = this.explain(request, 'start_failed', 'The agent did not start');
-    const { sessionId } = await within(
-      START_SECONDS,
-      unlessAborted(unlessAborted(answer, late.signal), signal),
-      () => late.abort(this.process.failure('timeout', `No answer came in ${START_SECONDS} s.`)),
-    );
-    return sessionId;
-  }
-
-  async prompt(sessionId: string, text: string, turn: Turn): Promise<Ending> {
-    const { agent } = this.connection;
-    this.active = { session: sessionId, turn, calls: new Map() };
-    const request = agent.request('session/prompt', {
-      sessionId,
-      prompt: [{ type: 'text', text }],
-    });
-    // If this cannot be sent, the request fails too.
-    onAbort(
-      turn.cancelled,
-      () => void agent.notify('session/cancel', { sessionId }).catch(() => {}),
-    );
-    // An abandoned agent is closed, or its late updates would turn up in the next turn.
-    onAbort(turn.abandoned, () => void this.close());
-    try {
-      const response = await this.explain(request, 'turn_failed', 'The turn failed');
-      const usage = WithUsage.safeParse(response).data?.usage ?? null;
-      return { stopReason: response.stopReason, usage };
-    } catch (error) {
-      // An agent that is closed in mid-turn may go without a last answer.
-      if (turn.cancelled.aborted) return { stopReason: 'cancelled', usage: null };
-      throw error;
-    } finally {
-      this.active = undefined;
+/** Turns the failure of a request into an error that says what became of the agent. */
+function explain<T>(
+  child: AgentProcess,
+  request: Promise<T>,
+  code: string,
+  what: string,
+): Promise<T> {
+  return request.catch(async (error: unknown) => {
+    if (error instanceof acp.RequestError) {
+      const details = error.data === undefined ? '' : ` ${JSON.stringify(error.data)}`;
+      throw child.failure(code, `${what}: ${error.message}${details}`, error);
     }
-  }
-
-  async close(): Promise<void> {
-    await this.process.stop();
-    this.connection.close();
-  }
-
-  private async explain<T>(request: Promise<T>, code: string, what: string): Promise<T> {
-    try {
-      return await request;
-    } catch (error) {
-      if (error instanceof acp.RequestError) {
-        const details = error.data === undefined ? '' : ` ${JSON.stringify(error.data)}`;
-        throw this.process.failure(code, `${what}: ${error.message}${details}`, error);
-      }
-      const how = await this.process.stop();
-      throw this.process.failure('agent_exited', `The agent ${how}.`, error);
-    }
-  }
+    throw child.failure('agent_exited', `The agent ${await child.stop()}.`, error);
+  });
 }
 
 function relay({ turn, calls }: ActiveTurn, update: acp.SessionUpdate): void {
@@ -200,7 +170,7 @@ async function choose(
     mergeToolUse(toolCall, calls.get(toolCall.toolCallId)),
     signal,
   );
-  if (turn.cancelled.aborted) return undefined;
+  if (turn.cancelled.signal.aborted) return undefined;
   const chosen = options.find(({ optionId, kind }) =>
     typeof permission === 'string'
       ? kind === OPTION_KINDS[permission]

@@ -12,7 +12,6 @@ import {
 import { Client } from '../client.js';
 import { type Decision, type Tool, ToolRunner, withTools } from '../handlers.js';
 import type { ClientOptions } from '../options.js';
-import { onAbort } from '../signals.js';
 import type { AgentOptions, Ending, Permission, ToolUse, Transport, Turn } from './turn.js';
 
 export interface ConnectOptions extends ClientOptions, AgentOptions {
@@ -26,55 +25,41 @@ export interface ConnectOptions extends ClientOptions, AgentOptions {
 
 const DECISIONS: Decision[] = ['allow', 'allow_always', 'reject', 'never'];
 
-export class HttpTransport implements Transport {
-  private readonly client: Client;
-  private readonly toolRunner: ToolRunner;
-  private readonly fields: ConnectOptions['job'];
-  private readonly tools: ConnectOptions['tools'];
+/** There is nothing to close: the session stays on the server, to be continued. */
+export async function connectHttp(options: ConnectOptions): Promise<Transport> {
+  const { job: fields, tools, session: named, signal: connecting } = options;
+  const { jobs, sessions } = new Client(options);
+  const toolRunner = new ToolRunner(jobs);
+  const newSession: Transport['newSession'] = async (signal) =>
+    (await sessions.create({}, { signal })).name;
 
-  constructor(options: ConnectOptions) {
-    this.client = new Client(options);
-    this.toolRunner = new ToolRunner(this.client.jobs);
-    this.fields = options.job;
-    this.tools = options.tools;
-  }
-
-  async firstSession(name: string | undefined, signal: AbortSignal | undefined): Promise<string> {
-    if (name === undefined) return this.newSession(signal);
+  if (named !== undefined) {
     // The first job makes a missing session. This request only finds a wrong URL or key early.
-    await this.client.sessions.get(name, { signal }).catch((error: unknown) => {
+    await sessions.get(named, { signal: connecting }).catch((error: unknown) => {
       if (!hasCode(error, 'not_found')) throw error;
     });
-    return name;
   }
-
-  async newSession(signal: AbortSignal | undefined): Promise<string> {
-    return (await this.client.sessions.create({}, { signal })).name;
-  }
-
-  async prompt(session: string, prompt: string, turn: Turn): Promise<Ending> {
-    const { jobs } = this.client;
-    const signal = turn.abandoned;
-    const request = withTools({ ...this.fields, prompt, session }, this.tools);
-    // A cancel lets the submission finish: only then is there an id to cancel.
-    const { id } = await jobs.create(request, { signal });
-    // If this fails, the turn is abandoned in time, and that is the error to report.
-    onAbort(turn.cancelled, () => void jobs.cancel(id, { signal }).catch(() => undefined));
-    const end = await followJob(jobs, id, {
-      signal,
-      onItem: (item) => relay(turn, item),
-      ask: async (action, call, settled) =>
-        action.type === 'tool'
-          ? this.toolRunner.run(this.tools, action, settled)
-          : { decision: toDecision(await turn.permit(toToolUse(call), settled)) },
-    });
-    return toEnding(end);
-  }
-
-  /** The session stays on the server, to be continued. */
-  close(): Promise<void> {
-    return Promise.resolve();
-  }
+  return {
+    firstSession: named ?? (await newSession(connecting)),
+    newSession,
+    async prompt(session, prompt, turn) {
+      const { signal } = turn.abandoned;
+      // A cancel lets the submission finish: only then is there an id to cancel.
+      const { id } = await jobs.create(withTools({ ...fields, prompt, session }, tools), {
+        signal,
+      });
+      const end = await followJob(jobs, id, {
+        signal,
+        cancel: turn.cancelled.signal,
+        onItem: (item) => relay(turn, item),
+        ask: async (action, call, settled) =>
+          action.type === 'tool'
+            ? toolRunner.run(tools, action, settled)
+            : { decision: toDecision(await turn.permit(toToolUse(call), settled)) },
+      });
+      return toEnding(end);
+    },
+  };
 }
 
 function relay(turn: Turn, item: Item): void {

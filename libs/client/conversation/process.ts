@@ -3,29 +3,22 @@ import { createInterface } from 'node:readline';
 import { oneLine } from '#base';
 import { ErrandError } from '#protocol';
 import { within } from '../signals.js';
+import type { StartOptions } from './turn.js';
 
 const EXIT_SECONDS = 5;
 /** What the process started may hold its pipes open after it has gone. */
 const DRAIN_SECONDS = 1;
 const SHOWN_CHARS = 500;
 
-export interface Launch {
-  command: string;
-  args: string[];
-  cwd: string;
-  env: Record<string, string | undefined> | undefined;
-  onStderr: ((line: string) => void) | undefined;
-}
-
 export class AgentProcess {
-  readonly child: ChildProcessWithoutNullStreams;
+  readonly process: ChildProcessWithoutNullStreams;
   /** Says how it ended, once all that it wrote has been read. */
   private readonly ended: Promise<string>;
   private lastLine = '';
 
-  constructor({ command, args, cwd, env, onStderr }: Launch) {
+  constructor(command: string, args: string[], { cwd, env, onStderr }: StartOptions) {
     const child = spawn(command, args, { cwd, env });
-    this.child = child;
+    this.process = child;
     child.stdin.on('error', () => undefined);
     createInterface({ input: child.stderr, crlfDelay: Infinity }).on('line', (line) => {
       if (line.trim()) this.lastLine = line;
@@ -48,8 +41,8 @@ export class AgentProcess {
 
   /** Closes its input, and kills it if that is not enough. Says how it ended. */
   stop(): Promise<string> {
-    this.child.stdin.end();
-    return within(EXIT_SECONDS, this.ended, () => this.child.kill('SIGKILL'));
+    this.process.stdin.end();
+    return within(EXIT_SECONDS, this.ended, () => this.process.kill('SIGKILL'));
   }
 
   /** Makes an error with the process's last line on stderr, which usually names the cause. */

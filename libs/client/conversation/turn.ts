@@ -1,6 +1,7 @@
 import { unlessAborted } from '#base';
 import { type Abortable, ErrandError } from '#protocol';
 import type { ActionContext, Decision } from '../handlers.js';
+import { within } from '../signals.js';
 
 const CANCEL_SECONDS = 30;
 
@@ -46,78 +47,70 @@ export interface AgentOptions extends Abortable {
   onPermission?: (call: ToolUse, context: ActionContext) => Permission | Promise<Permission>;
 }
 
-/** A turn, as the transport that runs it sees it. */
-export interface Turn {
-  /** Aborts when the transport should ask the agent to stop. */
-  cancelled: AbortSignal;
-  /** Aborts when the agent has not stopped in time, and nobody waits for it any more. */
-  abandoned: AbortSignal;
-  emit(event: Exclude<AgentEvent, { type: 'done' | 'text_reset' }>): void;
-  /** Takes back the end of the text. */
-  retract(characters: number): void;
-  permit(call: ToolUse, signal: AbortSignal): Promise<Permission>;
+export interface StartOptions extends AgentOptions {
+  /** The agent file. */
+  config?: string;
+  /** Another executable that takes `-acp -config FILE`. Default: this package's errand. */
+  bin?: string;
+  /** Where the agent works. Default: the current directory. */
+  cwd?: string;
+  /** All of its variables. Default: this process's. */
+  env?: Record<string, string | undefined>;
+  /** Without it, what the agent writes to standard error is dropped. */
+  onStderr?: (line: string) => void;
 }
 
 export type Ending = Omit<TurnResult, 'text'>;
 
 export interface Transport {
+  /** The session that the agent starts in. */
+  firstSession: string;
   newSession(signal: AbortSignal | undefined): Promise<string>;
   prompt(session: string, text: string, turn: Turn): Promise<Ending>;
-  close(): Promise<void>;
+  close?(): Promise<void>;
 }
 
-export interface RunningTurn {
-  result: Promise<TurnResult>;
-  cancel: () => void;
-}
+/** What a turn needs on every transport: its text so far, its permissions, and a timed cancel. */
+export class Turn {
+  /** Aborts when the transport should ask the agent to stop. */
+  readonly cancelled = new AbortController();
+  /** Aborts when the agent has not stopped in time, and nobody waits for it any more. */
+  readonly abandoned = new AbortController();
+  private text = '';
 
-/** Does what every transport needs: keeps the text, asks for permissions, and times a cancel. */
-export function startTurn(
-  run: (turn: Turn) => Promise<Ending>,
-  onPermission: AgentOptions['onPermission'],
-  onEvent: (event: AgentEvent) => void,
-): RunningTurn {
-  const cancelled = new AbortController();
-  const abandoned = new AbortController();
-  let text = '';
-  let hasEnded = false;
-  let cancelTimer: NodeJS.Timeout | undefined;
+  constructor(
+    private readonly onPermission: AgentOptions['onPermission'],
+    private readonly onEvent: (event: AgentEvent) => void,
+  ) {}
 
-  const turn: Turn = {
-    cancelled: cancelled.signal,
-    abandoned: abandoned.signal,
-    emit(event) {
-      if (event.type === 'text') text += event.text;
-      onEvent(event);
-    },
-    retract(characters) {
-      text = text.slice(0, Math.max(0, text.length - characters));
-      onEvent({ type: 'text_reset', text });
-    },
-    async permit(call, wanted) {
-      const signal = AbortSignal.any([wanted, cancelled.signal]);
-      if (!onPermission || signal.aborted) return 'reject';
-      const ask = async (): Promise<Permission> => onPermission(call, { signal });
-      // A function that forgets to answer has not allowed anything.
-      return (await unlessAborted(ask(), signal).catch(() => undefined)) ?? 'reject';
-    },
-  };
-
-  function cancel(): void {
-    if (hasEnded || cancelled.signal.aborted) return;
+  async run(transport: Transport, session: string, prompt: string): Promise<TurnResult> {
     const message = `The turn did not stop within ${CANCEL_SECONDS} s of its cancel.`;
-    cancelTimer = setTimeout(
-      () => abandoned.abort(new ErrandError('timeout', message)),
-      CANCEL_SECONDS * 1000,
+    const abandon = (): void => this.abandoned.abort(new ErrandError('timeout', message));
+    const ending = unlessAborted(transport.prompt(session, prompt, this), this.abandoned.signal);
+    // The time limit starts with the cancel.
+    const ended = await unlessAborted(ending, this.cancelled.signal).catch(() =>
+      within(CANCEL_SECONDS, ending, abandon),
     );
-    cancelled.abort();
+    return { text: this.text, ...ended };
   }
 
-  const result = unlessAborted(run(turn), abandoned.signal)
-    .then((ending) => ({ text, ...ending }))
-    .finally(() => {
-      hasEnded = true;
-      clearTimeout(cancelTimer);
-    });
-  return { result, cancel };
+  emit(event: Exclude<AgentEvent, { type: 'done' | 'text_reset' }>): void {
+    if (event.type === 'text') this.text += event.text;
+    this.onEvent(event);
+  }
+
+  /** Takes back the end of the text. */
+  retract(characters: number): void {
+    this.text = this.text.slice(0, Math.max(0, this.text.length - characters));
+    this.onEvent({ type: 'text_reset', text: this.text });
+  }
+
+  async permit(call: ToolUse, wanted: AbortSignal): Promise<Permission> {
+    const { onPermission } = this;
+    const signal = AbortSignal.any([wanted, this.cancelled.signal]);
+    if (!onPermission || signal.aborted) return 'reject';
+    const ask = async (): Promise<Permission> => onPermission(call, { signal });
+    // A function that forgets to answer has not allowed anything.
+    return (await unlessAborted(ask(), signal).catch(() => undefined)) ?? 'reject';
+  }
 }

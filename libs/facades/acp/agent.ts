@@ -4,12 +4,13 @@ import {
   type AgentContext,
   type NewSessionRequest,
   type PromptRequest,
+  type PromptResponse,
   PROTOCOL_VERSION,
   RequestError,
   type Stream,
 } from '@agentclientprotocol/sdk';
 import { randomId } from '#base';
-import { type AcpSession, takeTurn, type Turn, type TurnResponse } from './turn.js';
+import { type AcpSession, takeTurn, type Turn } from './turn.js';
 
 /** mini-me's client resets by opening another session, and never closes one. */
 const MAX_SESSIONS = 64;
@@ -61,7 +62,7 @@ export function connectAcp(
     request: PromptRequest,
     client: AgentContext,
     withdrawn: AbortSignal,
-  ): Promise<TurnResponse> {
+  ): Promise<PromptResponse> {
     const { sessionId } = request;
     const used = sessions.get(sessionId);
     if (!used) throw RequestError.invalidParams(undefined, `there is no session ${sessionId}`);

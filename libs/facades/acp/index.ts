@@ -1,2 +1,1 @@
-export { type AcpConnection, type AcpHost, connectAcp } from './agent.js';
-export type { AcpSession, FileChange } from './turn.js';
+export { type AcpHost, connectAcp } from './agent.js';

@@ -1,6 +1,7 @@
 // One `session/prompt`, as a job.
 import {
   type AgentContext,
+  type Diff,
   type PermissionOption,
   type PromptRequest,
   type PromptResponse,
@@ -8,6 +9,7 @@ import {
   type RequestPermissionRequest,
 } from '@agentclientprotocol/sdk';
 import {
+  type Action,
   ActionAnswer,
   type Call,
   type EndItem,
@@ -26,20 +28,13 @@ const OPTIONS: PermissionOption[] = [
   { optionId: 'never', kind: 'reject_always', name: 'Never allow this tool' },
 ];
 
-export interface FileChange {
-  /** The path is absolute. */
-  path: string;
-  oldText?: string;
-  newText: string;
-}
-
 /** Where the turns of one ACP session run. */
 export interface AcpSession {
   errand: Errand;
   /** Further fields of each job, such as the session that makes them one conversation. */
   jobFields?: Partial<NewJob>;
   /** Tells what a call would do to a file, for the user who is asked about it. */
-  preview?: (call: Call) => Promise<FileChange | undefined>;
+  preview?: (call: Call) => Promise<Diff | undefined>;
   close?: () => Promise<unknown>;
 }
 
@@ -51,15 +46,11 @@ export interface Turn {
   onWarning?: (warning: { code: string; message: string }) => void;
 }
 
-export interface TurnResponse extends PromptResponse {
-  usage: Record<'inputTokens' | 'outputTokens' | 'totalTokens', number>;
-}
-
 export async function takeTurn(
   { errand: { jobs }, jobFields, preview }: AcpSession,
   { sessionId, prompt }: PromptRequest,
   { client, signal, onWarning }: Turn,
-): Promise<TurnResponse> {
+): Promise<PromptResponse & { usage: object }> {
   function onItem(item: Item): void {
     if (item.type === 'warning') onWarning?.(item);
     for (const update of toUpdates(item)) {
@@ -68,7 +59,8 @@ export async function takeTurn(
     }
   }
 
-  async function askPermission(call: Call): Promise<ActionAnswer | undefined> {
+  async function ask({ type }: Action, call: Call): Promise<ActionAnswer | undefined> {
+    if (type !== 'approval') return undefined;
     const change = await preview?.(call);
     const content = change && [{ type: 'diff' as const, ...change }];
     const toolCall = { ...describeCall(call), content };
@@ -76,25 +68,12 @@ export async function takeTurn(
     const reply = await client
       .request('session/request_permission', request)
       .catch(() => undefined);
-    // A refusal that overtook the cancel would let the job take another step.
-    if (signal.aborted) return undefined;
     const decision = reply?.outcome.outcome === 'selected' ? reply.outcome.optionId : undefined;
     return ActionAnswer.safeParse({ decision }).data ?? { decision: 'reject' };
   }
 
   const { id } = await jobs.create({ ...jobFields, ...readPrompt(prompt) }).catch(refuseInAcp);
-  const cancelFailed = new AbortController();
-  const cancel = (): void =>
-    void jobs.cancel(id).catch((error: unknown) => cancelFailed.abort(error));
-  if (signal.aborted) cancel();
-  else signal.addEventListener('abort', cancel);
-  const end = await followJob(jobs, id, {
-    onItem,
-    ask: async (action, call) => (action.type === 'approval' ? askPermission(call) : undefined),
-    signal: cancelFailed.signal,
-  })
-    .catch(refuseInAcp)
-    .finally(() => signal.removeEventListener('abort', cancel));
+  const end = await followJob(jobs, id, { onItem, ask, cancel: signal }).catch(refuseInAcp);
   const { input_tokens: inputTokens, output_tokens: outputTokens } = end.job.usage;
   return {
     stopReason: findStopReason(end),

@@ -4,7 +4,7 @@ import { extname } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import busboy from 'busboy';
 import { messageOf } from '#base';
-import { imageTypeOf, MAX_IMAGE_BYTES } from '#protocol';
+import { imageTypeOf, MAX_IMAGE_BYTES, type NewJob } from '#protocol';
 import { ChatRefusal } from './refusal.js';
 
 const FORM_TYPE = /^(multipart\/form-data|application\/x-www-form-urlencoded)\s*(;|$)/i;
@@ -14,13 +14,6 @@ const MAX_PARTS = 100;
 const MAX_ANSWER_BYTES = 1024;
 const IMAGE_EXTENSION = /^\.(png|jpe?g|gif|webp)$/i;
 const IMAGE_TYPE = /^image\/(png|jpeg|gif|webp)$/;
-
-export interface ChatRequest {
-  prompt: string;
-  task: string | undefined;
-  /** Data URLs. */
-  images: string[];
-}
 
 interface Upload {
   name: string;
@@ -34,16 +27,15 @@ interface Form {
   files: Map<string, Upload>;
 }
 
-export async function readChatRequest(request: IncomingMessage): Promise<ChatRequest> {
+export async function readChatRequest(
+  request: IncomingMessage,
+): Promise<NewJob & { task?: string }> {
   const { fields, files } = request.method === 'GET' ? readQuery(request) : await readForm(request);
   const prompt = fields.get('prompt');
   if (!prompt?.trim()) throw new ChatRefusal(400, "Missing 'prompt' field");
   const image = files.get('image');
-  return {
-    prompt,
-    task: fields.get('task')?.trim() || undefined,
-    images: image?.bytes.length ? [toDataUrl(image)] : [],
-  };
+  const images = image?.bytes.length ? [toDataUrl(image)] : [];
+  return { prompt, images, task: fields.get('task')?.trim() || undefined };
 }
 
 /** Whether the body allows the call. */

@@ -28,57 +28,38 @@ export async function submitWithTask(
   request: NewJob,
   taskName: string | undefined,
 ): Promise<SubmittedJob> {
-  if (!taskName) {
-    const job = await jobs.create(request);
-    return { job, follow: (follower) => followJob(jobs, job.id, follower) };
-  }
-  const task = openTask(taskName, request.prompt);
-  const job = await jobs.create({
-    // Files turn tracking on by default, and the notes are no reason for a patch.
-    track_changes: false,
-    ...request,
-    files: [...(request.files ?? []), ...task.files],
-    extra_instructions: [request.extra_instructions, task.instructions].join('\n\n').trim(),
-  });
+  const task = taskName ? openTask(taskName, request) : undefined;
+  const job = await jobs.create(task?.request ?? request);
   let hasWarned = false;
 
-  /** Returns a warning the first time that the files cannot be written. */
-  async function record(item: Item): Promise<Item | undefined> {
+  async function record(item: Item, onItem: Follower['onItem']): Promise<void> {
     try {
-      for (const { path, content } of task.update(item)) {
+      for (const { path, content } of task?.update(item) ?? []) {
         await files.write(job.session, path, content);
       }
     } catch (error) {
-      if (hasWarned) return undefined;
-      hasWarned = true;
       const message = `The task's files were not updated: ${messageOf(error)}`;
-      return { type: 'warning', code: 'task_not_saved', message };
+      if (!hasWarned) await onItem?.({ type: 'warning', code: 'task_not_saved', message });
+      hasWarned = true;
     }
+    await onItem?.(item);
   }
 
   const follow: SubmittedJob['follow'] = (follower) =>
-    followJob(jobs, job.id, {
-      ...follower,
-      async onItem(item) {
-        const warning = await record(item);
-        if (warning) await follower.onItem?.(warning);
-        await follower.onItem?.(item);
-      },
-    });
+    followJob(jobs, job.id, { ...follower, onItem: (item) => record(item, follower.onItem) });
   return { job, follow };
 }
 
 /** CSAgent's folder of notes on one request. Paths are from the workspace. */
 interface Task {
-  /** Tells the model of the folder. */
-  instructions: string;
-  /** These are written when the job starts. */
-  files: InputFile[];
+  /** The request, with the folder's first files and a word to the model about them. */
+  request: NewJob;
   /** Returns the files that an item of the job changes. */
   update(item: Item): InputFile[];
 }
 
-function openTask(name: string, goal: string): Task {
+function openTask(name: string, request: NewJob): Task {
+  const goal = request.prompt;
   const createdAt = currentMinute();
   const slug = slugify(name);
   const date = createdAt.slice(0, 10);
@@ -97,19 +78,24 @@ function openTask(name: string, goal: string): Task {
     entries.push(`## ${currentMinute()} — ${title}\n${text}`);
     return file('PROGRESS.md', entries.join('\n\n'));
   };
+  const plan = `# Task: ${oneLine(goal, SHOWN_CHARS)}\n\n## Goal\n${goal}\n\n## Plan\n\n## Risks`;
+  const first = [
+    facts('in_progress'),
+    file('PLAN.md', plan),
+    file('SUBTASKS.md', ['# Subtasks\n', ...SUBTASKS.map((item) => `- [ ] ${item}`)].join('\n')),
+    progress('start', 'Status: in_progress'),
+  ];
+  const advice = `For work of several steps, fill in PLAN.md and SUBTASKS.md in ${folder}. The other files there are kept for you.`;
   let calls = 0;
 
   return {
-    instructions: `For work of several steps, fill in PLAN.md and SUBTASKS.md in ${folder}. The other files there are kept for you.`,
-    files: [
-      facts('in_progress'),
-      file(
-        'PLAN.md',
-        `# Task: ${oneLine(goal, SHOWN_CHARS)}\n\n## Goal\n${goal}\n\n## Plan\n\n## Risks`,
-      ),
-      file('SUBTASKS.md', ['# Subtasks\n', ...SUBTASKS.map((item) => `- [ ] ${item}`)].join('\n')),
-      progress('start', 'Status: in_progress'),
-    ],
+    request: {
+      // Files turn tracking on by default, and the notes are no reason for a patch.
+      track_changes: false,
+      ...request,
+      files: [...(request.files ?? []), ...first],
+      extra_instructions: [request.extra_instructions, advice].join('\n\n').trim(),
+    },
     update(item) {
       if (item.type === 'call' && hasResult(item.call)) {
         const { name: tool, status, output } = item.call;

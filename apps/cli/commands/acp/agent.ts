@@ -1,9 +1,9 @@
 import { mkdir, realpath, stat } from 'node:fs/promises';
 import { isAbsolute, join, resolve } from 'node:path';
 import { Readable, Writable } from 'node:stream';
-import { ndJsonStream, RequestError } from '@agentclientprotocol/sdk';
+import { type Diff, ndJsonStream, RequestError } from '@agentclientprotocol/sdk';
 import { removeTree } from '#base/disk';
-import { type AcpHost, connectAcp, type FileChange } from '#facades/acp';
+import { type AcpHost, connectAcp } from '#facades/acp';
 import { openLocal } from '#local';
 import type { Call } from '#protocol';
 import { previewCall } from '#tools';
@@ -66,7 +66,7 @@ async function requireDirectory(cwd: string): Promise<string> {
 }
 
 /** There is no preview of a call that would fail, or that replaces a file that is not text. */
-async function previewChange(call: Call, root: string): Promise<FileChange | undefined> {
+async function previewChange(call: Call, root: string): Promise<Diff | undefined> {
   const workspace = { root, staging: root, owner: undefined };
   const change = await previewCall(workspace, call).catch(() => undefined);
   return (

@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { admit, isLoopback } from './admit.js';
 
-function statusOf(headers, key) {
+function admissionStatus(headers, key) {
   try {
     admit({ host: 'localhost:5050', ...headers }, key);
     return 200;
@@ -26,7 +26,9 @@ test.each([
   [403, { origin: 'null' }],
   [403, { origin: 'http://localhost:3000' }],
   [403, { 'user-agent': 'Mozilla/5.0 (Macintosh) AppleWebKit/605.1.15 Version/15.6' }],
-])('with no key, answers %i to %j', (status, headers) => expect(statusOf(headers)).toBe(status));
+])('with no key, answers %i to %j', (status, headers) =>
+  expect(admissionStatus(headers)).toBe(status),
+);
 
 test.each([
   [200, { 'x-api-key': 'k', host: 'box.example', origin: 'http://box.example' }],
@@ -37,7 +39,7 @@ test.each([
   [401, { authorization: 'Bearer K' }],
   [401, {}],
 ])('with a key, answers %i to %j', (status, headers) => {
-  expect(statusOf(headers, 'k')).toBe(status);
+  expect(admissionStatus(headers, 'k')).toBe(status);
 });
 
 test('only loopback addresses need no key', () => {

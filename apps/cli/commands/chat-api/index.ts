@@ -1,11 +1,5 @@
 import { once } from 'node:events';
-import {
-  createServer,
-  type IncomingMessage,
-  type RequestListener,
-  type Server,
-  type ServerResponse,
-} from 'node:http';
+import { createServer, type RequestListener, type Server, type ServerResponse } from 'node:http';
 import { isIPv6 } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf, messageOf } from '#base';
@@ -40,14 +34,7 @@ export async function serveChat(options: CsagentOptions): Promise<number> {
   return withCleanup(async (defer) => {
     const local = await openDirectory(options, defer);
     const stopped = stopRequested();
-    const answer = createRouter(hostDirectory(local, options), apiKey);
-    // A request outlives a client that has left, for the sake of its task's files.
-    const unfinished = new Set<Promise<unknown>>();
-    defer(() => Promise.all(unfinished));
-    const handler: RequestListener = (request, response) => {
-      const answering = answer(request, response).finally(() => unfinished.delete(answering));
-      unfinished.add(answering);
-    };
+    const handler = createHandler(hostDirectory(local, options), apiKey, defer);
     const port = await listen(handler, options, defer);
     // The jobs end before the servers close, so that each client is told.
     defer(() => local.close());
@@ -59,9 +46,9 @@ export async function serveChat(options: CsagentOptions): Promise<number> {
   });
 }
 
-type HostFactory = (response: ServerResponse) => ChatHost;
+type MakeHost = (response: ServerResponse) => ChatHost;
 
-function hostDirectory(local: Local, options: CsagentOptions): HostFactory {
+function hostDirectory(local: Local, options: CsagentOptions): MakeHost {
   const { sandbox, workspace, task, model, dryRun, distill } = options;
   let overtakeLatest = (): void => undefined;
   return (response) => {
@@ -90,19 +77,22 @@ function hostDirectory(local: Local, options: CsagentOptions): HostFactory {
   };
 }
 
-function createRouter(
-  makeHost: HostFactory,
-  key: string | undefined,
-): (request: IncomingMessage, response: ServerResponse) => Promise<void> {
-  return async (request, response) => {
-    try {
+function createHandler(makeHost: MakeHost, key: string | undefined, defer: Defer): RequestListener {
+  // A request outlives a client that has left, for the sake of its task's files.
+  const unfinished = new Set<Promise<unknown>>();
+  defer(() => Promise.all(unfinished));
+  return (request, response) => {
+    const answer = async (): Promise<void> => {
       admit(request.headers, key);
       const route = ROUTES.get((request.url ?? '').replace(/\/?(\?.*)?$/, '').toLowerCase());
       if (!route) throw new ChatRefusal(404, 'Not Found');
       await route(makeHost(response), request, response);
-    } catch (error) {
-      refuse(request, response, error, () => warn(`A request failed: ${messageOf(error)}`));
-    }
+    };
+    const report = (error: unknown): void => warn(`A request failed: ${messageOf(error)}`);
+    const answering = answer()
+      .catch((error: unknown) => refuse(request, response, error, report))
+      .finally(() => unfinished.delete(answering));
+    unfinished.add(answering);
   };
 }
 

@@ -1,5 +1,5 @@
 import { oneLine } from '#base';
-import { followJob, hasEnded, type Job, type Jobs, JobStatus, parseOrThrow } from '#protocol';
+import { followJob, hasEnded, type Job, JobStatus, parseOrThrow } from '#protocol';
 import type { ClientFlags, JobsFlags } from '../../program.js';
 import { createApprover } from '../../terminal/approval.js';
 import { note, print, printJson } from '../../terminal/output.js';
@@ -30,7 +30,8 @@ export function list(flags: JobsFlags): Promise<number> {
 export function watch(id: string, flags: ClientFlags): Promise<number> {
   return withService(flags, async ({ jobs, patientJobs }) => {
     await jobs.get(id);
-    const { job } = await followJob(flags.json ? printingEvents(patientJobs) : patientJobs, id, {
+    const { job } = await followJob(patientJobs, id, {
+      onEvent: flags.json ? printJson : undefined,
       onItem: flags.json ? undefined : createView(),
       ask: createApprover({ leavesOpen: true }),
     });
@@ -46,19 +47,6 @@ export function cancel(id: string, flags: ClientFlags): Promise<number> {
     else print(`${job.id} ${job.status === 'cancelled' ? 'is' : 'had already'} ${job.status}.`);
     return 0;
   });
-}
-
-function printingEvents(jobs: Jobs): Pick<Jobs, 'events' | 'get' | 'answer'> {
-  return {
-    get: jobs.get.bind(jobs),
-    answer: jobs.answer.bind(jobs),
-    async *events(id, options) {
-      for await (const event of jobs.events(id, options)) {
-        printJson(event);
-        yield event;
-      }
-    },
-  };
 }
 
 function toRow({ id, status, created_at, session, prompt }: Job): string[] {

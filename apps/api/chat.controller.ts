@@ -21,14 +21,17 @@ import {
 } from '@nestjs/swagger';
 import type { Request, Response } from 'express';
 import { z } from 'zod';
+import { approvalUnder } from '#agent';
 import type { Logger } from '#base/telemetry';
-import type { ApiKey } from '#config';
-import { answerChat, answerConfirm, refuse } from '#facades/csagent';
-import { SessionName } from '#protocol';
-import { Caller } from '../auth/key.guard.js';
-import { LOGGER } from '../context.js';
-import { NeedsKey } from '../http/openapi.js';
-import { ChatService } from './chat.service.js';
+import { type Agent, type ApiKey, ConfigError, type LiveConfig } from '#config';
+import { answerChat, answerConfirm, type ChatHost, refuse } from '#facades/csagent';
+import { type Approvals, Refusal, SessionName } from '#protocol';
+import { Service } from '#service';
+import { BUILT_IN_FACTS } from '#tools';
+import { Caller } from './auth/key.guard.js';
+import { CONFIG, LOGGER } from './context.js';
+import { OpenRequests } from './http/open-requests.js';
+import { NeedsKey } from './http/openapi.js';
 
 /** This is not strict, because CSAgent ignores parameters that it does not know. */
 const ChatQuery = z.object({ session: SessionName.default('chat') });
@@ -53,7 +56,11 @@ class PlainErrorFilter implements ExceptionFilter {
 @UseFilters(PlainErrorFilter)
 @ApiResponse({ status: 'default', description: 'An error, in plain text' })
 export class ChatController {
-  constructor(private readonly chats: ChatService) {}
+  constructor(
+    @Inject(CONFIG) private readonly config: LiveConfig,
+    private readonly service: Service,
+    private readonly openRequests: OpenRequests,
+  ) {}
 
   @Get('chat')
   @ApiOperation({ summary: "Run a prompt, and follow it in CSAgent's events" })
@@ -66,7 +73,7 @@ export class ChatController {
     @Req() request: Request,
     @Res() response: Response,
   ): Promise<void> {
-    return answerChat(this.chats.host(caller, session, response), request, response);
+    return answerChat(this.host(caller, session, response), request, response);
   }
 
   @Post('chat')
@@ -100,6 +107,42 @@ export class ChatController {
     @Req() request: Request,
     @Res() response: Response,
   ): Promise<void> {
-    return answerConfirm(this.chats.host(caller, session, response), request, response);
+    return answerConfirm(this.host(caller, session, response), request, response);
   }
+
+  /** Hosts a session as CSAgent's one conversation, for the length of a request. */
+  private host(key: ApiKey, session: string, response: Response): ChatHost {
+    return {
+      errand: this.service.as(key),
+      session,
+      // Commands and file tools find the workspace here. The host's own path is not told.
+      root: '/workspace',
+      signal: this.openRequests.signalFor(response),
+      jobFields: () => ({ approvals: this.readApprovals(), track_changes: false }),
+      onAccepted: ({ id }) => {
+        response.location(`/v1/jobs/${id}`);
+        this.openRequests.countAsStream(response);
+      },
+    };
+  }
+
+  private readApprovals(): Approvals {
+    try {
+      const agent = this.config.agent('default');
+      return agent ? chooseApprovals(agent) : {};
+    } catch (error) {
+      if (!(error instanceof ConfigError)) throw error;
+      throw new Refusal('invalid_request', `The agent's file is broken: ${error.message}`);
+    }
+  }
+}
+
+/** The tools that CSAgent confirms ask, unless the agent's file has a rule of its own for one. */
+export function chooseApprovals({ approvals, yolo }: Pick<Agent, 'approvals' | 'yolo'>): Approvals {
+  if (yolo) return {};
+  const policy = { agent: approvals, job: {}, defaults: { '*': 'ask' } } as const;
+  const asking = BUILT_IN_FACTS.filter(
+    ({ name, asks }) => asks && approvalUnder(policy, name) === 'ask',
+  );
+  return Object.fromEntries(asking.map(({ name }) => [name, 'ask']));
 }

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { chooseApprovals } from './chat.service.js';
+import { chooseApprovals } from './chat.controller.js';
 
 test("the marked tools ask, unless the agent's file says otherwise", () => {
   const approvals = { write_file: 'allow', 'git_*': 'deny' };
