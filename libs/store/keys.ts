@@ -55,12 +55,16 @@ export const keys = {
   offered: (key: string) => `errand:key:${key}:offered`,
 } satisfies Record<string, string | ((first: string, second: string) => string)>;
 
-/** The table as Lua source. Each function is called with the Lua that joins its parameters in. */
-export function keysInLua(): string {
-  const fields = Object.entries(keys).map(([name, key]) =>
+/**
+ * Puts the table before a script, with only the keys that it names, since Redis builds the table at
+ * every call. Each function is called here with the Lua that joins its parameters in.
+ */
+export function withKeys(lua: string): string {
+  const used = Object.entries(keys).filter(([name]) => lua.includes(`keys.${name}`));
+  const fields = used.map(([name, key]) =>
     typeof key === 'string'
       ? `${name} = '${key}'`
       : `${name} = function(a, b) return '${key("' .. a .. '", "' .. b .. '")}' end`,
   );
-  return `local keys = { ${fields.join(', ')} }\n`;
+  return `local keys = { ${fields.join(', ')} }\n${lua}`;
 }

@@ -4,7 +4,7 @@ import type { Redis } from 'ioredis';
 import { z } from 'zod';
 import { NewerFormatError, StandingAnswers } from '#protocol';
 import { JobView } from './jobs/record.js';
-import { keys, keysInLua } from './keys.js';
+import { keys, withKeys } from './keys.js';
 import { Hash, orUnavailable, pairUp } from './redis.js';
 
 const text = z.string();
@@ -156,9 +156,9 @@ function readLua(name: string, included: Set<string>): string {
 }
 
 export function defineScripts(redis: Redis): void {
-  const prelude = keysInLua() + readLua('include/base', new Set());
+  const base = readLua('include/base', new Set());
   for (const name of Object.keys(SCRIPTS)) {
-    const lua = prelude + readLua(name, new Set());
+    const lua = withKeys(base + readLua(name, new Set()));
     redis.defineCommand(`errand:${name}`, { lua, numberOfKeys: 0 });
   }
 }
