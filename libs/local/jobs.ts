@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { LRUCache } from 'lru-cache';
 import { settleAction } from '#agent';
+import { withTimeout } from '#base';
 import {
   type Abortable,
   ActionAnswer,
@@ -165,12 +166,8 @@ function refuseUnsupported({ repo, webhook, track_changes, check }: JobRequest):
 
 async function wait(job: LocalJob, options: WaitOptions = {}): Promise<Job> {
   const { seconds = 3600, until, signal } = options;
-  const timeUp = new AbortController();
-  const timer = setTimeout(() => timeUp.abort(), Math.min(seconds, MAX_WAIT_SECONDS) * 1000);
-  const either = AbortSignal.any(signal ? [signal, timeUp.signal] : [timeUp.signal]);
-  await job
-    .until(() => endsWait(job.describe(), until), either)
-    .catch(() => signal?.throwIfAborted())
-    .finally(() => clearTimeout(timer));
+  await withTimeout(signal, Math.min(seconds, MAX_WAIT_SECONDS) * 1000, (timed) =>
+    job.until(() => endsWait(job.describe(), until), timed),
+  ).catch(() => signal?.throwIfAborted());
   return job.describe();
 }

@@ -1,5 +1,5 @@
 import { existsSync, statSync } from 'node:fs';
-import { messageOf } from '#base';
+import { messageOf, withTimeout } from '#base';
 import { ConfigError } from '#config';
 import { type Errand, listed, pageByName } from '#protocol';
 import { distill, listAgents, listModels, type Services } from '#runtime';
@@ -9,7 +9,7 @@ import { serveJobs } from './jobs.js';
 import { openJournal, withStaging } from './journal.js';
 import { type LocalSession, serveSessions, SessionTable, unsupported } from './sessions.js';
 
-const SUMMARY_SECONDS = 60;
+const SUMMARY_MS = 60_000;
 
 export interface LocalOptions {
   services: Services;
@@ -94,15 +94,16 @@ async function tryToDistill(
   stopped: AbortSignal,
 ): Promise<string | undefined> {
   if (stopped.aborted || !existsSync(memory)) return undefined;
-  const late = AbortSignal.timeout(SUMMARY_SECONDS * 1000);
-  const signal = AbortSignal.any([stopped, late]);
-  try {
-    await withStaging(memory, (staging) =>
+  const work = (signal: AbortSignal): Promise<unknown> =>
+    withStaging(memory, (staging) =>
       distill(services, { folders: { memory, staging }, forced, onUsage: () => undefined, signal }),
-    );
-    return undefined;
-  } catch (error) {
-    const why = late.aborted ? 'timed out' : messageOf(error);
-    return `Session summary not updated (${why}); the previous one is kept.`;
-  }
+    ).catch((error: unknown) => {
+      // An aborted request fails with an error of its own, which does not say why.
+      throw signal.aborted ? signal.reason : error;
+    });
+  return withTimeout(stopped, SUMMARY_MS, work, new Error('timed out')).then(
+    () => undefined,
+    (error: unknown) =>
+      `Session summary not updated (${messageOf(error)}); the previous one is kept.`,
+  );
 }
