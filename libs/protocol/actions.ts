@@ -1,19 +1,11 @@
 import { z } from 'zod';
-import { JsonObject, Timestamp, ToolPattern } from './names.js';
+import { atMost, JsonObject, Timestamp, ToolPattern } from './names.js';
 
 export const Approval = z.enum(['allow', 'ask', 'deny']);
 export type Approval = z.infer<typeof Approval>;
 
-const MAX_RULES = 100;
-
 export function rulesOf(approval: z.ZodType<Approval>): z.ZodType<Record<string, Approval>> {
-  return z
-    .record(ToolPattern, approval)
-    .refine(
-      (rules) => Object.keys(rules).length <= MAX_RULES,
-      `must have at most ${MAX_RULES} rules`,
-    )
-    .meta({ maxProperties: MAX_RULES });
+  return atMost(100, 'rules', z.record(ToolPattern, approval));
 }
 
 export const Approvals = rulesOf(Approval);
@@ -61,19 +53,10 @@ export const ActionAnswer = z
   .superRefine(({ decision, reason, output, error }, context) => {
     const misplaced = decision ? { output, error } : { reason };
     const [stray] = Object.entries(misplaced).find(([, value]) => value !== undefined) ?? [];
-    if (!decision && output === undefined) {
-      context.addIssue({
-        code: 'custom',
-        path: ['decision'],
-        message: 'is required, or else output',
-      });
-    } else if (stray) {
-      context.addIssue({
-        code: 'custom',
-        path: [stray],
-        message: `does not go with ${decision ? 'decision' : 'output'}`,
-      });
-    }
+    const refuse = (field: string, message: string): void =>
+      context.addIssue({ code: 'custom', path: [field], message });
+    if (!decision && output === undefined) refuse('decision', 'is required, or else output');
+    else if (stray) refuse(stray, `does not go with ${decision ? 'decision' : 'output'}`);
   })
   .meta({ id: 'ActionAnswer' });
 export type ActionAnswer = z.infer<typeof ActionAnswer>;

@@ -54,12 +54,7 @@ export const ToolDetails = z
     exit_code: z.int().optional().describe('Of a command that ran to its end'),
     seconds: z.number().optional().describe('The time limit that the call met'),
     path: z.string().optional().describe('The file or folder that the call used, or failed on'),
-    bytes: z
-      .int()
-      .optional()
-      .describe(
-        'The size of the file that was read or written, or of the output that was kept of a command',
-      ),
+    bytes: z.int().optional().describe("The size of the file used, or of a command's kept output"),
     count: z.int().optional().describe('Edits made, matches found, or files handled'),
     entries: z.array(FolderEntry).optional().describe('What a listing shows'),
     truncated: z.boolean().optional().describe('There was more than the call shows'),

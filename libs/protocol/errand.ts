@@ -91,7 +91,7 @@ export interface JobFilter extends ListOptions {
 }
 
 export interface CreateOptions extends Abortable {
-  /** The same key and request give the same job for 24 hours, even to a program that restarts. */
+  /** The same key and request give the same job for 24 hours. A service keeps it over restarts. */
   idempotencyKey?: string;
 }
 

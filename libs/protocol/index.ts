@@ -4,7 +4,6 @@ export * from './errand.js';
 export * from './errors.js';
 export * from './events.js';
 export * from './follow.js';
-export * from './grant.js';
 export * from './hosts.js';
 export * from './images.js';
 export * from './job-request.js';

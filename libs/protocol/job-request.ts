@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { Approvals } from './actions.js';
-import { Grant } from './grant.js';
+import { Approvals, Policy, StandingAnswers } from './actions.js';
 import { ImageUrl } from './images.js';
 import { LimitRequest, Limits } from './limits.js';
 import {
+  atMost,
   JsonObject,
   KeyName,
   ModelName,
@@ -58,12 +58,8 @@ const InputFiles = z
   .max(10_000)
   .superRefine((files, context) => {
     const index = firstClash(files.map((file) => pathSegments(file.path)));
-    if (index === undefined) return;
-    context.addIssue({
-      code: 'custom',
-      path: [index, 'path'],
-      message: 'clashes with an earlier path in files',
-    });
+    const message = 'clashes with an earlier path in files';
+    if (index !== undefined) context.addIssue({ code: 'custom', path: [index, 'path'], message });
   });
 
 /** The first path that repeats another, or needs it to be both a file and a folder. */
@@ -82,14 +78,7 @@ function firstClash(paths: string[][]): number | undefined {
   return undefined;
 }
 
-const MAX_METADATA = 16;
-
-const Metadata = z
-  .record(z.string().min(1).max(64), z.string().max(512))
-  .refine((entries) => Object.keys(entries).length <= MAX_METADATA, {
-    message: `must have at most ${MAX_METADATA} entries`,
-  })
-  .meta({ maxProperties: MAX_METADATA });
+const Metadata = atMost(16, 'entries', z.record(z.string().min(1).max(64), z.string().max(512)));
 
 export const JobRequest = z
   .strictObject({
@@ -117,6 +106,27 @@ export const JobRequest = z
   })
   .meta({ id: 'JobRequest', example: { prompt: 'Write a haiku to haiku.txt.' } });
 export type JobRequest = z.infer<typeof JobRequest>;
+
+/** What a job that delegated could do. */
+const Rights = z.object({
+  agent: z.string(),
+  usable: z.array(z.string()),
+  policy: Policy,
+  standing: StandingAnswers,
+  network: z.array(z.string()),
+  recall: z.enum(['session', 'key']),
+});
+
+/** The bounds that a job gets from its key and its parents. No caller can set them. */
+export const Grant = z.object({
+  agents: z.array(z.string()).optional(),
+  models: z.array(z.string()).optional(),
+  /** The key has a cap in dollars, which a model without a price would slip past. */
+  needsPrice: z.boolean().default(false),
+  /** From the first job down to the parent. */
+  ancestors: z.array(Rights).default([]),
+});
+export type Grant = z.infer<typeof Grant>;
 
 /** What stays of a request once the job has its place in a session. */
 export const JobInput = JobRequest.omit({

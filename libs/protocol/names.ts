@@ -30,6 +30,12 @@ export const Timestamp = z.iso.datetime();
 export const JsonObject = z.record(z.string(), z.unknown());
 export type JsonObject = z.infer<typeof JsonObject>;
 
+/** Limits how many entries a record has. `noun` names them in the message. */
+export function atMost<T extends z.ZodRecord>(max: number, noun: string, record: T): T {
+  const fits = (entries: object): boolean => Object.keys(entries).length <= max;
+  return record.refine(fits, `must have at most ${max} ${noun}`).meta({ maxProperties: max });
+}
+
 export const MAX_PATH_DEPTH = 64;
 const MAX_NAME_BYTES = 255;
 

@@ -1,19 +1,14 @@
 import { z } from 'zod';
-import { JsonObject } from './names.js';
+import { atMost, JsonObject } from './names.js';
 
-const MAX_VARIABLES = 100;
 const MAX_REF_CHARS = 2048;
 const MAX_SCHEMA_CHARS = 128 * 1024;
 
 const NoNul = z.string().regex(new RegExp(String.raw`^[^\x00]*$`), 'must not contain NUL');
 
-export const Env = z
-  .record(z.string().regex(/^[A-Za-z_]\w{0,127}$/, 'must be a variable name'), NoNul.max(30_000))
-  .refine(
-    (env) => Object.keys(env).length <= MAX_VARIABLES,
-    `must have at most ${MAX_VARIABLES} variables`,
-  )
-  .meta({ maxProperties: MAX_VARIABLES });
+const VariableName = z.string().regex(/^[A-Za-z_]\w{0,127}$/, 'must be a variable name');
+
+export const Env = atMost(100, 'variables', z.record(VariableName, NoNul.max(30_000)));
 export type Env = z.infer<typeof Env>;
 
 export const HttpUrl = z
