@@ -1,4 +1,4 @@
-// These helpers need nothing of Node. `#base/disk` and `#base/telemetry` hold those that do.
+// These helpers need nothing of Node. The folders, such as `#base/disk`, hold those that do.
 export * from './errors.js';
 export * from './json.js';
 export * from './ids.js';

@@ -9,7 +9,7 @@ import { numberFrom, WebhookSecret } from './scalars.js';
 
 const DIGEST_PREFIX = 'sha256:';
 
-export interface ApiKey {
+export interface ApiKey extends Omit<z.infer<typeof KeySettings>, 'secrets'> {
   name: string;
   /** A key has several digests while one secret replaces another. */
   digests: string[];
@@ -89,9 +89,10 @@ export function mergeKeys(fromFile: KeysSection, fromVariables: NamedSecret[]): 
     const entry = entries.get(name) ?? KeySettings.parse({});
     entries.set(name, { ...entry, secrets: [...entry.secrets, secret] });
   }
-  const keys = [...entries].map(([name, entry]): ApiKey => ({
+  const keys = [...entries].map(([name, { secrets, ...entry }]): ApiKey => ({
+    ...entry,
     name,
-    digests: entry.secrets.map((secret) =>
+    digests: secrets.map((secret) =>
       secret.startsWith(DIGEST_PREFIX) ? secret.toLowerCase() : digestOf(secret),
     ),
     admin: entry.admin ?? name === 'admin',

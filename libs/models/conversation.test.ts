@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import * as fc from 'fast-check';
 import { OUTCOME_UNKNOWN } from '#agent';
-import { ChatRequest } from '#scripted-model';
+import { ChatRequest } from '../../test/support/scripted-model.js';
 import { repairConversation } from './conversation.js';
 
 const user = (content) => ({ role: 'user', content });

@@ -3,7 +3,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { afterEach, expect, test } from '@jest/globals';
 import * as fc from 'fast-check';
 import { OverflowError } from '#agent';
-import { startScriptedModel } from '#scripted-model';
+import { startScriptedModel } from '../../test/support/scripted-model.js';
 import { cleanUp, listenOnLoopback, onCleanup, until } from '../../test/support/basics.js';
 import { connectModels } from './index.js';
 

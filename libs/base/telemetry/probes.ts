@@ -1,6 +1,6 @@
-import { once } from 'node:events';
 import { createServer, type Server, type ServerResponse } from 'node:http';
 import { messageOf } from '#base';
+import { listen, sendJson } from '../http/index.js';
 import type { Metrics } from './metrics.js';
 
 export interface Probes {
@@ -9,14 +9,18 @@ export interface Probes {
   checkReady: () => Promise<void>;
 }
 
-/** Serves this process's `/metrics`, `/healthz` and `/readyz`, which need no key. */
-export async function serveProbes(host: string, port: number, probes: Probes): Promise<Server> {
-  const server = createServer((request, response) => {
+/** A server for this process's `/metrics`, `/healthz` and `/readyz`, which need no key. */
+export function createProbeServer(probes: Probes): Server {
+  return createServer((request, response) => {
     answer(request.url?.split('?')[0], response, probes).catch((error: unknown) => {
       sendJson(response, 503, { error: { code: 'unavailable', message: messageOf(error) } });
     });
   });
-  await once(server.listen(port, host), 'listening');
+}
+
+export async function serveProbes(host: string, port: number, probes: Probes): Promise<Server> {
+  const server = createProbeServer(probes);
+  await listen(server, host, port);
   return server;
 }
 
@@ -33,8 +37,4 @@ async function answer(
     if (path === '/readyz') await probes.checkReady();
     sendJson(response, 200, { status: 'ok' });
   } else sendJson(response, 404, { error: { code: 'not_found', message: 'No such route.' } });
-}
-
-function sendJson(response: ServerResponse, status: number, body: unknown): void {
-  response.writeHead(status, { 'Content-Type': 'application/json' }).end(JSON.stringify(body));
 }

@@ -1,7 +1,7 @@
 import { createServer } from 'node:http';
 import { afterEach, expect, jest, test } from '@jest/globals';
 import { getGlobalDispatcher, MockAgent, setGlobalDispatcher } from 'undici';
-import { startScriptedModel } from '#scripted-model';
+import { startScriptedModel } from '../../../test/support/scripted-model.js';
 import {
   cleanUp,
   freePort,

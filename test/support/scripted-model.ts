@@ -1,0 +1,8 @@
+export {
+  ChatRequest,
+  inOrder,
+  type Script,
+  startScriptedModel,
+  stepOf,
+  type Turn,
+} from '#scripted-model';
