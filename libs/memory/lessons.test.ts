@@ -4,7 +4,7 @@ import { extractKeywords, searchPassages } from './search.js';
 
 const ended = (step, status, output, name = 'sh', input = {}) => ({
   step,
-  call: { id: 'c', kind: 'execute', name, arguments: input },
+  call: { id: 'c', name, arguments: input },
   status,
   output,
   at: new Date(Date.UTC(2026, 0, 1, 0, 0, step)).toISOString(),
@@ -23,6 +23,16 @@ test.each([
   ['exit code 1', 'other'],
 ])('%j is of the class %s', (output, kind) => {
   expect(learn([], [ended(1, 'error', output)])[0].tags).toEqual(['error', kind, 'shell']);
+});
+
+test.each([
+  ['read_file', 'file-ops'],
+  ['write_file', 'file-ops'],
+  ['list_dir', 'file-ops'],
+  ['edit_file', 'general'],
+  ['constructor', 'general'],
+])('a lesson from %s has the tag %s, as in CSAgent', (name, tag) => {
+  expect(learn([], [ended(1, 'error', 'no', name)])[0].tags).toEqual(['error', 'other', tag]);
 });
 
 test.each([

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { EndedCall } from '#agent';
 import { oneLine, shorten } from '#base';
-import { Lesson, RecentStep, type ToolKind } from '#protocol';
+import { Lesson, RecentStep } from '#protocol';
 import { storedTime } from './files.js';
 import { foldText, extractKeywords } from './search.js';
 
@@ -28,12 +28,13 @@ const CLASSES: [name: string, wording: RegExp][] = [
   ['syntax', /syntax|unexpected|invalid|pars(e|ing) error|inattendu/],
 ];
 
-/** CSAgent's tags for what a tool works on. */
-const DOMAINS: Partial<Record<ToolKind, string>> = {
-  read: 'file-ops',
-  edit: 'file-ops',
-  execute: 'shell',
-};
+/** CSAgent tags a lesson by the tool's name, and every other tool's as `general`. */
+const DOMAINS = new Map([
+  ['read_file', 'file-ops'],
+  ['write_file', 'file-ops'],
+  ['list_dir', 'file-ops'],
+  ['sh', 'shell'],
+]);
 
 const StoredStep = RecentStep.extend({ toolName: RecentStep.shape.toolName.default(null) });
 
@@ -126,7 +127,7 @@ function lessonFrom(
     id: randomUUID(),
     type,
     summary: `[${call.name}] ${text}`,
-    tags: [...tags, DOMAINS[call.kind ?? 'other'] ?? 'general'],
+    tags: [...tags, DOMAINS.get(call.name) ?? 'general'],
     createdAt: storedTime(at),
     context: { tool: call.name, step: String(step) },
     count: 1,
