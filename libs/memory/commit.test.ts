@@ -1,7 +1,8 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeEach, expect, test } from '@jest/globals';
-import { cleanUp, scratchFolder } from '../../test/support/basics.js';
+import { cleanUp, PROJECT, scratchFolder } from '../../test/support/basics.js';
+import { runSync } from '../../test/support/process.js';
 import { attachImages, commitJob, listMessages, readFolder, saveSummary } from './index.js';
 
 let folder;
@@ -18,7 +19,7 @@ const said = (job) => [
 ];
 const FAILED = {
   step: 1,
-  call: { id: 'c', name: 'sh', arguments: {}, kind: 'execute', subject: 'make' },
+  call: { id: 'c', name: 'sh', arguments: {} },
   status: 'error',
   output: 'make: not found',
   at: '2026-01-05T10:00:00.000Z',
@@ -134,6 +135,33 @@ test("CSAgent's files are read, and written back in its form", async () => {
   expect(messages.map(({ content }) => content)).toEqual(['hi', 'hello', 'ask a', 'Done.']);
   expect(summary).toMatchObject({ decisions: ['a b'], pending: [], covers: 0 });
   expect(await texts(10)).toEqual(['Done.', 'ask a', 'hello', 'hi']);
+});
+
+test('files that were saved again as Windows-1252 keep their accents', async () => {
+  await commit('a');
+  const saved = (value) => Buffer.from(JSON.stringify(value), 'latin1');
+  write('conversation.json', saved([...said('a'), ...said('l\x92\xE9t\xE9')]));
+  write('summary.json', saved({ ...NOTES, decisions: ['M\xFCller paie 5 \x80.'] }));
+  await commit('b');
+  expect(await readFolder(folder)).toMatchObject({
+    messages: [...said('a'), ...said('l’été'), ...said('b')],
+    summary: { decisions: ['Müller paie 5 €.'] },
+  });
+});
+
+test('only a file in another encoding loads the detector', async () => {
+  await commit('été \uFFFD', { calls: [{ ...FAILED, output: 'échec \uFFFD' }] });
+  await saveSummary(await readFolder(folder), { ...NOTES, pending: ['Noël'] }, staging);
+  const script = `import { createRequire } from 'node:module';
+    import { listMessages, readFolder } from '#memory';
+    await listMessages(await readFolder(process.argv[1]), { limit: 9 });
+    const { cache, resolve } = createRequire(import.meta.url);
+    console.log(resolve('jschardet') in cache);`;
+  const loadsDetector = () =>
+    runSync([process.execPath, '--input-type=module', '-e', script, folder], PROJECT).stdout;
+  expect(loadsDetector()).toBe('false\n');
+  write('summary.json', Buffer.from(read('summary.json'), 'latin1'));
+  expect(loadsDetector()).toBe('true\n');
 });
 
 test('what another program adds and trims between two jobs joins the history once', async () => {

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import { z } from 'zod';
@@ -22,7 +23,9 @@ export async function readMemoryFile<T>(
 ): Promise<MemoryFile<T>> {
   const path = join(folder, name);
   const bytes = await readOwnFile(path);
-  const value = bytes && schema.safeParse(parseJson(decodeText(bytes, 'utf-8'))).data;
+  // errand writes UTF-8, so only a file that was saved in another encoding pays for the detector.
+  const text = bytes && decodeText(bytes, isUtf8(bytes) ? 'utf-8' : undefined);
+  const value = schema.safeParse(parseJson(text ?? '')).data;
   return { path, bytes, value, damaged: bytes !== undefined && value === undefined };
 }
 
