@@ -87,8 +87,13 @@ async function compileGlob(glob: string): Promise<(path: string) => boolean> {
   // Unlike picomatch, minimatch does not backtrack, so no glob can hold up the worker.
   const { Minimatch } = await import('minimatch');
   const options = { dot: true, noext: true, optimizationLevel: 2, braceExpandMax: MAX_CHOICES };
+  // Models also write src/**.ts for any depth, src/* for all of a folder, and *.{ts} for *.ts.
+  const usual = glob
+    .replace(/\/\*\*(?=[\w.])/g, '/**/*')
+    .replace(/\/\*(?=$|[,}])/g, '/**')
+    .replace(/\{([^{},]*)\}/g, '$1');
   // Brackets may be a class, as in *.[ch], or part of a name, as in [id].tsx.
-  const readings = [glob, glob.replace(/[[\]]/g, '\\$&')];
+  const readings = [usual, usual.replace(/[[\]]/g, '\\$&')];
   const matchers = readings.map((reading) => new Minimatch(`**/${reading}`, options));
   return (path) => matchers.some((matcher) => matcher.match(path));
 }

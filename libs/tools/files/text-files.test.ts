@@ -171,11 +171,16 @@ test('list_dir and search_files show the tree, and stay out of .git, links and b
 test.each([
   ['*.[ch]', 'a.c src/.b.h'],
   ['[id].tsx', 'src/app/[id].tsx'],
-  ['./src/*', 'src/.b.h'],
+  ['./src/*', 'src/.b.h src/app/[id].tsx'],
+  ['src/*.{h,tsx}', 'src/.b.h'],
+  ['src/**.{h,tsx}', 'src/.b.h src/app/[id].tsx'],
+  ['**/*.c', 'a.c'],
+  ['*.{c}', 'a.c'],
   ['app/**', 'src/app/[id].tsx'],
   ['{a,.b}.{c,h}', 'a.c src/.b.h'],
   [`${'*a'.repeat(90)}*b`, ''],
-  ['{1..999999999}', ''],
+  ['{a,{1..999999999}}', ''],
+  ['{a,b}'.repeat(40), ''],
 ])('search_files takes the glob %s', async (glob, expected) => {
   await sh(`mkdir -p src/app; echo x | tee a.c src/.b.h 'src/app/[id].tsx' ${'a'.repeat(250)}`);
   const hits = (await say('search_files', { pattern: 'x', glob })).match(/^.*(?=:1: )/gm) ?? [];

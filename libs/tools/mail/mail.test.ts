@@ -78,6 +78,10 @@ test.each([
     String.raw`{\rtf1{\info{\author A}}\trowd 1\cell C:\\row\cell\row{\pict 0a0b}}`,
     '1\tC:\\row\t\r\n',
   ],
+  [String.raw`{\rtf1\mac caf\'8e}`, 'café'],
+  [String.raw`{\rtf1\pc\fromtext caf\'82}`, 'café'],
+  [String.raw`{\rtf1\pc\ansicpg1251 \'e6}`, 'ж'],
+  [String.raw`{\rtf1\pca \'9b}`, 'ø'],
   [String.raw`{\rtf1\fromhtml1{\*\htmltag1 <p>}\htmlrtf no\par\htmlrtf0 yes}`, '<p>yes'],
 ])('reads the RTF %s', (rtf, text) => {
   expect(readRtf(rtf).text).toBe(text);
@@ -85,6 +89,11 @@ test.each([
 
 test.each([
   [1251, 'e6', 'ж'],
+  [437, '82', 'é'],
+  [850, '9b', 'ø'],
+  [852, '88', 'ł'],
+  [866, 'a6', 'ж'],
+  [10000, '8e', 'é'],
   [874, 'a1', 'ก'],
   [932, '93fa', '日'],
   [936, 'd6d0', '中'],

@@ -7,8 +7,11 @@ import { decodeCodePage } from './encodings.js';
 
 const MAX_HTML_DEPTH = 200;
 
-/** Controls that only rich text has, as their nearest form in wrapped text. `\*` hides a group. */
+/** Controls that wrapped text does not have, as their nearest form there. `\*` hides a group. */
 const AS_WRAPPED: Partial<Record<string, string>> = {
+  '\\mac': '\\ansicpg10000',
+  '\\pc': '\\ansicpg437',
+  '\\pca': '\\ansicpg850',
   '\\cell': '\\tab',
   '\\row': '\\par',
   '\\info': '\\*\\info',
@@ -43,11 +46,12 @@ function fromRtf(compressed: Uint8Array | undefined): Mail['body'] {
 
 /** The text or HTML that Outlook has wrapped in RTF. Rich text is read as if it were wrapped text. */
 export function readRtf(rtf: string): { isHtml: boolean; text: string } {
-  const wrapped = /\\from(html|text)/.test(rtf.slice(0, 200))
-    ? rtf
-    : rtf
-        .replace(/^\{\\rtf1?/, '$&\\fromtext ')
-        .replace(/\\(\\|[a-z]+)/g, (control) => AS_WRAPPED[control] ?? control);
+  const mark = /\\from(html|text)/.test(rtf.slice(0, 200)) ? '' : '\\fromtext ';
+  const wrapped = rtf
+    .replace(/^\{\\rtf1?/, `$&${mark}`)
+    // A code page that is named outranks the one that the character set implies.
+    .replace(/\\(mac|pca?)(?=\\ansicpg)/, '')
+    .replace(/\\(\\|[a-z]+)/g, (control) => AS_WRAPPED[control] ?? control);
   const { mode, text } = deEncapsulateSync(Buffer.from(wrapped, 'latin1'), {
     decode: (bytes, name) => decodeCodePage(bytes, Number(name.slice('cp'.length))),
   });

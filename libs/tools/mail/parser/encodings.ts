@@ -1,25 +1,16 @@
 import type { FieldsData } from '@kenjiuno/msgreader';
+import iconv from 'iconv-lite';
 import { decodeText } from '#base/disk';
 
-const WESTERN = 'windows-1252';
-const JIS = 'iso-2022-jp';
-const ISO_8859_PARTS = new Set([2, 3, 4, 5, 6, 7, 8, 9, 13, 15]);
+const WESTERN = 'cp1252';
+/** The code pages of ISO-2022-JP, which iconv-lite does not have. */
+const JIS_PAGES = [50220, 50221, 50222];
 
-/** The charset of each code page whose name does not follow from its number. */
+/** The charset of each code page that iconv-lite does not know by its number, or reads too strictly. */
 const CHARSETS: Partial<Record<number, string>> = {
-  866: 'ibm866',
-  874: 'windows-874',
-  932: 'shift_jis',
-  936: 'gbk',
-  949: 'euc-kr',
-  950: 'big5',
   20127: WESTERN,
-  20866: 'koi8-r',
-  21866: 'koi8-u',
   28591: WESTERN,
-  50220: JIS,
-  50221: JIS,
-  50222: JIS,
+  10000: 'macintosh',
   51932: 'euc-jp',
   51949: 'euc-kr',
   54936: 'gb18030',
@@ -30,7 +21,7 @@ const CHARSETS: Partial<Record<number, string>> = {
 const WINDOWS_PAGES = [
   { page: 950, locales: [0x404, 0xc04, 0x1404], mail: [] },
   { page: 936, locales: [0x04], mail: [52936, 54936] },
-  { page: 932, locales: [0x11], mail: [50220, 50221, 50222, 51932] },
+  { page: 932, locales: [0x11], mail: [...JIS_PAGES, 51932] },
   { page: 949, locales: [0x12], mail: [50225, 51949] },
   { page: 874, locales: [0x1e], mail: [] },
   { page: 1251, locales: [0x02, 0x19, 0x22, 0x23, 0x2f, 0x3f, 0xc1a], mail: [20866, 21866, 28595] },
@@ -44,14 +35,14 @@ const WINDOWS_PAGES = [
 ];
 const LANGUAGE_BITS = 0x3ff;
 
-export function decodeCodePage(bytes: Uint8Array, page: number | undefined): string {
-  return decodeText(bytes, findCharset(page) ?? WESTERN);
+export function decodeCodePage(bytes: Uint8Array, page: number): string {
+  if (JIS_PAGES.includes(page)) return decodeText(bytes, 'iso-2022-jp');
+  return iconv.decode(Buffer.from(bytes), findCharset(page) ?? WESTERN);
 }
 
 function findCharset(page = 0): string | undefined {
-  if (page >= 1250 && page <= 1258) return `windows-${page}`;
-  if (ISO_8859_PARTS.has(page - 28590)) return `iso-8859-${page - 28590}`;
-  return CHARSETS[page];
+  const name = CHARSETS[page] ?? `cp${page}`;
+  return iconv.encodingExists(name) ? name : undefined;
 }
 
 /** The internet code page is how the mail travelled, and only hints at how Outlook stored it. */
@@ -62,7 +53,5 @@ export function findStringCharset(fields: FieldsData): string {
       ? locales.some((known) => known === locale || known === (locale & LANGUAGE_BITS))
       : [page, ...mail].includes(internetCodepage),
   );
-  const charset = findCharset(messageCodepage);
-  // msgreader cannot decode JIS, which Outlook uses only for transport.
-  return charset && charset !== JIS ? charset : (findCharset(implied?.page) ?? WESTERN);
+  return findCharset(messageCodepage) ?? findCharset(implied?.page) ?? WESTERN;
 }
