@@ -1,7 +1,8 @@
 import type { Server } from 'node:net';
 import { codeOf } from '#base';
 import { hasRoom } from '#base/disk';
-import { createMetrics, type Logger, serveProbes } from '#base/telemetry';
+import { listen } from '#base/http';
+import { createMetrics, createProbeServer, type Logger } from '#base/telemetry';
 import type { ApiKey, LiveConfig, Settings } from '#config';
 import { NewerFormatError } from '#protocol';
 import { jobOwner, type Sandbox } from '#sandbox';
@@ -79,11 +80,11 @@ export async function startService(
   }
   if (settings.metrics_port !== undefined) {
     const probes = { metrics, checkReady: () => store.checkReady() };
-    const server = await listening(
+    const bound = await listening(
       'ERRAND_METRICS_PORT',
-      serveProbes(settings.host, settings.metrics_port, probes),
+      listen(createProbeServer(probes), settings.host, settings.metrics_port),
     );
-    logger.info({ url: urlOf(server) }, 'metrics listening');
+    logger.info({ url: bound.url }, 'metrics listening');
   }
   if (roles.worker) {
     const worker = startWorker(settings, roles.config, workerStore, roles.worker.sandbox);

@@ -28,12 +28,12 @@ export function keyOfToken({ redis }: Store, job: string, token: string): Promis
 /** Refuses a request that is over its key's rate limit. */
 export async function countRequest(
   store: Store,
-  { name, requestsPerMinute }: ApiKey,
+  { name, requests_per_minute }: ApiKey,
 ): Promise<void> {
-  if (requestsPerMinute === undefined) return;
-  const args = { key: name, limit: requestsPerMinute, id: randomUUID() };
+  if (requests_per_minute === undefined) return;
+  const args = { key: name, limit: requests_per_minute, id: randomUUID() };
   const reply = await store.call('count-request', args);
   if (reply.verdict === 'passed') return;
-  const message = `This key may make ${requestsPerMinute} requests a minute (requests_per_minute).`;
+  const message = `This key may make ${requests_per_minute} requests a minute (requests_per_minute).`;
   throw new Refusal('rate_limited', message).retryIn(reply.wait_ms);
 }

@@ -59,9 +59,8 @@ export function orUnavailable(error: unknown): never {
 
 /** Makes an object of a list of names and values, which is how Redis returns a hash. */
 export function pairUp<T>(flat: T[]): Record<string, T> {
-  return Object.fromEntries(
-    flat.flatMap((value, at) => (at % 2 ? [[String(flat[at - 1]), value]] : [])),
-  );
+  const values = flat.filter((_, at) => at % 2 === 1);
+  return Object.fromEntries(values.map((value, at) => [String(flat[at * 2]), value]));
 }
 
 export const Hash = z.array(z.string()).transform(pairUp);

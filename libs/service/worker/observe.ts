@@ -9,7 +9,7 @@ export interface Observer {
   onUsage: (model: string, usage: Usage) => void;
 }
 
-/** Turns what runs do into metrics. Callers name models and models name tools, so only known names are labels. */
+/** Turns what runs do into metrics. Only known models and tools become labels, to bound them. */
 export function observeRuns(metrics: Metrics, isKnownModel: (name: string) => boolean): Observer {
   const modelLabel = (name: string): string => (isKnownModel(name) ? name : 'other');
   const onUsage: Observer['onUsage'] = (name, usage) => {

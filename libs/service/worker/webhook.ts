@@ -11,7 +11,7 @@ export function webhookSender(config: LiveConfig): Deliver {
   return async ({ key, url, id, body }, stopped) => {
     const settings = config.settings();
     const secret =
-      settings.keys.find(({ name }) => name === key)?.webhookSecret ?? settings.webhook_secret;
+      settings.keys.find(({ name }) => name === key)?.webhook_secret ?? settings.webhook_secret;
     if (secret === undefined) throw new Error('this worker has no webhook secret for the key');
     const timestamp = String(Math.floor(Date.now() / 1000));
     const signature = createHmac('sha256', Buffer.from(secret, 'base64'))

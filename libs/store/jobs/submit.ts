@@ -41,9 +41,9 @@ export async function submitJob(store: Store, submission: Submission): Promise<S
   const job = newId('job');
   const caller: ScriptArgs<'submit'>['caller'] = {
     if_busy,
-    cap: key.maxRunning ?? (submission.sharesSlots ? 'share' : 'all'),
-    max_queued: key.maxQueued,
-    daily: { tokens: key.tokensPerDay, usd: key.usdPerDay },
+    cap: key.max_running ?? (submission.sharesSlots ? 'share' : 'all'),
+    max_queued: key.max_queued,
+    daily: { tokens: key.tokens_per_day, usd: key.usd_per_day },
     webhook: webhook && new URL(webhook).href,
     idempotency: idempotencyKey
       ? { digest: digest(idempotencyKey), fingerprint: fingerprint(request) }
@@ -62,7 +62,7 @@ export async function submitJob(store: Store, submission: Submission): Promise<S
     mismatch: conflict('This Idempotency-Key was used with another body.'),
     deleted: conflict('The job of this Idempotency-Key has been deleted.'),
     busy: conflict(`The session ${session} has a job that has not ended.`, 'session'),
-    full: new Refusal('quota_exceeded', `This key has ${key.maxQueued} jobs queued (max_queued).`),
+    full: new Refusal('quota_exceeded', `This key has ${key.max_queued} jobs queued (max_queued).`),
     spent: spentCap(),
   };
   throw refusals[reply.reason];

@@ -163,9 +163,12 @@ export class LogWriter implements Log {
   }
 }
 
-/** Leaves out any field that the schema lacks, since the next claim would take it for a newer version's. */
+/**
+ * Leaves out any field that the schema lacks, since the next claim would take it for a newer
+ * version's. Pieces of text are many, and are built from literals, so they skip the parse.
+ */
 function serialise(entry: LogEntry): string {
-  return JSON.stringify(LogEntry.safeParse(entry).data ?? entry);
+  return JSON.stringify(isPiece(entry) ? entry : (LogEntry.safeParse(entry).data ?? entry));
 }
 
 /** A job counts for the model that gave its first reply. */

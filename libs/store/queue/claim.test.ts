@@ -34,7 +34,7 @@ beforeEach(async () => {
 afterEach(cleanUp);
 
 async function submit() {
-  const key = { name: 'red', maxQueued: 10 };
+  const key = { name: 'red', max_queued: 10 };
   const request = JobRequest.parse({ prompt: 'Hi' });
   return (await submitJob(store, { key, sharesSlots: false, request, input })).job.id;
 }

@@ -142,7 +142,7 @@ export async function otherSessions(
     .map(({ session, folders }) => ({ name: session.name, memory: folders.memory }));
 }
 
-/** Finds a session by its id. A session that was deleted or has expired is retired until it is erased. */
+/** Finds a session by its id. One that was deleted or has expired is retired until it is erased. */
 export async function locateSession(
   { redis, dataFolder }: Store,
   id: string,
@@ -152,7 +152,7 @@ export async function locateSession(
   return { key, folders: sessionFolders(dataFolder, { key, name, id }), isRetired: !!retired };
 }
 
-/** Marks the session before it removes the folder, so that `eraseIfGone` sees an erasure in progress. */
+/** Marks the session first, so that `eraseIfGone` sees an erasure that is in progress. */
 export async function eraseSession(store: Store, id: string): Promise<void> {
   const session = await locateSession(store, id);
   if (session) {
