@@ -9,6 +9,6 @@ export {
   type Network,
   targetOf,
 } from './network/allow-list.js';
-export { fetchUnguarded, guardedFetch, type GuardedRequest } from './network/fetch.js';
+export { fetchUnguarded, guardedFetch } from './network/fetch.js';
 export { type Command, openSandbox, type Sandbox, type SandboxOptions } from './sandbox.js';
 export type { CommandResult } from './spawner/messages.js';

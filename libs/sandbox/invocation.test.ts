@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -173,6 +174,35 @@ describe('confinement', () => {
     const line = 'exec "$0" --input-type=module -e "$1" 200<package.json';
     const { stdout } = runSync(['bash', '-c', line, process.execPath, script], PROJECT);
     expect(stdout).toBe('0\n1\n2\n');
+  });
+
+  test('a closed sandbox starts nothing', async () => {
+    const { sandbox, run, open } = await shellOf();
+    await sandbox.close();
+    await expect(run('true')).rejects.toThrow('The sandbox is closed.');
+    await expect(open('true')).rejects.toThrow('The sandbox is closed.');
+  });
+
+  test('a spawner that cannot start for want of file descriptors is started again later', () => {
+    const script = `
+      import { closeSync, openSync } from 'node:fs';
+      import { Spawner } from './dist/libs/sandbox/spawner/client.js';
+      const spawner = new Spawner([], 60_000);
+      const launch = { program: '/bin/echo', args: ['ran'], cwd: '/', env: {}, inputs: [] };
+      const run = () => spawner.run(launch, { seconds: 60 }).then(({ output }) => output, String);
+      const taken = [];
+      try { while (taken.length < 128) taken.push(openSync('/dev/null')); } catch {}
+      taken.splice(0, 2).forEach((fd) => closeSync(fd));
+      const first = await run();
+      taken.forEach((fd) => closeSync(fd));
+      console.log(first, await run());
+      await spawner.close();`;
+    const node = [process.execPath, '--input-type=module', '-e', script];
+    const said = execFileSync('prlimit', ['--nofile=128', ...node], {
+      cwd: PROJECT,
+      timeout: 60_000,
+    });
+    expect(String(said)).toMatch(/EMFILE ran\n/);
   });
 
   test('an open process ends with its sandbox', async () => {

@@ -33,6 +33,7 @@ export class HostRefusedError extends Error {}
 /** Options for a socket that let it reach the allowed addresses only, with no second look-up. */
 export interface Route {
   lookup: LookupFunction;
+  /** This makes the socket ask `lookup` for all addresses, and try each. */
   autoSelectFamily: true;
 }
 
@@ -58,7 +59,7 @@ export async function admit(network: Network, target: Target): Promise<Route> {
         throw new Error(`cannot look up ${host}: ${codeOf(error) ?? messageOf(error)}`);
       });
   const addresses = found.filter((address) => mayConnect(allow, target, address));
-  if (addresses[0] !== undefined) return routeTo(addresses[0], addresses);
+  if (addresses.length > 0) return routeTo(addresses);
   if (found[0] === undefined) throw new Error(`${host} has no address`);
   throw new HostRefusedError(
     `${name} has a ${classifyAddress(found[0])} address, which is allowed only if listed exactly`,
@@ -69,14 +70,11 @@ async function resolveBySystem(name: string): Promise<string[]> {
   return (await lookup(name, { all: true })).map(({ address }) => address);
 }
 
-function routeTo(first: string, addresses: string[]): Route {
+function routeTo(addresses: string[]): Route {
   const all = addresses.map((address) => ({ address, family: isIP(address) }));
-  return {
-    autoSelectFamily: true,
-    // The answer must come on a later tick, or the socket loses the errors of its first attempt.
-    lookup: (_name, options, answer) =>
-      setImmediate(() => (options.all ? answer(null, all) : answer(null, first, isIP(first)))),
-  };
+  // The answer must come on a later tick, or the socket loses the errors of its first attempt.
+  const answerAll: LookupFunction = (_name, _options, answer) => setImmediate(answer, null, all);
+  return { lookup: answerAll, autoSelectFamily: true };
 }
 
 /** Says why a connection failed. fetch wraps the real cause in errors of its own. */

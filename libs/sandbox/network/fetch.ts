@@ -7,7 +7,7 @@ const REDIRECTS = new Set([301, 302, 303, 307, 308]);
 /** Only these headers follow a redirect to another origin, since any other may be a credential. */
 const SHARED_ACROSS_ORIGINS = new Set(['accept', 'accept-language', 'content-type', 'user-agent']);
 
-export interface GuardedRequest {
+interface GuardedRequest {
   method?: string;
   headers?: Record<string, string>;
   body?: string | Uint8Array;

@@ -1,8 +1,10 @@
+import { once } from 'node:events';
 import { chmod, mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { listen } from '#base/http';
 import { type Network, parsePatterns } from './allow-list.js';
-import { type Proxy, startProxy } from './proxy.js';
+import { createProxy, type Proxy } from './proxy.js';
 
 const LOOPBACK_HOSTS = ['localhost', '127.0.0.1', '::1'];
 const PORT_INSIDE = 31_280;
@@ -25,15 +27,15 @@ export async function socketGateway(network: Network): Promise<Gateway> {
   // The folder is closed to other users; the socket is open to the one sandbox that is shown it.
   const folder = await mkdtemp(join(tmpdir(), 'errand-proxy-'));
   const socket = join(folder, 'socket');
-  let proxy: Proxy | undefined;
+  const proxy = createProxy(network);
   async function close(): Promise<void> {
-    await proxy?.close();
+    await proxy.close();
     await rm(folder, { recursive: true, force: true });
   }
   try {
-    proxy = await startProxy(network, socket);
+    await once(proxy.server.listen(socket), 'listening');
     await chmod(socket, 0o666);
-    return { env: proxyVariables(network, PORT_INSIDE), socket, refusals: proxy.refusals, close };
+    return { ...proxy, env: proxyVariables(network, PORT_INSIDE), socket, close };
   } catch (error) {
     await close();
     throw error;
@@ -42,8 +44,9 @@ export async function socketGateway(network: Network): Promise<Gateway> {
 
 /** For a command that is not confined, and so can also go round the proxy. */
 export async function loopbackGateway(network: Network): Promise<Gateway> {
-  const proxy = await startProxy(network);
-  return { ...proxy, env: proxyVariables(network, proxy.port ?? 0) };
+  const proxy = createProxy(network);
+  const { port } = await listen(proxy.server);
+  return { ...proxy, env: proxyVariables(network, port) };
 }
 
 /** These variables make curl, git, pip, npm and their like use a proxy on a loopback port. */

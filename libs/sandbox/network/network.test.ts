@@ -2,10 +2,11 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { afterAll, describe, expect, test } from '@jest/globals';
+import { listen } from '#base/http';
 import { cleanUp, listenOnLoopback, onCleanup } from '../../../test/support/basics.js';
 import { everyNameIsLoopback, startSite } from '../../../test/support/web.js';
 import { guardedFetch, HostRefusedError } from '../index.js';
-import { startProxy } from './proxy.js';
+import { createProxy } from './proxy.js';
 
 afterAll(cleanUp);
 
@@ -73,10 +74,11 @@ describe('the proxy', () => {
   async function proxyTo(onConnection) {
     const server = createServer({ allowHalfOpen: true }, onConnection);
     const host = `127.0.0.1:${await listenOnLoopback(server)}`;
-    const proxy = await startProxy({ allow: [host] });
+    const proxy = createProxy({ allow: [host] });
+    const { port } = await listen(proxy.server);
     onCleanup(() => server.close());
     const send = (line, rest = '') => {
-      const socket = connect(proxy.port, '127.0.0.1');
+      const socket = connect(port, '127.0.0.1');
       socket.write(`${line} HTTP/1.1\r\nhost: x\r\nconnection: close\r\n\r\n${rest}`);
       return socket;
     };

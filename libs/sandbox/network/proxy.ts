@@ -1,5 +1,11 @@
 import { once } from 'node:events';
-import { createServer, type IncomingMessage, request, type ServerResponse } from 'node:http';
+import {
+  createServer,
+  type IncomingMessage,
+  request,
+  type Server,
+  type ServerResponse,
+} from 'node:http';
 import { connect, type Socket } from 'node:net';
 import { type Duplex, pipeline } from 'node:stream';
 import {
@@ -17,16 +23,16 @@ const KEPT_REFUSALS = 5;
 const NOT_FORWARDED = /^(connection|keep-alive|proxy-.*|te|upgrade|host|expect)$/i;
 
 export interface Proxy {
-  /** The loopback port, unless the proxy is on a unix socket. */
-  port: number | undefined;
+  /** It does not listen yet. */
+  server: Server;
   /** The reasons for the first few refusals, since most clients say only that a tunnel failed. */
   refusals: ReadonlySet<string>;
   /** Also cuts every connection. */
-  close(): Promise<void>;
+  close: () => Promise<void>;
 }
 
 /** An HTTP proxy, for CONNECT and plain requests, to the hosts that the network allows. */
-export async function startProxy(network: Network, socketPath?: string): Promise<Proxy> {
+export function createProxy(network: Network): Proxy {
   const clients = new Set<Socket>();
   const refusals = new Set<string>();
 
@@ -55,21 +61,16 @@ export async function startProxy(network: Network, socketPath?: string): Promise
     clients.add(client.once('close', () => clients.delete(client)));
   });
   server.maxConnections = MAX_CONNECTIONS;
-
-  server.listen(socketPath === undefined ? { host: '127.0.0.1', port: 0 } : { path: socketPath });
-  await once(server, 'listening');
-  // A later error, such as too many open files, reaches the client as a failed connection.
+  // An error, such as too many open files, reaches the client as a failed connection.
   server.on('error', () => undefined);
-  const address = server.address();
-  return {
-    port: typeof address === 'object' ? address?.port : undefined,
-    refusals,
-    async close() {
-      const closed = once(server.close(), 'close');
-      for (const client of clients) client.destroy();
-      await closed;
-    },
-  };
+
+  async function close(): Promise<void> {
+    const closed = once(server.close(), 'close');
+    // `closeAllConnections` would miss the tunnels.
+    for (const client of clients) client.destroy();
+    await closed;
+  }
+  return { server, refusals, close };
 }
 
 async function tunnel(network: Network, to: string, client: Duplex, head: Buffer): Promise<void> {

@@ -36,21 +36,20 @@ export class Spawner {
   private child: ChildProcess | undefined;
   private gone: Promise<void> = Promise.resolve();
   private lastId = 0;
+  private isClosed = false;
 
   constructor(
     private readonly prefix: string[],
     private readonly lapseMs: number,
   ) {
-    this.heartbeat = setInterval(
-      () => this.send({ type: 'beat' }),
-      lapseMs / BEATS_PER_LAPSE,
-    ).unref();
+    const beat = (): void => this.send({ type: 'beat' });
+    this.heartbeat = setInterval(beat, lapseMs / BEATS_PER_LAPSE).unref();
   }
 
   async run(launch: Launch, control: CommandControl): Promise<CommandResult> {
     const { seconds, input, signal, onOutput } = control;
     signal?.throwIfAborted();
-    const id = ++this.lastId;
+    const id = this.nextId();
     const stop = (): void => this.send({ type: 'stop', id });
     signal?.addEventListener('abort', stop);
     try {
@@ -60,7 +59,6 @@ export class Spawner {
           else if (message.type === 'ended') resolve(message.result);
           else if (message.type === 'failed') reject(new Error(message.message));
         });
-        this.child ??= this.start();
         this.send({ type: 'start', id, launch, seconds, input });
       });
     } finally {
@@ -70,24 +68,31 @@ export class Spawner {
   }
 
   open(launch: Launch): SandboxProcess {
-    const id = ++this.lastId;
+    const id = this.nextId();
     const remote = remoteProcess(id, (message) => this.send(message));
     this.listeners.set(id, remote.listener);
     void remote.process.exited.then(() => this.listeners.delete(id));
-    this.child ??= this.start();
     this.send({ type: 'open', id, launch });
     return remote.process;
   }
 
   async close(): Promise<void> {
+    this.isClosed = true;
     clearInterval(this.heartbeat);
     if (this.child?.connected) this.child.disconnect();
     await this.gone;
   }
 
+  /** Numbers a new command, and starts the spawner unless it is running. */
+  private nextId(): number {
+    if (this.isClosed) throw new Error('The sandbox is closed.');
+    this.child ??= this.start();
+    return ++this.lastId;
+  }
+
   private send(message: ToSpawner): void {
     // A failed send means that the spawner is gone, which its exit reports.
-    this.child?.send(message, () => undefined);
+    if (this.child?.connected) this.child.send(message, () => undefined);
   }
 
   private start(): ChildProcess {
@@ -106,12 +111,15 @@ export class Spawner {
     child.on('error', (error) => (stderr = error.message));
     child.on('message', (message: FromSpawner) => this.listeners.get(message.id)?.(message));
     this.gone = new Promise((resolve) => {
-      child.stderr?.once('close', () => {
+      const onGone = (): void => {
         this.child = undefined;
         const message = stderr.trim() || SPAWNER_DIED;
         for (const [id, listener] of this.listeners) listener({ type: 'failed', id, message });
         resolve();
-      });
+      };
+      // A child that could not start for want of file descriptors has no streams.
+      if (child.stderr) child.stderr.once('close', onGone);
+      else child.once('error', onGone);
     });
     return child;
   }

@@ -23,19 +23,14 @@ const LAST_STANDARD_FD = 2;
 /** Linux's flag for a handle that names a file without opening it. */
 const O_PATH = 0o10_000_000;
 
-export interface Pipe {
-  reader: Socket;
-  writeFd: number;
-  closeWriteFd(): void;
-}
-
 const idle: number[] = [];
 
 /**
  * Opens a real pipe. Node's own pipes are sockets, on which `> /dev/stderr` fails. Making a FIFO
- * takes a process, so each is kept and used again once every writer has gone.
+ * takes a process, so each is kept and used again once every writer has closed it.
  */
-export function openPipe(owner: Owner | undefined): Pipe {
+export function openPipe(owner: Owner | undefined): { reader: Socket; writeFd: number } {
+  const makeFifo = (path: string): unknown => execFileSync('mkfifo', [path]);
   const handle = idle.pop() ?? openNameless(makeFifo, O_PATH, owner);
   const path = `/proc/self/fd/${handle}`;
   // The last command owned the FIFO, and could have closed it to everyone.
@@ -47,11 +42,7 @@ export function openPipe(owner: Owner | undefined): Pipe {
     if (reader.readableEnded) idle.push(handle);
     else closeSync(handle);
   });
-  return { reader, writeFd, closeWriteFd: () => closeSync(writeFd) };
-}
-
-function makeFifo(path: string): void {
-  execFileSync('mkfifo', [path]);
+  return { reader, writeFd };
 }
 
 /** Input is a file, since opening `/dev/stdin` fails on a socket and can block on a FIFO. */

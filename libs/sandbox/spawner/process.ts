@@ -1,5 +1,6 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { closeSync } from 'node:fs';
 import { constants } from 'node:os';
 import { Readable, Writable } from 'node:stream';
 import { text } from 'node:stream/consumers';
@@ -86,7 +87,7 @@ function spawnWired(launch: Launch, wiring: Wiring): Pick<Supervised, 'child' | 
     const own = [child.stdout, child.stderr].filter((stream) => stream !== null);
     return { child, outputs: [...pipes.map(({ reader }) => reader), ...own] };
   } finally {
-    for (const pipe of pipes) pipe.closeWriteFd();
+    for (const { writeFd } of pipes) closeSync(writeFd);
   }
 }
 
