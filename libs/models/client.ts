@@ -1,8 +1,9 @@
 import type { Readable } from 'node:stream';
 import { Agent, type Dispatcher, FormData, interceptors, request } from 'undici';
+import { ModelError } from '#agent';
 import { parseJson, withTimeout } from '#base';
 import type { JsonObject } from '#protocol';
-import { classifyFailure, parseRetryAfter } from './failures.js';
+import { classifyFailure, parseRetryAfter, rootCause } from './failures.js';
 
 const MAX_ERROR_CHARS = 64 * 1024;
 const MAX_JSON_CHARS = 16 * 1024 * 1024;
@@ -43,10 +44,12 @@ export class ModelClient {
     response.body.on('error', () => undefined);
     const { statusCode: status, headers } = response;
     if (status < 300) return response;
-    // The key is masked here, because shortening the message later could leave half of it.
-    const text = this.maskKey(await readText(response.body));
-    const waitMs = parseRetryAfter(String(headers['retry-after'] ?? ''));
-    throw classifyFailure(`The model server answered ${status}`, status, text, waitMs);
+    const text = await readText(response.body);
+    throw classifyFailure(`The model server answered ${status}`, status, text, {
+      waitMs: parseRetryAfter(String(headers['retry-after'] ?? '')),
+      // The key is masked here, because shortening the message later could leave half of it.
+      shownBody: this.maskKey(text),
+    });
   }
 
   /** Like `send`, but it reads a JSON answer. The time limit covers the reading too. */
@@ -60,11 +63,25 @@ export class ModelClient {
       const response = await this.send(path, limited, body);
       return parseJson(await readText(response.body, MAX_JSON_CHARS));
     };
-    return withTimeout(signal, seconds * 1000, read, new Error(`no answer in ${seconds} s`));
+    const late = new Error(`no answer in ${seconds} s`);
+    return withTimeout(signal, seconds * 1000, read, late).catch((error: unknown) => {
+      signal?.throwIfAborted();
+      throw this.toModelError(error);
+    });
+  }
+
+  /** Gives an error that callers may see. Any that is not the server's is a failed connection. */
+  toModelError(error: unknown): ModelError {
+    const failed =
+      error instanceof ModelError
+        ? error
+        : new ModelError(`The connection to the model server failed: ${rootCause(error)}`, true);
+    failed.message = this.maskKey(failed.message);
+    return failed;
   }
 
   /** Servers quote a wrong key back, and their messages go to callers. */
-  maskKey(text: string): string {
+  private maskKey(text: string): string {
     return this.server.key ? text.replaceAll(this.server.key, '[model key]') : text;
   }
 

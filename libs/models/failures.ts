@@ -73,9 +73,9 @@ export function classifyFailure(
   lead: string,
   status: number,
   body: string,
-  waitMs?: number,
+  { waitMs, shownBody = body }: { waitMs?: number; shownBody?: string } = {},
 ): ModelError {
-  const message = `${lead}: ${describeErrorBody(body)}`;
+  const message = `${lead}: ${describeErrorBody(shownBody)}`;
   const overflow = status === 429 ? undefined : readOverflow(body);
   if (overflow) return new OverflowError(message, overflow);
   if (NO_TOOL_PARSER.test(body)) {
@@ -107,17 +107,12 @@ export function lowerOutputLimit(
   return room < limit && lowered >= LEAST_OUTPUT_TOKENS ? lowered : undefined;
 }
 
-export function toModelError(error: unknown): ModelError {
-  if (error instanceof ModelError) return error;
-  return new ModelError(`The connection to the model server failed: ${rootCause(error)}`, true);
-}
-
 export function parseRetryAfter(header: string): number | undefined {
   const wait = /^[\d.]+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
   return Number.isNaN(wait) ? undefined : Math.max(0, wait);
 }
 
-function rootCause(error: unknown): string {
+export function rootCause(error: unknown): string {
   if (error instanceof AggregateError) return rootCause(error.errors[0]);
   return error instanceof Error && error.cause ? rootCause(error.cause) : messageOf(error);
 }

@@ -1,5 +1,4 @@
 export { type Catalog, entryOf, fallbacksOf } from './catalog.js';
-export type { ListedModel } from './listing.js';
 export { connectModels, type Models } from './models.js';
 export type { RetryPolicy } from './retry.js';
 export type { AttemptReport, ModelsOptions } from './server.js';

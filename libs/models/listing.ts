@@ -31,6 +31,9 @@ const OllamaLoaded = z.object({
   models: z.array(z.object({ name: z.string(), context_length: tokens })),
 });
 
+/** Gets JSON from a path that is relative to the provider's URL. */
+type Get = (path: string) => Promise<unknown>;
+
 export function parseList(body: unknown): ModelInfo[] | undefined {
   return List.safeParse(body).data?.data;
 }
@@ -39,8 +42,7 @@ export function parseList(body: unknown): ModelInfo[] | undefined {
 export class Listing {
   private readonly readList = cached(async (path) => parseList(await this.get(path)));
 
-  /** `get` takes a path relative to the provider's URL. */
-  constructor(private readonly get: (path: string) => Promise<unknown>) {}
+  constructor(private readonly get: Get) {}
 
   readonly findWindow = cached(async (id) => {
     const model = findListed((await this.readList('models')) ?? [], id);
@@ -89,10 +91,8 @@ function listedWindow(model: ModelInfo): number | undefined {
 }
 
 /** Local servers may load a model with a smaller window, which only their own routes report. */
-async function askWindow(
-  { id, owned_by: owner }: ModelInfo,
-  get: (path: string) => Promise<unknown>,
-): Promise<number | undefined> {
+async function askWindow(model: ModelInfo, get: Get): Promise<number | undefined> {
+  const { id, owned_by: owner } = model;
   if (owner === 'llamacpp') {
     const props = await get(`../props?model=${encodeURIComponent(id)}`);
     return LlamaProps.parse(props).default_generation_settings.n_ctx;

@@ -4,7 +4,6 @@ import { ModelError, type Reply, type ReplyListener } from '#agent';
 import type { ProviderConfig } from './catalog.js';
 import { type Attempt, attemptReply, type Timeouts } from './chat/attempt.js';
 import { ModelClient } from './client.js';
-import { toModelError } from './failures.js';
 import { Listing, MAX_CACHED_MODELS, parseList } from './listing.js';
 import type { Quirks } from './quirks.js';
 import { withRetries } from './retry.js';
@@ -60,7 +59,7 @@ export class ModelServer {
         return await attemptReply(this.client, attempt, timed, this.options, signal);
       } catch (error) {
         report.outcome = signal.aborted ? 'aborted' : 'error';
-        throw this.toSafeError(error);
+        throw this.client.toModelError(error);
       } finally {
         this.options.onAttempt?.(report);
       }
@@ -81,17 +80,7 @@ export class ModelServer {
     );
   }
 
-  private async get(path: string, signal?: AbortSignal): Promise<unknown> {
-    try {
-      return await this.client.fetchJson(path, LIST_TIMEOUT_SECONDS, signal);
-    } catch (error) {
-      throw this.toSafeError(error);
-    }
-  }
-
-  private toSafeError(error: unknown): ModelError {
-    const failed = toModelError(error);
-    failed.message = this.client.maskKey(failed.message);
-    return failed;
+  private get(path: string, signal?: AbortSignal): Promise<unknown> {
+    return this.client.fetchJson(path, LIST_TIMEOUT_SECONDS, signal);
   }
 }

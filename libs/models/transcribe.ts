@@ -1,7 +1,6 @@
 import { FormData } from 'undici';
 import { z } from 'zod';
 import { ModelClient } from './client.js';
-import { toModelError } from './failures.js';
 
 const LIMIT_SECONDS = 600;
 
@@ -28,10 +27,6 @@ export async function transcribe(
   const client = new ModelClient(transcriber);
   const answer = await client
     .fetchJson('audio/transcriptions', LIMIT_SECONDS, signal, form)
-    .catch((error: unknown) => {
-      signal.throwIfAborted();
-      throw toModelError(error);
-    })
     .finally(() => client.close());
   const reply = Reply.safeParse(answer);
   if (!reply.success) throw new Error('The answer of the model server holds no transcript.');

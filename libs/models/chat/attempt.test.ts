@@ -52,6 +52,7 @@ async function ask(
     onText: (text) => (heard.push(text), onText()),
     onReasoning: (text) => heard.push(`(${text})`),
     onRetry: () => heard.push('RESET'),
+    onWarning: (code) => heard.push(code),
   };
   const reply = await providerAt(server.url, options)
     .reply(REQUEST, listener, signal)
@@ -186,6 +187,29 @@ test.each([
     expect(streams).toHaveLength(attempts);
   },
 );
+
+test('a placeholder key that is part of ordinary words does not hide an overflow', async () => {
+  const body = '{"error":"maximum context length is 4096 tokens"}';
+  const { reply } = await ask([refuse(400, body)], { key: 'x' });
+  expect(reply.counts).toMatchObject({ windowTokens: 4096 });
+});
+
+test('a chunk that never ends is given up, and is not asked for again', async () => {
+  const { reply, streams } = await ask([(s) => s.raw(`data: ${'x'.repeat(65 * 2 ** 20)}`)]);
+  expect([reply.message, streams.length]).toEqual(['A chunk is over 64 MB.', 1]);
+});
+
+test('a request follows a redirect with its body', async () => {
+  const target = await startScriptedModel(({ messages }) => ({ text: messages[1].content }));
+  onCleanup(() => target.close());
+  const { heard } = await ask([refuse(307, '', { Location: `${target.url}/chat/completions` })]);
+  expect(heard).toEqual(['Go.']);
+});
+
+test('a reply that reaches its output limit before any text says that it was cut off', async () => {
+  const { reply, heard } = await ask([(s) => s.delta({}, 'length').response.end()]);
+  expect([heard, reply.retryable]).toEqual([['reply_truncated'], false]);
+});
 
 test('no key is sent unless one is configured', async () => {
   const sent = async (key) =>

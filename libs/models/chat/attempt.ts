@@ -75,26 +75,26 @@ export async function attemptReply(
 }
 
 /** Gives each event's data, `[DONE]` included, since some servers never close the socket. */
-async function* readEvents({
-  headers,
-  body,
-}: Dispatcher.ResponseData): AsyncGenerator<string, void> {
-  const type = String(headers['content-type']);
-  if (/^(text\/html|application\/json)/.test(type)) {
+async function* readEvents(response: Dispatcher.ResponseData): AsyncGenerator<string, void> {
+  const { headers, body } = response;
+  const format = String(headers['content-type']);
+  if (/^(text\/html|application\/json)/.test(format)) {
     throwIfFailure(await readText(body));
-    throw new ModelError(`The model server answered with ${type}, not with a stream.`, false);
+    throw new ModelError(`The model server answered with ${format}, not with a stream.`, false);
   }
   const ready: string[] = [];
   const parser = createParser({
+    maxBufferSize: MAX_REPLY_CHARS,
     onEvent: ({ data }) => ready.push(data.trim()),
-    // Older llama.cpp servers report a failure in a field of their own.
-    onError: ({ field, value }) => field === 'error' && ready.push(`{"error":${value}}`),
+    onError({ type, field, value }) {
+      if (type === 'max-buffer-size-exceeded')
+        throw new ModelError('A chunk is over 64 MB.', false);
+      // Older llama.cpp servers report a failure in a field of their own.
+      if (field === 'error') ready.push(`{"error":${value}}`);
+    },
   });
-  let unparsed = 0;
   for await (const text of streamText(body)) {
     parser.feed(text);
-    unparsed = ready.length > 0 ? 0 : unparsed + text.length;
-    if (unparsed > MAX_REPLY_CHARS) throw new ModelError('A chunk is over 64 MB.', false);
     yield* ready.splice(0).filter(Boolean);
   }
 }

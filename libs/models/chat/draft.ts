@@ -112,7 +112,10 @@ export class ReplyDraft {
   }
 
   private explainEmptyReply(truncated: boolean): ModelError {
-    if (!truncated && this.finishReason !== 'content_filter') {
+    if (truncated) {
+      const message = "The reply was cut off at the model's output limit.";
+      this.listener.onWarning?.('reply_truncated', message);
+    } else if (this.finishReason !== 'content_filter') {
       return new EmptyReplyError(this.size === 0 && this.usage.input_tokens === 0);
     }
     const why = truncated ? 'it reached its output limit first' : 'a content filter stopped it';

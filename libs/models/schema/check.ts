@@ -5,8 +5,6 @@ import { describeCostlySchema } from '../prompts.js';
 import type { Check } from './thread.js';
 
 const MAX_SCHEMA_CHARS = 128 * 1024;
-/** An ordinary check takes a thousandth of this, so a busy machine does not fail one. */
-const TIMEOUT_MS = 10_000;
 const MAX_THREADS = 4;
 const HEAP_MB = 256;
 const IDLE_MS = 30_000;
@@ -18,7 +16,7 @@ export async function checkSchema(schema: unknown): Promise<string | undefined> 
   const text = toJson(schema);
   if (text === undefined) return 'The schema is nested too deeply.';
   if (text.length > MAX_SCHEMA_CHARS) return `The schema is over ${MAX_SCHEMA_CHARS} characters.`;
-  return checkInThread({ schema: text, timeoutMs: TIMEOUT_MS });
+  return checkInThread({ schema: text });
 }
 
 /** Says where a value fails a schema that `checkSchema` accepted, one line each, for a model. */
@@ -30,12 +28,7 @@ export async function validate(
   if (value === undefined) return `${name} is missing`;
   const text = toJson(value);
   if (text === undefined) return `${name} is nested too deeply`;
-  return checkInThread({
-    schema: JSON.stringify(schema),
-    value: text,
-    name,
-    timeoutMs: TIMEOUT_MS,
-  });
+  return checkInThread({ schema: JSON.stringify(schema), value: text, name });
 }
 
 export async function checkInThread(check: Check): Promise<string | undefined> {

@@ -7,6 +7,8 @@ import formats from 'ajv-formats';
 import { codeOf, messageOf } from '#base';
 import { describeCostlySchema } from '../prompts.js';
 
+/** An ordinary check takes a thousandth of this, so a busy machine does not fail one. */
+const TIMEOUT_MS = 10_000;
 const MAX_MISSES = 10;
 const MAX_LINE_CHARS = 300;
 /** ajv's messages leave these out, though the model needs them to correct its value. */
@@ -37,22 +39,18 @@ export interface Check {
   value?: string;
   /** What the messages call the value. */
   name?: string;
-  timeoutMs: number;
+  timeoutMs?: number;
 }
 
 /** Says what is wrong, if anything. The time limit starts here, after any wait for a thread. */
-export default function runCheck(check: Check): unknown {
+export default function runCheck({ timeoutMs = TIMEOUT_MS, ...check }: Check): unknown {
   try {
-    return runInNewContext(
-      'run()',
-      { run: () => findProblem(check) },
-      { timeout: check.timeoutMs },
-    );
+    return runInNewContext('run()', { run: () => findProblem(check) }, { timeout: timeoutMs });
   } catch (error) {
     if (codeOf(error) !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
     // An inspector may have been stopped halfway through compiling its draft.
     inspectors.clear();
-    return describeCostlySchema(`${check.timeoutMs / 1000} seconds`);
+    return describeCostlySchema(`${timeoutMs / 1000} seconds`);
   }
 }
 
