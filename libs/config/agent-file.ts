@@ -2,7 +2,7 @@ import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
 import { Approval, Env, HostEntry, LimitRequest, ModelName, rulesOf, ToolPattern } from '#protocol';
 import { ConfigError, type LookUp, readTextFile, readYamlFile, type YamlFile } from './files.js';
-import { Numeric, oneOf } from './scalars.js';
+import { Numeric, oneOf, Text } from './scalars.js';
 
 const AgentFile = z.strictObject({
   description: z.string().max(1000).optional(),
@@ -14,10 +14,7 @@ const AgentFile = z.strictObject({
   yolo: z.boolean().default(false),
   recall: oneOf('session', 'key').default('session'),
   network: z.array(HostEntry).max(1000).default([]),
-  env: z
-    .record(z.string(), z.union([z.string(), z.number(), z.boolean()]).transform(String))
-    .pipe(Env)
-    .default({}),
+  env: z.record(z.string(), Text).pipe(Env).default({}),
   limits: z.record(z.string(), Numeric).pipe(LimitRequest).default({}),
 });
 

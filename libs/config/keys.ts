@@ -49,7 +49,7 @@ const KeySettings = z.strictObject({
 export const KeysSection = z.record(KeyName, KeySettings);
 export type KeysSection = z.infer<typeof KeysSection>;
 
-export interface NamedSecret {
+interface NamedSecret {
   name: string;
   secret: string;
 }

@@ -1,11 +1,13 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { codeOf, messageOf } from '#base';
 import { KeyName } from '#protocol';
 import { type Agent, BUILT_IN_AGENT, readAgentFile } from './agent-file.js';
 import { ConfigError } from './files.js';
 import { loadSettings, type Settings, type Sources } from './load.js';
 import { reloading } from './reloading.js';
+import { StartScalars } from './scalars.js';
 
 /** The settings and agents as their files have them now. */
 export interface LiveConfig {
@@ -15,33 +17,6 @@ export interface LiveConfig {
   /** Leaves out those that are broken. */
   agents: () => Agent[];
 }
-
-/** Edits to these apply at once. Every other setting is only read at start. */
-const LIVE_SETTINGS = new Set([
-  'keys',
-  'providers',
-  'models',
-  'model',
-  'model_url',
-  'model_key',
-  'context_tokens',
-  'code_model',
-  'chat_model',
-  'vision_model',
-  'routing',
-  'mcp',
-  'transcribe_model',
-  'search_url',
-  'allow_hosts',
-  'webhook_secret',
-  'agents_dir',
-  'tools_dir',
-  'skills_dir',
-  'secretFiles',
-  'loadedFiles',
-  'given',
-  'warnings',
-]);
 
 /** Throws a `ConfigError` if an agent file is broken from the start. */
 export function watchConfig(
@@ -86,20 +61,17 @@ export function watchConfig(
   function keepDefault(): Agent {
     const [file] = lastDefault.files;
     if (file && !hasWarnedOfDefault) {
-      warn(
-        `${describeMissing(`The default agent's file ${file}`)} The last good version stays in use.`,
-      );
+      warn(`The default agent's file ${describeMissing(file)} The last good version stays in use.`);
       hasWarnedOfDefault = true;
     }
     return lastDefault;
   }
 
-  const names = (): string[] => [
-    ...new Set([
-      BUILT_IN_AGENT.name,
-      ...listAgentFiles(settings().agents_dir).map(({ name }) => name),
-    ]),
-  ];
+  function names(): string[] {
+    const withFile = listAgentFiles(settings().agents_dir).map(({ name }) => name);
+    return [...new Set([BUILT_IN_AGENT.name, ...withFile])];
+  }
+
   for (const name of names()) agent(name);
   return {
     settings,
@@ -124,11 +96,9 @@ function checkEdit(first: Settings, edited: Settings, warn: (message: string) =>
   if (first.keys.length > 0 && edited.keys.length === 0) {
     throw new ConfigError('The configuration has no key left.');
   }
-  const before = new Map(Object.entries(first));
-  const stuck = Object.entries(edited)
-    .filter(([name]) => !LIVE_SETTINGS.has(name))
-    .filter(([name, value]) => JSON.stringify(value) !== JSON.stringify(before.get(name)))
-    .map(([name]) => (name === 'confinement' ? 'sandbox' : name));
+  const stuck = [...StartScalars.keyof().options, 'confinement' as const]
+    .filter((name) => !isDeepStrictEqual(edited[name], first[name]))
+    .map((name) => (name === 'confinement' ? 'sandbox' : name));
   if (stuck.length > 0) warn(`A restart is needed for the change to ${stuck.join(', ')}.`);
   return edited;
 }

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { Approval } from '#protocol';
-import { numberFrom, oneOf } from './scalars.js';
+import { numberFrom, oneOf, Text } from './scalars.js';
 
 const MAX_SERVERS = 64;
 
@@ -11,12 +11,6 @@ const ServerName = z
     /^(?=.{1,32}$)[A-Za-z0-9]+([_-][A-Za-z0-9]+)*$/,
     'must be 1 to 32 letters and digits, with single "_" or "-" between them',
   );
-
-/** YAML reads `8080` as a number and `true` as a boolean, where text is meant. */
-const Text = z.preprocess(
-  (value) => (typeof value === 'number' || typeof value === 'boolean' ? String(value) : value),
-  z.string().refine((text) => !text.includes('\0'), 'must not contain NUL'),
-);
 
 const Fields = z.strictObject({
   url: z
@@ -65,4 +59,3 @@ export const McpServers = z
     (servers) => Object.keys(servers).length <= MAX_SERVERS,
     `must have at most ${MAX_SERVERS} servers`,
   );
-export type McpServers = z.infer<typeof McpServers>;

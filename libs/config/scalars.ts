@@ -9,6 +9,12 @@ export const Numeric = z
   .unknown()
   .transform((value) => (typeof value === 'string' && value.trim() !== '' ? Number(value) : value));
 
+/** YAML reads `8080` as a number and `true` as a boolean, where text is meant. */
+export const Text = z.preprocess(
+  (value) => (typeof value === 'number' || typeof value === 'boolean' ? String(value) : value),
+  z.string().refine((text) => !text.includes('\0'), 'must not contain NUL'),
+);
+
 export function numberFrom(
   min: number,
   max: number,
@@ -81,8 +87,8 @@ function commaList<T>(item: z.ZodType<T>): z.ZodType<T[]> {
     .default([]);
 }
 
-/** Every single-valued setting. `some_name` is also `ERRAND_SOME_NAME`. */
-export const Scalars = z.object({
+/** These are only read at start. Edits to the others apply at once. */
+export const StartScalars = z.object({
   host: z.string().default('127.0.0.1'),
   port: numberFrom(0, 65_535).default(5050),
   data: z.string().default('.errand'),
@@ -94,24 +100,9 @@ export const Scalars = z.object({
       'must be a redis:// or rediss:// URL, or the path of a socket',
     )
     .optional(),
-  model_url: ModelUrl.optional(),
-  model_key: ModelKey.optional(),
-  model: ModelName.optional(),
-  context_tokens: WindowTokens.optional(),
-  code_model: ModelName.optional(),
-  chat_model: ModelName.optional(),
-  vision_model: ModelName.optional(),
-  routing: Switch.default(true),
   rules: z.string().optional(),
   lang: z.string().optional(),
-  transcribe_model: ModelName.optional(),
-  search_url: HttpUrl.optional(),
-  allow_hosts: commaList(HostEntry),
-  webhook_secret: WebhookSecret.optional(),
   cors_origins: commaList(Origin),
-  agents_dir: z.string().default('agents'),
-  tools_dir: z.string().default('tools'),
-  skills_dir: z.string().default('skills'),
   model_first_token_seconds: numberFrom(0.1, 86_400, 'number').default(900),
   model_idle_seconds: numberFrom(0.1, 86_400, 'number').default(300),
   local_model: z.string().optional(),
@@ -124,5 +115,24 @@ export const Scalars = z.object({
   retention: Duration.default(7 * 86_400),
   min_free_mb: numberFrom(0, 1e9).default(512),
   max_log_mb: numberFrom(1, 512).default(128),
+});
+
+/** Every single-valued setting. `some_name` is also `ERRAND_SOME_NAME`. */
+export const Scalars = StartScalars.extend({
+  model_url: ModelUrl.optional(),
+  model_key: ModelKey.optional(),
+  model: ModelName.optional(),
+  context_tokens: WindowTokens.optional(),
+  code_model: ModelName.optional(),
+  chat_model: ModelName.optional(),
+  vision_model: ModelName.optional(),
+  routing: Switch.default(true),
+  transcribe_model: ModelName.optional(),
+  search_url: HttpUrl.optional(),
+  allow_hosts: commaList(HostEntry),
+  webhook_secret: WebhookSecret.optional(),
+  agents_dir: z.string().default('agents'),
+  tools_dir: z.string().default('tools'),
+  skills_dir: z.string().default('skills'),
 });
 export type Scalars = z.infer<typeof Scalars>;

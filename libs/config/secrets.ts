@@ -13,7 +13,10 @@ const CIPHER = 'aes-256-gcm';
 const TAG = { authTagLength: 16 };
 const SCRYPT = { N: 2 ** 15, r: 8, p: 3, maxmem: 64 * 1024 * 1024 };
 
-const Bytes = z.base64().transform((text) => Buffer.from(text, 'base64'));
+const Bytes = z.codec(z.base64(), z.instanceof(Buffer), {
+  decode: (text) => Buffer.from(text, 'base64'),
+  encode: (bytes) => bytes.toString('base64'),
+});
 const Sealed = z.object({ salt: Bytes, nonce: Bytes, tag: Bytes, data: Bytes });
 type Sealed = z.infer<typeof Sealed>;
 
@@ -48,18 +51,12 @@ export async function writeSecret(vault: Vault, name: string, value: string): Pr
   if (other !== undefined) readSecret(vault, other);
   const salt = other === undefined ? randomBytes(16) : readSealed(vault, other).salt;
   const nonce = randomBytes(12);
-  const cipher = createCipheriv(CIPHER, deriveKey(vault, salt), nonce, TAG).setAAD(
-    Buffer.from(name),
-  );
+  const key = deriveKey(vault, salt);
+  const cipher = createCipheriv(CIPHER, key, nonce, TAG).setAAD(Buffer.from(name));
   const data = Buffer.concat([cipher.update(value), cipher.final()]);
-  const parts = Object.entries({ salt, nonce, tag: cipher.getAuthTag(), data });
-  const encoded = Object.fromEntries(
-    parts.map(([part, bytes]) => [part, bytes.toString('base64')]),
-  );
-  await replaceFiles(
-    [{ path, content: `${JSON.stringify({ format: FORMAT, ...encoded })}\n` }],
-    folder,
-  );
+  const sealed = Sealed.encode({ salt, nonce, tag: cipher.getAuthTag(), data });
+  const content = `${JSON.stringify({ format: FORMAT, ...sealed })}\n`;
+  await replaceFiles([{ path, content }], folder);
 }
 
 function secretPath({ dataFolder }: Vault, name: string): string {
@@ -77,11 +74,9 @@ function readSealed(vault: Vault, name: string): Sealed {
   const value = parseJson(readTextFile(path, 'utf-8'));
   const format = z.object({ format: z.int() }).safeParse(value).data?.format ?? FORMAT;
   if (format > FORMAT) throw new NewerFormatError(path, format, FORMAT);
-  return parseOrThrow(
-    Sealed,
-    value,
-    () => new ConfigError(`${path} is damaged. Set the secret again.`),
-  );
+  const sealed = Sealed.safeParse(value).data;
+  if (!sealed) throw new ConfigError(`${path} is damaged. Set the secret again.`);
+  return sealed;
 }
 
 /** Derived keys are kept, because every reload of the configuration opens the secrets again. */
