@@ -1,16 +1,4 @@
-import {
-  type ArgumentsHost,
-  Catch,
-  Controller,
-  type ExceptionFilter,
-  Get,
-  Inject,
-  Post,
-  Query,
-  Req,
-  Res,
-  UseFilters,
-} from '@nestjs/common';
+import { Catch, Controller, Get, Inject, Post, Req, Res, UseFilters } from '@nestjs/common';
 import {
   ApiBody,
   ApiConsumes,
@@ -22,33 +10,25 @@ import {
 import type { Request, Response } from 'express';
 import { z } from 'zod';
 import { approvalUnder } from '#agent';
-import type { Logger } from '#base/telemetry';
-import { type Agent, type ApiKey, ConfigError, type LiveConfig } from '#config';
+import { type Agent, ConfigError, type LiveConfig } from '#config';
 import { answerChat, answerConfirm, type ChatHost, refuse } from '#facades/csagent';
 import { type Approvals, Refusal, SessionName } from '#protocol';
-import { Service } from '#service';
 import { BUILT_IN_FACTS } from '#tools';
-import { Caller } from './auth/key.guard.js';
-import { CONFIG, LOGGER } from './context.js';
+import { CONFIG } from './context.js';
+import { ErrorFilter } from './http/error.filter.js';
 import { OpenRequests } from './http/open-requests.js';
 import { NeedsKey } from './http/openapi.js';
+import { Caller } from './http/parameters.js';
 
 /** This is not strict, because CSAgent ignores parameters that it does not know. */
 const ChatQuery = z.object({ session: SessionName.default('chat') });
-type ChatQuery = z.infer<typeof ChatQuery>;
+type Chatter = Caller<typeof ChatQuery>;
 
 const TEXT = { type: 'string' };
 
 @Catch()
-class PlainErrorFilter implements ExceptionFilter {
-  constructor(@Inject(LOGGER) private readonly logger: Logger) {}
-
-  catch(error: unknown, host: ArgumentsHost): void {
-    const request = host.switchToHttp().getRequest<Request>();
-    refuse(request, host.switchToHttp().getResponse<Response>(), error, (err) =>
-      this.logger.error({ err, path: request.path }, 'a request failed'),
-    );
-  }
+class PlainErrorFilter extends ErrorFilter {
+  protected override refuse = refuse;
 }
 
 @Controller('api')
@@ -58,7 +38,6 @@ class PlainErrorFilter implements ExceptionFilter {
 export class ChatController {
   constructor(
     @Inject(CONFIG) private readonly config: LiveConfig,
-    private readonly service: Service,
     private readonly openRequests: OpenRequests,
   ) {}
 
@@ -68,12 +47,11 @@ export class ChatController {
   @ApiQuery({ name: 'task', type: String, required: false })
   @ApiProduces('text/event-stream')
   ask(
-    @Caller() caller: ApiKey,
-    @Query({ schema: ChatQuery }) { session }: ChatQuery,
+    @Caller(ChatQuery) caller: Chatter,
     @Req() request: Request,
     @Res() response: Response,
   ): Promise<void> {
-    return answerChat(this.host(caller, session, response), request, response);
+    return answerChat(this.host(caller, response), request, response);
   }
 
   @Post('chat')
@@ -88,12 +66,11 @@ export class ChatController {
   })
   @ApiProduces('text/event-stream')
   post(
-    @Caller() caller: ApiKey,
-    @Query({ schema: ChatQuery }) query: ChatQuery,
+    @Caller(ChatQuery) caller: Chatter,
     @Req() request: Request,
     @Res() response: Response,
   ): Promise<void> {
-    return this.ask(caller, query, request, response);
+    return this.ask(caller, request, response);
   }
 
   @Post('confirm')
@@ -102,19 +79,18 @@ export class ChatController {
   @ApiBody({ schema: { ...TEXT, example: 'true' } })
   @ApiResponse({ status: 200, description: 'ok' })
   confirm(
-    @Caller() caller: ApiKey,
-    @Query({ schema: ChatQuery }) { session }: ChatQuery,
+    @Caller(ChatQuery) caller: Chatter,
     @Req() request: Request,
     @Res() response: Response,
   ): Promise<void> {
-    return answerConfirm(this.host(caller, session, response), request, response);
+    return answerConfirm(this.host(caller, response), request, response);
   }
 
   /** Hosts a session as CSAgent's one conversation, for the length of a request. */
-  private host(key: ApiKey, session: string, response: Response): ChatHost {
+  private host({ query, ...errand }: Chatter, response: Response): ChatHost {
     return {
-      errand: this.service.as(key),
-      session,
+      errand,
+      session: query.session,
       // Commands and file tools find the workspace here. The host's own path is not told.
       root: '/workspace',
       signal: this.openRequests.signalFor(response),

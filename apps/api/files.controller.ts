@@ -1,39 +1,18 @@
-import {
-  applyDecorators,
-  Controller,
-  Delete,
-  Get,
-  HttpCode,
-  Param,
-  Put,
-  Query,
-  Req,
-  Res,
-} from '@nestjs/common';
+import { Controller, Delete, Get, HttpCode, Param, Put, Req, Res } from '@nestjs/common';
 import { ApiBody, ApiConsumes, ApiParam, ApiResponse } from '@nestjs/swagger';
 import type { Request, Response } from 'express';
 import { z } from 'zod';
-import type { ApiKey } from '#config';
 import { type List, listSchema, SessionName, WorkspaceFile } from '#protocol';
-import { checkUploadSize, Service } from '#service';
-import { Caller } from './auth/key.guard.js';
+import { checkUploadSize } from '#service';
 import { AnswersBytes, BYTES, sendDownload, STALL_MS } from './http/download.js';
 import { Answers, NeedsKey } from './http/openapi.js';
-import { NoQuery, pageLimit, ReadQuery } from './http/parameters.js';
+import { Caller, pageFields, ReadQuery, type Reader } from './http/parameters.js';
 
-const FilesQuery = ReadQuery.extend({
-  limit: pageLimit(1000, 10_000),
-  after: z.string().max(16_384).optional().describe('The last_id of the page before'),
-});
-type FilesQuery = z.infer<typeof FilesQuery>;
+const FilesQuery = ReadQuery.extend(pageFields(z.string().max(16_384), 1000, 10_000));
 
-function OnPath(route: (path: string) => MethodDecorator): MethodDecorator {
-  return applyDecorators(
-    route('*path'),
-    ApiParam({ name: 'path', type: String, description: 'May hold slashes' }),
-  );
-}
+const PathParam = ApiParam({ name: 'path', type: String, description: 'May hold slashes' });
 
+/** Express gives a wildcard as its segments. */
 function filePath(request: Request): string {
   return [request.params.path].flat().join('/');
 }
@@ -41,59 +20,55 @@ function filePath(request: Request): string {
 @Controller('v1/sessions/:name/files')
 @NeedsKey()
 export class FilesController {
-  constructor(private readonly service: Service) {}
-
   @Get()
   @Answers("List a workspace's files, by path", { 200: listSchema(WorkspaceFile) })
   list(
-    @Caller() caller: ApiKey,
+    @Caller(FilesQuery) { files, query }: Caller<typeof FilesQuery>,
     @Param('name') session: string,
-    @Query({ schema: FilesQuery }) query: FilesQuery,
   ): Promise<List<WorkspaceFile>> {
-    return this.service.readAs(caller, query.key).files.list(session, query).firstPage();
+    return files.list(session, query).firstPage();
   }
 
-  @OnPath(Get)
+  @Get('*path')
+  @PathParam
   @Answers('Download a file')
   @AnswersBytes('Its bytes')
   async download(
-    @Caller() caller: ApiKey,
+    @Caller(ReadQuery) { files }: Reader,
     @Param('name') session: string,
-    @Query({ schema: ReadQuery }) query: ReadQuery,
     @Req() request: Request,
     @Res() response: Response,
   ): Promise<void> {
     const path = filePath(request);
-    const file = await this.service.readAs(caller, query.key).files.download(session, path);
-    await sendDownload(response, file, path);
+    await sendDownload(response, await files.download(session, path), path);
   }
 
-  @OnPath(Put)
+  @Put('*path')
+  @PathParam
   @Answers('Upload a file of up to 1 GB, making the session if need be', { 200: WorkspaceFile })
   @ApiConsumes('application/octet-stream')
   @ApiBody({ schema: BYTES, required: false })
   upload(
-    @Caller() caller: ApiKey,
+    @Caller() { files }: Caller,
     @Param('name', { schema: SessionName }) session: string,
-    @Query({ schema: NoQuery }) _query: NoQuery,
     @Req() request: Request,
   ): Promise<WorkspaceFile> {
     checkUploadSize(Number(request.header('content-length')));
     // The connection has to outlive a refusal, to carry it.
     const body = request.setTimeout(STALL_MS).iterator({ destroyOnReturn: false });
-    return this.service.as(caller).files.write(session, filePath(request), body);
+    return files.write(session, filePath(request), body);
   }
 
-  @OnPath(Delete)
+  @Delete('*path')
+  @PathParam
   @HttpCode(204)
   @Answers('Delete a file')
   @ApiResponse({ status: 204, description: 'It is gone' })
   delete(
-    @Caller() caller: ApiKey,
+    @Caller() { files }: Caller,
     @Param('name') session: string,
-    @Query({ schema: NoQuery }) _query: NoQuery,
     @Req() request: Request,
   ): Promise<void> {
-    return this.service.as(caller).files.delete(session, filePath(request));
+    return files.delete(session, filePath(request));
   }
 }

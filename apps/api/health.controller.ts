@@ -1,17 +1,18 @@
-import { Controller, Get, Inject, Res } from '@nestjs/common';
+import { Controller, Get, Inject, Req, Res } from '@nestjs/common';
 import { ApiResponse } from '@nestjs/swagger';
 import type { Response } from 'express';
 import { z } from 'zod';
 import type { Metrics } from '#base/telemetry';
-import type { ApiKey } from '#config';
 import { Refusal } from '#protocol';
 import { Service } from '#service';
-import { Caller, Open } from './auth/key.guard.js';
 import { METRICS } from './context.js';
+import { type KeyedRequest, Open } from './http/key.guard.js';
 import { Answers, NeedsKey } from './http/openapi.js';
 
 const Health = z.object({ status: z.literal('ok') });
 type Health = z.infer<typeof Health>;
+
+const PLAIN_TEXT = { 'text/plain': { schema: { type: 'string' } } };
 
 @Controller()
 export class HealthController {
@@ -38,13 +39,9 @@ export class HealthController {
   @Get('metrics')
   @NeedsKey()
   @Answers("This process's Prometheus metrics, for admin keys")
-  @ApiResponse({
-    status: 200,
-    description: 'The metrics',
-    content: { 'text/plain': { schema: { type: 'string' } } },
-  })
-  async metrics(@Caller() caller: ApiKey, @Res() response: Response): Promise<void> {
-    if (!caller.admin) throw new Refusal('forbidden', 'Only an admin key can read the metrics.');
+  @ApiResponse({ status: 200, description: 'The metrics', content: PLAIN_TEXT })
+  async metrics(@Req() { user }: KeyedRequest, @Res() response: Response): Promise<void> {
+    if (!user.admin) throw new Refusal('forbidden', 'Only an admin key can read the metrics.');
     const { registry } = this.processMetrics;
     response.type(registry.contentType).send(await registry.metrics());
   }

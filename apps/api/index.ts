@@ -1,8 +1,8 @@
 import 'reflect-metadata';
-import { once } from 'node:events';
 import type { Server } from 'node:http';
 import { NestFactory } from '@nestjs/core';
 import type { NestExpressApplication } from '@nestjs/platform-express';
+import { closeServer, listen } from '#base/http';
 import type { ServiceOptions } from '#service';
 import { apiModule } from './api.module.js';
 import { observeRequests } from './http/observe.js';
@@ -13,22 +13,11 @@ import { serveDocs } from './http/openapi.js';
 const REQUEST_TIMEOUT_MS = 3_600_000;
 /** Longer than a load balancer's, so that it never sends on a connection that is being closed. */
 const KEEP_ALIVE_MS = 75_000;
-const CLOSE_GRACE_MS = 3000;
-const CLOSE_POLL_MS = 25;
 
 export interface Api {
   server: Server;
   /** Ends streams and waits, so that clients come back to another process, and lets the rest finish. */
   close(): Promise<void>;
-}
-
-function allowOrigins(app: NestExpressApplication, origins: string[]): void {
-  if (origins.length === 0) return;
-  app.enableCors({
-    origin: origins.includes('*') ? '*' : origins,
-    exposedHeaders: ['Location', 'Retry-After'],
-    maxAge: 600,
-  });
 }
 
 export async function startApi(options: ServiceOptions, host: string, port: number): Promise<Api> {
@@ -40,24 +29,24 @@ export async function startApi(options: ServiceOptions, host: string, port: numb
   });
   app.disable('x-powered-by').disable('etag');
   app.use(observeRequests(options.store.metrics, options.store.logger));
-  allowOrigins(app, options.config.settings().cors_origins);
+  const origins = options.config.settings().cors_origins;
+  if (origins.length > 0) {
+    const origin = origins.includes('*') ? '*' : origins;
+    app.enableCors({ origin, exposedHeaders: ['Location', 'Retry-After'], maxAge: 600 });
+  }
   serveDocs(app);
   await app.init();
 
   const server = app.getHttpServer();
   server.requestTimeout = REQUEST_TIMEOUT_MS;
   server.keepAliveTimeout = KEEP_ALIVE_MS;
-  await once(server.listen(port, host), 'listening');
+  await listen(server, host, port);
   return {
     server,
     async close() {
-      const closed = once(server.close(), 'close');
+      const closed = closeServer(server);
       app.get(OpenRequests).endAll();
-      const idle = setInterval(() => server.closeIdleConnections(), CLOSE_POLL_MS);
-      const deadline = setTimeout(() => server.closeAllConnections(), CLOSE_GRACE_MS);
       await closed;
-      clearInterval(idle);
-      clearTimeout(deadline);
     },
   };
 }

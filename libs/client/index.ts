@@ -12,7 +12,7 @@ export type {
   TurnResult,
 } from './conversation/turn.js';
 export type { ActionContext, Decision, Handlers, Tool, Verdict } from './handlers.js';
-export type { EventsToken, FollowOptions, Jobs, RunOptions } from './jobs.js';
+export type { FollowOptions, Jobs, RunOptions } from './jobs.js';
 export type { ClientOptions } from './options.js';
 export type { Files, Sessions } from './sessions.js';
 export { ErrandError } from '#protocol';
@@ -27,6 +27,7 @@ export type {
   DailyUsage,
   DiffOptions,
   EventsOptions,
+  EventsToken,
   Job,
   JobEvent,
   JobFilter,

@@ -1,4 +1,3 @@
-import { z } from 'zod';
 import {
   type Abortable,
   type ActionAnswer,
@@ -6,6 +5,7 @@ import {
   type DiffOptions,
   endsWait,
   type EventsOptions,
+  EventsToken,
   type Follower,
   followJob,
   Job,
@@ -29,9 +29,6 @@ export interface RunOptions extends CreateOptions, FollowOptions {
   /** Offered to the model, by name. */
   tools?: Record<string, Tool>;
 }
-
-const EventsToken = z.object({ events_url: z.string(), expires_at: z.string() });
-export type EventsToken = z.infer<typeof EventsToken>;
 
 const JOBS = '/v1/jobs';
 /** Under the minute after which many proxies cut a silent request. */

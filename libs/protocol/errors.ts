@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import { codeOf } from '#base';
 
-export const ERROR_STATUS = {
+const RETRY_AFTER_SECONDS = 2;
+
+const ERROR_STATUS = {
   invalid_request: 400,
   unauthorized: 401,
   forbidden: 403,
@@ -14,7 +16,6 @@ export const ERROR_STATUS = {
   unsupported: 501,
   unavailable: 503,
 } as const;
-export type ErrorCode = keyof typeof ERROR_STATUS;
 
 export const ErrorBody = z
   .object({
@@ -58,7 +59,7 @@ export function hasCode(error: unknown, ...codes: string[]): error is ErrandErro
 
 /** A request that this process turns down. The message is written for the caller. */
 export class Refusal extends ErrandError {
-  constructor(code: ErrorCode, message: string, param?: string) {
+  constructor(code: keyof typeof ERROR_STATUS, message: string, param?: string) {
     super(code, message, { status: ERROR_STATUS[code], param });
   }
 
@@ -85,7 +86,26 @@ export function lowOnDisk(): Refusal {
 }
 
 /** The refusal for an error that is the server's state, and neither a bug nor the caller's fault. */
-export function outageOf(error: unknown): Refusal | undefined {
+function toOutageRefusal(error: unknown): Refusal | undefined {
   if (error instanceof NewerFormatError) return new Refusal('unavailable', error.message);
   return codeOf(error) === 'ENOSPC' ? lowOnDisk() : undefined;
+}
+
+/** The HTTP answer to a failed request. `report` gets a fault whose cause the caller is not told. */
+export function explainFailure(
+  thrown: unknown,
+  report: (fault: unknown) => void,
+): ErrorBody & { status: number; headers: Record<string, string> } {
+  const error = toOutageRefusal(thrown) ?? thrown;
+  if (!(error instanceof ErrandError) || error.status === undefined) {
+    report(error);
+    const message = "errand failed. The server's log has the cause.";
+    return { status: 500, headers: {}, error: { code: 'internal', message } };
+  }
+  const { status, code, message, param, retryAfterSeconds = RETRY_AFTER_SECONDS } = error;
+  const headers = {
+    ...(status === 401 && { 'WWW-Authenticate': 'Bearer' }),
+    ...((status === 429 || status === 503) && { 'Retry-After': String(retryAfterSeconds) }),
+  };
+  return { status, headers, error: { code, message, param } };
 }

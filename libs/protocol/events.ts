@@ -73,6 +73,11 @@ export const JobEvent = taggedUnion<JobEvent>(
   ),
 ).meta({ id: 'Event' });
 
+export const EventsToken = z
+  .object({ events_url: z.string(), expires_at: Timestamp })
+  .meta({ id: 'EventsToken' });
+export type EventsToken = z.infer<typeof EventsToken>;
+
 /** A union on `type`, from variants that were built out of the same table as `T`. */
 export function taggedUnion<T>(variants: z.ZodObject[]): z.ZodType<T> {
   const [first, ...rest] = variants;

@@ -2,4 +2,9 @@ export type { EventFrame } from '#store';
 export type { Download } from '#workspace';
 export { checkUploadSize } from './files.js';
 export type { JobReader } from './job-reader.js';
-export { Service, type ServiceOptions } from './service.js';
+export {
+  type ReadOnlyErrand,
+  Service,
+  type ServiceErrand,
+  type ServiceOptions,
+} from './service.js';

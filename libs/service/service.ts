@@ -69,7 +69,7 @@ export class Service {
   }
 
   /** What `key` may read of the key named `owner`, which need not exist any more. */
-  readAs(key: ApiKey, owner = key.name): ReadOnlyErrand {
+  readAs(key: ApiKey, owner: string): ReadOnlyErrand {
     if (owner === key.name || key.admin) return this.as({ ...key, name: owner });
     throw new Refusal('forbidden', "Only an admin key can read another key's things.", 'key');
   }
@@ -81,10 +81,11 @@ export class Service {
   }
 
   /** The key that a job's events token was issued to, without the rights of an admin. */
-  async findTokenHolder(job: string, token: string): Promise<ApiKey | undefined> {
+  async requireTokenHolder(job: string, token: string): Promise<ApiKey> {
     const name = await keyOfToken(this.options.store, job, token);
     const key = this.options.keys().find((candidate) => candidate.name === name);
-    return key && { ...key, admin: false };
+    if (key) return { ...key, admin: false };
+    throw new Refusal('unauthorized', 'This token has expired, or is not for this job.', 'token');
   }
 
   /** Refuses a request that is over the key's rate. */

@@ -1,5 +1,5 @@
 import { createRequire } from 'node:module';
-import { applyDecorators, type INestApplication } from '@nestjs/common';
+import { applyDecorators, HttpCode, type INestApplication } from '@nestjs/common';
 import {
   ApiOperation,
   ApiResponse,
@@ -37,9 +37,10 @@ function describe(app: INestApplication): OpenAPIObject {
   });
 }
 
-/** Documents a route: what it does and the JSON that it answers with, by status. */
+/** Documents a route's JSON by status, and makes the lowest status the one that it answers with. */
 export function Answers(summary: string, schemas: Record<number, z.ZodType> = {}): MethodDecorator {
   return applyDecorators(
+    HttpCode(Number(Object.keys(schemas)[0] ?? 200)),
     ApiOperation({ summary }),
     ...Object.entries(schemas).map(([status, standardSchema]) =>
       ApiResponse({ status: Number(status), description: summary, standardSchema }),

@@ -1,15 +1,54 @@
-import { type ArgumentMetadata, Injectable, type PipeTransform } from '@nestjs/common';
+import {
+  type ArgumentMetadata,
+  createParamDecorator,
+  Injectable,
+  type PipeTransform,
+} from '@nestjs/common';
+import { ApiQuery } from '@nestjs/swagger';
 import { z } from 'zod';
+import type { ApiKey } from '#config';
 import { KeyName, parseField, parseRequest } from '#protocol';
+import { type ReadOnlyErrand, Service, type ServiceErrand } from '#service';
+import type { KeyedRequest } from './key.guard.js';
 
-export const NoQuery = z.strictObject({});
-export type NoQuery = z.infer<typeof NoQuery>;
+const NoQuery = z.strictObject({});
 
 /** The query of every route that only reads. */
 export const ReadQuery = z.strictObject({
   key: KeyName.optional().describe("For admin keys: read this key's things"),
 });
-export type ReadQuery = z.infer<typeof ReadQuery>;
+
+/** The caller's `Errand` and its parsed query. A route that takes `?key=` can only read. */
+export type Caller<Query extends z.ZodObject = typeof NoQuery> = {
+  query: z.infer<Query>;
+} & ('key' extends keyof Query['shape'] ? ReadOnlyErrand : ServiceErrand);
+export type Reader = Caller<typeof ReadQuery>;
+
+/** Gives a route its `Caller`, and documents the query's fields, none of which is required. */
+export function Caller(query: z.ZodObject = NoQuery): ParameterDecorator {
+  const KeyAndQuery = createParamDecorator((_, context) => {
+    const request = context.switchToHttp().getRequest<KeyedRequest>();
+    return [request.user, parseRequest(query, request.query)];
+  });
+  return (controller, method = '', index) => {
+    KeyAndQuery(CallerPipe)(controller, method, index);
+    const route = Object.getOwnPropertyDescriptor(controller, method) ?? {};
+    for (const [name, field] of Object.entries<z.ZodType>(query.shape)) {
+      const schema: object = z.toJSONSchema(field, { io: 'input', target: 'openapi-3.0' });
+      const describe = ApiQuery({ name, description: field.description, required: false, schema });
+      describe(controller, method, route);
+    }
+  };
+}
+
+@Injectable()
+class CallerPipe implements PipeTransform {
+  constructor(private readonly service: Service) {}
+
+  transform([key, query]: [ApiKey, { key?: string }]): ReadOnlyErrand & { query: object } {
+    return { ...(query.key ? this.service.readAs(key, query.key) : this.service.as(key)), query };
+  }
+}
 
 /** A number in a query or header. `Number` alone would take an empty text for zero. */
 export function numeric(schema: z.ZodNumber): z.ZodType<number> {
@@ -20,8 +59,14 @@ export function numeric(schema: z.ZodNumber): z.ZodType<number> {
   );
 }
 
-export function pageLimit(usual: number, max: number): z.ZodType<number> {
-  return numeric(z.int().min(1).max(max)).default(usual);
+/** The fields that choose a page of a list, whose items are known by `id`. */
+export function pageFields(
+  id: z.ZodString,
+  usual: number,
+  max = 1000,
+): { limit: z.ZodType<number>; after: z.ZodOptional<z.ZodString> } {
+  const limit = numeric(z.int().min(1).max(max)).default(usual);
+  return { limit, after: id.optional().describe('The last_id of the page before') };
 }
 
 /** Parses every parameter that has a schema, and names the field in its refusal. */

@@ -1,45 +1,55 @@
-import {
-  Body,
-  Controller,
-  Get,
-  HttpCode,
-  Param,
-  Post,
-  Query,
-  Req,
-  Res,
-  UseInterceptors,
-} from '@nestjs/common';
+import { Body, Controller, Get, Param, Post, Req, Res, UseInterceptors } from '@nestjs/common';
 import { ApiHeader, ApiProduces, ApiResponse } from '@nestjs/swagger';
 import type { Request, Response } from 'express';
-import type { ApiKey } from '#config';
+import { z } from 'zod';
 import {
   ActionAnswer,
   endsWait,
   type EventsOptions,
   Job,
   JobEvent,
+  JobId,
   JobRequest,
+  JobStatus,
   type List,
   listSchema,
   parseField,
+  SessionName,
+  type WaitOptions,
 } from '#protocol';
-import { type JobReader, Service } from '#service';
-import { Caller, TakesToken, Unmetered } from '../auth/key.guard.js';
+import type { JobReader } from '#service';
 import { JsonBody } from '../http/json-body.js';
-import { Answers, NeedsKey } from '../http/openapi.js';
-import { NoQuery } from '../http/parameters.js';
+import { TakesToken, Unmetered } from '../http/key.guard.js';
 import { OpenRequests } from '../http/open-requests.js';
+import { Answers, NeedsKey } from '../http/openapi.js';
+import { Caller, numeric, pageFields, ReadQuery } from '../http/parameters.js';
 import { streamEvents } from './event-stream.js';
-import { EventId, EventsQuery, JobQuery, JobsQuery, WaitQuery } from './queries.js';
+
+const WaitQuery = z.strictObject({
+  wait: numeric(z.number().min(0).max(300))
+    .optional()
+    .describe('Seconds to wait until the job has ended or needs you'),
+  until: z.literal('ended').optional().describe('Go on waiting while the job needs you'),
+});
+const JobQuery = ReadQuery.extend(WaitQuery.shape);
+
+const JobsQuery = ReadQuery.extend({
+  ...pageFields(JobId, 20),
+  status: JobStatus.optional(),
+  session: SessionName.optional(),
+});
+
+const EventId = numeric(z.int().min(0)).optional();
+const EventsQuery = ReadQuery.extend({
+  after: EventId.describe('An event id. Last-Event-ID wins over it'),
+  follow: z.enum(['true', 'false']).optional().describe('With false, only the events so far'),
+  token: z.string().optional().describe('In place of a key; from POST /v1/jobs/{id}/token'),
+});
 
 @Controller('v1/jobs')
 @NeedsKey()
 export class JobsController {
-  constructor(
-    private readonly service: Service,
-    private readonly openRequests: OpenRequests,
-  ) {}
+  constructor(private readonly openRequests: OpenRequests) {}
 
   @Post()
   @UseInterceptors(JsonBody)
@@ -53,41 +63,35 @@ export class JobsController {
     description: 'Gives the same job for 24 hours',
   })
   async create(
-    @Caller() caller: ApiKey,
+    @Caller(WaitQuery) { jobs, query }: Caller<typeof WaitQuery>,
     @Body({ schema: JobRequest }) body: JobRequest,
-    @Query({ schema: WaitQuery }) query: WaitQuery,
     @Req() request: Request,
     @Res() response: Response,
   ): Promise<void> {
     const resumeAfter = lastEventId(request);
-    const { jobs } = this.service.as(caller);
     const { reader, repeated } = await jobs.submit(body, request.header('idempotency-key'));
     response.location(`/v1/jobs/${reader.job.id}`);
     if (request.accepts('application/json', 'text/event-stream') === 'text/event-stream') {
       return this.stream(reader, { after: repeated ? resumeAfter : 0 }, response);
     }
-    const job = await this.wait(reader, query, response);
+    const job = await reader.wait(this.waitOptions(query, response));
     response.status(query.wait !== undefined && endsWait(job, query.until) ? 200 : 202).json(job);
   }
 
   @Get()
   @Answers('List jobs, newest first', { 200: listSchema(Job) })
-  list(
-    @Caller() caller: ApiKey,
-    @Query({ schema: JobsQuery }) query: JobsQuery,
-  ): Promise<List<Job>> {
-    return this.service.readAs(caller, query.key).jobs.list(query).firstPage();
+  list(@Caller(JobsQuery) { jobs, query }: Caller<typeof JobsQuery>): Promise<List<Job>> {
+    return jobs.list(query).firstPage();
   }
 
   @Get(':id')
   @Answers('Get a job, or wait for it', { 200: Job })
   async get(
-    @Caller() caller: ApiKey,
+    @Caller(JobQuery) { jobs, query }: Caller<typeof JobQuery>,
     @Param('id') id: string,
-    @Query({ schema: JobQuery }) query: JobQuery,
     @Res({ passthrough: true }) response: Response,
   ): Promise<Job> {
-    return this.wait(await this.service.readAs(caller, query.key).jobs.open(id), query, response);
+    return (await jobs.open(id)).wait(this.waitOptions(query, response));
   }
 
   @Get(':id/events')
@@ -97,50 +101,37 @@ export class JobsController {
   @ApiResponse({ status: 204, description: 'The reader has every event that it asked for' })
   @ApiHeader({ name: 'Last-Event-ID', required: false })
   async events(
-    @Caller() caller: ApiKey,
+    @Caller(EventsQuery) { jobs, query }: Caller<typeof EventsQuery>,
     @Param('id') id: string,
-    @Query({ schema: EventsQuery }) query: EventsQuery,
     @Req() request: Request,
     @Res() response: Response,
   ): Promise<void> {
     // An EventSource that reconnects keeps its first URL, so the header is the newer of the two.
     const after = lastEventId(request) ?? query.after;
-    const reader = await this.service.readAs(caller, query.key).jobs.open(id);
-    await this.stream(reader, { after, follow: query.follow !== 'false' }, response);
+    await this.stream(await jobs.open(id), { after, follow: query.follow !== 'false' }, response);
   }
 
   @Post(':id/cancel')
   @Unmetered()
-  @HttpCode(200)
   @Answers('Cancel a job, in any state', { 200: Job })
-  cancel(
-    @Caller() caller: ApiKey,
-    @Param('id') id: string,
-    @Query({ schema: NoQuery }) _query: NoQuery,
-  ): Promise<Job> {
-    return this.service.as(caller).jobs.cancel(id);
+  cancel(@Caller() { jobs }: Caller, @Param('id') id: string): Promise<Job> {
+    return jobs.cancel(id);
   }
 
   @Post(':id/actions/:action')
-  @HttpCode(200)
   @UseInterceptors(JsonBody)
   @Answers('Answer an action that a job waits for', { 200: Job })
   answer(
-    @Caller() caller: ApiKey,
+    @Caller() { jobs }: Caller,
     @Param('id') id: string,
     @Param('action') action: string,
     @Body({ schema: ActionAnswer }) answer: ActionAnswer,
-    @Query({ schema: NoQuery }) _query: NoQuery,
   ): Promise<Job> {
-    return this.service.as(caller).jobs.answer(id, action, answer);
+    return jobs.answer(id, action, answer);
   }
 
-  private wait(
-    reader: JobReader,
-    { wait = 0, until }: WaitQuery,
-    response: Response,
-  ): Promise<Job> {
-    return reader.wait({ seconds: wait, until, signal: this.openRequests.signalFor(response) });
+  private waitOptions({ wait, until }: z.infer<typeof WaitQuery>, response: Response): WaitOptions {
+    return { seconds: wait ?? 0, until, signal: this.openRequests.signalFor(response) };
   }
 
   private async stream(

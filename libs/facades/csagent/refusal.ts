@@ -1,8 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { codeOf, messageOf } from '#base';
-import { ErrandError, outageOf } from '#protocol';
-
-const RETRY_AFTER_SECONDS = 2;
+import { codeOf } from '#base';
+import { ErrandError, explainFailure } from '#protocol';
 
 /** A refusal with one of CSAgent's statuses and texts. */
 export class ChatRefusal extends ErrandError {
@@ -18,23 +16,13 @@ export function refuse(
   thrown: unknown,
   report: (error: unknown) => void,
 ): void {
-  const error = outageOf(thrown) ?? thrown;
-  if (codeOf(error) === 'ECONNRESET' && request.socket.destroyed) return;
-  const status = error instanceof ErrandError ? error.status : undefined;
-  if (status === undefined) report(error);
-  if (response.headersSent) {
-    response.destroy();
-    return;
-  }
-  if (status === 401) response.setHeader('WWW-Authenticate', 'Bearer');
-  if (error instanceof ErrandError && (status === 429 || status === 503)) {
-    response.setHeader('Retry-After', error.retryAfterSeconds ?? RETRY_AFTER_SECONDS);
-  }
+  if (codeOf(thrown) === 'ECONNRESET' && request.socket.destroyed) return;
+  const { status, headers, error } = explainFailure(thrown, report);
+  if (response.headersSent) return void response.destroy();
   // A client that is still sending would otherwise never read the answer.
   request.resume();
-  if (status === undefined)
-    sendText(response, 500, "errand failed. The server's log has the cause.");
-  else sendText(response, status, status === 401 ? 'Unauthorized' : messageOf(error));
+  response.setHeaders(new Map(Object.entries(headers)));
+  sendText(response, status, status === 401 ? 'Unauthorized' : error.message);
 }
 
 export function sendText(response: ServerResponse, status: number, text: string): void {

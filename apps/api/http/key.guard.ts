@@ -1,4 +1,4 @@
-import { createParamDecorator, type ExecutionContext, Injectable } from '@nestjs/common';
+import { type ExecutionContext, Injectable } from '@nestjs/common';
 import { type ReflectableDecorator, Reflector } from '@nestjs/core';
 import { AuthGuard, PassportStrategy } from '@nestjs/passport';
 import type { Request } from 'express';
@@ -7,11 +7,8 @@ import type { ApiKey } from '#config';
 import { Refusal } from '#protocol';
 import { Service } from '#service';
 
-/** The key that the request came with. */
-export const Caller = createParamDecorator(
-  (_: unknown, context: ExecutionContext): ApiKey =>
-    context.switchToHttp().getRequest<{ user: ApiKey }>().user,
-);
+/** Passport calls the key that a request came with its user. */
+export type KeyedRequest = Request & { user: ApiKey };
 
 const mark = (): ReflectableDecorator<void, boolean> =>
   Reflector.createDecorator<void, boolean>({ transform: () => true });
@@ -35,31 +32,20 @@ export class KeyGuard extends AuthGuard('bearer') {
   override async canActivate(context: ExecutionContext): Promise<boolean> {
     const route = context.getHandler();
     if (this.reflector.get(Open, route)) return true;
-    const request = context.switchToHttp().getRequest<Request & { user: ApiKey }>();
+    const request = context.switchToHttp().getRequest<KeyedRequest>();
     const { token } = request.query;
     if (typeof token === 'string' && this.reflector.get(TakesToken, route)) {
-      request.user = await this.requireTokenHolder(String(request.params.id), token);
+      request.user = await this.service.requireTokenHolder(String(request.params.id), token);
     } else await super.canActivate(context);
     if (!this.reflector.get(Unmetered, route)) await this.service.countRequest(request.user);
     return true;
   }
 
-  private async requireTokenHolder(job: string, token: string): Promise<ApiKey> {
-    const key = await this.service.findTokenHolder(job, token);
-    if (!key)
-      throw new Refusal('unauthorized', 'This token has expired, or is not for this job.', 'token');
-    return key;
-  }
-
   override handleRequest<Key>(error: Error | null, key: Key | false): Key {
     if (error) throw error;
-    if (key === false) {
-      throw new Refusal(
-        'unauthorized',
-        'Send a valid key as "Authorization: Bearer …" or "X-API-Key".',
-      );
-    }
-    return key;
+    if (key !== false) return key;
+    const advice = 'Send a valid key as "Authorization: Bearer …" or "X-API-Key".';
+    throw new Refusal('unauthorized', advice);
   }
 }
 
