@@ -19,3 +19,12 @@ test("work ends with its result, the caller's abort or the given reason", async 
   await expect(withTimeout(AbortSignal.abort('why'), 60_000, hang)).rejects.toBe('why');
   await expect(withTimeout(undefined, 1, hang, new Error('late'))).rejects.toThrow('late');
 });
+
+test('a signal that lives long stops the work in flight, and holds nothing of ended work', async () => {
+  const worker = new AbortController();
+  const ended = await withTimeout(worker.signal, 60_000, async (signal) => signal);
+  const inFlight = withTimeout(worker.signal, 60_000, hang);
+  worker.abort('why');
+  await expect(inFlight).rejects.toBe('why');
+  expect(ended.aborted).toBe(false);
+});

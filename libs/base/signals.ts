@@ -10,8 +10,9 @@ export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefin
 }
 
 /**
- * Gives `work` a signal that also aborts after `ms`, with `reason` or else a `TimeoutError`. Use it
- * in place of `AbortSignal.timeout`, which Node 20 collects as garbage inside `AbortSignal.any`.
+ * Gives `work` a signal that follows `signal` until the work ends, and aborts after `ms` with
+ * `reason` or else a `TimeoutError`. `AbortSignal.any` will not do on Node 20: it lets an
+ * `AbortSignal.timeout` be collected as garbage, and leaks on a signal that lives long.
  */
 export async function withTimeout<T>(
   signal: AbortSignal | undefined,
@@ -19,13 +20,17 @@ export async function withTimeout<T>(
   work: (signal: AbortSignal) => Promise<T>,
   reason?: Error,
 ): Promise<T> {
-  const late = new AbortController();
-  const abort = (): void =>
-    late.abort(reason ?? new DOMException('The time ran out.', 'TimeoutError'));
-  const timer = setTimeout(abort, ms);
+  const limited = new AbortController();
+  const follow = (): void => limited.abort(signal?.reason);
+  const expire = (): void =>
+    limited.abort(reason ?? new DOMException('The time ran out.', 'TimeoutError'));
+  const timer = setTimeout(expire, ms);
+  signal?.addEventListener('abort', follow);
+  if (signal?.aborted) follow();
   try {
-    return await work(signal ? AbortSignal.any([signal, late.signal]) : late.signal);
+    return await work(limited.signal);
   } finally {
     clearTimeout(timer);
+    signal?.removeEventListener('abort', follow);
   }
 }
