@@ -2,6 +2,7 @@ import { type Action, type ActionAnswer, Refusal, type StandingAnswers } from '#
 import type { NewEntry } from './entries.js';
 
 type Resolution = Extract<NewEntry, { type: 'action.resolved' }>;
+type Verdict = Resolution['data']['outcome'];
 
 export interface Settlement {
   /** The answered action's entry, then one for each other open action that the answer settles. */
@@ -19,33 +20,27 @@ export function settleAction(action: Action, answer: ActionAnswer, open: Action[
     throw new Refusal('invalid_request', message, needed);
   }
   if (action.type === 'tool') {
-    const entry = resolution(action, 'answered', { always: false, output, failed: error });
+    const entry = resolution(action.id, 'answered', { always: false, output, failed: error });
     return { entries: [entry], standing: {} };
   }
 
   const isAllowed = decision === 'allow' || decision === 'allow_always';
   const always = decision === 'allow_always' || decision === 'never';
   const alike = open.filter(
-    ({ id, type, name }) =>
-      always && id !== action.id && type === 'approval' && name === action.name,
+    ({ id, type, name }) => id !== action.id && type === 'approval' && name === action.name,
   );
-  return {
-    entries: [action, ...alike].map((settled) =>
-      resolution(settled, isAllowed ? 'allowed' : 'rejected', { always, reason }),
-    ),
-    standing: always ? { [action.name]: isAllowed ? 'allow' : 'deny' } : {},
-  };
+  const settle = ({ id }: Action): Resolution =>
+    resolution(id, isAllowed ? 'allowed' : 'rejected', { always, reason });
+  if (!always) return { entries: [settle(action)], standing: {} };
+  const standing: StandingAnswers = { [action.name]: isAllowed ? 'allow' : 'deny' };
+  return { entries: [action, ...alike].map(settle), standing };
 }
 
 /** The entry for an action that nobody answered in time. */
 export function expiryEntry(id: string): Resolution {
-  return resolution({ id }, 'expired', { always: false });
+  return resolution(id, 'expired', { always: false });
 }
 
-function resolution(
-  { id }: Pick<Action, 'id'>,
-  outcome: Resolution['data']['outcome'],
-  hidden: Resolution['private'],
-): Resolution {
+function resolution(id: string, outcome: Verdict, hidden: Resolution['private']): Resolution {
   return { type: 'action.resolved', data: { id, outcome }, private: hidden };
 }

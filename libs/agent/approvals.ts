@@ -1,7 +1,7 @@
-import type { Approval, Approvals, Policy, ToolFault } from '#protocol';
+import type { Approval, Approvals, Policy } from '#protocol';
 import { type OpenCall, type RunState, requireStart } from './fold.js';
 import { NOT_RUN, RESULT_TOOL } from './prompts.js';
-import type { Tool, ToolResult } from './tool.js';
+import { failedResult, type Tool, type ToolResult } from './tool.js';
 
 const STRICTNESS: Record<Approval, number> = { allow: 0, ask: 1, deny: 2 };
 
@@ -52,18 +52,13 @@ export function mustAsk(state: RunState, open: OpenCall, tool: Tool | undefined)
 
 /** The result of a call that a rule or an answer keeps from running. */
 export function findDenial(state: RunState, { call, action }: OpenCall): ToolResult | undefined {
-  const deny = (fault: ToolFault, output: string): ToolResult => ({
-    status: 'denied',
-    output,
-    details: { fault },
-  });
   if (!action) {
-    const isDenied = approvalFor(state, call.name) === 'deny';
-    return isDenied ? deny('not_allowed', NOT_RUN.notAllowed(call.name)) : undefined;
+    if (approvalFor(state, call.name) !== 'deny') return undefined;
+    return failedResult('denied', 'not_allowed', NOT_RUN.notAllowed(call.name));
   }
   if (action.outcome === 'allowed') return undefined;
-  if (action.outcome === 'expired') return deny('expired', NOT_RUN.expired);
-  return deny('rejected', NOT_RUN.rejected(action.reason));
+  if (action.outcome === 'expired') return failedResult('denied', 'expired', NOT_RUN.expired);
+  return failedResult('denied', 'rejected', NOT_RUN.rejected(action.reason));
 }
 
 /** `*` stands for any text. A regular expression is not used: a pattern could make it run for ever. */

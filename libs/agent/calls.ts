@@ -7,6 +7,7 @@ import * as prompts from './prompts.js';
 import type { Log, Run, Waiting } from './run.js';
 import {
   type Delegation,
+  failedResult,
   type ResultDetails,
   type Tool,
   ToolError,
@@ -24,16 +25,16 @@ const GENERAL_FAULTS: Record<ToolStatus, ToolFault | undefined> = {
 };
 
 const INTERRUPTED: ToolResult = { status: 'interrupted', output: prompts.OUTCOME_UNKNOWN };
-const NOT_RUN = failed('interrupted', 'not_run', prompts.NOT_RUN.stopped);
-const UNANSWERED = failed('interrupted', 'expired', prompts.UNANSWERED);
+const NOT_RUN = failedResult('interrupted', 'not_run', prompts.NOT_RUN.stopped);
+const UNANSWERED = failedResult('interrupted', 'expired', prompts.UNANSWERED);
 
-type CallContext = Pick<Run, 'log' | 'tools' | 'limits' | 'advise' | 'signal'>;
+type CallContext = Pick<Run, 'log' | 'findTool' | 'limits' | 'advise' | 'signal'>;
 
 /** Takes the first open call to its result, unless it has to wait for an answer or a child. */
 export async function advanceCall(run: CallContext, open: OpenCall): Promise<Waiting | undefined> {
   const { log } = run;
   const { call, action, defect } = open;
-  const tool = findTool(run, open);
+  const tool = run.findTool(call.name);
 
   if (open.ticket) return collectChild(run, open);
   if (action && !action.outcome) return waitingOn(log.state, action.id);
@@ -48,16 +49,13 @@ export async function advanceCall(run: CallContext, open: OpenCall): Promise<Wai
     if (tool?.readOnly) await execute(run, tool, call);
     else recordResult(log, call, INTERRUPTED);
   } else if (defect !== undefined) {
-    recordFailedStart(log, call, failed('error', 'bad_arguments', defect));
+    recordFailedStart(log, call, failedResult('error', 'bad_arguments', defect));
   } else if (!tool) {
     const offered = log.state.tools.map(({ name }) => name);
-    recordFailedStart(
-      log,
-      call,
-      failed('error', 'unknown_tool', prompts.unknownTool(call.name, offered)),
-    );
+    const output = prompts.unknownTool(call.name, offered);
+    recordFailedStart(log, call, failedResult('error', 'unknown_tool', output));
   } else {
-    return startCall(run, open, tool);
+    await startCall(run, open, tool);
   }
   return undefined;
 }
@@ -70,20 +68,16 @@ export function closeOpenCalls(log: Log, usageOfChildren?: Map<string, Usage>): 
   }
 }
 
-async function startCall(
-  run: CallContext,
-  open: OpenCall,
-  tool: Tool,
-): Promise<Waiting | undefined> {
+async function startCall(run: CallContext, open: OpenCall, tool: Tool): Promise<void> {
   const { log } = run;
   const { call } = open;
-  if (mustAsk(log.state, open, tool)) {
+  const needsApproval = (other: OpenCall): boolean =>
+    mustAsk(log.state, other, run.findTool(other.call.name));
+  if (needsApproval(open)) {
     // All the approvals of a reply are required at once, so that the caller can judge them together.
-    const asking = log.state.openCalls.filter((other) =>
-      mustAsk(log.state, other, findTool(run, other)),
-    );
+    const asking = log.state.openCalls.filter(needsApproval);
     for (const other of asking) requireAction(run, 'approval', other.call);
-    return open.action && waitingOn(log.state, open.action.id);
+    return;
   }
 
   const denial = findDenial(log.state, open);
@@ -95,14 +89,10 @@ async function startCall(
     if (!tool.readOnly) await log.sync();
     await execute(run, tool, call);
   }
-  return undefined;
 }
 
-async function execute(
-  { log, signal, advise }: CallContext,
-  tool: Tool,
-  call: ToolCall,
-): Promise<void> {
+async function execute(run: CallContext, tool: Tool, call: ToolCall): Promise<void> {
+  const { log, signal, advise } = run;
   if (signal.aborted) return recordResult(log, call, NOT_RUN);
   const began = performance.now();
   const onOutput = (text: string): void =>
@@ -123,7 +113,7 @@ async function handOut(run: CallContext): Promise<void> {
   const { log, signal } = run;
   const batch: [ToolCall, NonNullable<Tool['remote']>][] = [];
   for (const open of log.state.openCalls) {
-    const tool = findTool(run, open);
+    const tool = run.findTool(open.call.name);
     if (!tool?.remote || open.started || open.defect !== undefined) break;
     if (mustAsk(log.state, open, tool) || findDenial(log.state, open)) break;
     batch.push([open.call, tool.remote]);
@@ -156,7 +146,7 @@ async function collectChild(run: CallContext, first: OpenCall): Promise<Waiting 
     use: (remote: Delegation, ticket: ChildTicket) => Promise<T>,
   ): Promise<T | undefined> {
     const { call, ticket } = open;
-    const remote = findTool(run, open)?.remote;
+    const remote = run.findTool(call.name)?.remote;
     try {
       if (!ticket || !remote || remote === 'caller') throw new Error(prompts.toolGone(call.name));
       return await use(remote, ticket);
@@ -177,10 +167,6 @@ async function collectChild(run: CallContext, first: OpenCall): Promise<Waiting 
     recordResult(log, first.call, result);
     return undefined;
   });
-}
-
-function findTool({ tools }: Pick<Run, 'tools'>, { call }: OpenCall): Tool | undefined {
-  return tools().find(({ name }) => name === call.name);
 }
 
 function waitingOn({ openCalls }: RunState, blockedOn: string): Waiting {
@@ -212,12 +198,7 @@ function recordFailedStart(log: Log, call: ToolCall, result: ToolResult): void {
   recordResult(log, call, result);
 }
 
-function recordResult(
-  log: Log,
-  call: ToolCall,
-  result: ToolResult & { note?: string },
-  durationMs = 0,
-): void {
+function recordResult(log: Log, call: ToolCall, result: ToolResult, durationMs = 0): void {
   const { status, output, details, ...hidden } = result;
   log.append({
     type: 'tool.ended',
@@ -244,10 +225,6 @@ function boundDetails({ path, entries, ...rest }: ResultDetails): ResultDetails 
     entries: listed,
     ...(chars > MAX_LISTED_CHARS && { truncated: true }),
   };
-}
-
-function failed(status: ToolStatus, fault: ToolFault, output: string): ToolResult {
-  return { status, output, details: { fault } };
 }
 
 function errorResult(error: unknown): ToolResult {

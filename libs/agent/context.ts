@@ -2,22 +2,9 @@ import { parseJson } from '#base';
 import { type JobInput, JsonObject } from '#protocol';
 import type { Cut } from './entries.js';
 import type { RunState } from './fold.js';
-import { callsIn, type Message } from './model.js';
-import {
-  ARCHIVE_NOTE,
-  CLIP_NOTE,
-  CONTEXT_HEADING,
-  RESULT_ACCEPTED,
-  UNFINISHED_JOB,
-} from './prompts.js';
+import { callsIn, imagesIn, type Message } from './model.js';
+import * as prompts from './prompts.js';
 import { describeSummary } from './summary.js';
-
-/** Most tokenizers fit more bytes of English or code in a token, so estimates come out high. */
-export const BYTES_PER_TOKEN = 3.5;
-const MESSAGE_TOKENS = 5;
-const IMAGE_TOKENS = 1200;
-/** Large images count for more tokens, so that one request never holds more than this of them. */
-const MAX_IMAGE_CHARS = 64 * 1024 * 1024;
 
 /** A session's messages as one job sees them: those before it, its prompt, and its own. */
 export interface Conversation {
@@ -51,9 +38,11 @@ export function buildView(conversation: Conversation, cut: Cut): Message[] {
   const messages = applyCut(conversation, cut);
   const promptAt = Math.max(0, conversation.promptAt - cut.dropped);
   const view = closeUnfinishedJobs(messages.slice(0, promptAt));
-  const notes = [describeSummary(cut.summary), cut.archived ? ARCHIVE_NOTE : ''].filter(Boolean);
-  if (notes.length > 0)
-    view.push({ role: 'user', content: [CONTEXT_HEADING, ...notes].join('\n') });
+  const notes = [describeSummary(cut.summary), cut.archived ? prompts.ARCHIVE_NOTE : ''].filter(
+    Boolean,
+  );
+  const content = [prompts.CONTEXT_HEADING, ...notes].join('\n');
+  if (notes.length > 0) view.push({ role: 'user', content });
   return [...view, ...messages.slice(promptAt)];
 }
 
@@ -65,44 +54,17 @@ export function closeUnfinishedJobs(earlier: Message[]): Message[] {
   let isAnswered = true;
   return earlier.flatMap((message, at): Message | Message[] => {
     const { role, content } = message;
-    if (role === 'tool') isAnswered ||= content === RESULT_ACCEPTED;
+    if (role === 'tool') isAnswered ||= content === prompts.RESULT_ACCEPTED;
     else isAnswered = role === 'assistant' && Boolean(content) && callsIn(message).length === 0;
     const endsTurn = (earlier[at + 1]?.role ?? 'user') === 'user';
     return endsTurn && !isAnswered
-      ? [message, { role: 'assistant', content: UNFINISHED_JOB }]
+      ? [message, { role: 'assistant', content: prompts.UNFINISHED_JOB }]
       : message;
   });
 }
 
 export function holdsImage(messages: Message[]): boolean {
   return messages.some((message) => imagesIn(message).length > 0);
-}
-
-function imagesIn(message: Message): string[] {
-  return message.role === 'assistant' ? [] : (message.images ?? []);
-}
-
-export function estimateText(text: string): number {
-  return Buffer.byteLength(text) / BYTES_PER_TOKEN;
-}
-
-export function estimateMessage(message: Message, windowTokens: number): number {
-  const calls = callsIn(message);
-  // Reasoning goes back to the server where it led to calls.
-  const reasoning = message.role === 'assistant' && calls[0] && message.reasoning_content;
-  return sum([
-    MESSAGE_TOKENS,
-    estimateText(message.content ?? ''),
-    estimateText(reasoning || ''),
-    ...calls.map((call) => MESSAGE_TOKENS * 2 + estimateText(call.function.arguments)),
-    ...imagesIn(message).map(({ length }) =>
-      Math.max(IMAGE_TOKENS, (windowTokens * length) / MAX_IMAGE_CHARS),
-    ),
-  ]);
-}
-
-export function sum(numbers: number[]): number {
-  return numbers.reduce((total, number) => total + number, 0);
 }
 
 /** Cuts what tools were given and gave back. What people and the model said is never cut. */
@@ -134,6 +96,7 @@ function clipArguments(json: string, bytes: number): string {
 function clipText(text: string, bytes: number): string {
   const size = Buffer.byteLength(text);
   if (size <= bytes) return text;
-  const half = Math.max(1, Math.floor(((bytes * text.length) / size - CLIP_NOTE.length) / 2) - 2);
-  return (text.slice(0, half) + CLIP_NOTE + text.slice(-half)).toWellFormed();
+  const room = (bytes * text.length) / size - prompts.CLIP_NOTE.length;
+  const half = Math.max(1, Math.floor(room / 2) - 2);
+  return (text.slice(0, half) + prompts.CLIP_NOTE + text.slice(-half)).toWellFormed();
 }

@@ -67,13 +67,30 @@ const PinnedSettings = z.object({
   /** A snapshot of the workspace before the first step, if changes are tracked. */
   baseline: z.string().optional(),
   /** A fingerprint of the protected files before the first step. */
-  protectedFiles: z.unknown().optional(),
+  protectedFiles: z.object({ files: z.string(), rules: z.string() }).optional(),
   options: JsonObject,
   /** The model for as long as the conversation holds an image. */
   vision: z.string(),
   cut: Cut,
 });
 export type PinnedSettings = z.infer<typeof PinnedSettings>;
+
+/** What a call's result holds for the loop alone. */
+const ResultExtras = z.object({
+  /** What a child job used. */
+  usage: Usage.optional(),
+  /** The job's result, if the call handed in a valid one. */
+  submitted: z.object({ value: z.unknown() }).optional(),
+  /** What is wrong with the result that the call handed in. */
+  miss: z.string().optional(),
+  /** The workspace file that the call read or wrote. */
+  file: z.string().optional(),
+  /** A data URL, for a model that can see. */
+  image: z.string().optional(),
+  /** Shown to the model after the output. */
+  note: z.string().optional(),
+});
+export type ResultExtras = z.infer<typeof ResultExtras>;
 
 /**
  * The parts of events that the fold needs and readers never get. A worker leaves a job whose log
@@ -89,15 +106,7 @@ const PRIVATE_PARTS = {
     reasoning: Reasoning.optional(),
   }),
   'tool.started': z.object({ ticket: ChildTicket.optional() }),
-  'tool.ended': z.object({
-    usage: Usage.optional(),
-    submitted: z.object({ value: z.unknown() }).optional(),
-    miss: z.string().optional(),
-    file: z.string().optional(),
-    image: z.string().optional(),
-    /** Shown to the model after the output. */
-    note: z.string().optional(),
-  }),
+  'tool.ended': ResultExtras,
   'action.resolved': z.object({
     always: z.boolean(),
     reason: z.string().optional(),

@@ -2,7 +2,6 @@ import {
   type Action,
   addUsage,
   type CheckResult,
-  type EventData,
   type LabelledCall,
   NO_USAGE,
   type ToolStatus,
@@ -29,7 +28,7 @@ export interface OpenCall {
   started: boolean;
   ticket?: ChildTicket;
   action?: Pick<Action, 'id' | 'type'> &
-    Partial<EventData<'action.resolved'> & LogEntryWith<'action.resolved'>['private']>;
+    Partial<Logged<'action.resolved'>['data'] & Logged<'action.resolved'>['private']>;
 }
 
 export interface EndedCall {
@@ -69,7 +68,8 @@ export interface RunState {
   clock: number;
 }
 
-type LogEntryWith<T extends LogEntry['type']> = Extract<LogEntry, { type: T }>;
+/** A stored entry of one type. */
+type Logged<T extends LogEntry['type']> = Extract<LogEntry, { type: T }>;
 
 export function fold(entries: Iterable<LogEntry>): RunState {
   const state: RunState = {
@@ -109,19 +109,13 @@ export function apply(state: RunState, entry: LogEntry): void {
       applyReply(state, entry);
       break;
     case 'tool.started':
-      Object.assign(requireOpenCall(state, entry.data.call_id), {
-        started: true,
-        ...entry.private,
-      });
+      Object.assign(requireOpenCall(state, entry.data.call_id), entry.private, { started: true });
       break;
     case 'tool.ended':
       applyResult(state, entry);
       break;
     case 'action.required':
-      requireOpenCall(state, entry.data.call_id).action = {
-        id: entry.data.id,
-        type: entry.data.type,
-      };
+      requireOpenCall(state, entry.data.call_id).action = entry.data;
       break;
     case 'action.resolved':
       applyResolution(state, entry);
@@ -154,10 +148,7 @@ function requireOpenCall(state: RunState, id: string): OpenCall {
   return open;
 }
 
-function applyReply(
-  state: RunState,
-  { data, private: hidden }: LogEntryWith<'model.replied'>,
-): void {
+function applyReply(state: RunState, { data, private: hidden }: Logged<'model.replied'>): void {
   const { defects, extras, reasoning } = hidden;
   state.awaitingReply = false;
 
@@ -185,10 +176,7 @@ function applyReply(
   });
 }
 
-function applyResult(
-  state: RunState,
-  { data, at, private: hidden }: LogEntryWith<'tool.ended'>,
-): void {
+function applyResult(state: RunState, { data, at, private: hidden }: Logged<'tool.ended'>): void {
   const { file, image, note, usage, submitted, miss } = hidden;
   if (usage) state.usage = addUsage(state.usage, usage);
   if (submitted) state.submitted = submitted;
@@ -208,7 +196,7 @@ function applyResult(
   if (file !== undefined && state.filesUsed.size < MAX_FILES_USED) state.filesUsed.add(file);
 }
 
-function applyResolution(state: RunState, entry: LogEntryWith<'action.resolved'>): void {
+function applyResolution(state: RunState, entry: Logged<'action.resolved'>): void {
   const { id, outcome } = entry.data;
   const open = state.openCalls.find(({ action }) => action?.id === id);
   if (!open?.action || !state.start) return;
@@ -218,7 +206,7 @@ function applyResolution(state: RunState, entry: LogEntryWith<'action.resolved'>
   state.start.standing = { ...state.start.standing, [open.call.name]: answer };
 }
 
-function applyChange(state: RunState, entry: LogEntryWith<'context.changed'>): void {
+function applyChange(state: RunState, entry: Logged<'context.changed'>): void {
   const { nudge, feedback, miss, cut = state.cut, tools = [], withdrawn = [] } = entry.private;
   if (miss !== undefined) state.misses.push(miss);
   sendBack(state, feedback);

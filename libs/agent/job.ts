@@ -24,51 +24,19 @@ export function progressOf({ start, step, usage, filesUsed, lastCheck }: RunStat
   };
 }
 
-/** The fields of a job that are not in its log. The store or the local engine knows them. */
-export type JobFacts = Pick<
-  Job,
-  | 'id'
-  | 'status'
-  | 'key'
-  | 'session'
-  | 'parent'
-  | 'actions'
-  | 'child_actions'
-  | 'created_at'
-  | 'started_at'
->;
+const UNENDED = { output: null, result: null, error: null, changes: null, ended_at: null };
 
-/** A job that has not ended, as callers see it. */
-export function describeJob(
-  facts: JobFacts,
-  input: Pick<JobInput, 'prompt' | 'agent' | 'model' | 'metadata'>,
-  progress: Progress,
-): Job {
-  return {
-    id: facts.id,
-    status: facts.status,
-    key: facts.key,
-    session: facts.session,
-    agent: input.agent,
-    model: progress.model ?? input.model ?? null,
-    prompt: input.prompt,
-    output: null,
-    result: null,
-    error: null,
-    actions: facts.actions,
-    child_actions: facts.child_actions,
-    repo: progress.repo,
-    last_check: progress.last_check,
-    changes: null,
-    files_used: progress.files_used,
-    steps: progress.steps,
-    parent: facts.parent,
-    usage: progress.usage,
-    metadata: input.metadata,
-    created_at: facts.created_at,
-    started_at: facts.started_at,
-    ended_at: null,
-  };
+type Requested = Pick<JobInput, 'prompt' | 'agent' | 'model' | 'metadata'>;
+
+/** The fields of a job that only the store or the local engine knows. */
+export type JobFacts = Omit<Job, keyof Progress | keyof Requested | keyof typeof UNENDED>;
+
+/** A job that has not ended, as callers see it. Parsing leaves out what else `facts` holds. */
+export function describeJob(facts: JobFacts, input: Requested, progress: Progress): Job {
+  const { prompt, agent, metadata } = input;
+  const model = progress.model ?? input.model ?? null;
+  const job: Job = { ...facts, ...progress, ...UNENDED, prompt, agent, metadata, model };
+  return Job.parse(job);
 }
 
 /** The same job as its final event shows it. */

@@ -76,7 +76,7 @@ function setUp(turns, { past, approvals = {}, limits = {}, onRun, ...more } = {}
   const run = {
     log,
     model,
-    tools: () => [tool('write', false), tool('read', true)],
+    findTool: (name) => [tool('write', false), tool('read', true)].find((one) => one.name === name),
     history: [{ role: 'user', content: 'Go.' }],
     limits: Limits.parse(limits),
     signal: stop.signal,
@@ -152,7 +152,7 @@ describe('facts and details', () => {
       [
         ['edit', `a ${'b'.repeat(198)}…`],
         ['read', undefined],
-        [undefined, undefined],
+        ['other', undefined],
       ],
     );
   });
@@ -380,7 +380,7 @@ test('no work follows a check that passed, even if judging the result again woul
 });
 
 describe('children', () => {
-  const delegating = (remote) => ({ tools: () => [{ name: 'delegate', remote }] });
+  const delegating = (remote) => ({ findTool: (name) => ({ name, remote }) });
   const plan = async ({ job }) => ({ job, given: {} });
   const turns = [[call('delegate', { job: 'a' }), call('delegate', { job: 'b' })], 'Done.'];
 

@@ -19,6 +19,10 @@ export function callsIn(message: Message): MessageCall[] {
   return message.role === 'assistant' ? (message.tool_calls ?? []) : [];
 }
 
+export function imagesIn(message: Message): string[] {
+  return message.role === 'assistant' ? [] : (message.images ?? []);
+}
+
 export interface ModelRequest {
   model: string;
   instructions: string;
@@ -56,9 +60,6 @@ export interface ReplyListener {
 export interface Model {
   /** Rejects with a `ModelError`, or with anything once the signal is aborted. */
   reply(request: ModelRequest, listener: ReplyListener, signal: AbortSignal): Promise<Reply>;
-}
-
-export interface SizedModel extends Model {
   /** How many tokens a request and its reply may have together. */
   windowOf(model: string, signal: AbortSignal): Promise<number>;
 }

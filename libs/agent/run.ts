@@ -1,7 +1,7 @@
 import type { CheckResult, Limits, Outcome, ToolCall } from '#protocol';
 import type { NewEntry } from './entries.js';
 import type { RunState } from './fold.js';
-import type { Message, SizedModel } from './model.js';
+import type { Message, Model } from './model.js';
 import type { Tool } from './tool.js';
 
 export interface Log {
@@ -38,9 +38,9 @@ export function haltOf(signal: AbortSignal): Halt {
 /** What the loop is given. */
 export interface Run {
   log: Log;
-  model: SizedModel;
-  /** Every tool that can be called, whether or not the model is offered it. */
-  tools: () => Tool[];
+  model: Model;
+  /** Finds any tool that can be called, whether or not the model is offered it. */
+  findTool: (name: string) => Tool | undefined;
   /** May add to the log what the next request has to know. */
   beforeStep?: () => Promise<void>;
   /** What memory has to say about a call that failed. */

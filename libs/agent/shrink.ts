@@ -3,21 +3,23 @@ import { addUsage, NO_USAGE } from '#protocol';
 import {
   applyCut,
   buildView,
-  BYTES_PER_TOKEN,
   closeUnfinishedJobs,
   type Conversation,
-  estimateMessage,
-  estimateText,
   joinConversation,
-  sum,
 } from './context.js';
 import { type Cut, specOf, type ToolSpec } from './entries.js';
 import { type RunState, requireStart } from './fold.js';
-import { type Message, ModelError, type OverflowError } from './model.js';
+import { callsIn, imagesIn, type Message, ModelError, type OverflowError } from './model.js';
 import { RECALL_TOOL } from './prompts.js';
 import type { Run } from './run.js';
 import { summarise, trimSummary } from './summary.js';
 
+/** Most tokenizers fit more bytes of English or code in a token, so estimates come out high. */
+const BYTES_PER_TOKEN = 3.5;
+const MESSAGE_TOKENS = 5;
+const IMAGE_TOKENS = 1200;
+/** Large images count for more tokens, so that one request never holds more than this of them. */
+const MAX_IMAGE_CHARS = 64 * 1024 * 1024;
 const OLD_OUTPUT_BYTES = 300;
 const MAX_REPLY_RESERVE = 16_384;
 /** Every cut costs the server its cache, so a cut goes well below the limit. */
@@ -30,7 +32,7 @@ const LOADED_TOOLS_SHARE = 0.3;
  * It gives false if there was no need, or nothing is left to cut.
  */
 export async function makeRoom(
-  run: Pick<Run, 'log' | 'history' | 'model' | 'tools' | 'signal'>,
+  run: Pick<Run, 'log' | 'history' | 'model' | 'findTool' | 'signal'>,
   model: string,
   refused?: OverflowError,
 ): Promise<boolean> {
@@ -54,41 +56,37 @@ export async function makeRoom(
   const limit = corrected(usable);
   const withdrawn = surplusTools(state, limit * LOADED_TOOLS_SHARE);
   const fixed = fixedWith(state.tools.filter(({ name }) => !withdrawn.includes(name)));
-  const sizeAfter = (cut: Cut): number => fixed + weigh(buildView(conversation, cut));
+  const sizeAfter = (plan: Cut): number => fixed + weigh(buildView(conversation, plan));
   const target = Math.max(0, limit - fixed) * TARGET_SHARE;
 
   const maxBytes = target * SUMMARY_SHARE * BYTES_PER_TOKEN;
   const summary = state.cut.summary && trimSummary(state.cut.summary, maxBytes);
   const usual = planCut(conversation, { ...state.cut, summary }, target, weigh);
-  const planned =
-    [usual, withoutLastStep(conversation, usual)].find(
-      (cut) => sizeAfter(cut) < corrected(window),
-    ) ?? usual;
-  if (sizeAfter(planned) >= size) return false;
-  const leaving = messagesToSummarise(conversation, planned);
-  let cut = planned;
+  const plans = [usual, withoutLastStep(conversation, usual)];
+  const cut = plans.find((plan) => sizeAfter(plan) < corrected(window)) ?? usual;
+  if (sizeAfter(cut) >= size) return false;
+  const leaving = messagesToSummarise(conversation, cut);
   let usage = NO_USAGE;
   if (leaving.length > 0) {
     try {
-      const result = await summarise(
+      cut.summary = await summarise(
         run.model,
-        { model, previous: planned.summary, messages: leaving, window: limit, maxBytes },
+        { model, previous: cut.summary, messages: leaving, window: limit, maxBytes },
         { signal, onUsage: (spent) => (usage = addUsage(usage, spent)) },
       );
-      cut = { ...planned, summary: result };
     } catch (error) {
       if (signal.aborted || !(error instanceof ModelError)) throw error;
       const message = `${leaving.length} old messages could not be summarised, and only the tool recall finds them now. ${messageOf(error)}`;
       log.append({ type: 'warning', data: { code: 'summary_failed', message } });
     }
   }
-  const recall = run.tools().filter(({ name }) => name === RECALL_TOOL);
+  const recall = run.findTool(RECALL_TOOL);
   log.append({
     type: 'context.changed',
-    data: { reason: planned.dropped > state.cut.dropped ? 'summarised' : 'shortened' },
+    data: { reason: cut.dropped > state.cut.dropped ? 'summarised' : 'shortened' },
     private: {
       cut: { ...cut, summarised: Math.max(cut.summarised, cut.dropped) },
-      tools: recall.map(specOf),
+      tools: recall ? [specOf(recall)] : [],
       withdrawn,
       spent: usage === NO_USAGE ? undefined : { model, usage },
     },
@@ -128,21 +126,16 @@ function planCut(
   weigh: (messages: Message[]) => number,
 ): Cut {
   const { messages, promptAt } = conversation;
-  const lastStep = Math.max(
-    promptAt,
-    messages.findLastIndex(({ role }) => role === 'assistant'),
-  );
-  const latestBytes = (target * BYTES_PER_TOKEN) / 2 / Math.max(1, messages.length - lastStep - 1);
+  const lastReply = messages.findLastIndex(({ role }) => role === 'assistant');
+  const lastStep = Math.max(promptAt, lastReply);
+  const share = (target * BYTES_PER_TOKEN) / 2 / Math.max(1, messages.length - lastStep - 1);
+  const latestBytes = Math.max(OLD_OUTPUT_BYTES, Math.floor(share));
   const shortened: Cut = {
     ...earlier,
     archived: true,
     clips: [
       { before: lastStep, bytes: OLD_OUTPUT_BYTES, keepsImages: false },
-      {
-        before: messages.length,
-        bytes: Math.max(OLD_OUTPUT_BYTES, Math.floor(latestBytes)),
-        keepsImages: true,
-      },
+      { before: messages.length, bytes: latestBytes, keepsImages: true },
     ],
   };
   if (weigh(buildView(conversation, shortened)) <= target) return shortened;
@@ -159,4 +152,27 @@ function planCut(
   while (dropped < lastStep && (left > room || !opensUnit(dropped)))
     left -= weights[dropped++] ?? 0;
   return { ...shortened, dropped };
+}
+
+function estimateText(text: string): number {
+  return Buffer.byteLength(text) / BYTES_PER_TOKEN;
+}
+
+function estimateMessage(message: Message, windowTokens: number): number {
+  const calls = callsIn(message);
+  // Reasoning goes back to the server where it led to calls.
+  const reasoning = message.role === 'assistant' && calls[0] && message.reasoning_content;
+  return sum([
+    MESSAGE_TOKENS,
+    estimateText(message.content ?? ''),
+    estimateText(reasoning || ''),
+    ...calls.map((call) => MESSAGE_TOKENS * 2 + estimateText(call.function.arguments)),
+    ...imagesIn(message).map(({ length }) =>
+      Math.max(IMAGE_TOKENS, (windowTokens * length) / MAX_IMAGE_CHARS),
+    ),
+  ]);
+}
+
+function sum(numbers: number[]): number {
+  return numbers.reduce((total, number) => total + number, 0);
 }

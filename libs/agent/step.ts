@@ -1,6 +1,6 @@
 import { oneLine, randomId } from '#base';
 import { failure, type JsonObject, type LabelledCall, type Outcome } from '#protocol';
-import { joinConversation, holdsImage, buildView } from './context.js';
+import { buildView, holdsImage, joinConversation } from './context.js';
 import { requireStart } from './fold.js';
 import { callsIn, ModelError, type ModelRequest, OverflowError, type Reply } from './model.js';
 import type { Run } from './run.js';
@@ -61,19 +61,11 @@ async function askWithinWindow(run: Run): Promise<Reply> {
 function nextRequest({ history, log: { state } }: Pick<Run, 'history' | 'log'>): ModelRequest {
   const { model, vision, instructions, options } = requireStart(state);
   const messages = buildView(joinConversation(history, state), state.cut);
-  return {
-    model: holdsImage(messages) ? vision : model,
-    instructions,
-    tools: state.tools,
-    messages,
-    options,
-  };
+  const chosen = holdsImage(messages) ? vision : model;
+  return { model: chosen, instructions, tools: state.tools, messages, options };
 }
 
-function recordReply(
-  { log, history, tools }: Pick<Run, 'log' | 'history' | 'tools'>,
-  reply: Reply,
-): void {
+function recordReply({ log, history, findTool }: Run, reply: Reply): void {
   // Some servers send no ids, and some count from zero in every reply.
   const taken = new Set([...history, ...log.state.messages].flatMap(callsIn).map(({ id }) => id));
   const defects = new Map<string, string>();
@@ -83,9 +75,9 @@ function recordReply(
     taken.add(id);
     if (defect !== undefined) defects.set(id, defect);
     if (extra_content) extras.set(id, extra_content);
-    const tool = tools().find(({ name }) => name === call.name);
-    const subject = tool?.subject?.(call.arguments);
-    return { ...call, id, kind: tool?.kind, subject: subject && oneLine(subject, SUBJECT_CHARS) };
+    const { kind = 'other', subject: describe } = findTool(call.name) ?? {};
+    const subject = describe?.(call.arguments);
+    return { ...call, id, kind, subject: subject && oneLine(subject, SUBJECT_CHARS) };
   });
   const { text, model, usage, reasoning } = reply;
   log.append({

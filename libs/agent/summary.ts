@@ -102,11 +102,9 @@ function splitIntoPassages(messages: Message[], maxBytes: number): string[] {
 
 function describeMessage(message: Message): string[] {
   const { role, content } = message;
-  return [
-    ...(content ? [`${role}: ${oneLine(content, SHOWN_CHARS[role])}`] : []),
-    ...callsIn(message).map(
-      ({ function: call }) =>
-        `call: ${call.name} ${oneLine(call.arguments, SHOWN_CHARS.arguments)}`,
-    ),
-  ];
+  const said = content ? [`${role}: ${oneLine(content, SHOWN_CHARS[role])}`] : [];
+  const calls = callsIn(message).map(
+    ({ function: call }) => `call: ${call.name} ${oneLine(call.arguments, SHOWN_CHARS.arguments)}`,
+  );
+  return [...said, ...calls];
 }

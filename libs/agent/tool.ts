@@ -1,5 +1,5 @@
-import type { JsonObject, ToolDetails, ToolFault, ToolKind, ToolStatus, Usage } from '#protocol';
-import type { ChildTicket, ToolSpec } from './entries.js';
+import type { JsonObject, ToolDetails, ToolFault, ToolKind, ToolStatus } from '#protocol';
+import type { ChildTicket, ResultExtras, ToolSpec } from './entries.js';
 
 export interface ToolContext {
   signal: AbortSignal;
@@ -18,22 +18,16 @@ export class ToolError extends Error {
   }
 }
 
-export interface ToolResult {
+export interface ToolResult extends ResultExtras {
   status: ToolStatus;
   /** What the model reads. */
   output: string;
   /** What programs read. The loop adds a general `fault` to a failed call that names none. */
   details?: ResultDetails;
-  /** The workspace file that the call read or wrote. */
-  file?: string;
-  /** A data URL, for a model that can see. */
-  image?: string;
-  /** What a child job used. */
-  usage?: Usage;
-  /** The job's result, if the call handed in a valid one. */
-  submitted?: { value: unknown };
-  /** What is wrong with the result that the call handed in. */
-  miss?: string;
+}
+
+export function failedResult(status: ToolStatus, fault: ToolFault, output: string): ToolResult {
+  return { status, output, details: { fault } };
 }
 
 /** How a call becomes a child job. An error that a method throws becomes the call's result. */

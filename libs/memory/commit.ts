@@ -9,7 +9,9 @@ import { detachImages, toStoredItems, toMessages, type Turn, turnFile } from './
 
 const BOM = '\uFEFF';
 
-interface FinishedJob {
+type Update = [file: MemoryFile, content: string];
+
+interface EndedJob {
   job: string;
   model: string;
   /** The job's messages, from its prompt on. */
@@ -23,11 +25,7 @@ interface FinishedJob {
  * Adds a job to the folder, once, however often it is called and wherever a call was cut short.
  * state.json is written before the files that it describes, so a repeat can tell which were written.
  */
-export async function commitJob(
-  folder: Folder,
-  ended: FinishedJob,
-  staging: string,
-): Promise<void> {
+export async function commitJob(folder: Folder, ended: EndedJob, staging: string): Promise<void> {
   const { path, files, position, foreign, total } = folder;
   const { job, model, calls, cut } = ended;
   if (position.last_job === job) return;
@@ -43,19 +41,15 @@ export async function commitJob(
   ].filter((turn) => turn.messages.length > 0);
 
   const alreadyWritten = files.state.value?.last_job === job ? files.state.value.written : [];
-  const updated = (
-    file: MemoryFile<unknown>,
-    before: unknown[],
-    after: unknown[],
-  ): { file: MemoryFile<unknown>; content: string } | undefined => {
+  const updated = (file: MemoryFile, before: unknown[], after: unknown[]): Update[] => {
     if (file.bytes && alreadyWritten.includes(sha256(file.bytes)))
-      return { file, content: file.bytes.toString() };
-    return after === before && !file.damaged ? undefined : { file, content: toJson(after) };
+      return [[file, file.bytes.toString()]];
+    return after === before && !file.damaged ? [] : [[file, toJson(after)]];
   };
   const others = [
-    updated(files.recent, folder.recent, addRecent(folder.recent, calls)),
-    updated(files.lessons, folder.lessons, learn(folder.lessons, calls)),
-  ].filter((update) => update !== undefined);
+    ...updated(files.recent, folder.recent, addRecent(folder.recent, calls)),
+    ...updated(files.lessons, folder.lessons, learn(folder.lessons, calls)),
+  ];
 
   const stored = toMessages(items);
   const state: State = {
@@ -75,14 +69,14 @@ export async function commitJob(
       : position.summary,
     previous: position,
     replaces: folder.digest,
-    written: others.map(({ content }) => sha256(content)),
+    written: others.map(([, content]) => sha256(content)),
   };
   await replaceFiles(
     [
       ...[...images].map(([name, content]) => ({ path: join(path, name), content })),
       ...turns.map((turn, index) => turnFile(path, position.turns + index + 1, turn)),
       ...replacing(files.state, toJson(state)),
-      ...others.flatMap(({ file, content }) => replacing(file, content)),
+      ...others.flatMap(([file, content]) => replacing(file, content)),
       ...replacing(files.conversation, conversation),
     ],
     staging,
@@ -90,11 +84,7 @@ export async function commitJob(
 }
 
 /** Only distillations write summary.json. */
-export async function saveSummary(
-  folder: Folder,
-  summary: Summary,
-  staging: string,
-): Promise<void> {
-  const content = { ...summary, created_at: storedTime(summary.created_at), covers: folder.total };
+export async function saveSummary(folder: Folder, notes: Summary, staging: string): Promise<void> {
+  const content = { ...notes, created_at: storedTime(notes.created_at), covers: folder.total };
   await replaceFiles(replacing(folder.files.summary, toJson(content)), staging);
 }

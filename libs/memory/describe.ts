@@ -30,10 +30,9 @@ export async function listMessages(
   const found: SessionMessage[] = [];
   let chars = 0;
   for await (const { job, first, messages } of turnsOf(folder, before - 1)) {
-    const described = messages.map((message, index) =>
-      describeMessage(message, first + index + 1, job),
-    );
-    for (const message of described.slice(0, Math.max(0, before - 1 - first)).toReversed()) {
+    const wanted = messages.slice(0, Math.max(0, before - 1 - first));
+    for (const [index, stored] of [...wanted.entries()].toReversed()) {
+      const message = describeMessage(stored, first + index + 1, job);
       if (found.length === limit || chars > PAGE_CHARS) {
         return pageOf([...found, message], found.length, ({ id }) => id);
       }

@@ -1,20 +1,18 @@
 import { isUtf8 } from 'node:buffer';
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
-import { z } from 'zod';
+import type { z } from 'zod';
 import { parseJson } from '#base';
 import { decodeText, type NewFile, readOwnFile } from '#base/disk';
 
 /** One JSON file of a memory folder. */
-export interface MemoryFile<T> {
+export interface MemoryFile<T = unknown> {
   path: string;
   bytes: Buffer | undefined;
   /** Undefined if the file is missing or damaged. */
   value: T | undefined;
   damaged: boolean;
 }
-
-export const JsonList = z.array(z.unknown());
 
 export async function readMemoryFile<T>(
   folder: string,
@@ -34,14 +32,9 @@ export function toJson(value: unknown): string {
 }
 
 /** The new content, after a copy of the old as `<name>.bad` if that was damaged. */
-export function replacing(
-  { path, bytes, damaged }: MemoryFile<unknown>,
-  content: string,
-): NewFile[] {
-  return [
-    ...(damaged && bytes ? [{ path: `${path}.bad`, content: bytes }] : []),
-    { path, content },
-  ];
+export function replacing({ path, bytes, damaged }: MemoryFile, content: string): NewFile[] {
+  const copy = damaged && bytes ? [{ path: `${path}.bad`, content: bytes }] : [];
+  return [...copy, { path, content }];
 }
 
 export function sha256(content: string | Buffer): string {

@@ -2,7 +2,7 @@ import { basename } from 'node:path';
 import { z } from 'zod';
 import { type Cut, LenientSummary, type Message, UNCUT } from '#agent';
 import { type Lesson, NewerFormatError, type RecentStep, Summary } from '#protocol';
-import { JsonList, type MemoryFile, readMemoryFile, sha256 } from './files.js';
+import { type MemoryFile, readMemoryFile, sha256 } from './files.js';
 import { parseLessons, parseRecent } from './lessons.js';
 import { measureHistory, readTurn, toMessages, type Turn } from './messages.js';
 
@@ -51,6 +51,7 @@ const State = Position.extend({
 });
 export type State = z.infer<typeof State>;
 
+const JsonList = z.array(z.unknown());
 const Versioned = z.looseObject({ format: z.int() });
 
 /** Another program's summary has no `covers`, and counts as covering none of the messages. */
@@ -61,12 +62,9 @@ type CoveringSummary = z.infer<typeof SummaryFile>;
 /** A memory folder as it was read. Images are still file names. */
 export interface Folder {
   path: string;
-  files: {
+  files: Record<'conversation' | 'recent' | 'lessons', MemoryFile<unknown[]>> & {
     state: MemoryFile<State>;
-    conversation: MemoryFile<unknown[]>;
-    recent: MemoryFile<unknown[]>;
-    lessons: MemoryFile<unknown[]>;
-    summary: MemoryFile<CoveringSummary>;
+    summary: MemoryFile;
   };
   /** The digest of conversation.json. */
   digest: string | null;
@@ -133,10 +131,7 @@ export async function readSummary(path: string): Promise<Summary | undefined> {
 }
 
 /** A job keeps its summary in state.json and a distillation in summary.json. The later one wins. */
-function laterSummary(
-  distilled: CoveringSummary | undefined,
-  ofJob: CoveringSummary | undefined,
-): CoveringSummary | undefined {
+function laterSummary(distilled?: CoveringSummary, ofJob?: CoveringSummary): Folder['summary'] {
   return ofJob && ofJob.covers > (distilled?.covers ?? -1) ? ofJob : distilled;
 }
 

@@ -95,9 +95,8 @@ export function learn(lessons: Lesson[], calls: EndedCall[]): Lesson[] {
  */
 export function findLessons(lessons: Lesson[], query: string, error: string): Lesson[] {
   const kind = classifyError(error);
-  const wanted = extractKeywords(
-    `${query} ${oneLine(error, ERROR_CHARS)} ${kind === 'other' ? '' : kind}`,
-  );
+  const hint = kind === 'other' ? '' : kind;
+  const wanted = extractKeywords(`${query} ${oneLine(error, ERROR_CHARS)} ${hint}`);
   return lessons
     .map((lesson) => {
       const words = [...extractKeywords(`${lesson.summary} ${lesson.tags.join(' ')}`)];

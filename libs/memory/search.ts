@@ -28,8 +28,8 @@ export function foldText(text: string): string {
 }
 
 /**
- * The words of a text that are worth a search. `read_file.ts` also gives its pieces, and text without spaces gives
- * each pair of characters.
+ * The words of a text that are worth a search. `read_file.ts` also gives its pieces, and text
+ * without spaces gives each pair of characters.
  */
 export function extractKeywords(text: string): Set<string> {
   const folded = foldText(text);

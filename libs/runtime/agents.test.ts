@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
-import { inOrder, startScriptedModel } from '#scripted-model';
 import { cleanUp, onCleanup } from '../../test/support/basics.js';
 import { DONE, sh } from '../../test/support/model.js';
 import { openRuntime } from '../../test/support/runtime.js';
+import { inOrder, startScriptedModel } from '../../test/support/scripted-model.js';
 
 const PNG =
   'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==';

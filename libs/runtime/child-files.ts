@@ -17,7 +17,7 @@ export async function readFiles(
   workspace: Workspace,
   paths: string[],
   signal: AbortSignal,
-): Promise<{ path: string; bytes: Buffer }[]> {
+): Promise<Map<string, Buffer>> {
   const files = new Map<string, Buffer>();
   let total = 0;
   for (const top of paths) {
@@ -35,7 +35,7 @@ export async function readFiles(
       },
     });
   }
-  return [...files].map(([path, bytes]) => ({ path, bytes }));
+  return files;
 }
 
 /**
@@ -64,11 +64,9 @@ export async function bringBack(
   const notes: string[] = [];
   for (const change of changes.slice(0, MAX_FILES)) {
     signal.throwIfAborted();
-    notes.push(
-      await bring(change).catch((error: unknown) =>
-        CHILD_FILES.notCopied(change.path, messageOf(error)),
-      ),
-    );
+    const explain = (error: unknown): string =>
+      CHILD_FILES.notCopied(change.path, messageOf(error));
+    notes.push(await bring(change).catch(explain));
   }
   return changes.length > MAX_FILES ? [CHILD_FILES.onlyFirst(MAX_FILES), ...notes] : notes;
 }

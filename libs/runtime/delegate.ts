@@ -75,14 +75,8 @@ export function delegateTool(parent: ParentJob): Tool {
     const { prompt, agent: name } = parseArguments(Input, given);
     const child = childAgent(name);
     const { usable, policy, standing } = requireStart(log.state);
-    const rights = {
-      agent: agent.name,
-      usable,
-      policy,
-      standing,
-      network: agent.network,
-      recall: agent.recall,
-    };
+    const { network, recall } = agent;
+    const rights = { agent: agent.name, usable, policy, standing, network, recall };
     return JobInput.parse({
       prompt,
       agent: child.name,
@@ -114,20 +108,18 @@ export function delegateTool(parent: ParentJob): Tool {
         if (earlier.filter(({ call }) => call.name === DELEGATE_TOOL).length >= MAX_CHILDREN) {
           throw new Error(DELEGATE.tooOften(MAX_CHILDREN));
         }
-        const digests = (await readFiles(workspace, files, signal)).map(
-          ({ path, bytes }) => [path, digest(bytes)] as const,
-        );
+        const read = await readFiles(workspace, files, signal);
         return {
           job: children.newId(),
           tokens: budgetShare('tokens', together),
           usd: budgetShare('usd', together),
-          given: Object.fromEntries(digests),
+          given: Object.fromEntries([...read].map(([path, bytes]) => [path, digest(bytes)])),
         };
       },
       async begin(given, ticket) {
         if (await children.find(ticket.job)) return;
         const files = await readFiles(workspace, Object.keys(ticket.given), signal);
-        const encoded = files.map(({ path, bytes }): InputFile => ({
+        const encoded = [...files].map(([path, bytes]): InputFile => ({
           path,
           content: bytes.toString('base64'),
           encoding: 'base64',
@@ -161,14 +153,8 @@ function capLimits(limits: Limits, ceilings: Partial<Limits>): Partial<Limits> {
 }
 
 function report({ id, status, output, error, usage }: Job, notes: string[]): ToolResult {
-  const text = [
-    `${id} ${status}.`,
-    shorten(error?.message ?? output ?? '', ANSWER_CHARS),
-    shorten(notes.join('\n'), LIST_CHARS),
-  ];
-  return {
-    status: status === 'completed' ? 'ok' : 'error',
-    output: text.filter(Boolean).join('\n\n'),
-    usage,
-  };
+  const answer = shorten(error?.message ?? output ?? '', ANSWER_CHARS);
+  const parts = [`${id} ${status}.`, answer, shorten(notes.join('\n'), LIST_CHARS)];
+  const text = parts.filter(Boolean).join('\n\n');
+  return { status: status === 'completed' ? 'ok' : 'error', output: text, usage };
 }

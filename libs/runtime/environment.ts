@@ -1,4 +1,3 @@
-import { z } from 'zod';
 import { type Log, type PinnedSettings, requireStart, type Run } from '#agent';
 import { type Agent, type LiveConfig, outsideNetwork } from '#config';
 import type { CheckResult, InputFile, JobInput, SetupRequest } from '#protocol';
@@ -17,7 +16,6 @@ import {
 import { createMask, type Mask } from './guards.js';
 import { PROTECTED_FILES } from './prompts.js';
 
-const Fingerprint = z.object({ files: z.string(), rules: z.string() });
 const SETUP_OUTPUT_CHARS = 2000;
 
 export interface JobFolders {
@@ -59,16 +57,15 @@ export function createEnvironment(
   };
 }
 
-export function requireRepoContext(
-  sandbox: Sandbox,
-  { workspace, staging, repo }: JobFolders,
-): RepoContext {
+export function requireRepoContext(sandbox: Sandbox, folders: JobFolders): RepoContext {
+  const { workspace, staging, repo } = folders;
   if (repo === undefined) throw new SetupError('This mode keeps no repository or snapshots.');
   return { sandbox, workspace: { root: workspace, staging, owner: sandbox.owner }, folder: repo };
 }
 
-interface SetUpOptions extends Pick<Run, 'log' | 'signal'> {
-  input: Pick<JobInput, 'repo' | 'setup' | 'check' | 'track_changes'>;
+export interface SetUpOptions extends Pick<Run, 'log' | 'signal'> {
+  input: JobInput;
+  /** Only called if the job has not started yet. */
   loadFiles: () => Promise<InputFile[]>;
 }
 
@@ -118,7 +115,8 @@ export function createCheck(
 ): Run['check'] {
   async function findTampering(signal: AbortSignal): Promise<string | undefined> {
     if (check.protect.length === 0) return undefined;
-    const before = Fingerprint.parse(requireStart(log.state).protectedFiles);
+    const before = requireStart(log.state).protectedFiles;
+    if (!before) throw new Error('The log has no fingerprint of the protected files.');
     try {
       const paths = await changedSince(environment.repoContext(), check.protect, before, signal);
       return paths.length > 0 ? PROTECTED_FILES.changed(paths) : undefined;

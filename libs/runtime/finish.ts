@@ -56,27 +56,19 @@ async function keepChanges({ id, log, folders, sandbox }: EndedRun): Promise<Fin
 
 /** Gives what went wrong, if anything did. */
 async function remember(run: EndedRun): Promise<string | undefined> {
-  const { id, input, log, folders, aroundCommit } = run;
-  const { state } = log;
-  const { start, cut } = state;
+  const { id: job, input, log, folders, aroundCommit } = run;
+  const { start, cut, messages, endedCalls: calls } = log.state;
   // A prompt that the model never answered is no part of the conversation.
-  if (!start || state.messages.length === 0) return undefined;
+  if (!start || messages.length === 0) return undefined;
 
   const commit = async (staging: string): Promise<void> => {
     const folder = await readFolder(folders.memory);
     const prompt = promptMessage(input);
-    const conversation = joinConversation([...folder.messages, prompt], state);
-    await commitJob(
-      folder,
-      {
-        job: id,
-        model: start.model,
-        messages: [prompt, ...state.messages],
-        calls: state.endedCalls,
-        cut: cut.clips.length > 0 ? { ...cut, kept: applyCut(conversation, cut) } : undefined,
-      },
-      staging,
-    );
+    const conversation = joinConversation([...folder.messages, prompt], log.state);
+    const applied =
+      cut.clips.length > 0 ? { ...cut, kept: applyCut(conversation, cut) } : undefined;
+    const ended = { job, model: start.model, messages: [prompt, ...messages], calls, cut: applied };
+    await commitJob(folder, ended, staging);
   };
   try {
     await (aroundCommit ? aroundCommit(commit) : commit(folders.staging));

@@ -1,4 +1,4 @@
-import { type ResultDetails, type Tool, ToolError, type ToolResult } from '#agent';
+import { failedResult, type ResultDetails, type Tool, ToolError, type ToolResult } from '#agent';
 import { messageOf } from '#base';
 import { DRY_RUN, LOW_ON_DISK, MASK } from './prompts.js';
 
@@ -17,34 +17,26 @@ export function disableForDryRun(tool: Tool): Tool {
 /** Keeps a tool that writes from taking the disk space that logs and memory need. */
 export function guardDisk(tool: Tool, hasRoom: () => Promise<boolean>): Tool {
   if (tool.readOnly) return tool;
-  const outOfSpace = (output: string): ToolResult => ({
-    status: 'error',
-    output,
-    details: { fault: 'no_space' },
-  });
+  const outOfSpace = (output: string): ToolResult => failedResult('error', 'no_space', output);
   return {
     ...tool,
     async run(input, context) {
       if (!(await hasRoom())) return outOfSpace(LOW_ON_DISK.notRun);
       const full = new AbortController();
-      const watch = setInterval(() => {
-        void hasRoom().then(
-          (room) => room || full.abort(),
-          () => full.abort(),
-        );
-      }, CHECK_EVERY_MS);
+      const stopIfFull = async (): Promise<void> => {
+        if (!(await hasRoom().catch(() => false))) full.abort();
+      };
+      const watch = setInterval(() => void stopIfFull(), CHECK_EVERY_MS);
       try {
         const signal = AbortSignal.any([context.signal, full.signal]);
         const result = await tool.run(input, { ...context, signal });
-        return full.signal.aborted && result.status === 'interrupted'
-          ? outOfSpace(LOW_ON_DISK.stopped)
-          : result;
+        if (!full.signal.aborted || result.status !== 'interrupted') return result;
       } catch (error) {
-        if (full.signal.aborted) return outOfSpace(LOW_ON_DISK.stopped);
-        throw error;
+        if (!full.signal.aborted) throw error;
       } finally {
         clearInterval(watch);
       }
+      return outOfSpace(LOW_ON_DISK.stopped);
     },
   };
 }
@@ -58,9 +50,8 @@ export interface Mask {
 /** Gives undefined if none of the values is long enough to be a secret. */
 export function createMask(values: (string | undefined)[]): Mask | undefined {
   // Each line of a value is masked by itself too, because tools indent and number lines.
-  const secrets = [
-    ...new Set(values.flatMap((value) => (value ? [value, ...value.split(/\r?\n/)] : []))),
-  ]
+  const parts = values.flatMap((value) => (value ? [value, ...value.split(/\r?\n/)] : []));
+  const secrets = [...new Set(parts)]
     .filter(({ length }) => length >= MIN_SECRET_CHARS)
     .toSorted((a, b) => b.length - a.length);
   if (secrets.length === 0) return undefined;
@@ -115,11 +106,8 @@ export function maskTool(tool: Tool, mask: Mask | undefined): Tool {
       const live = mask.stream(context.onOutput);
       try {
         const result = await tool.run(input, { ...context, onOutput: live.write });
-        return {
-          ...result,
-          output: mask.text(result.output),
-          details: maskDetails(result.details ?? {}, mask),
-        };
+        const details = maskDetails(result.details ?? {}, mask);
+        return { ...result, output: mask.text(result.output), details };
       } catch (error) {
         const details = error instanceof ToolError ? maskDetails(error.details, mask) : {};
         throw new ToolError(mask.text(messageOf(error)), details);

@@ -1,13 +1,7 @@
 export type { Children } from './delegate.js';
 export { distill } from './distill.js';
 export { finishRun } from './finish.js';
-export {
-  configuredModels,
-  listModels,
-  openRouter,
-  profileSettingsOf,
-  rulesOptionsOf,
-} from './models.js';
+export * from './models.js';
 export { listAgents } from './permissions.js';
 export { runJob, type RunOptions } from './run.js';
 export { openModels, openServices, type Services } from './services.js';

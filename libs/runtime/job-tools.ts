@@ -1,5 +1,5 @@
 import { relative, sep } from 'node:path';
-import { RESULT_ACCEPTED, RESULT_TOOL, type Tool, type ToolResult } from '#agent';
+import { failedResult, RESULT_ACCEPTED, RESULT_TOOL, type Tool, type ToolResult } from '#agent';
 import { parseJson } from '#base';
 import { type Settings, usesAlbert } from '#config';
 import { entryOf, transcribe } from '#models';
@@ -22,38 +22,30 @@ const ALBERT_TRANSCRIBER = 'openai/whisper-large-v3';
 
 /** The tools that this installation has: errand's own, and the operator's folder tools and skills. */
 export function createInstalledTools(
-  {
-    config,
-    models,
-    sandbox,
-    warnOnce,
-  }: Pick<Services, 'config' | 'models' | 'sandbox' | 'warnOnce'>,
+  services: Pick<Services, 'config' | 'models' | 'sandbox' | 'warnOnce'>,
   shell: Shell,
   network: Network,
   memoryPath: string,
 ): Record<'core' | 'onDemand' | 'operator', Tool[]> {
+  const { config, models, sandbox, warnOnce } = services;
   const settings = config.settings();
   const skills = skillTools(settings.skills_dir, sandbox);
   const run: Shell['run'] = (command) =>
     shell.run({ ...command, mounts: [...(command.mounts ?? []), ...skills.mounts] });
   const { workspace, commandSeconds: seconds } = shell;
+  const { confined, pathInside } = sandbox;
   const toMemory = relative(workspace.root, memoryPath);
   const builtIns = createBuiltIns({
     ...shell,
     run,
-    confined: sandbox.confined,
+    confined,
     network,
     memoryFolder: toMemory && toMemory.split(sep)[0] !== '..' ? toMemory : undefined,
     searchUrl: settings.search_url,
     listModels: (signal) => listModels(settings, models(), signal),
     transcribe: findTranscriber(settings),
   });
-  const folder = folderTools(settings.tools_dir, {
-    workspace,
-    run,
-    pathInside: sandbox.pathInside,
-    seconds,
-  });
+  const folder = folderTools(settings.tools_dir, { workspace, run, pathInside, seconds });
   for (const warning of [...folder.warnings, ...skills.warnings]) warnOnce(warning);
   return { ...builtIns, operator: [...skills.tools, ...folder.tools] };
 }
@@ -83,11 +75,7 @@ export function createRequestedTools({ caller_tools, result_schema }: JobInput):
 }
 
 function resultTool(schema: JsonObject): Tool {
-  const accept = (value: unknown): ToolResult => ({
-    status: 'ok',
-    output: RESULT_ACCEPTED,
-    submitted: { value },
-  });
+  const accepted: ToolResult = { status: 'ok', output: RESULT_ACCEPTED };
   return {
     name: RESULT_TOOL,
     description: RESULT.description,
@@ -97,16 +85,11 @@ function resultTool(schema: JsonObject): Tool {
       // Models also quote the result once too often, or leave out the wrapper.
       const given = 'result' in input ? input.result : input;
       const miss = await validate(schema, given);
-      if (miss === undefined) return accept(given);
+      if (miss === undefined) return { ...accepted, submitted: { value: given } };
       const unquoted = typeof given === 'string' ? parseJson(given) : undefined;
       if (unquoted !== undefined && (await validate(schema, unquoted)) === undefined)
-        return accept(unquoted);
-      return {
-        status: 'error',
-        output: RESULT.invalid(miss),
-        details: { fault: 'bad_arguments' },
-        miss,
-      };
+        return { ...accepted, submitted: { value: unquoted } };
+      return { ...failedResult('error', 'bad_arguments', RESULT.invalid(miss)), miss };
     },
   };
 }

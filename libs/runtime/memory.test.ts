@@ -2,11 +2,11 @@ import { mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, describe, expect, test } from '@jest/globals';
 import { commitJob, readFolder } from '#memory';
-import { startScriptedModel, stepOf } from '#scripted-model';
 import { cleanUp, onCleanup } from '../../test/support/basics.js';
 import { startHttpMock } from '../../test/support/mcp.js';
 import { call, DONE, sh } from '../../test/support/model.js';
 import { openRuntime } from '../../test/support/runtime.js';
+import { startScriptedModel, stepOf } from '../../test/support/scripted-model.js';
 import { distill } from './index.js';
 
 afterEach(cleanUp);

@@ -104,15 +104,11 @@ export async function chooseModel(
   const fallback = models?.[0];
   const explicitModel = input.model ?? agentModel;
   const routed = await router({ prompt: input.prompt, explicitModel, fallback, history }, signal);
-  const choice: ModelChoice =
-    fallback === undefined || isAllowed(routed.model)
-      ? routed
-      : {
-          ...routed,
-          model: fallback,
-          profile: 'explicit',
-          reason: "the first of the key's models",
-        };
+  const reason = "the first of the key's models";
+  const keepsRoute = fallback === undefined || isAllowed(routed.model);
+  const choice: ModelChoice = keepsRoute
+    ? routed
+    : { ...routed, model: fallback, profile: 'explicit', reason };
 
   const isCounted = needsPrice || input.limits.usd !== undefined;
   const unpriced = (model: string): string | undefined =>

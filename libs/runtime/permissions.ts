@@ -1,7 +1,7 @@
 import { approvalUnder, matchesWildcard, type RunState } from '#agent';
 import { type Agent, ConfigError, type LiveConfig, type Settings } from '#config';
 import { entryOf, fallbacksOf } from '#models';
-import type { AgentInfo, Approvals, Grant, JobInput, Policy } from '#protocol';
+import type { AgentInfo, Approval, Approvals, Grant, JobInput, Policy } from '#protocol';
 import { mcpApprovals } from '#tools';
 
 /** The agents that a key may use. */
@@ -13,16 +13,14 @@ export function listAgents(config: LiveConfig, key: { agents?: string[] }): Agen
 }
 
 /** The agent of a job, cut down to what each job above it could do. */
-export function findJobAgent(
-  config: LiveConfig,
-  { agent: name, grant: { ancestors } }: JobInput,
-): Agent {
+export function findJobAgent(config: LiveConfig, input: JobInput): Agent {
+  const { ancestors } = input.grant;
   const find = (wanted: string): Agent => {
     const agent = config.agent(wanted);
     if (!agent) throw new ConfigError(`The agent ${wanted} no longer exists.`);
     return agent;
   };
-  const own = find(name);
+  const own = find(input.agent);
   if (!ancestors[0]) return own;
   return {
     ...own,
@@ -46,13 +44,9 @@ export function mayUse(usable: string[], grant: Grant, tool: string): boolean {
 
 /** Gathers a job's approval rules. With `yolo`, only the job's own rules still ask. */
 export function buildPolicy({ mcp }: Settings, agent: Agent, job: Approvals): Policy {
+  const ease = (rule: Approval): Approval => (agent.yolo && rule === 'ask' ? 'allow' : rule);
   const eased = (rules: Approvals): Approvals =>
-    Object.fromEntries(
-      Object.entries(rules).map(([name, rule]) => [
-        name,
-        agent.yolo && rule === 'ask' ? 'allow' : rule,
-      ]),
-    );
+    Object.fromEntries(Object.entries(rules).map(([name, rule]) => [name, ease(rule)]));
   return { agent: eased(agent.approvals), job, defaults: eased(mcpApprovals(mcp)) };
 }
 

@@ -1,8 +1,6 @@
 import {
   type Halt,
   haltOf,
-  type Log,
-  type Message,
   ModelError,
   promptMessage,
   type Run,
@@ -10,50 +8,33 @@ import {
   specOf,
   type Waiting,
 } from '#agent';
-import { messageOf, shorten } from '#base';
+import { messageOf, shorten, withTimeout } from '#base';
 import { ConfigError } from '#config';
 import { attachImages, findLessons, readFolder, startingCut } from '#memory';
 import { validate } from '#models/schema';
-import {
-  failure,
-  type InputFile,
-  type JobInput,
-  type Lesson,
-  NewerFormatError,
-  type StandingAnswers,
-} from '#protocol';
-import type { Sibling } from '#tools';
+import { failure, type Lesson, NewerFormatError, type StandingAnswers } from '#protocol';
 import { PathError, prepareWorkspace, RepoError } from '#workspace';
-import type { Children } from './delegate.js';
 import {
   createCheck,
   createEnvironment,
   type JobFolders,
   SetupError,
+  type SetUpOptions,
   setUpWorkspace,
 } from './environment.js';
 import { chooseModel } from './models.js';
 import { buildPolicy, findJobAgent, usableTools } from './permissions.js';
 import { advice, instructions } from './prompts.js';
 import type { Services } from './services.js';
-import { openToolbox } from './toolbox.js';
+import { openToolbox, type ToolboxOptions } from './toolbox.js';
 
 /** How long a job whose tools hold state, such as a browser, waits for an answer in its slot. */
 const STATE_GRACE_MS = 30_000;
 const SETUP_ERRORS = [SetupError, RepoError, ConfigError, NewerFormatError];
 
-export interface RunOptions extends Pick<Run, 'log' | 'signal' | 'drain'> {
-  /** Jobs of one key share MCP connections. */
-  key: string;
-  input: JobInput;
-  /** Only called if the job has not started yet. */
-  loadFiles: () => Promise<InputFile[]>;
-  /** Lists the key's other sessions. */
-  siblings: () => Promise<Sibling[]>;
+export interface RunOptions extends ToolboxOptions, SetUpOptions, Pick<Run, 'drain'> {
   standing: StandingAnswers;
   folders: JobFolders;
-  /** Without a queue, a job cannot delegate. */
-  children?: Children;
   /** Waits for an answer without giving the job up. It gives true once the log has the answer. */
   linger?: (halt: Waiting, until: AbortSignal) => Promise<boolean>;
 }
@@ -75,8 +56,7 @@ export async function runJob(services: Services, options: RunOptions): Promise<H
 }
 
 async function assembleAndRun(services: Services, options: RunOptions): Promise<Halt> {
-  const { key, input, loadFiles, siblings, standing, folders, children, linger } = options;
-  const { log, signal, drain } = options;
+  const { input, standing, folders, linger, log, signal, drain } = options;
   const { sandbox, config } = services;
   const { check, result_schema: schema } = input;
   const agent = findJobAgent(config, input);
@@ -86,23 +66,12 @@ async function assembleAndRun(services: Services, options: RunOptions): Promise<
     prepareWorkspace(environment.shell.workspace),
   ]);
   const history = [...(await attachImages(memory.path, memory.messages)), promptMessage(input)];
-
-  const toolbox = openToolbox(services, {
-    key,
-    input,
-    agent,
-    environment,
-    memory,
-    siblings,
-    children,
-    log,
-    signal,
-  });
+  const toolbox = openToolbox(services, options, { agent, environment, memory });
 
   /** Sets the job up, and pins in `job.started` everything that a later run must find the same. */
   async function start(): Promise<void> {
     const { vision, ...choice } = await chooseModel(services, input, agent.model, history, signal);
-    const setUp = await setUpWorkspace(services, environment, { input, loadFiles, log, signal });
+    const setUp = await setUpWorkspace(services, environment, options);
     // Tools are listed after the set-up, which an MCP server may need.
     const tools = await toolbox.refresh();
     signal.throwIfAborted();
@@ -133,7 +102,7 @@ async function assembleAndRun(services: Services, options: RunOptions): Promise<
     const run: Run = {
       log,
       model: services.models(),
-      tools: toolbox.tools,
+      findTool: toolbox.findTool,
       beforeStep: toolbox.beforeStep,
       advise: createAdviser(memory.lessons, history, log),
       validateResult: schema && ((value) => validate(schema, value)),
@@ -146,10 +115,9 @@ async function assembleAndRun(services: Services, options: RunOptions): Promise<
     for (;;) {
       const halt = await runLoop(run);
       if (halt.status !== 'waiting' || !linger || !toolbox.holdsState()) return halt;
-      const isAnswered = await withinGrace(drain, (over) =>
-        linger(halt, AbortSignal.any([over, signal])),
-      );
-      if (!isAnswered) return halt;
+      const wait = (over: AbortSignal): Promise<boolean> =>
+        linger(halt, AbortSignal.any([over, signal]));
+      if (!(await withTimeout(drain, STATE_GRACE_MS, wait))) return halt;
     }
   } finally {
     await toolbox.close();
@@ -157,7 +125,7 @@ async function assembleAndRun(services: Services, options: RunOptions): Promise<
 }
 
 /** Adds to a failed call's result the lessons that bear on it and that the model has not seen. */
-function createAdviser(lessons: Lesson[], history: Message[], log: Log): Run['advise'] {
+function createAdviser(lessons: Lesson[], history: Run['history'], log: Run['log']): Run['advise'] {
   const prompt = shorten(history.at(-1)?.content ?? '', 200);
   return (call, error) => {
     const query = `${call.name} ${shorten(JSON.stringify(call.arguments), 300)} ${prompt}`;
@@ -167,21 +135,4 @@ function createAdviser(lessons: Lesson[], history: Message[], log: Log): Run['ad
     );
     return unseen.length > 0 ? advice(unseen) : undefined;
   };
-}
-
-/** Gives `wait` a signal that aborts when the grace is over, or as soon as the worker drains. */
-async function withinGrace<T>(
-  drain: AbortSignal | undefined,
-  wait: (over: AbortSignal) => Promise<T>,
-): Promise<T> {
-  const over = new AbortController();
-  const end = (): void => over.abort();
-  const timer = setTimeout(end, drain?.aborted ? 0 : STATE_GRACE_MS);
-  drain?.addEventListener('abort', end);
-  try {
-    return await wait(over.signal);
-  } finally {
-    clearTimeout(timer);
-    drain?.removeEventListener('abort', end);
-  }
 }

@@ -1,12 +1,4 @@
-import {
-  type Log,
-  RECALL_TOOL,
-  RESULT_TOOL,
-  type Run,
-  type RunState,
-  specOf,
-  type Tool,
-} from '#agent';
+import { RECALL_TOOL, RESULT_TOOL, type Run, type RunState, specOf, type Tool } from '#agent';
 import type { Agent, Settings } from '#config';
 import type { Folder } from '#memory';
 import type { JobInput } from '#protocol';
@@ -30,33 +22,29 @@ import type { Services } from './services.js';
 /** Beyond this many MCP or folder tools, they load on demand. */
 const MAX_OFFERED = 20;
 
-export interface Toolbox {
-  /** Every tool that the job may call, as of the last `refresh`. */
-  tools: () => Tool[];
+interface Toolbox extends Required<Pick<Run, 'findTool' | 'beforeStep'>> {
   /** Takes in what MCP servers have changed. Gives the tools that are offered without a search. */
   refresh: () => Promise<Tool[]>;
-  /** Brings what the model is offered up to date, and tells it what it has to know. */
-  beforeStep: () => Promise<void>;
   holdsState: () => boolean;
   close: () => Promise<void>;
 }
 
-interface ToolboxOptions extends Pick<Run, 'log' | 'signal'> {
+export interface ToolboxOptions extends Pick<Run, 'log' | 'signal'> {
+  /** Jobs of one key share MCP connections. */
   key: string;
   input: JobInput;
-  agent: Agent;
-  environment: Pick<Environment, 'shell' | 'mask'>;
-  memory: Folder;
+  /** Lists the key's other sessions. */
   siblings: () => Promise<Sibling[]>;
-  children: Children | undefined;
+  /** Without a queue, a job cannot delegate. */
+  children?: Children;
 }
 
 export function openToolbox(
   services: Pick<Services, 'config' | 'models' | 'sandbox' | 'mcp' | 'hasRoom' | 'warnOnce'>,
-  job: ToolboxOptions,
+  { key, input, siblings, children, log, signal }: ToolboxOptions,
+  { agent, environment, memory }: { agent: Agent; environment: Environment; memory: Folder },
 ): Toolbox {
-  const { key, input, agent, memory, siblings, children, log, signal } = job;
-  const { shell, mask } = job.environment;
+  const { shell, mask } = environment;
   const { config, hasRoom } = services;
   const { workspace } = shell;
   const network = { allow: agent.network };
@@ -86,31 +74,26 @@ export function openToolbox(
     const listed = await lease.tools(signal);
     if (listed === lastListed) return offered;
     lastListed = listed;
-    const groups = [operator, listed].map((group) =>
+    const added = [operator, listed].map((group) =>
       group.filter((tool) => isUsable(tool) && !isShadowed(tool)),
     );
-    const all = [...core.filter(isUsable), ...onDemand.filter(isUsable), ...groups.flat()];
-    const upFront = new Set([
-      ...core,
-      ...groups.filter(({ length }) => length <= MAX_OFFERED).flat(),
-    ]);
-    const hidden = all.filter((tool) => !upFront.has(tool) && !usable.includes(tool.name));
+    const all = [...core.filter(isUsable), ...onDemand.filter(isUsable), ...added.flat()];
+    const large = added.filter(({ length }) => length > MAX_OFFERED).flat();
+    const deferred = new Set([...onDemand, ...large]);
+    const hidden = all.filter((tool) => deferred.has(tool) && !usable.includes(tool.name));
     const finder = hidden.length > 0 ? [findToolsTool(hidden, log)] : [];
-    offered = [
-      ...all.filter((tool) => !hidden.includes(tool)),
-      ...finder,
-      ...(offersRecall ? [recall] : []),
-      ...requested,
-    ];
-    tools = [...all, ...finder, recall, ...requested].map((tool) => {
-      if (tool.name === RESULT_TOOL) return tool;
-      return maskTool(input.dry_run ? disableForDryRun(tool) : guardDisk(tool, hasRoom), mask);
-    });
+    const upFront = all.filter((tool) => !hidden.includes(tool));
+    offered = [...upFront, ...finder, ...(offersRecall ? [recall] : []), ...requested];
+    tools = [...all, ...finder, recall, ...requested];
     return offered;
   }
 
   return {
-    tools: () => tools,
+    findTool(name) {
+      const tool = tools.find((other) => other.name === name);
+      if (!tool || name === RESULT_TOOL) return tool;
+      return maskTool(input.dry_run ? disableForDryRun(tool) : guardDisk(tool, hasRoom), mask);
+    },
     refresh,
     async beforeStep() {
       await refresh();
@@ -150,7 +133,7 @@ function mayMatch(pattern: string, prefix: string): boolean {
 }
 
 /** Logs changes to MCP tools. Other tools stay as they were pinned, which keeps the prefix cache. */
-function announceChanges(log: Log, tools: Tool[], offered: Tool[]): void {
+function announceChanges(log: Run['log'], tools: Tool[], offered: Tool[]): void {
   const known = new Map(log.state.tools.map((spec) => [spec.name, JSON.stringify(spec)]));
   const changed = tools.filter((tool) => {
     if (!isMcpTool(tool.name) && (tool.name !== FIND_TOOL || known.has(FIND_TOOL))) return false;

@@ -19,7 +19,7 @@ import { buildPolicy, findUnpriced } from './permissions.js';
 const LOOK_UP_MS = 1000;
 
 /** What a key limits of a request. A local folder has no key, and passes `{}`. */
-type KeyLimits = Partial<Pick<ApiKey, 'agents' | 'models' | 'usdPerDay' | 'webhookSecret'>>;
+type KeyLimits = Partial<Pick<ApiKey, 'agents' | 'models' | 'usd_per_day' | 'webhook_secret'>>;
 
 /** Checks a request against its key and its agent, and gives the input that the job runs with. */
 export async function vetRequest(
@@ -31,7 +31,7 @@ export async function vetRequest(
   const agent = findAgent(config, key, request.agent);
   const limits = limitsUnder(agent, request);
   validateApprovals(settings, agent, request);
-  validateModel(settings, key, request.model ?? agent.model, limits);
+  validateModel(settings, key, limits.usd, request.model ?? agent.model);
   await validateWork(request);
   if (request.webhook !== undefined) await validateWebhook(settings, key, request.webhook);
 
@@ -43,7 +43,7 @@ export async function vetRequest(
     grant: {
       agents: key.agents,
       models: key.models,
-      needsPrice: key.usdPerDay !== undefined,
+      needsPrice: key.usd_per_day !== undefined,
       ancestors: [],
     },
   };
@@ -51,16 +51,14 @@ export async function vetRequest(
 
 function findAgent(config: LiveConfig, key: KeyLimits, name: string): Agent {
   if (key.agents && !key.agents.includes(name)) throw forbidden('agent', key.agents);
-  let agent: Agent | undefined;
   try {
-    agent = config.agent(name);
+    const agent = config.agent(name);
+    if (agent) return agent;
   } catch (error) {
-    throw error instanceof ConfigError
-      ? invalid('agent', `its file is broken: ${error.message}`)
-      : error;
+    if (!(error instanceof ConfigError)) throw error;
+    throw invalid('agent', `its file is broken: ${error.message}`);
   }
-  if (!agent) throw invalid('agent', `there is no agent ${name}. GET /v1/agents lists them`);
-  return agent;
+  throw invalid('agent', `there is no agent ${name}. GET /v1/agents lists them`);
 }
 
 function limitsUnder(agent: Agent, { limits }: JobRequest): Limits {
@@ -82,15 +80,10 @@ function validateApprovals(settings: Settings, agent: Agent, { approvals }: JobR
 }
 
 /** A model that routing chooses is checked in the same way when the job starts. */
-function validateModel(
-  settings: Settings,
-  key: KeyLimits,
-  model: string | undefined,
-  { usd }: Limits,
-): void {
+function validateModel(settings: Settings, key: KeyLimits, usd?: number, model?: string): void {
   if (model !== undefined && key.models && !key.models.includes(model))
     throw forbidden('model', key.models);
-  if (usd === undefined && key.usdPerDay === undefined) return;
+  if (usd === undefined && key.usd_per_day === undefined) return;
   const candidates = model === undefined ? (key.models ?? Object.keys(settings.models)) : [model];
   if (candidates.some((name) => findUnpriced(settings, name) === undefined)) return;
   const culprit =
@@ -121,17 +114,13 @@ async function validateWork(request: JobRequest): Promise<void> {
 }
 
 async function validateWebhook(settings: Settings, key: KeyLimits, url: string): Promise<void> {
-  if ((key.webhookSecret ?? settings.webhook_secret) === undefined) {
-    throw invalid(
-      'webhook',
-      "the server has no secret to sign with. It needs ERRAND_WEBHOOK_SECRET, or the key's webhook_secret",
-    );
+  if ((key.webhook_secret ?? settings.webhook_secret) === undefined) {
+    const needs = "It needs ERRAND_WEBHOOK_SECRET, or the key's webhook_secret";
+    throw invalid('webhook', `the server has no secret to sign with. ${needs}`);
   }
   try {
-    await unlessAborted(
-      admit(outsideNetwork(settings), targetOf(new URL(url))),
-      AbortSignal.timeout(LOOK_UP_MS),
-    );
+    const lookUp = admit(outsideNetwork(settings), targetOf(new URL(url)));
+    await unlessAborted(lookUp, AbortSignal.timeout(LOOK_UP_MS));
   } catch (error) {
     if (error instanceof HostRefusedError)
       throw invalid('webhook', `${error.message} (ERRAND_ALLOW_HOSTS)`);

@@ -1,4 +1,4 @@
-import { type ChatRequest, type Script, startScriptedModel, type Turn } from '#scripted-model';
+import { type ChatRequest, type Script, startScriptedModel, type Turn } from './scripted-model.js';
 import { type Gate, onCleanup } from './basics.js';
 
 /** What errand says to send a model back to work. It is no new prompt. */
