@@ -4,13 +4,12 @@ import {
   type Tool,
   type ToolContext,
   ToolError,
-  type ToolFacts,
   type ToolResult,
 } from '#agent';
 import { messageOf, withTimeout } from '#base';
 import { type JsonObject, parseOrThrow, type ToolFault } from '#protocol';
 import { PathError } from '#workspace';
-import type { ToolHost } from './host.js';
+import type { CallContext, ToolHost } from './host.js';
 
 /** What one result may take of the model's window. */
 export const MAX_RESULT_CHARS = 32_000;
@@ -24,23 +23,24 @@ const PATH_FAULTS: Record<PathError['fault'], ToolFault> = {
   unusable: 'failed',
 };
 
-interface Definition<Input, Context> extends Omit<ToolFacts, 'subject'> {
+/** A result whose status is `ok` unless it says otherwise. */
+export type Outcome = Partial<ToolResult> & Pick<ToolResult, 'output'>;
+
+interface Definition<Input, Context> extends Pick<Tool, 'kind' | 'asks'> {
   name: string;
   description: string;
   input: z.ZodType<Input>;
   /** The schema that the model is shown, if it is not `input`. */
   shownInput?: z.ZodType;
-  /** The argument that tells a person most about a call. */
+  /** The argument that tells a person most about a call. Default: the first. */
   subject?: string;
-  readOnly: boolean;
+  /** Default: the tool has side effects. */
+  readOnly?: boolean;
   /** What it throws becomes an error result, so messages are written for the model. */
-  run(input: Input, context: Context): Promise<ToolResult>;
+  run(input: Input, context: Context): Promise<Outcome>;
 }
 
-interface BuiltInDefinition<Input> extends Omit<
-  Definition<Input, ToolContext & ToolHost>,
-  'description'
-> {
+interface BuiltInDefinition<Input> extends Omit<Definition<Input, CallContext>, 'description'> {
   description: string | ((host: ToolHost) => string);
   /** Whether the tool can work for this job. Default: it can. */
   isAvailable?: (host: ToolHost) => boolean;
@@ -53,22 +53,23 @@ export interface BuiltIn extends Pick<Tool, 'name' | 'kind' | 'asks' | 'readOnly
 }
 
 export function defineTool<Input>(definition: Definition<Input, ToolContext>): Tool {
-  const { name, description, input, kind, asks, subject, readOnly } = definition;
+  const { name, description, input, kind, asks, readOnly = false } = definition;
+  const parameters = toParameters(definition.shownInput ?? input);
+  const subject = definition.subject ?? Object.keys(parameters.properties ?? {})[0];
   return {
     name,
     description,
     kind,
     asks,
     readOnly,
-    parameters: toParameters(definition.shownInput ?? input),
+    parameters,
     subject: (given) => firstText(given, subject ? [subject] : []),
     async run(given, context) {
       const checked = parseArguments(input, given);
       try {
-        const result = await definition.run(checked, context);
-        return result.file
-          ? { ...result, details: { path: result.file, ...result.details } }
-          : result;
+        const { status = 'ok', ...result } = await definition.run(checked, context);
+        if (result.file) result.details = { path: result.file, ...result.details };
+        return { status, ...result };
       } catch (error) {
         const details = { path: firstText(given, ['path']), ...describeError(error) };
         throw new ToolError(messageOf(error), details);
@@ -78,7 +79,7 @@ export function defineTool<Input>(definition: Definition<Input, ToolContext>): T
 }
 
 export function defineBuiltIn<Input>(definition: BuiltInDefinition<Input>): BuiltIn {
-  const { name, description, kind, asks, readOnly, isAvailable } = definition;
+  const { name, description, kind, asks, readOnly = false, isAvailable } = definition;
   const create = (host: ToolHost): Tool =>
     defineTool({
       ...definition,
@@ -141,10 +142,10 @@ function firstText(input: JsonObject, names: string[]): string | undefined {
   return names.map((name) => input[name]).find((value) => typeof value === 'string');
 }
 
-const parametersByInput = new WeakMap<z.ZodType, JsonObject>();
+const parametersByInput = new WeakMap<z.ZodType, z.core.JSONSchema.BaseSchema>();
 
 /** Every request pays for these bytes, so what tells the model nothing is left out. */
-function toParameters(input: z.ZodType): JsonObject {
+function toParameters(input: z.ZodType): z.core.JSONSchema.BaseSchema {
   const known = parametersByInput.get(input);
   if (known) return known;
   const { $schema: _, ...parameters } = z.toJSONSchema(input, {

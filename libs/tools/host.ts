@@ -1,4 +1,4 @@
-import type { ToolSpec } from '#agent';
+import type { ToolContext, ToolSpec } from '#agent';
 import type { Network, Sandbox } from '#sandbox';
 import type { Workspace } from '#workspace';
 
@@ -29,3 +29,6 @@ export interface ToolHost extends Shell {
   /** The tools that the model has without a search. */
   coreTools: Pick<ToolSpec, 'name' | 'description'>[];
 }
+
+/** What one call of a built-in tool is given. */
+export type CallContext = ToolHost & ToolContext;

@@ -4,55 +4,38 @@ import type { ZipFile } from 'yazl';
 import { z } from 'zod';
 import { ToolError } from '#agent';
 import { messageOf } from '#base';
-import {
-  makeFolders,
-  readFile,
-  statPath,
-  type TreeEntry,
-  walkTree,
-  type Workspace,
-  writeFile,
-} from '#workspace';
+import { makeFolders, readFile, statPath, type TreeEntry, walkTree, writeFile } from '#workspace';
 import { defineBuiltIn, describeError } from '../define.js';
 import { MAX_BYTES, MAX_ENTRIES, readRange, writeCopy } from '../files/content.js';
+import type { CallContext } from '../host.js';
 import { Listing } from '../listing.js';
 
 const SHOWN_NAMES = 100;
 
-const ZipInput = z.object({
-  source: z.string(),
-  destination: z.string().describe('The .zip file'),
-});
-
 export const zipTool = defineBuiltIn({
   name: 'zip',
   description: 'Compress (pack) a file, or all that is in a folder, into a zip archive.',
-  input: ZipInput,
+  input: z.object({
+    source: z.string(),
+    destination: z.string().describe('The .zip file'),
+  }),
   kind: 'edit',
-  subject: 'source',
-  readOnly: false,
-  async run({ source, destination }, { workspace, signal }) {
-    const { members, leftOut } = await gather(workspace, source, destination, signal);
-    const { ZipFile } = await import('yazl');
-    const content = pack(new ZipFile(), workspace, members, signal);
+  async run({ source, destination }, context) {
+    const { workspace, signal } = context;
+    const { members, leftOut } = await gather(context, source, destination);
+    const content = pack(context, members);
     const { path, stats } = await writeFile(workspace, destination, content, signal);
     const note = leftOut > 0 ? ` Left out ${leftOut} link(s) or special file(s).` : '';
     const output = `Packed ${members.length} entries into ${path} (${stats.size} bytes).${note}`;
-    return {
-      status: 'ok',
-      output,
-      file: path,
-      details: { count: members.length, bytes: stats.size },
-    };
+    return { output, file: path, details: { count: members.length, bytes: stats.size } };
   },
 });
 
 /** The `name` of each member is its whole name in the archive. */
 async function gather(
-  workspace: Workspace,
+  { workspace, signal }: CallContext,
   source: string,
   destination: string,
-  signal: AbortSignal,
 ): Promise<{ members: TreeEntry[]; leftOut: number }> {
   const top = await statPath(workspace, source);
   const oldArchive = await statPath(workspace, destination).catch(() => undefined);
@@ -76,17 +59,14 @@ async function gather(
   return { members, leftOut };
 }
 
-async function* pack(
-  archive: ZipFile,
-  workspace: Workspace,
-  members: TreeEntry[],
-  signal: AbortSignal,
-): AsyncGenerator<Buffer> {
+async function* pack(context: CallContext, members: TreeEntry[]): AsyncGenerator<Buffer> {
+  const archive = new (await import('yazl')).ZipFile();
   const output = archive.outputStream.pipe(new PassThrough());
   const fail = (error: Error): void => void output.destroy(error);
   const unwanted = new AbortController();
   archive.on('error', fail);
-  feed(archive, workspace, members, AbortSignal.any([signal, unwanted.signal])).catch(fail);
+  const signal = AbortSignal.any([context.signal, unwanted.signal]);
+  feed({ ...context, signal }, archive, members).catch(fail);
   try {
     yield* output;
   } finally {
@@ -96,10 +76,9 @@ async function* pack(
 
 /** One file is open at a time. */
 async function feed(
+  { workspace, signal }: CallContext,
   archive: ZipFile,
-  workspace: Workspace,
   members: TreeEntry[],
-  signal: AbortSignal,
 ): Promise<void> {
   for (const { path, name, stats } of members) {
     const options = { mtime: stats.mtime, mode: stats.mode };
@@ -117,19 +96,15 @@ async function feed(
   archive.end();
 }
 
-const UnzipInput = z.object({
-  archive: z.string(),
-  destination: z.string().describe('A folder'),
-});
-
 export const unzipTool = defineBuiltIn({
   name: 'unzip',
   description: 'Extract (unpack, decompress) a zip archive into a folder. Replaces files there.',
-  input: UnzipInput,
+  input: z.object({
+    archive: z.string(),
+    destination: z.string().describe('A folder'),
+  }),
   kind: 'edit',
-  subject: 'archive',
   asks: true,
-  readOnly: false,
   run: ({ archive, destination }, { workspace, signal }) =>
     readFile(workspace, archive, async (file, { stats }) => {
       const { readZip } = await import('./zip-reader.js');
@@ -153,14 +128,12 @@ export const unzipTool = defineBuiltIn({
           }
         } catch (error) {
           const where = `stopped at ${JSON.stringify(name)}, after ${files} file(s)`;
-          throw new ToolError(`${where}: ${messageOf(error)}`, {
-            ...describeError(error),
-            count: files,
-          });
+          const details = { ...describeError(error), count: files };
+          throw new ToolError(`${where}: ${messageOf(error)}`, details);
         }
       }
       const note = links > 0 ? ` Left out ${links} link(s).` : '';
       const output = `Extracted ${files} file(s).${note}\n${names.text('')}`.trimEnd();
-      return { status: 'ok', output, details: { path: folder, count: files } };
+      return { output, details: { path: folder, count: files } };
     }),
 });

@@ -2,9 +2,10 @@ import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
 import { z } from 'zod';
 import { messageOf, shorten } from '#base';
-import { deleteFile, readFile, type Workspace } from '#workspace';
+import { deleteFile, readFile } from '#workspace';
 import { defineBuiltIn, MAX_RESULT_CHARS } from '../define.js';
-import type { Shell } from '../host.js';
+import { loadFile } from '../files/content.js';
+import type { CallContext } from '../host.js';
 import { commandOutcome, MissingProgramError, runScript } from '../shell/command.js';
 
 const MAX_PARTS = 24;
@@ -14,33 +15,29 @@ const WAV_HEADER_BYTES = 44;
 /** Servers refuse audio that is shorter than a tenth of a second. */
 const MIN_BYTES = BYTES_PER_SECOND / 10;
 /** OpenAI takes 25 MB. */
-const MAX_UPLOAD_BYTES = 24 * 1024 * 1024;
+const UPLOAD_LIMIT = { maxMb: 24, advice: 'Split the file.' };
 
 const CONVERT = `exec ffmpeg -nostdin -loglevel error -protocol_whitelist file -ss "$2" -i "file:$1" \
 -t ${PART_SECONDS} -vn -ac 1 -ar 16000 -c:a pcm_s16le -map_metadata -1 -bitexact -f wav "file:$3"`;
 
-const Input = z.object({
-  path: z.string(),
-  language: z
-    .string()
-    .trim()
-    .toLowerCase()
-    .refine((code) => /^([a-z]{2,3}(-\w+)?)?$/.test(code), 'must be a code such as en or fr')
-    .optional()
-    .describe('ISO 639-1, such as en'),
-  max_chars: z.int().min(1).default(MAX_RESULT_CHARS),
-  start_seconds: z.int().min(0).default(0),
-});
-
+/** It is not read-only: it puts a file in the workspace for a moment, and the server may charge. */
 export const transcribeAudioTool = defineBuiltIn({
   name: 'transcribe_audio',
   description:
     'Transcribe speech to text from an audio or video file (voice recording, meeting; mp3, wav, m4a, mp4).',
-  input: Input,
-  subject: 'path',
+  input: z.object({
+    path: z.string(),
+    language: z
+      .string()
+      .trim()
+      .toLowerCase()
+      .refine((code) => /^([a-z]{2,3}(-\w+)?)?$/.test(code), 'must be a code such as en or fr')
+      .optional()
+      .describe('ISO 639-1, such as en'),
+    max_chars: z.int().min(1).default(MAX_RESULT_CHARS),
+    start_seconds: z.int().min(0).default(0),
+  }),
   isAvailable: ({ transcribe }) => transcribe !== undefined,
-  // It puts a file in the workspace for a moment, and the server may charge for it.
-  readOnly: false,
   async run({ path, language, max_chars, start_seconds }, context) {
     const { transcribe, signal } = context;
     if (!transcribe) throw new Error('no model is set to transcribe.');
@@ -50,7 +47,7 @@ export const transcribeAudioTool = defineBuiltIn({
     let parts = 0;
     let reached = start_seconds;
     try {
-      for await (const { end, ...audio } of splitRecording(context, path, start_seconds, signal)) {
+      for await (const { end, ...audio } of splitRecording(context, path, start_seconds)) {
         const code = language?.split('-')[0] || undefined;
         const words = await transcribe({ ...audio, language: code }, signal);
         text = `${text} ${words.trim()}`.trim();
@@ -68,7 +65,7 @@ export const transcribeAudioTool = defineBuiltIn({
       return { status: 'error', output: framed(text, failure) };
     }
     const output = text || note ? framed(shorten(text, limit), note) : '(no speech detected)';
-    return { status: 'ok', output };
+    return { output };
   },
 });
 
@@ -85,23 +82,22 @@ interface Part {
 
 /** A recording as 16 kHz mono WAV, which every server takes, made one part at a time. */
 async function* splitRecording(
-  shell: Shell,
+  context: CallContext,
   given: string,
   from: number,
-  signal: AbortSignal,
 ): AsyncGenerator<Part> {
-  const { path, stats } = await readFile(shell.workspace, given, async (_, facts) => facts);
+  const { path, stats } = await readFile(context.workspace, given, async (_, facts) => facts);
   if (stats.size === 0) throw new Error('the file is empty.');
   for (let start = from; ; start += PART_SECONDS) {
     let bytes: Buffer;
     try {
-      bytes = await convert(shell, path, start, signal);
+      bytes = await convert(context, path, start);
     } catch (error) {
-      const fitsAsItIs =
-        /\.(wav|mp3)$/i.test(path) && stats.size <= MAX_UPLOAD_BYTES && start === 0;
-      if (!(error instanceof MissingProgramError && fitsAsItIs)) throw error;
+      const fits = start === 0 && stats.size <= UPLOAD_LIMIT.maxMb * 2 ** 20;
+      if (!(error instanceof MissingProgramError && fits && /\.(wav|mp3)$/i.test(path)))
+        throw error;
       const filename = `audio${posix.extname(path).toLowerCase()}`;
-      yield { bytes: await load(shell.workspace, path, signal), filename };
+      yield { bytes: (await loadFile(context, path, UPLOAD_LIMIT)).bytes, filename };
       return;
     }
     const sound = bytes.length - WAV_HEADER_BYTES;
@@ -112,31 +108,19 @@ async function* splitRecording(
   }
 }
 
-async function convert(
-  shell: Shell,
-  path: string,
-  start: number,
-  signal: AbortSignal,
-): Promise<Buffer> {
+async function convert(context: CallContext, path: string, start: number): Promise<Buffer> {
   // The workspace is the only place that both a command and this process can reach.
   const draft = `.errand-audio-${randomUUID()}.wav`;
   try {
     const args = [path, String(start), draft];
-    const result = await runScript(shell, { needs: 'ffmpeg', script: CONVERT, args }, signal);
-    const { status, output } = commandOutcome(result, shell.commandSeconds);
+    const result = await runScript(context, { needs: 'ffmpeg', script: CONVERT, args });
+    const { status, output } = commandOutcome(result, context.commandSeconds);
     if (status !== 'ok')
       throw new Error(
         `ffmpeg got no sound from the file. Check that it is a recording.\n${output}`,
       );
-    return await load(shell.workspace, draft, signal);
+    return (await loadFile(context, draft, UPLOAD_LIMIT)).bytes;
   } finally {
-    await deleteFile(shell.workspace, draft).catch(() => undefined);
+    await deleteFile(context.workspace, draft).catch(() => undefined);
   }
-}
-
-function load(workspace: Workspace, path: string, signal: AbortSignal): Promise<Buffer> {
-  return readFile(workspace, path, (file, { stats }) => {
-    if (stats.size > MAX_UPLOAD_BYTES) throw new Error('the sound is over 24 MB. Split the file.');
-    return file.readFile({ signal });
-  });
 }

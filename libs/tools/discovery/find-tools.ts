@@ -21,7 +21,6 @@ export function findToolsTool(hidden: Tool[], log: Log): Tool {
     description: `Load more tools. There are: ${summarizeNames(hidden)}`,
     input: Input,
     kind: 'search',
-    subject: 'query',
     readOnly: true,
     async run({ query }) {
       const words = new Set(query.split(/[^\w-]+/));
@@ -35,8 +34,7 @@ export function findToolsTool(hidden: Tool[], log: Log): Tool {
         ...named,
         ...best.flatMap(({ label }) => hidden.filter(({ name }) => name === label)),
       ];
-      if (found.length === 0)
-        return { status: 'ok', output: 'No tool matches. Try other words, or use sh.' };
+      if (found.length === 0) return { output: 'No tool matches. Try other words, or use sh.' };
 
       const isNew = ({ name }: Tool): boolean =>
         !log.state.tools.some((tool) => tool.name === name);
@@ -44,15 +42,10 @@ export function findToolsTool(hidden: Tool[], log: Log): Tool {
       if (log.state.tools.length + tools.length > MAX_LOADED) {
         throw new Error(`a job can load at most ${MAX_LOADED} tools. Use those that you have.`);
       }
-      if (tools.length > 0) {
-        log.append({
-          type: 'context.changed',
-          data: { reason: 'tools_loaded' },
-          private: { tools },
-        });
-      }
+      const data = { reason: 'tools_loaded' } as const;
+      if (tools.length > 0) log.append({ type: 'context.changed', data, private: { tools } });
       const lines = found.map(({ name, description }) => `${name}: ${oneLine(description, 160)}`);
-      return { status: 'ok', output: `You can now call:\n${lines.join('\n')}` };
+      return { output: `You can now call:\n${lines.join('\n')}` };
     },
   });
 }
@@ -60,9 +53,6 @@ export function findToolsTool(hidden: Tool[], log: Log): Tool {
 /** Families such as `git_*` and `mcp_docs_*` count as one name, and the operator's come first. */
 function summarizeNames(tools: Tool[]): string {
   const names = tools.map(({ name }) => /^(mcp_[^_]+|git)_/.exec(name)?.[0].concat('*') ?? name);
-  const isMcp = (name: string): number => Number(isMcpTool(name));
-  return shorten(
-    [...new Set(names)].toSorted((a, b) => isMcp(b) - isMcp(a)).join(', '),
-    MAX_HINT_CHARS,
-  );
+  const mcpFirst = [...names.filter(isMcpTool), ...names];
+  return shorten([...new Set(mcpFirst)].join(', '), MAX_HINT_CHARS);
 }

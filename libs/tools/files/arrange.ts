@@ -9,26 +9,18 @@ const Transfer = z.object({
     .string()
     .refine((path) => !path.endsWith('/'), 'must be the whole new path, with the name'),
 });
-const Target = z.object({ path: z.string() });
 
 export const copyFileTool = defineBuiltIn({
   name: 'copy_file',
   description: 'Copy (duplicate, back up) a file. Replaces the destination; makes its folders.',
   input: Transfer,
   kind: 'edit',
-  subject: 'source',
-  readOnly: false,
   run: ({ source, destination }, { workspace, signal }) =>
     readFile(workspace, source, async (file, { path, stats: { size, mode } }) => {
       if (size > MAX_BYTES) throw new Error('the file is over 1 GB. Use sh to copy it.');
       const content = readRange(file, 0, size, signal);
       const copy = await writeCopy(workspace, destination, { content, mode }, signal);
-      return {
-        status: 'ok',
-        output: `Copied ${path} to ${copy}.`,
-        file: copy,
-        details: { bytes: size },
-      };
+      return { output: `Copied ${path} to ${copy}.`, file: copy, details: { bytes: size } };
     }),
 });
 
@@ -37,25 +29,21 @@ export const moveFileTool = defineBuiltIn({
   description: 'Move or rename a file or folder. Replaces a file there; makes its folders.',
   input: Transfer,
   kind: 'move',
-  subject: 'source',
   asks: true,
-  readOnly: false,
   async run({ source, destination }, { workspace }) {
     const path = await movePath(workspace, source, destination);
-    return { status: 'ok', output: `Moved it to ${path}.`, file: path };
+    return { output: `Moved it to ${path}.`, file: path };
   },
 });
 
 export const deleteFileTool = defineBuiltIn({
   name: 'delete_file',
   description: 'Delete (remove) one file. For a folder, use sh.',
-  input: Target,
+  input: z.object({ path: z.string() }),
   kind: 'delete',
-  subject: 'path',
   asks: true,
-  readOnly: false,
   async run({ path }, { workspace }) {
     const deleted = await deleteFile(workspace, path);
-    return { status: 'ok', output: 'Deleted it.', details: { path: deleted } };
+    return { output: 'Deleted it.', details: { path: deleted } };
   },
 });

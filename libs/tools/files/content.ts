@@ -26,6 +26,18 @@ export async function* readRange(
   }
 }
 
+/** Reads a whole file. One that is over `maxMb` is refused, with `advice` for the model. */
+export function loadFile(
+  { workspace, signal }: { workspace: Workspace; signal?: AbortSignal },
+  given: string,
+  { maxMb, advice }: { maxMb: number; advice: string },
+): Promise<{ path: string; bytes: Buffer }> {
+  return readFile(workspace, given, async (file, { path, stats }) => {
+    if (stats.size > maxMb * 2 ** 20) throw new Error(`the file is over ${maxMb} MB. ${advice}`);
+    return { path, bytes: await file.readFile({ signal }) };
+  });
+}
+
 /** Writes a file that is executable if `mode` is, and gives its path. */
 export async function writeCopy(
   workspace: Workspace,

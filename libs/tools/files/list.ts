@@ -8,17 +8,14 @@ const MAX_ENTRIES = 500;
 
 type ListedEntry = NonNullable<ToolDetails['entries']>[number];
 
-const ListInput = z.object({
-  path: z.string().default('.'),
-  recursive: z.boolean().default(false),
-});
-
 export const listDirTool = defineBuiltIn({
   name: 'list_dir',
   description: 'List a folder.',
-  input: ListInput,
+  input: z.object({
+    path: z.string().default('.'),
+    recursive: z.boolean().default(false),
+  }),
   kind: 'read',
-  subject: 'path',
   readOnly: true,
   async run({ path, recursive }, { workspace, signal }) {
     const listing = new Listing(MAX_ENTRIES);
@@ -33,7 +30,7 @@ export const listDirTool = defineBuiltIn({
       },
     });
     const details = { path: listed, entries, truncated: listing.truncated };
-    return { status: 'ok', output: listing.text('(empty folder)'), details };
+    return { output: listing.text('(empty folder)'), details };
   },
 });
 
@@ -49,17 +46,14 @@ function formatEntry({ path, type, size }: ListedEntry): string {
   return `${path} (${type === 'link' ? 'link' : 'special file'})`;
 }
 
-const TreeInput = z.object({
-  path: z.string().default('.'),
-  depth: z.int().default(-1).describe('Levels to show; -1 for all'),
-});
-
 export const treeTool = defineBuiltIn({
   name: 'tree',
   description: 'Show the structure of a folder (directory) as an indented tree of files.',
-  input: TreeInput,
+  input: z.object({
+    path: z.string().default('.'),
+    depth: z.int().default(-1).describe('Levels to show; -1 for all'),
+  }),
   kind: 'read',
-  subject: 'path',
   readOnly: true,
   async run({ path, depth }, { workspace, signal }) {
     const listing = new Listing(MAX_ENTRIES);
@@ -75,6 +69,6 @@ export const treeTool = defineBuiltIn({
       },
     });
     const details = { path: listed, truncated: listing.truncated };
-    return { status: 'ok', output: listing.text('(empty folder)'), details };
+    return { output: listing.text('(empty folder)'), details };
   },
 });

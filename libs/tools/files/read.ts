@@ -1,11 +1,11 @@
 import type { FileHandle } from 'node:fs/promises';
 import { z } from 'zod';
-import { ToolError, type ToolResult } from '#agent';
+import { ToolError } from '#agent';
 import { shorten } from '#base';
 import { imageTypeOf, MAX_IMAGE_BYTES } from '#protocol';
 import { readFile } from '#workspace';
-import { defineBuiltIn, MAX_RESULT_CHARS } from '../define.js';
-import type { Shell } from '../host.js';
+import { defineBuiltIn, MAX_RESULT_CHARS, type Outcome } from '../define.js';
+import type { CallContext } from '../host.js';
 import { commandOutcome, runScript } from '../shell/command.js';
 import { BinaryFileError, readLines } from './content.js';
 
@@ -19,18 +19,15 @@ const PDF_WINDOW_BYTES = 16_000;
 const EXTRACT_PDF_TEXT = `text=$(pdftotext -q -layout -enc UTF-8 "./$1" -) || exit
 printf '%s\\n' "$text" | tr -d '\\f' | tail -n "+$2" 2>/dev/null | head -c ${PDF_WINDOW_BYTES}`;
 
-const Input = z.object({
-  path: z.string(),
-  offset: z.int().min(0).optional().describe('First line, from 1'),
-  limit: z.int().min(1).optional().describe('Number of lines'),
-});
-
 export const readFileTool = defineBuiltIn({
   name: 'read_file',
   description: 'Read a text file, PDF or image.',
-  input: Input,
+  input: z.object({
+    path: z.string(),
+    offset: z.int().min(0).optional().describe('First line, from 1'),
+    limit: z.int().min(1).optional().describe('Number of lines'),
+  }),
   kind: 'read',
-  subject: 'path',
   readOnly: true,
   run: ({ path, offset = 1, limit = MAX_LINES }, context) =>
     readFile(context.workspace, path, async (file, facts) => {
@@ -43,17 +40,14 @@ export const readFileTool = defineBuiltIn({
         if (size > MAX_IMAGE_BYTES)
           throw new ToolError(`${image}, over the limit of 10 MB. Use sh to shrink it.`, details);
         const url = toImageUrl(await readStart(file, size));
-        return { status: 'ok', output: `${image}.`, file: facts.path, image: url, details };
+        return { output: `${image}.`, file: facts.path, image: url, details };
       }
       const first = Math.max(offset, 1);
       const count = Math.min(limit, MAX_LINES);
-      if (isPdf(head)) {
-        return { details, ...(await readPdf(context, facts.path, first, count, context.signal)) };
-      }
+      if (isPdf(head)) return { details, ...(await readPdf(context, facts.path, first, count)) };
       try {
         const lines = readLines(file, MAX_RESULT_CHARS, context.signal);
-        const output = await excerpt(lines, first, count);
-        return { status: 'ok', output, file: facts.path, details };
+        return { output: await excerpt(lines, first, count), file: facts.path, details };
       } catch (error) {
         if (!(error instanceof BinaryFileError)) throw error;
         const output = `Error: ${JSON.stringify(path)} is a binary file of ${size} bytes. Use sh to inspect it.`;
@@ -105,22 +99,17 @@ export function isPdf(head: string): boolean {
 
 /** Up to `count` lines of a PDF's text, from line `first`. */
 async function readPdf(
-  shell: Shell,
+  context: CallContext,
   path: string,
   first: number,
   count: number,
-  signal: AbortSignal,
-): Promise<ToolResult> {
+): Promise<Outcome> {
   const args = [path, String(first)];
-  const result = await runScript(
-    shell,
-    { needs: 'pdftotext', script: EXTRACT_PDF_TEXT, args },
-    signal,
-  );
-  if (result.stopped) return commandOutcome(result, shell.commandSeconds);
+  const result = await runScript(context, { needs: 'pdftotext', script: EXTRACT_PDF_TEXT, args });
+  if (result.stopped) return commandOutcome(result, context.commandSeconds);
   if (result.exitCode !== 0)
     throw new Error('the PDF is damaged or needs a password. Ask the user for another copy.');
-  return { status: 'ok', output: excerptPdf(result.output, first, count), file: path };
+  return { output: excerptPdf(result.output, first, count), file: path };
 }
 
 function excerptPdf(window: string, first: number, count: number): string {

@@ -3,30 +3,27 @@ import { z } from 'zod';
 import { shorten } from '#base';
 import { PathError, readFile, walkTree } from '#workspace';
 import { defineBuiltIn } from '../define.js';
-import { BinaryFileError, readLines } from './content.js';
 import { isBulky, Listing } from '../listing.js';
+import { BinaryFileError, readLines } from './content.js';
 
 const MAX_HITS = 200;
 const MAX_FILE_BYTES = 8 * 1024 * 1024;
 const MAX_CHOICES = 100;
 const SHOWN_CHARS = 300;
 
-const Input = z.object({
-  pattern: z.string().refine((text) => text !== '', 'must not be empty'),
-  path: z.string().default('.'),
-  glob: z
-    .string()
-    .refine((text) => text.length <= 200, 'must be at most 200 characters')
-    .default('*')
-    .describe('File names, such as *.ts'),
-});
-
 export const searchFilesTool = defineBuiltIn({
   name: 'search_files',
   description: 'Find lines that contain a text (not a regex), in any letter case.',
-  input: Input,
+  input: z.object({
+    pattern: z.string().refine((text) => text !== '', 'must not be empty'),
+    path: z.string().default('.'),
+    glob: z
+      .string()
+      .refine((text) => text.length <= 200, 'must be at most 200 characters')
+      .default('*')
+      .describe('File names, such as *.ts'),
+  }),
   kind: 'search',
-  subject: 'pattern',
   readOnly: true,
   async run({ pattern, path, glob }, { workspace, signal }) {
     const hits = new Listing(MAX_HITS);
@@ -48,12 +45,9 @@ export const searchFilesTool = defineBuiltIn({
       },
     });
     const note = tooLarge > 0 ? `\n[${tooLarge} file(s) over 8 MB were not searched.]` : '';
-    const details = {
-      path: searched,
-      count: hits.count,
-      truncated: hits.truncated || tooLarge > 0,
-    };
-    return { status: 'ok', output: hits.text('(no matches)') + note, details };
+    const truncated = hits.truncated || tooLarge > 0;
+    const details = { path: searched, count: hits.count, truncated };
+    return { output: hits.text('(no matches)') + note, details };
   },
 });
 

@@ -1,12 +1,13 @@
 import { z } from 'zod';
 import { createDecoder, decodeText } from '#base/disk';
 import type { JsonObject, ToolCall } from '#protocol';
-import { PathError, readFile, type Workspace, writeFile } from '#workspace';
+import { PathError, type Workspace, writeFile } from '#workspace';
 import { defineBuiltIn, parseArguments } from '../define.js';
+import { isBinary, loadFile } from './content.js';
 import { applyEdits, applyLineEdit, LineEdit } from './edits.js';
-import { isBinary } from './content.js';
 
-const MAX_FILE_BYTES = 8 * 1024 * 1024;
+const MAX_FILE_MB = 8;
+const MAX_ADDED_BYTES = MAX_FILE_MB * 2 ** 20;
 const MAX_EDITS = 100;
 
 const WriteInput = z.object({ path: z.string(), content: z.string() });
@@ -29,13 +30,11 @@ export const writeFileTool = defineBuiltIn({
   description: 'Create or replace a file. Makes its folders.',
   input: WriteInput,
   kind: 'edit',
-  subject: 'path',
   asks: true,
-  readOnly: false,
   async run({ path, content }, { workspace, signal }) {
     const { path: file, stats } = await writeFile(workspace, path, Buffer.from(content), signal);
     const output = `Wrote ${stats.size} bytes to ${file}.`;
-    return { status: 'ok', output, file, details: { bytes: stats.size } };
+    return { output, file, details: { bytes: stats.size } };
   },
 });
 
@@ -46,15 +45,13 @@ export const editFileTool = defineBuiltIn({
   input: z.custom<JsonObject>(),
   shownInput: EditInput,
   kind: 'edit',
-  subject: 'path',
   asks: true,
-  readOnly: false,
   async run(input, { workspace, signal }) {
     const { path, count, apply } = parseEdit(input);
     const before = await readEditable(workspace, path, signal);
     const { path: file, stats } = await writeFile(workspace, path, apply(before), signal);
     const output = `Applied ${count} edit(s) to ${file}.`;
-    return { status: 'ok', output, file, details: { count, bytes: stats.size } };
+    return { output, file, details: { count, bytes: stats.size } };
   },
 });
 
@@ -90,12 +87,8 @@ function parseEdit(input: JsonObject): {
   apply: (file: Buffer) => Buffer;
 } {
   if (input.op) {
-    const edit = parseArguments(LineInput, input);
-    return {
-      path: edit.path,
-      count: 1,
-      apply: (file) => applyLineEdit(file, edit, MAX_FILE_BYTES),
-    };
+    const { path, ...edit } = parseArguments(LineInput, input);
+    return { path, count: 1, apply: (file) => applyLineEdit(file, edit, MAX_ADDED_BYTES) };
   }
   const { path, edits } = parseArguments(EditInput, input);
   return { path, count: edits.length, apply: (file) => applyEdits(file, edits) };
@@ -106,12 +99,9 @@ async function readEditable(
   path: string,
   signal?: AbortSignal,
 ): Promise<Buffer> {
-  const before = await readFile(workspace, path, (file, { stats }) => {
-    if (stats.size > MAX_FILE_BYTES) throw new Error('the file is over 8 MB. Use sh to change it.');
-    return file.readFile({ signal });
-  });
-  const kind = isBinary(before) ? 'binary' : createDecoder(before).encoding;
-  if (kind !== 'utf-8')
-    throw new Error(`the file is ${kind}, not UTF-8 text. Use sh to change it.`);
-  return before;
+  const advice = 'Use sh to change it.';
+  const { bytes } = await loadFile({ workspace, signal }, path, { maxMb: MAX_FILE_MB, advice });
+  const kind = isBinary(bytes) ? 'binary' : createDecoder(bytes).encoding;
+  if (kind !== 'utf-8') throw new Error(`the file is ${kind}, not UTF-8 text. ${advice}`);
+  return bytes;
 }

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import type { ToolResult } from '#agent';
 import { isBorrowed, statPath } from '#workspace';
 import { type BuiltIn, defineBuiltIn } from '../define.js';
-import type { Shell } from '../host.js';
+import type { CallContext } from '../host.js';
 import { commandOutcome, runScript } from '../shell/command.js';
 
 const MAX_COMMITS = 100;
@@ -34,7 +34,6 @@ const path = z.string().default('.').describe('The repository');
 const Repository = z.object({ path });
 const Diff = z.object({ path, staged: z.boolean().default(false) });
 const Log = z.object({ path, count: z.int().min(1).default(20) });
-const Commit = z.object({ message: z.string().trim().min(1).max(100_000), path });
 
 /**
  * None is read-only: a repository's config can name programs (filters, hooks, a file monitor) that
@@ -63,20 +62,15 @@ export const gitTools = [
   defineBuiltIn({
     name: 'git_commit',
     description: 'Stage all changes in a git repository and commit them.',
-    input: Commit,
+    input: z.object({ message: z.string().trim().min(1).max(100_000), path }),
     kind: 'execute',
-    subject: 'message',
     asks: true,
-    readOnly: false,
     async run(given, context) {
       const { path: at, stats } = await statPath(context.workspace, given.path);
       if (!stats.isDirectory())
         throw new Error("path must be the repository's folder. To commit one file, use sh.");
-      return git(context, {
-        script: COMMIT,
-        args: [at, context.memoryFolder ?? ''],
-        input: given.message,
-      });
+      const args = [at, context.memoryFolder ?? ''];
+      return git(context, COMMIT, args, given.message);
     },
   }),
 ];
@@ -93,24 +87,24 @@ function defineQuery<Input extends { path: string }>(
     description,
     input,
     kind: 'execute',
-    subject: 'path',
-    readOnly: false,
     async run(given, context) {
       const { path: at, stats } = await statPath(context.workspace, given.path);
       const args = stats.isDirectory()
         ? [at, ...toArguments(given, [])]
         : [posix.dirname(at), ...toArguments(given, ['--', posix.basename(at)])];
-      return git(context, { script: QUERY, args });
+      return git(context, QUERY, args);
     },
   });
 }
 
 async function git(
-  shell: Shell & { signal: AbortSignal },
-  call: { script: string; args: string[]; input?: string },
+  context: CallContext,
+  body: string,
+  args: string[],
+  input?: string,
 ): Promise<ToolResult> {
   // The user's own folder may well be part of a larger repository.
-  const script = isBorrowed(shell.workspace) ? call.script : STAY_INSIDE + call.script;
-  const result = await runScript(shell, { ...call, needs: 'git', script }, shell.signal);
-  return commandOutcome(result, shell.commandSeconds);
+  const script = isBorrowed(context.workspace) ? body : STAY_INSIDE + body;
+  const result = await runScript(context, { needs: 'git', script, args, input });
+  return commandOutcome(result, context.commandSeconds);
 }

@@ -1,7 +1,8 @@
 import { spawn } from 'node:child_process';
 import { createRequire } from 'node:module';
 import type PQueue from 'p-queue';
-import { readFile, type Workspace } from '#workspace';
+import { readFile } from '#workspace';
+import type { CallContext } from '../host.js';
 import { type Mail, MAX_MAIL_BYTES, type ParserReply, type Wanted } from './mail.js';
 
 const MAX_PARSERS = 2;
@@ -14,9 +15,8 @@ let parsers: PQueue | undefined;
 
 /** Lends `use` a parsed .msg file. Calls take turns, which bounds the memory of all together. */
 export async function withMail<T>(
-  workspace: Workspace,
+  { workspace, signal }: CallContext,
   { path, wanted }: { path: string; wanted: Wanted },
-  signal: AbortSignal,
   use: (mail: Mail, resolvedPath: string) => Promise<T> | T,
 ): Promise<T> {
   const parse = (): Promise<T> =>

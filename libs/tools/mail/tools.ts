@@ -1,7 +1,8 @@
 import { posix } from 'node:path';
 import { z } from 'zod';
-import { isNameTaken, type Workspace, writeFile } from '#workspace';
+import { isNameTaken, writeFile } from '#workspace';
 import { defineBuiltIn, MAX_RESULT_CHARS } from '../define.js';
+import type { CallContext } from '../host.js';
 import { Listing } from '../listing.js';
 import type { Attachment, Mail } from './mail.js';
 import { withMail } from './open.js';
@@ -11,22 +12,19 @@ const MAX_LINES = 500;
 const MAX_STEM_BYTES = 180;
 const MAX_EXTENSION_CHARS = 16;
 
-const ReadInput = z.object({
-  path: z.string(),
-  max_chars: z.int().default(MAX_RESULT_CHARS),
-  offset: z.int().min(0).default(0).describe('Characters to skip'),
-});
-
 export const readMsgTool = defineBuiltIn({
   name: 'read_msg',
   description:
     'Read an Outlook email (.msg mail message file): sender, subject, body and list of attachments.',
-  input: ReadInput,
+  input: z.object({
+    path: z.string(),
+    max_chars: z.int().default(MAX_RESULT_CHARS),
+    offset: z.int().min(0).default(0).describe('Characters to skip'),
+  }),
   kind: 'read',
-  subject: 'path',
   readOnly: true,
-  run: ({ path, max_chars, offset }, { workspace, signal }) =>
-    withMail(workspace, { path, wanted: 'none' }, signal, (mail, file) => {
+  run: ({ path, max_chars, offset }, context) =>
+    withMail(context, { path, wanted: 'none' }, (mail, file) => {
       const text = render(mail);
       const end = offset + Math.min(Math.max(max_chars, MIN_CHARS), MAX_RESULT_CHARS);
       const output = [
@@ -34,7 +32,7 @@ export const readMsgTool = defineBuiltIn({
         text.slice(offset, end).toWellFormed(),
         end < text.length ? `[More follows. Read on with offset ${end}.]` : '[End of the email.]',
       ].join('\n');
-      return { status: 'ok', output, file };
+      return { output, file };
     }),
 });
 
@@ -56,23 +54,19 @@ function describe({ name, size, type, inline, message }: Attachment): string {
   return `${name || '(no name)'} (${facts.filter(Boolean).join(', ')})`;
 }
 
-const SaveInput = z.object({
-  path: z.string(),
-  index: z.int().min(1).optional().describe('From 1, as read_msg lists them; default: all'),
-  destination: z.string().optional().describe('A folder'),
-});
-
 export const saveAttachmentTool = defineBuiltIn({
   name: 'save_attachment',
   description:
     'Save (extract) the attachments of an Outlook email (.msg mail file) as files. Never overwrites.',
-  input: SaveInput,
+  input: z.object({
+    path: z.string(),
+    index: z.int().min(1).optional().describe('From 1, as read_msg lists them; default: all'),
+    destination: z.string().optional().describe('A folder'),
+  }),
   kind: 'edit',
-  subject: 'path',
   asks: true,
-  readOnly: false,
-  run: ({ path, index, destination }, { workspace, signal }) =>
-    withMail(workspace, { path, wanted: index ?? 'all' }, signal, async (mail, file) => {
+  run: ({ path, index, destination }, context) =>
+    withMail(context, { path, wanted: index ?? 'all' }, async (mail, file) => {
       const { length } = mail.attachments;
       if (index !== undefined && index > length)
         throw new Error(`there is no attachment ${index}: the message has ${length}.`);
@@ -82,15 +76,15 @@ export const saveAttachmentTool = defineBuiltIn({
         const number = at + 1;
         if (index !== undefined && number !== index) continue;
         if (content?.length) {
-          const free = await freePath(workspace, folder, safeName(name, number), signal);
-          const saved = await writeFile(workspace, free, content, signal);
+          const free = await freePath(context, folder, safeName(name, number));
+          const saved = await writeFile(context.workspace, free, content, context.signal);
           lines.add(`Saved ${number} as ${saved.path} (${content.length} bytes).`);
         } else {
           const why = message ? 'a message, which read_msg shows' : 'empty, or only a link';
           lines.add(`Skipped ${number}: it is ${why}.`);
         }
       }
-      return { status: 'ok', output: lines.text('The message has no attachments.'), file };
+      return { output: lines.text('The message has no attachments.'), file };
     }),
 });
 
@@ -108,10 +102,9 @@ function safeName(given: string, number: number): { stem: string; extension: str
 }
 
 async function freePath(
-  workspace: Workspace,
+  { workspace, signal }: CallContext,
   folder: string,
   { stem, extension }: { stem: string; extension: string },
-  signal: AbortSignal,
 ): Promise<string> {
   for (let copy = 0; ; copy++) {
     signal.throwIfAborted();

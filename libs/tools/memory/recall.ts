@@ -31,14 +31,11 @@ export function recallTool(folder: Folder, log: Log, siblings?: () => Promise<Si
       ? 'Search the earlier messages of this conversation and the notes of other sessions. With no arguments, list those sessions.'
       : 'Search the earlier messages and tool output of this conversation, also those that are left out.',
     input: siblings ? KeyInput : OwnInput,
-    subject: 'query',
     readOnly: true,
     async run({ query, sessions }, { signal }) {
       const all = (await siblings?.()) ?? [];
-      const notes = await readNotes(
-        sessions ? all.filter(({ name }) => sessions.includes(name)) : all,
-        signal,
-      );
+      const chosen = sessions ? all.filter(({ name }) => sessions.includes(name)) : all;
+      const notes = await readNotes(chosen, signal);
       let found = sessions ? notes : notes.slice(0, MAX_LISTED_SESSIONS).map(headline);
       if (query?.trim()) {
         found = [
@@ -47,7 +44,7 @@ export function recallTool(folder: Folder, log: Log, siblings?: () => Promise<Si
         ];
       }
       const output = found.map(({ label, text }) => `[${label}] ${text}`).join('\n\n');
-      return { status: 'ok', output: output || 'Nothing was found. Give a query, or other words.' };
+      return { output: output || 'Nothing was found. Give a query, or other words.' };
     },
   });
 }
@@ -95,16 +92,13 @@ function toPassages(messages: Message[], first: number): Passage[] {
   const passages = messages.flatMap((message, index) => {
     if (message.role === 'tool' && searches.has(message.tool_call_id)) return [];
     const parts = [message.content ?? ''];
-    for (const { id, function: call } of message.role === 'assistant'
-      ? (message.tool_calls ?? [])
-      : []) {
+    const calls = message.role === 'assistant' ? message.tool_calls : undefined;
+    for (const { id, function: call } of calls ?? []) {
       if (call.name === RECALL_TOOL) searches.add(id);
       else parts.push(`${call.name} ${call.arguments}`);
     }
-    return {
-      label: `message ${first + index + 1}, ${message.role}`,
-      text: parts.join('\n').trim(),
-    };
+    const label = `message ${first + index + 1}, ${message.role}`;
+    return { label, text: parts.join('\n').trim() };
   });
   return passages.toReversed();
 }

@@ -20,6 +20,8 @@ interface FolderToolHost extends Pick<Sandbox, 'run' | 'pathInside'> {
   seconds: number;
 }
 
+const MANIFEST = 'tools.json';
+
 const Args = z.object({
   args: CommandText.optional().describe('Command-line arguments, quoted as in a shell; or --help'),
 });
@@ -28,26 +30,9 @@ const readHelp = cachedReader((text) => shorten(text, MAX_RESULT_CHARS));
 
 /** The enabled tools that `dir/tools.json` lists now. It never throws, and a missing folder is empty. */
 export function folderTools(dir: string, host: FolderToolHost): FoundTools {
-  const path = join(dir, 'tools.json');
+  const path = join(dir, MANIFEST);
   const tools: Tool[] = [];
   const mistakes: unknown[] = [];
-
-  function offer(entry: ManifestEntry): Tool {
-    const { name } = entry;
-    if (isBuiltIn(name)) {
-      throw new Error(`the name ${name} belongs to a built-in or MCP tool; choose another`);
-    }
-    const tool = folderTool(dir, entry, host);
-    return {
-      ...tool,
-      async run(input, context) {
-        // A job can outlast the edit that disables its tool.
-        const now = readManifest(path)?.entries.find((other) => other.name === name);
-        if (!now?.enabled) throw new Error(`${name} has been disabled. Go on without it.`);
-        return tool.run(input, context);
-      },
-    };
-  }
 
   try {
     const manifest = readManifest(path);
@@ -55,7 +40,7 @@ export function folderTools(dir: string, host: FolderToolHost): FoundTools {
     mistakes.push(...(manifest?.mistakes ?? []));
     for (const entry of manifest?.entries.filter(({ enabled }) => enabled) ?? []) {
       try {
-        tools.push(offer(entry));
+        tools.push(folderTool(dir, entry, host));
       } catch (error) {
         mistakes.push(new LineError(entry.line, messageOf(error)));
       }
@@ -68,50 +53,50 @@ export function folderTools(dir: string, host: FolderToolHost): FoundTools {
 
 function folderTool(dir: string, entry: ManifestEntry, host: FolderToolHost): Tool {
   const { name, description, parameters, input, seconds = host.seconds } = entry;
+  if (isBuiltIn(name)) {
+    throw new Error(`the name ${name} belongs to a built-in or MCP tool; choose another`);
+  }
   const folder = join(dir, name);
   const program = findProgram(folder);
 
-  async function run(
-    words: string[],
-    stdin: string | undefined,
-    context: ToolContext,
-  ): Promise<ToolResult> {
+  /** A job can outlast the edit that disables its tool. */
+  function requireEnabled(): void {
+    const now = readManifest(join(dir, MANIFEST))?.entries.find((other) => other.name === name);
+    if (!now?.enabled) throw new Error(`${name} has been disabled. Go on without it.`);
+  }
+
+  async function run(context: ToolContext, words: string[], stdin?: string): Promise<ToolResult> {
     const real = realpathSync(folder);
     const script = join(host.pathInside(real), program);
     const command = [...(program === 'run.py' ? ['python3'] : []), script, ...words];
-    const workspace = host.workspace.root;
     // Only this tool's folder is mounted, so that it cannot start a tool that is disabled or denied.
-    const result = await host.run({
-      command,
-      input: stdin,
-      mounts: [real],
-      workspace,
-      seconds,
-      ...context,
-    });
+    const access = { workspace: host.workspace.root, mounts: [real] };
+    const result = await host.run({ command, input: stdin, seconds, ...access, ...context });
     return commandOutcome(result, seconds);
   }
 
   if (parameters && input) {
+    const runWithJson: Tool['run'] = async (given, context) => {
+      requireEnabled();
+      return run(context, [], JSON.stringify(parseOrThrow(input, given, badArguments)));
+    };
     return {
       name,
       description,
       parameters,
       readOnly: false,
       subject: guessSubject,
-      run: async (given, context) =>
-        run([], JSON.stringify(parseOrThrow(input, given, badArguments)), context),
+      run: runWithJson,
     };
   }
   return defineTool({
     name,
     description,
     input: Args,
-    subject: 'args',
-    readOnly: false,
     async run({ args = '' }, context) {
+      requireEnabled();
       const help = args.trim() === '--help' ? readHelp(join(folder, 'tool.md')) : undefined;
-      return help ? { status: 'ok', output: help } : run(splitWords(args), undefined, context);
+      return help ? { output: help } : run(context, splitWords(args));
     },
   });
 }

@@ -1,10 +1,4 @@
-import {
-  getNodeValue,
-  type Node,
-  type ParseError,
-  parseTree,
-  printParseErrorCode,
-} from 'jsonc-parser';
+import * as jsonc from 'jsonc-parser';
 import { z } from 'zod';
 import { messageOf, nestsDeeperThan } from '#base';
 import { JsonObject, parseOrThrow } from '#protocol';
@@ -57,13 +51,16 @@ export const readManifest = cachedReader((text): Manifest => {
   return { ...manifest, entries: manifest.entries.filter(({ name }) => !repeated.has(name)) };
 });
 
-function parseList(text: string): Node[] {
+function parseList(text: string): jsonc.Node[] {
   if (nestsDeeperThan(text, MAX_DEPTH)) throw new Error(`nests over ${MAX_DEPTH} levels deep`);
-  const errors: ParseError[] = [];
-  const root = parseTree(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
+  const errors: jsonc.ParseError[] = [];
+  const root = jsonc.parseTree(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
   if (errors[0]) {
     const { offset, error } = errors[0];
-    throw new LineError(lineAt(text, offset), `not valid JSON (${printParseErrorCode(error)})`);
+    throw new LineError(
+      lineAt(text, offset),
+      `not valid JSON (${jsonc.printParseErrorCode(error)})`,
+    );
   }
   if (root && root.type !== 'array') throw new Error('must be a list of { "name", "description" }');
   const nodes = root?.children ?? [];
@@ -71,8 +68,8 @@ function parseList(text: string): Node[] {
   return nodes;
 }
 
-function parseEntry(node: Node, line: number): ManifestEntry {
-  const given = lowerCaseKeys(getNodeValue(node));
+function parseEntry(node: jsonc.Node, line: number): ManifestEntry {
+  const given = lowerCaseKeys(jsonc.getNodeValue(node));
   const fields = parseOrThrow(Fields, given, ({ message }) => new Error(message));
   try {
     return { ...fields, line, input: fields.parameters && z.fromJSONSchema(fields.parameters) };

@@ -7,8 +7,8 @@ import { shorten } from '#base';
 import { statIfThere } from '#base/disk';
 import { parseOrThrow } from '#protocol';
 import type { Sandbox } from '#sandbox';
-import { readFile } from '#workspace';
 import { defineTool, MAX_RESULT_CHARS } from '../define.js';
+import { isBinary, loadFile } from '../files/content.js';
 import {
   cachedReader,
   decodePlainText,
@@ -30,7 +30,7 @@ export const SKILL_TOOL = 'skill';
 const MAX_CATALOGUE_BYTES = 600;
 const MAX_DESCRIPTION_CHARS = 1024;
 const MAX_LISTED = 25;
-const MAX_FILE_BYTES = 1024 * 1024;
+const ASSET_LIMIT = { maxMb: 1, advice: 'Use sh on it.' };
 
 const Header = z.object({
   name: z.string().trim().min(1).max(64).optional(),
@@ -71,11 +71,12 @@ function findSkills(dir: string): { skills: Skill[]; warnings: string[] } {
   }
 
   try {
-    const root = statIfThere(dir) && realpathSync(dir);
-    const entries = root ? readdirSync(root, { withFileTypes: true }) : [];
+    if (!statIfThere(dir)) return { skills: [], warnings };
+    const root = realpathSync(dir);
+    const entries = readdirSync(root, { withFileTypes: true });
     // Sorted, so that every worker sends the model the same text.
     for (const entry of entries.toSorted((a, b) => (a.name < b.name ? -1 : 1))) {
-      if (!root || entry.name.startsWith('.')) continue;
+      if (entry.name.startsWith('.')) continue;
       const path = join(root, entry.name);
       if (entry.isDirectory()) add(path, entry.name);
       else if (entry.isSymbolicLink() && statIfThere(path)?.isDirectory()) {
@@ -105,14 +106,11 @@ const readSkillFile = cachedReader((text): SkillFile => {
   const document = parseDocument(header, { prettyErrors: false, schema: 'failsafe' });
   const [syntax] = document.errors;
   if (syntax) throw new LineError(lineInFile(syntax.pos[0]), syntax.message);
-  const fields = parseOrThrow(
-    Header,
-    lowerCaseKeys(document.toJS() ?? {}),
-    ({ field, message }) => {
-      const offset = header.search(new RegExp(`^${field}`, 'im'));
-      return new LineError(lineInFile(Math.max(offset, 0)), message);
-    },
-  );
+  const given = lowerCaseKeys(document.toJS() ?? {});
+  const fields = parseOrThrow(Header, given, ({ field, message }) => {
+    const offset = header.search(new RegExp(`^${field}`, 'im'));
+    return new LineError(lineInFile(Math.max(offset, 0)), message);
+  });
   return { ...fields, instructions: text.slice(start + fence.index + fence[0].length).trim() };
 });
 
@@ -142,10 +140,9 @@ function skillTool(skills: Skill[], pathInside: Sandbox['pathInside']): Tool {
     name: SKILL_TOOL,
     description: `Load instructions for a kind of task, before you start on it. ${formatCatalogue(skills)}`,
     input: Input,
-    subject: 'name',
     readOnly: true,
     async run({ name, file, query = '' }) {
-      if (!name) return { status: 'ok', output: listSkills(skills, query) };
+      if (!name) return { output: listSkills(skills, query) };
       const skill = skills.find((known) => known.name.toLowerCase() === name.toLowerCase());
       if (!skill)
         throw new Error(`no skill is named ${JSON.stringify(name)}.\n${listSkills(skills, name)}`);
@@ -155,7 +152,7 @@ function skillTool(skills: Skill[], pathInside: Sandbox['pathInside']): Tool {
         : skill.instructions;
       const cut = text.length > MAX_RESULT_CHARS ? 'This text is cut; sh can read the rest. ' : '';
       const note = `[${cut}The skill's files are in ${folder}, read-only.]`;
-      return { status: 'ok', output: `${shorten(text, MAX_RESULT_CHARS)}\n\n${note}` };
+      return { output: `${shorten(text, MAX_RESULT_CHARS)}\n\n${note}` };
     },
   });
 }
@@ -177,35 +174,23 @@ function describeSkill({ name, description }: Skill): string {
 /** The skills that have most of the query's words come first. */
 function listSkills(skills: Skill[], query: string): string {
   const words = query.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
+  const countHits = (line: string): number =>
+    words.filter((word) => line.toLowerCase().includes(word)).length;
   const lines = skills
     .map(describeSkill)
-    .map((line) => ({
-      line,
-      hits: words.filter((word) => line.toLowerCase().includes(word)).length,
-    }))
+    .map((line) => ({ line, hits: countHits(line) }))
     .toSorted((a, b) => b.hits - a.hits)
     .slice(0, MAX_LISTED)
     .map(({ line }) => line);
   const more = skills.length - lines.length;
-  return [...lines, ...(more > 0 ? [`[${more} more. Another query finds others.]`] : [])].join(
-    '\n',
-  );
+  if (more > 0) lines.push(`[${more} more. Another query finds others.]`);
+  return lines.join('\n');
 }
 
 /** The path is confined to the skill's folder, as a file tool's is to the workspace. */
-function readSkillAsset({ folder }: Skill, path: string): Promise<string> {
-  return readFile(
-    { root: folder, staging: folder, owner: undefined },
-    path,
-    async (file, facts) => {
-      try {
-        if (facts.stats.size > MAX_FILE_BYTES) throw new Error('is over 1 MB');
-        return decodePlainText(await file.readFile());
-      } catch (error) {
-        throw new Error(`${JSON.stringify(path)} is not a small text file. Use sh on it.`, {
-          cause: error,
-        });
-      }
-    },
-  );
+async function readSkillAsset({ folder }: Skill, path: string): Promise<string> {
+  const workspace = { root: folder, staging: folder, owner: undefined };
+  const { bytes } = await loadFile({ workspace }, path, ASSET_LIMIT);
+  if (isBinary(bytes)) throw new Error(`the file is binary. ${ASSET_LIMIT.advice}`);
+  return decodePlainText(bytes);
 }

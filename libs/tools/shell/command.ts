@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { OUTCOME_UNKNOWN, type ToolResult } from '#agent';
 import type { CommandResult } from '#sandbox';
 import { defineBuiltIn } from '../define.js';
-import type { Shell } from '../host.js';
+import type { CallContext } from '../host.js';
 
 /** Linux takes 128 KB for one argument. */
 const MAX_COMMAND_BYTES = 120_000;
@@ -50,18 +50,12 @@ interface Script {
 }
 
 export async function runScript(
-  { workspace, run, commandSeconds }: Shell,
+  { workspace, run, commandSeconds: seconds, signal }: CallContext,
   { needs, script, args, input }: Script,
-  signal: AbortSignal,
 ): Promise<CommandResult> {
   const guarded = `command -v ${needs} >/dev/null || exit ${NOT_FOUND}\n${script}`;
-  const result = await run({
-    command: ['/bin/sh', '-c', guarded, needs, ...args],
-    input,
-    workspace: workspace.root,
-    seconds: commandSeconds,
-    signal,
-  });
+  const command = ['/bin/sh', '-c', guarded, needs, ...args];
+  const result = await run({ command, input, workspace: workspace.root, seconds, signal });
   if (result.exitCode !== NOT_FOUND || result.output !== '') return result;
   throw new MissingProgramError(
     `${needs} is not installed. Tell the user that the server needs the package ${PACKAGES[needs]}.`,
@@ -74,16 +68,8 @@ export const shTool = defineBuiltIn({
     `Run a /bin/sh command in the workspace, with no input and for at most ${commandSeconds} s. Only the workspace lasts between calls: background processes end with the command.`,
   input: z.object({ cmd: CommandText }),
   kind: 'execute',
-  subject: 'cmd',
-  readOnly: false,
-  async run({ cmd }, { run, workspace, commandSeconds: seconds, signal, onOutput }) {
-    const result = await run({
-      command: cmd,
-      workspace: workspace.root,
-      seconds,
-      signal,
-      onOutput,
-    });
+  async run({ cmd: command }, { run, workspace, commandSeconds: seconds, signal, onOutput }) {
+    const result = await run({ command, workspace: workspace.root, seconds, signal, onOutput });
     return commandOutcome(result, seconds);
   },
 });

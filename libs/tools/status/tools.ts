@@ -1,6 +1,6 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { z } from 'zod';
-import { type BuiltIn, defineBuiltIn } from '../define.js';
+import { type BuiltIn, defineBuiltIn, type Outcome } from '../define.js';
 import type { ToolHost } from '../host.js';
 import { Listing } from '../listing.js';
 
@@ -18,7 +18,7 @@ export const listModelsTool = defineBuiltIn({
   async run(_, { listModels, signal }) {
     const listing = new Listing(MAX_MODELS);
     for (const model of await listModels(signal)) if (!listing.add(JSON.stringify(model))) break;
-    return { status: 'ok', output: listing.text('(no models)') };
+    return { output: listing.text('(no models)') };
   },
 });
 
@@ -48,11 +48,8 @@ function report<Input>(
   input: z.ZodType<Input>,
   answer: (input: Input, host: ToolHost) => string,
 ): BuiltIn {
-  return defineBuiltIn({
-    name,
-    description,
-    input,
-    readOnly: true,
-    run: async (given, host) => ({ status: 'ok', output: answer(given, host) }),
+  const run = async (given: Input, host: ToolHost): Promise<Outcome> => ({
+    output: answer(given, host),
   });
+  return defineBuiltIn({ name, description, input, readOnly: true, run });
 }

@@ -1,10 +1,12 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type Handler, Parser } from 'htmlparser2';
+import { oneLine } from '#base';
 
 const CHUNK_CHARS = 4096;
 /** The parser's work for each tag grows with the depth. */
 const MAX_DEPTH = 1000;
 const MAX_LINK_CHARS = 500;
+const MAX_TITLE_CHARS = 300;
 
 const UNSEEN = /^(script|style|template|svg|noscript|iframe|select|nav)$/;
 const PARAGRAPH = /^(p|h[1-6]|pre|table|blockquote|article|section|hr)$/;
@@ -33,11 +35,11 @@ export async function readPage(
     await nextTurn(undefined, { signal });
   }
   if (at >= html.length) parser.end();
-  return { title: oneLine(writer.title), text: writer.text(), partial: at < html.length };
-}
-
-function oneLine(text: string): string {
-  return text.replace(/\s+/g, ' ').trim();
+  return {
+    title: oneLine(writer.title, MAX_TITLE_CHARS),
+    text: writer.text(),
+    partial: at < html.length,
+  };
 }
 
 interface Element {
@@ -99,7 +101,7 @@ class PageWriter implements Partial<Handler> {
     else if (verbatim) this.write(text);
     else {
       if (/^\s/.test(text)) this.gap ||= ' ';
-      this.write(oneLine(text));
+      this.write(oneLine(text, Infinity));
       if (/\s$/.test(text)) this.gap ||= ' ';
     }
   }

@@ -1,16 +1,14 @@
 import { z } from 'zod';
-import type { ToolResult } from '#agent';
 import { shorten } from '#base';
 import { JsonObject } from '#protocol';
 import { guardedFetch, type Network } from '#sandbox';
-import { defineBuiltIn, MAX_RESULT_CHARS } from '../define.js';
+import { defineBuiltIn, MAX_RESULT_CHARS, type Outcome } from '../define.js';
 import { attemptRequest, decodeBody, readBody, UNTRUSTED, USER_AGENT } from './download.js';
 import type { Page } from './readable.js';
 
 const PAGE_ATTEMPT = { ms: 30_000, advice: 'Check the URL, or try another source.' };
 const DEFAULT_PAGE_CHARS = 20_000;
 const ERROR_PAGE_CHARS = 1000;
-const MAX_TITLE_CHARS = 300;
 const PAGE_HEADERS = { 'user-agent': USER_AGENT, accept: 'text/html, text/*;q=0.9, */*;q=0.5' };
 const DEFAULT_MS = 30_000;
 const MAX_MS = 120_000;
@@ -36,7 +34,6 @@ export const fetchUrlTool = defineBuiltIn({
   description: 'Read a web page as text.',
   input: PageInput,
   kind: 'fetch',
-  subject: 'url',
   isAvailable: ({ network }) => network.allow.length > 0,
   readOnly: true,
   run: (input, context) =>
@@ -47,7 +44,7 @@ async function fetchPage(
   network: Network,
   { url: wanted, maxChars = DEFAULT_PAGE_CHARS, offset = 0 }: z.infer<typeof PageInput>,
   signal: AbortSignal,
-): Promise<ToolResult> {
+): Promise<Outcome> {
   const response = await guardedFetch(network, wanted, { headers: PAGE_HEADERS, signal });
   const { ok, status, url } = response;
   const type = response.headers.get('content-type') ?? '';
@@ -70,11 +67,11 @@ async function fetchPage(
     return { status: 'error', output };
   }
   const lines = [UNTRUSTED, `URL: ${url}`];
-  if (page.title) lines.push(`Title: ${shorten(page.title, MAX_TITLE_CHARS)}`);
+  if (page.title) lines.push(`Title: ${page.title}`);
   lines.push('', page.text.slice(offset, end).toWellFormed() || '(no text)');
   if (page.text.length > end) lines.push(`[More follows. Read on with offset ${end}.]`);
   else if (page.partial || body.cut) lines.push('[The rest is too large or too deep to read.]');
-  return { status: 'ok', output: lines.join('\n') };
+  return { output: lines.join('\n') };
 }
 
 const RequestInput = z.object({
@@ -93,9 +90,7 @@ export const httpRequestTool = defineBuiltIn({
   description: 'Send an HTTP request, and get the status, headers and body.',
   input: RequestInput,
   kind: 'fetch',
-  subject: 'url',
   isAvailable: ({ network }) => network.allow.length > 0,
-  readOnly: false,
   run(input, context) {
     const ms = Math.min(input.timeoutMs ?? DEFAULT_MS, MAX_MS);
     const advice = 'It may have had its effect: check before you repeat it.';
@@ -109,7 +104,7 @@ async function send(
   network: Network,
   input: z.infer<typeof RequestInput>,
   signal: AbortSignal,
-): Promise<ToolResult> {
+): Promise<Outcome> {
   const body =
     (typeof input.body === 'object' ? JSON.stringify(input.body) : input.body) || undefined;
   const given = Object.entries(input.headers ?? {});

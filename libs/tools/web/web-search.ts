@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { parseJson, shorten } from '#base';
+import { oneLine, parseJson } from '#base';
 import { decodeText } from '#base/disk';
 import { fetchUnguarded } from '#sandbox';
 import { defineBuiltIn } from '../define.js';
@@ -11,14 +11,9 @@ const MAX_RESULTS = 10;
 const MAX_FIELD_CHARS = 1000;
 const HEADERS = { 'user-agent': USER_AGENT, accept: 'application/json' };
 
-const Input = z.object({
-  query: z.string().trim().min(1).max(1000),
-  maxResults: z.int().min(1).optional(),
-});
-
 const Field = z
   .string()
-  .transform((text) => shorten(text.replace(/\s+/g, ' ').trim(), MAX_FIELD_CHARS))
+  .transform((text) => oneLine(text, MAX_FIELD_CHARS))
   .catch('');
 
 const Answer = z.object({
@@ -29,9 +24,11 @@ const Answer = z.object({
 export const webSearchTool = defineBuiltIn({
   name: 'web_search',
   description: 'Search the web. Gives titles, URLs and excerpts.',
-  input: Input,
+  input: z.object({
+    query: z.string().trim().min(1).max(1000),
+    maxResults: z.int().min(1).optional(),
+  }),
   kind: 'search',
-  subject: 'query',
   isAvailable: ({ searchUrl }) => Boolean(searchUrl),
   readOnly: true,
   async run({ query, maxResults = DEFAULT_RESULTS }, context) {
@@ -44,7 +41,7 @@ export const webSearchTool = defineBuiltIn({
     const output = found.length
       ? [UNTRUSTED, ...found].join('\n\n')
       : `No results for ${JSON.stringify(query)}. Try other words.`;
-    return { status: 'ok', output, details: { count: found.length } };
+    return { output, details: { count: found.length } };
   },
 });
 
