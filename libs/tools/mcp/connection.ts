@@ -1,20 +1,15 @@
 import { createRequire } from 'node:module';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
-import {
-  type ClientRequest,
-  McpError,
-  ResultSchema,
-  ToolListChangedNotificationSchema,
-} from '@modelcontextprotocol/sdk/types.js';
+import * as mcp from '@modelcontextprotocol/sdk/types.js';
 import { z } from 'zod';
 import { shorten, unlessAborted } from '#base';
 import type { JsonObject } from '#protocol';
-import type { Endpoint, ServerProcess } from './endpoint.js';
-import { asFailure, notStarted, ServerFailure, withoutSecrets } from './failure.js';
-import { type Listing, listTools } from './listing.js';
-import { StdioTransport } from './stdio.js';
+import { asFailure, ServerFailure, withoutSecrets } from './failure.js';
+import { type ToolList, listTools } from './listing.js';
+import { notStarted, startProcess, StdioTransport } from './stdio.js';
 import type { Observer } from './transport.js';
+import type { Endpoint } from './types.js';
 
 /** Progress extends a call to at most so many times its timeout. */
 const MAX_TIMEOUT_FACTOR = 10;
@@ -30,7 +25,7 @@ const { version } = z
 
 /** One session with a server. Whatever goes wrong with the server is a `ServerFailure`. */
 export class Connection {
-  listing: Listing = { tools: [], warnings: [] };
+  listing: ToolList = { tools: [], warnings: [] };
   /** Whether it takes new requests. If not, it closes once the requests in flight have ended. */
   usable = true;
   private readonly client = new Client({ name: 'errand', version });
@@ -45,7 +40,7 @@ export class Connection {
     private readonly endpoint: Endpoint,
     private readonly onClosed: () => void,
   ) {
-    this.client.setNotificationHandler(ToolListChangedNotificationSchema, () => {
+    this.client.setNotificationHandler(mcp.ToolListChangedNotificationSchema, () => {
       this.changes++;
     });
   }
@@ -56,10 +51,8 @@ export class Connection {
   }
 
   async open(): Promise<void> {
-    const timer = setTimeout(
-      () => void this.close(this.tooSlow()),
-      this.endpoint.server.start_seconds * 1000,
-    );
+    const { start_seconds } = this.endpoint.server;
+    const timer = setTimeout(() => void this.close(this.tooSlow()), start_seconds * 1000);
     try {
       await unlessAborted(this.initialize(), this.ended.signal);
       await this.list();
@@ -76,13 +69,13 @@ export class Connection {
     const deadline = performance.now() + this.endpoint.server.start_seconds * 1000;
     this.listing = await listTools(async (cursor) => {
       const seconds = Math.ceil(deadline - performance.now()) / 1000;
-      return this.request({ method: 'tools/list', params: { cursor } }, seconds).catch(
-        (error: unknown) => {
-          if (this.client.getServerCapabilities()?.tools || !this.usable) throw error;
-          // Some servers have tools and do not say so; this one has none.
-          return { tools: [] };
-        },
-      );
+      try {
+        return await this.request({ method: 'tools/list', params: { cursor } }, seconds);
+      } catch (error) {
+        if (this.client.getServerCapabilities()?.tools || !this.usable) throw error;
+        // Some servers have tools and do not say so; this one has none.
+        return { tools: [] };
+      }
     });
     this.listedChanges = changes;
   }
@@ -93,7 +86,7 @@ export class Connection {
     try {
       return await this.request(request, this.endpoint.server.timeout_seconds, signal);
     } catch (error) {
-      if (!(error instanceof McpError)) throw error;
+      if (!(error instanceof mcp.McpError)) throw error;
       return { isError: true, content: [{ type: 'text', text: error.message }] };
     }
   }
@@ -106,19 +99,17 @@ export class Connection {
   }
 
   private async initialize(): Promise<void> {
-    const { server, start, log } = this.endpoint;
+    const { name, server, onLog } = this.endpoint;
     const observer: Observer = {
-      log: (text) => log('debug', shorten(withoutSecrets(text, server).trim(), MAX_LOG_CHARS)),
+      log: (text) =>
+        onLog?.('debug', name, shorten(withoutSecrets(text, server).trim(), MAX_LOG_CHARS)),
       lost: (failure) => void this.close(failure),
       cut: () => void this.ping().then((failure) => failure && this.close(failure)),
     };
     if ('command' in server) {
-      let child: ServerProcess;
-      try {
-        child = await start(server);
-      } catch (error) {
+      const child = await startProcess(server, this.endpoint).catch((error: unknown) => {
         throw notStarted(error);
-      }
+      });
       return this.connect(new StdioTransport(child, observer));
     }
 
@@ -140,7 +131,7 @@ export class Connection {
 
   /** Only a job's call has a `signal`, and only then does progress extend the time limit. */
   private async request(
-    request: ClientRequest,
+    request: mcp.ClientRequest,
     seconds: number,
     signal?: AbortSignal,
   ): Promise<JsonObject> {
@@ -157,7 +148,7 @@ export class Connection {
     signal?.addEventListener('abort', cancel);
     this.inFlight++;
     try {
-      return await this.client.request(request, ResultSchema, {
+      return await this.client.request(request, mcp.ResultSchema, {
         signal: stop.signal,
         timeout: LONGEST_TIMER_MS,
         onprogress: signal && (() => void quiet.refresh()),
@@ -175,7 +166,7 @@ export class Connection {
   private classify(error: unknown, stop: AbortSignal): unknown {
     if (stop.aborted) return stop.reason;
     if (this.ended.signal.aborted) return asFailure(this.ended.signal.reason);
-    if (error instanceof McpError) return error;
+    if (error instanceof mcp.McpError) return error;
     const failure = asFailure(error);
     // "Too large" and "too many" refuse one request, and leave the session usable.
     if (failure.facts.status !== 413 && failure.facts.status !== 429) this.usable = false;

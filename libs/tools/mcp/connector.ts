@@ -1,14 +1,15 @@
 import type { Connection } from './connection.js';
-import type { Endpoint } from './endpoint.js';
 import { asFailure, explain, ServerFailure } from './failure.js';
-import type { Listing } from './listing.js';
+import type { ToolList } from './listing.js';
+import type { Endpoint } from './types.js';
 
+const RETRY_SECONDS = 10;
 const MAX_RETRY_MS = 300_000;
 
 /** What is remembered of a server from one connection to the next. */
 export interface ServerHistory {
   /** The tools that the latest connection began with. */
-  listing?: Listing;
+  listing?: ToolList;
   lastFailure?: { failure: ServerFailure; waitMs: number; retryAt: number };
 }
 
@@ -21,9 +22,8 @@ export class Connector {
   private closed = false;
 
   constructor(
-    private readonly endpoint: Endpoint,
-    readonly history: ServerHistory,
-    private readonly retryMs: number,
+    readonly endpoint: Endpoint,
+    readonly history: ServerHistory = {},
   ) {}
 
   get connection(): Connection | undefined {
@@ -78,10 +78,11 @@ export class Connector {
     } catch (error) {
       const failure = asFailure(error);
       if (this.closed) throw failure;
+      const { name, server, onLog, retrySeconds = RETRY_SECONDS } = this.endpoint;
       const earlier = this.history.lastFailure?.waitMs;
-      const waitMs = earlier ? Math.min(2 * earlier, MAX_RETRY_MS) : this.retryMs;
+      const waitMs = earlier ? Math.min(2 * earlier, MAX_RETRY_MS) : retrySeconds * 1000;
       this.history.lastFailure = { failure, waitMs, retryAt: performance.now() + waitMs };
-      this.endpoint.log('warn', explain(failure, this.endpoint.server));
+      onLog?.('warn', name, explain(failure, server));
       throw failure;
     }
   }

@@ -29,10 +29,6 @@ export function asFailure(error: unknown): ServerFailure {
   return new ServerFailure('gave an answer that errand cannot use', { detail: messageOf(error) });
 }
 
-export function notStarted(error: unknown): ServerFailure {
-  return new ServerFailure('could not be started', { detail: messageOf(error) });
-}
-
 /** All that is known of a failure, for the operator. */
 export function explain({ message, facts }: ServerFailure, server: McpServer): string {
   const detail = shorten(withoutSecrets(facts.detail ?? '', server).trim(), MAX_DETAIL_CHARS);

@@ -9,6 +9,7 @@ import type { HttpServer } from './types.js';
 
 const DELETE_SESSION_MS = 1000;
 const NEVER_SENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$/;
+const TOKEN_REMEDY = 'Check the token in headers. errand does not sign in with OAuth.';
 
 /** Streamable HTTP, or with `legacy` the SSE transport that came before it. */
 export function httpTransport(server: HttpServer, legacy: boolean, observer: Observer): Transport {
@@ -29,10 +30,8 @@ export function httpTransport(server: HttpServer, legacy: boolean, observer: Obs
       if (legacy && isStream && !isPost) observer.lost(new ServerFailure('closed the connection'));
       else if (broken && isStream) observer.cut();
     };
-    const response = new Response(body && bounded(body, isStream, observer, onEnd), {
-      status,
-      headers,
-    });
+    const limited = body && bounded(body, isStream, observer, onEnd);
+    const response = new Response(limited, { status, headers });
     if (isPost && status >= 400) throw refusal(status, await response.text());
     return response;
   }
@@ -71,10 +70,7 @@ function refusal(status: number, body: string): ServerFailure {
     detail: body,
     // A gateway's timeout, like a 5xx, can come after the server has begun.
     refused: status < 500 && status !== 408 && status !== 499,
-    remedy:
-      status === 401 || status === 403
-        ? 'Check the token in headers. errand does not sign in with OAuth.'
-        : undefined,
+    remedy: status === 401 || status === 403 ? TOKEN_REMEDY : undefined,
   });
 }
 

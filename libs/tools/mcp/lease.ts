@@ -8,10 +8,9 @@ import { guessSubject } from '../define.js';
 import type { Connection } from './connection.js';
 import type { Connector } from './connector.js';
 import { asFailure } from './failure.js';
-import type { Listing } from './listing.js';
+import type { ToolList } from './listing.js';
 import { nameTools, prefixOf } from './names.js';
 import { toResult } from './result.js';
-import type { McpServer } from './types.js';
 
 const SESSION_GONE = [404, 410];
 const STATE_LOST = '[This server was connected anew, so what earlier calls left in it is gone.]';
@@ -56,30 +55,33 @@ export function createLease(servers: ServerTools[], giveBack: () => Promise<void
 /** One server's tools, as one job sees them. They stay available when the connection is lost. */
 export class ServerTools {
   tools: Tool[] = [];
-  private listing: Listing | undefined;
+  private listing: ToolList | undefined;
   private lastCalled: Connection | undefined;
 
   constructor(
-    private readonly name: string,
-    private readonly server: McpServer,
     private readonly connector: Connector,
-    private readonly job: { workspace: Workspace; prefixes: string[] },
+    private readonly workspace: Workspace,
+    private readonly prefixes: string[],
   ) {
-    if (server.scope === 'job') this.adopt(connector.history.listing);
+    if (this.isJobsOwn) this.adopt(connector.history.listing);
+  }
+
+  private get isJobsOwn(): boolean {
+    return this.connector.endpoint.server.scope === 'job';
   }
 
   get holdsState(): boolean {
-    return this.server.scope === 'job' && this.lastCalled?.usable === true;
+    return this.isJobsOwn && this.lastCalled?.usable === true;
   }
 
   get warnings(): string[] {
-    const { connection, history } = this.connector;
+    const { connection, history, endpoint } = this.connector;
     const warnings = [...(this.listing?.warnings ?? [])];
     if (history.lastFailure && (!connection || connection.stale)) {
       const effect = this.listing ? 'may not work' : 'are missing';
       warnings.push(`It ${history.lastFailure.failure.message}, so its tools ${effect}.`);
     }
-    return warnings.map((warning) => `MCP server ${this.name}: ${warning}`);
+    return warnings.map((warning) => `MCP server ${endpoint.name}: ${warning}`);
   }
 
   /** Says whether `tools` has changed. */
@@ -91,18 +93,19 @@ export class ServerTools {
     return this.adopt(connector.connection?.listing);
   }
 
-  private adopt(listing: Listing | undefined): boolean {
+  private adopt(listing: ToolList | undefined): boolean {
     if (!listing || listing === this.listing) return false;
     const isSame = isDeepStrictEqual(listing.tools, this.listing?.tools);
     this.listing = listing;
     if (isSame) return false;
-    const named = nameTools(listing.tools, prefixOf(this.name, this.server), this.job.prefixes);
+    const { endpoint } = this.connector;
+    const named = nameTools(listing.tools, prefixOf(endpoint.name, endpoint.server), this.prefixes);
     this.tools = [...named].map(([name, { name: original, description, parameters }]) => ({
       name,
       description,
       parameters,
       subject: guessSubject,
-      asks: this.server.approval === 'ask',
+      asks: endpoint.server.approval === 'ask',
       // A server's read-only hint is not trusted enough to run a call again after a crash.
       readOnly: false,
       run: (input, { signal }) =>
@@ -127,23 +130,20 @@ export class ServerTools {
         this.lastCalled = connection;
         sent = true;
         const answer = await connection.call(original, input, signal);
-        result = await toResult(name, answer, this.job.workspace);
+        result = await toResult(name, answer, this.workspace);
       } catch (error) {
         if (signal.aborted) throw error;
         const { message, facts } = asFailure(error);
-        const what = `The MCP server ${this.name} ${message}.`;
+        const what = `The MCP server ${this.connector.endpoint.name} ${message}.`;
         if (sent && !facts.refused) {
           result = { status: 'interrupted', output: `${what} ${OUTCOME_UNKNOWN}` };
         } else if (!(sent && mayResend && SESSION_GONE.includes(facts.status ?? 0))) {
-          result = {
-            status: 'error',
-            output: `Error: ${what} This call was not run.`,
-            details: { fault: 'not_run' },
-          };
+          const output = `Error: ${what} This call was not run.`;
+          result = { status: 'error', output, details: { fault: 'not_run' } };
         }
       }
     }
-    const lostState = this.server.scope === 'job' && earlier && earlier !== this.lastCalled;
+    const lostState = this.isJobsOwn && earlier && earlier !== this.lastCalled;
     return lostState ? { ...result, output: `${STATE_LOST}\n${result.output}` } : result;
   }
 }

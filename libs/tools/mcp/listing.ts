@@ -15,7 +15,7 @@ interface ListedTool {
   parameters: JsonObject;
 }
 
-export interface Listing {
+export interface ToolList {
   tools: ListedTool[];
   /** What was left out, and why. */
   warnings: string[];
@@ -32,7 +32,7 @@ const AdvertisedTool = z.object({
 });
 
 /** Reads every page of a server's tools. */
-export async function listTools(getPage: (cursor?: string) => Promise<unknown>): Promise<Listing> {
+export async function listTools(getPage: (cursor?: string) => Promise<unknown>): Promise<ToolList> {
   const tools = new Map<string, ListedTool>();
   const warnings: string[] = [];
   const cursors = new Set<string | undefined>();

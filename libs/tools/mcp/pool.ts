@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type ServerHistory, Connector } from './connector.js';
-import { createEndpoint } from './endpoint.js';
 import { asFailure, explain } from './failure.js';
 import { createLease, type McpLease, ServerTools } from './lease.js';
 import { prefixOf } from './names.js';
@@ -8,7 +7,6 @@ import type { McpJob, McpOptions, McpServer, McpServers, SandboxAccess } from '.
 
 const IDLE_SECONDS = 600;
 const MAX_IDLE = 64;
-const RETRY_SECONDS = 10;
 
 export interface McpPool {
   /** Starts nothing: the first `tools()` does. */
@@ -36,24 +34,20 @@ interface Loan {
 
 /** Keeps connections between jobs, so that a job pays no handshake. */
 export function openMcp(servers: McpServers, options: McpOptions): McpPool {
-  const { idleSeconds = IDLE_SECONDS, maxIdle = MAX_IDLE, retrySeconds = RETRY_SECONDS } = options;
+  const { idleSeconds = IDLE_SECONDS, maxIdle = MAX_IDLE } = options;
   const loans = new Set<Loan>();
   /** Longest idle first. */
   const idle = new Map<Loan, NodeJS.Timeout>();
   let current: ConfiguredServer[] = [];
 
-  function borrow(configured: ConfiguredServer, job: McpJob): Loan {
+  function borrow(configured: ConfiguredServer, { key, workspace, network }: McpJob): Loan {
     const { name, server, histories, kept } = configured;
-    const owner = server.scope === 'shared' ? '' : job.key;
+    const owner = server.scope === 'shared' ? '' : key;
     let loan = kept.get(owner);
     if (!loan) {
       const history = histories.get(owner) ?? {};
       histories.set(owner, history);
-      const connector = new Connector(
-        createEndpoint(name, server, options, job),
-        history,
-        retrySeconds * 1000,
-      );
+      const connector = new Connector({ ...options, workspace, network, name, server }, history);
       loan = { configured, owner, connector, jobs: 0 };
       loans.add(loan);
       if (server.scope !== 'job') kept.set(owner, loan);
@@ -85,15 +79,12 @@ export function openMcp(servers: McpServers, options: McpOptions): McpPool {
   }
 
   function update(next: McpServers): void {
-    current = Object.entries(next).map(
-      ([name, server]) =>
-        current.find((old) => old.name === name && isDeepStrictEqual(old.server, server)) ?? {
-          name,
-          server,
-          histories: new Map(),
-          kept: new Map(),
-        },
-    );
+    current = Object.entries(next).map(([name, server]) => {
+      const same = current.find(
+        (old) => old.name === name && isDeepStrictEqual(old.server, server),
+      );
+      return same ?? { name, server, histories: new Map(), kept: new Map() };
+    });
     for (const loan of idle.keys()) if (!current.includes(loan.configured)) void drop(loan);
   }
 
@@ -106,11 +97,7 @@ export function openMcp(servers: McpServers, options: McpOptions): McpPool {
         .filter(({ name, server }) => job.wanted(prefixOf(name, server)))
         .map((configured) => borrow(configured, job));
       const leased = borrowed.map(
-        ({ configured, connector }) =>
-          new ServerTools(configured.name, configured.server, connector, {
-            workspace: job.workspace,
-            prefixes,
-          }),
+        ({ connector }) => new ServerTools(connector, job.workspace, prefixes),
       );
       return createLease(leased, async () => {
         await Promise.all(borrowed.map(giveBack));
@@ -138,7 +125,7 @@ export function checkMcp(
   access: SandboxAccess,
 ): Promise<McpCheck[]> {
   const checks = Object.entries(servers).map(async ([name, server]): Promise<McpCheck> => {
-    const connector = new Connector(createEndpoint(name, server, options, access), {}, 0);
+    const connector = new Connector({ ...options, ...access, name, server });
     try {
       const { tools, warnings } = (await connector.connect()).listing;
       return { server: name, ok: true, tools: tools.length, warnings };

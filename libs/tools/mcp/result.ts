@@ -53,11 +53,8 @@ export async function toResult(
   if (files > MAX_FILES) lines.push(`[${files - MAX_FILES} more files were dropped]`);
 
   const text = await fitResult(lines.filter(Boolean).join('\n').toWellFormed(), workspace);
-  const result: ToolResult =
-    isError === true
-      ? { status: 'error', output: `Error: MCP tool '${tool}' failed: ${text}` }
-      : { status: 'ok', output: text };
-  return image ? { ...result, image } : result;
+  if (isError !== true) return { status: 'ok', output: text, image };
+  return { status: 'error', output: `Error: MCP tool '${tool}' failed: ${text}`, image };
 }
 
 function toPart(given: unknown): Part {
@@ -70,9 +67,8 @@ function toPart(given: unknown): Part {
 }
 
 function withoutBase64(key: string, value: unknown): unknown {
-  return (key === 'data' || key === 'blob') && typeof value === 'string'
-    ? shorten(value, 100)
-    : value;
+  const isBase64 = (key === 'data' || key === 'blob') && typeof value === 'string';
+  return isBase64 ? shorten(value, 100) : value;
 }
 
 function asJson(value: unknown, replacer?: typeof withoutBase64): string {

@@ -1,16 +1,80 @@
+import { spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { homedir } from 'node:os';
 import type { Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
 import { type JSONRPCMessage, JSONRPCMessageSchema } from '@modelcontextprotocol/sdk/types.js';
-import { parseJson } from '#base';
-import type { ServerProcess } from './endpoint.js';
-import { notStarted, ServerFailure } from './failure.js';
+import { messageOf, parseJson } from '#base';
+import type { Sandbox } from '#sandbox';
+import { ServerFailure } from './failure.js';
 import { atMost, MAX_MESSAGE_BYTES, type Observer, oversized } from './transport.js';
+import type { Endpoint, StdioServer } from './types.js';
 
 const KEPT_STDERR_CHARS = 1500;
 const GRACE_MS = 500;
 const KILL_MS = 5000;
 const NEWLINE = 0x0a;
+const COMMAND_REMEDY =
+  'Check that command names one program that errand may run, and put its arguments in args.';
+
+/**
+ * This script starts a watcher of the pipe on descriptor 3, then runs the server. That pipe closes
+ * however errand dies, even by SIGKILL. The watcher then stops the process group, and all that
+ * left the group (as a browser does) but still has the variable that marks this tree.
+ */
+const TETHER = `
+mark=MCP_PROCESS_TREE=$1; shift
+{
+  trap '' TERM; PATH=$PATH:/usr/bin:/bin
+  stop() { kill -$1 $(grep -lsF "$mark" /proc/[0-9]*/environ | cut -d/ -f3) 0; }
+  read -r _ <&3; stop TERM; sleep 2; stop KILL
+} >/dev/null 2>&1 &
+export "$mark"; exec "$@" 3<&-`;
+
+interface ServerProcess extends Omit<Awaited<ReturnType<Sandbox['open']>>, 'exited'> {
+  /** Gives the exit code, or null after a signal. */
+  exited: Promise<number | null>;
+}
+
+export async function startProcess(
+  server: StdioServer,
+  endpoint: Endpoint,
+): Promise<ServerProcess> {
+  const { sandbox, workspace, network, folder } = endpoint;
+  const command = [server.command, ...server.args];
+  if (!server.sandbox) return startOnHost(command, server.env, folder);
+  const opened = await sandbox.open({
+    command,
+    workspace: workspace.root,
+    env: server.env,
+    network,
+  });
+  const exited = opened.exited.then(({ exitCode, stopped }) => (stopped ? null : exitCode));
+  return { ...opened, exited };
+}
+
+/** Starts a server outside the sandbox, with none of errand's variables. */
+function startOnHost(command: string[], env: StdioServer['env'], folder: string): ServerProcess {
+  const child = spawn('/bin/sh', ['-c', TETHER, 'sh', randomUUID(), ...command], {
+    cwd: folder,
+    env: { PATH: process.env.PATH, HOME: homedir(), LANG: 'C.UTF-8', ...env },
+    stdio: ['pipe', 'pipe', 'pipe', 'pipe'],
+    // A group of its own, which the watcher can signal and Ctrl-C does not reach.
+    detached: true,
+  });
+  const { stdin, stdout, stderr } = child;
+  const kill = (): void => void child.stdio[3]?.destroy();
+  const exited = new Promise<number | null>((resolve, reject) => {
+    child.once('exit', resolve);
+    child.once('error', (error) => reject(new Error(`${messageOf(error)} in ${folder}`)));
+  });
+  return { stdin, stdout, stderr, exited, kill };
+}
+
+export function notStarted(error: unknown): ServerFailure {
+  return new ServerFailure('could not be started', { detail: messageOf(error) });
+}
 
 /** Unlike the SDK's transport, this takes any process, ends its whole tree and bounds a message. */
 export class StdioTransport implements Transport {
@@ -24,26 +88,20 @@ export class StdioTransport implements Transport {
     private readonly observer: Observer,
   ) {}
 
-  start(): Promise<void> {
-    const { stdin, stdout, stderr } = this.child;
+  async start(): Promise<void> {
+    const { stdin, stdout, stderr, exited } = this.child;
     // A broken pipe means an exit, which is reported with its cause.
     for (const stream of [stdin, stdout, stderr]) stream.on('error', () => undefined);
     stderr.setEncoding('utf8').on('data', (text: string) => {
       this.stderrTail = (this.stderrTail + text).slice(-KEPT_STDERR_CHARS);
       this.observer.log(text);
     });
-    readLines(
-      stdout,
-      (line) => this.receive(line),
-      () => this.observer.lost(oversized()),
-    );
-    void this.waitForExit().then(this.observer.lost);
-    return Promise.resolve();
+    this.readLines(stdout);
+    void exited.then((code) => this.describeExit(code), notStarted).then(this.observer.lost);
   }
 
-  send(message: JSONRPCMessage): Promise<void> {
+  async send(message: JSONRPCMessage): Promise<void> {
     this.child.stdin.write(`${JSON.stringify(message)}\n`);
-    return Promise.resolve();
   }
 
   async close(): Promise<void> {
@@ -56,48 +114,38 @@ export class StdioTransport implements Transport {
     for (const stream of [stdin, stdout, stderr]) stream.destroy();
   }
 
+  private readLines(stream: Readable): void {
+    let pieces: Buffer[] = [];
+    let length = 0;
+    stream.on('data', (chunk: Buffer) => {
+      for (let start = 0; start < chunk.length && length <= MAX_MESSAGE_BYTES;) {
+        const end = chunk.indexOf(NEWLINE, start) + 1 || chunk.length;
+        pieces.push(chunk.subarray(start, end));
+        length += end - start;
+        start = end;
+        if (length > MAX_MESSAGE_BYTES) this.observer.lost(oversized());
+        else if (chunk[end - 1] === NEWLINE) {
+          // Trimming also takes a BOM and a CR.
+          this.receive(Buffer.concat(pieces).toString().trim());
+          pieces = [];
+          length = 0;
+        }
+      }
+    });
+  }
+
   private receive(line: string): void {
     const { data } = JSONRPCMessageSchema.safeParse(parseJson(line));
     if (data) this.onmessage?.(data);
     else if (line) this.observer.log(line);
   }
 
-  private async waitForExit(): Promise<ServerFailure> {
-    const { stdout, stderr, exited } = this.child;
-    let code: number | null;
-    try {
-      code = await exited;
-    } catch (error) {
-      return notStarted(error);
-    }
+  private async describeExit(code: number | null): Promise<ServerFailure> {
+    const { stdout, stderr } = this.child;
     // The server's last output may still be unread, but a child of it can keep the pipes open.
     await atMost(GRACE_MS, Promise.all([finished(stdout), finished(stderr)]));
-    return new ServerFailure(code === null ? 'was killed' : `exited with code ${code}`, {
-      detail: this.stderrTail,
-      remedy:
-        code === 126 || code === 127
-          ? 'Check that command names one program that errand may run, and put its arguments in args.'
-          : undefined,
-    });
+    const what = code === null ? 'was killed' : `exited with code ${code}`;
+    const remedy = code === 126 || code === 127 ? COMMAND_REMEDY : undefined;
+    return new ServerFailure(what, { detail: this.stderrTail, remedy });
   }
-}
-
-function readLines(stream: Readable, onLine: (line: string) => void, onTooLong: () => void): void {
-  let pieces: Buffer[] = [];
-  let length = 0;
-  stream.on('data', (chunk: Buffer) => {
-    for (let start = 0; start < chunk.length && length <= MAX_MESSAGE_BYTES;) {
-      const end = chunk.indexOf(NEWLINE, start) + 1 || chunk.length;
-      pieces.push(chunk.subarray(start, end));
-      length += end - start;
-      start = end;
-      if (length > MAX_MESSAGE_BYTES) onTooLong();
-      else if (chunk[end - 1] === NEWLINE) {
-        // Trimming also takes a BOM and a CR.
-        onLine(Buffer.concat(pieces).toString().trim());
-        pieces = [];
-        length = 0;
-      }
-    }
-  });
 }

@@ -1,4 +1,5 @@
 // What the stdio and HTTP transports share.
+import { unlessAborted, withTimeout } from '#base';
 import { ServerFailure } from './failure.js';
 
 export const MAX_MESSAGE_BYTES = 32 * 1024 * 1024;
@@ -17,13 +18,6 @@ export function oversized(): ServerFailure {
 }
 
 /** Waits until the work has settled either way, or the time is up. */
-export function atMost(ms: number, work: Promise<unknown>): Promise<void> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve, ms);
-    const done = (): void => {
-      clearTimeout(timer);
-      resolve();
-    };
-    work.then(done, done);
-  });
+export async function atMost(ms: number, work: Promise<unknown>): Promise<void> {
+  await withTimeout(undefined, ms, (late) => unlessAborted(work, late)).catch(() => undefined);
 }

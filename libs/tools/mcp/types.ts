@@ -28,6 +28,12 @@ export interface SandboxAccess {
   network?: Network;
 }
 
+/** A server, and all that it takes to reach it. */
+export interface Endpoint extends McpOptions, SandboxAccess {
+  name: string;
+  server: McpServer;
+}
+
 export interface McpJob extends SandboxAccess {
   key: string;
   /** Whether the job may use any tool whose name starts so. Other servers are left alone. */
