@@ -8,8 +8,8 @@ import {
 } from '#agent';
 import { messageOf, withTimeout } from '#base';
 import { type JsonObject, parseOrThrow, type ToolFault } from '#protocol';
-import { PathError } from '#workspace';
-import type { CallContext, ToolHost } from './host.js';
+import type { Network, Sandbox } from '#sandbox';
+import { PathError, type Workspace } from '#workspace';
 
 /** What one result may take of the model's window. */
 export const MAX_RESULT_CHARS = 32_000;
@@ -22,6 +22,37 @@ const PATH_FAULTS: Record<PathError['fault'], ToolFault> = {
   no_space: 'no_space',
   unusable: 'failed',
 };
+
+/** What a tool needs to run a program on the workspace. */
+export interface Shell {
+  workspace: Workspace;
+  run: Sandbox['run'];
+  commandSeconds: number;
+}
+
+export type Transcribe = (
+  audio: { bytes: Uint8Array; filename: string; language?: string },
+  signal: AbortSignal,
+) => Promise<string>;
+
+/** What a job gives to the built-in tools. */
+export interface ToolHost extends Shell {
+  /** Whether commands run in a sandbox. */
+  confined: boolean;
+  network: Network;
+  /** Where the memory folder is inside the workspace, its path from the workspace root. */
+  memoryFolder?: string;
+  /** The operator's SearXNG server, which needs no place on the network's list. */
+  searchUrl?: string;
+  /** The model is shown every field of each. */
+  listModels: (signal: AbortSignal) => Promise<{ name: string }[]>;
+  transcribe?: Transcribe;
+  /** The tools that the model has without a search. */
+  coreTools: Pick<Tool, 'name' | 'description'>[];
+}
+
+/** What one call of a built-in tool is given. */
+export type CallContext = ToolHost & ToolContext;
 
 /** A result whose status is `ok` unless it says otherwise. */
 export type Outcome = Partial<ToolResult> & Pick<ToolResult, 'output'>;

@@ -1,7 +1,6 @@
-export { defineTool, guessSubject, parseArguments } from './define.js';
+export { defineTool, guessSubject, parseArguments, type Shell, type Transcribe } from './define.js';
 export { FIND_TOOL, findToolsTool } from './discovery/find-tools.js';
 export { type Preview, previewCall } from './files/write.js';
-export type { Shell, Transcribe } from './host.js';
 export { isMcpTool, mcpApprovals, prefixOf } from './mcp/names.js';
 export { checkMcp, type McpPool, openMcp } from './mcp/pool.js';
 export { recallTool, type Sibling } from './memory/recall.js';

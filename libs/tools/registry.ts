@@ -2,7 +2,7 @@ import { RECALL_TOOL, RESULT_TOOL, type Tool } from '#agent';
 import { unzipTool, zipTool } from './archive/tools.js';
 import { transcribeAudioTool } from './audio/transcribe.js';
 import { parseOutputTool, readJsonTool } from './data/tools.js';
-import { type BuiltIn, withDeadline } from './define.js';
+import { type BuiltIn, type ToolHost, withDeadline } from './define.js';
 import { FIND_TOOL } from './discovery/find-tools.js';
 import { copyFileTool, deleteFileTool, moveFileTool } from './files/arrange.js';
 import { listDirTool, treeTool } from './files/list.js';
@@ -10,7 +10,6 @@ import { readFileTool } from './files/read.js';
 import { searchFilesTool } from './files/search.js';
 import { editFileTool, writeFileTool } from './files/write.js';
 import { gitTools } from './git/tools.js';
-import type { ToolHost } from './host.js';
 import { readMsgTool, saveAttachmentTool } from './mail/tools.js';
 import { isMcpTool } from './mcp/names.js';
 import { SKILL_TOOL } from './operator/skills.js';
@@ -50,25 +49,19 @@ const ON_DEMAND = [
 /** The runtime makes these from a job's own log, request or skills. None of them asks. */
 const MADE_PER_JOB = [RECALL_TOOL, FIND_TOOL, SKILL_TOOL, DELEGATE_TOOL, RESULT_TOOL];
 
-export const BUILT_IN_FACTS: readonly Pick<Tool, 'name' | 'kind' | 'asks' | 'readOnly'>[] = [
-  ...CORE,
-  ...ON_DEMAND,
-];
+export const BUILT_IN_FACTS: readonly Omit<BuiltIn, 'create'>[] = [...CORE, ...ON_DEMAND];
+
+const RESERVED_NAMES = new Set([...MADE_PER_JOB, ...BUILT_IN_FACTS.map(({ name }) => name)]);
 
 /** Whether the name is errand's or an MCP server's, whether or not a job has that tool. */
 export function isBuiltIn(name: string): boolean {
-  return (
-    isMcpTool(name) ||
-    MADE_PER_JOB.includes(name) ||
-    BUILT_IN_FACTS.some((tool) => tool.name === name)
-  );
+  return isMcpTool(name) || RESERVED_NAMES.has(name);
 }
 
 /** The built-in tools that can work for a job. */
-export function createBuiltIns(job: Omit<ToolHost, 'coreTools'>): {
-  core: Tool[];
-  onDemand: Tool[];
-} {
+export function createBuiltIns(
+  job: Omit<ToolHost, 'coreTools'>,
+): Record<'core' | 'onDemand', Tool[]> {
   const create = (tools: BuiltIn[], host: ToolHost): Tool[] =>
     tools.filter((tool) => tool.isAvailable?.(host) ?? true).map((tool) => tool.create(host));
   const core = create(CORE, { ...job, coreTools: [] });

@@ -1,13 +1,5 @@
 export { PathError } from './files/errors.js';
-export {
-  deleteFile,
-  isNameTaken,
-  makeFolders,
-  movePath,
-  readFile,
-  statPath,
-  writeFile,
-} from './files/files.js';
+export * from './files/files.js';
 export { borrowWorkspace, isBorrowed, prepareWorkspace, type Workspace } from './files/root.js';
 export { type Download, type ServedFiles, serveFiles, startDownload } from './files/serve.js';
 export { type TreeEntry, walkTree } from './files/tree.js';

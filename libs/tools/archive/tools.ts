@@ -5,9 +5,8 @@ import { z } from 'zod';
 import { ToolError } from '#agent';
 import { messageOf } from '#base';
 import { makeFolders, readFile, statPath, type TreeEntry, walkTree, writeFile } from '#workspace';
-import { defineBuiltIn, describeError } from '../define.js';
+import { type CallContext, defineBuiltIn, describeError } from '../define.js';
 import { MAX_BYTES, MAX_ENTRIES, readRange, writeCopy } from '../files/content.js';
-import type { CallContext } from '../host.js';
 import { Listing } from '../listing.js';
 
 const SHOWN_NAMES = 100;
@@ -106,9 +105,9 @@ export const unzipTool = defineBuiltIn({
   kind: 'edit',
   asks: true,
   run: ({ archive, destination }, { workspace, signal }) =>
-    readFile(workspace, archive, async (file, { stats }) => {
+    readFile(workspace, archive, async (file) => {
       const { readZip } = await import('./zip-reader.js');
-      const members = await readZip(file, stats.size, signal).catch((error: unknown) => {
+      const members = await readZip(file, signal).catch((error: unknown) => {
         throw new Error(`the archive is refused, and nothing was extracted: ${messageOf(error)}`);
       });
       const folder = destination || '.';

@@ -2,10 +2,10 @@ import { isUtf8 } from 'node:buffer';
 import { constants, type FileHandle } from 'node:fs/promises';
 import { pipeline } from 'node:stream';
 import { crc32, createInflateRaw } from 'node:zlib';
-import yauzl, { type Entry, type ZipFile } from 'yauzl';
+import yauzl, { type Entry } from 'yauzl';
 import { shorten } from '#base';
 import { WorkspacePath } from '#protocol';
-import { readRange, MAX_BYTES, MAX_ENTRIES } from '../files/content.js';
+import { MAX_BYTES, MAX_ENTRIES, readRange } from '../files/content.js';
 
 const UTF8_NAME_FLAG = 0x800;
 const STORED = 0;
@@ -24,15 +24,9 @@ type Header = Pick<Entry, 'compressedSize' | 'uncompressedSize' | 'compressionMe
 };
 
 /** Judges the whole table of contents, so that a bad archive is refused before any write. */
-export async function readZip(
-  file: FileHandle,
-  size: number,
-  signal: AbortSignal,
-): Promise<ZipMember[]> {
-  const archive: ZipFile = await yauzl.fromRandomAccessReaderPromise(new Reader(file), size, {
-    autoClose: false,
-    decodeStrings: false,
-  });
+export async function readZip(file: FileHandle, signal: AbortSignal): Promise<ZipMember[]> {
+  // The archive is never closed, since that would close the caller's file.
+  const archive = await yauzl.fromFdPromise(file.fd, { autoClose: false, decodeStrings: false });
   if (archive.entryCount > MAX_ENTRIES) throw new Error(`it has over ${MAX_ENTRIES} entries.`);
   const members: ZipMember[] = [];
   let bytes = 0;
@@ -45,9 +39,8 @@ export async function readZip(
     bytes += entry.uncompressedSize;
     if (bytes > MAX_BYTES) throw new Error('it unpacks to over 1 GB.');
 
-    const { fileDataStart: start } = await archive.readLocalFileHeaderPromise(entry, {
-      minimal: true,
-    });
+    const local = await archive.readLocalFileHeaderPromise(entry, { minimal: true });
+    const start = local.fileDataStart;
     // An entry holds up to 192 KB of names and comments, so it is not kept.
     const { compressedSize, uncompressedSize, compressionMethod, crc32: sum } = entry;
     const header = { start, compressedSize, uncompressedSize, compressionMethod, crc32: sum };
@@ -91,23 +84,4 @@ async function* unpack(
     yield chunk;
   }
   if (size < header.uncompressedSize || sum !== header.crc32) throw new Error('it is damaged.');
-}
-
-/** Reads through the handle, which yauzl would otherwise close or outlive. */
-class Reader extends yauzl.RandomAccessReader {
-  constructor(private readonly file: FileHandle) {
-    super();
-  }
-
-  override read(
-    buffer: Buffer,
-    offset: number,
-    length: number,
-    position: number,
-    done: (error: Error | null, bytesRead?: number) => void,
-  ): void {
-    this.file
-      .read(buffer, offset, length, position)
-      .then(({ bytesRead }) => done(null, bytesRead), done);
-  }
 }

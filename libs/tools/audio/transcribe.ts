@@ -3,9 +3,8 @@ import { posix } from 'node:path';
 import { z } from 'zod';
 import { messageOf, shorten } from '#base';
 import { deleteFile, readFile } from '#workspace';
-import { defineBuiltIn, MAX_RESULT_CHARS } from '../define.js';
+import { type CallContext, defineBuiltIn, MAX_RESULT_CHARS } from '../define.js';
 import { loadFile } from '../files/content.js';
-import type { CallContext } from '../host.js';
 import { commandOutcome, MissingProgramError, runScript } from '../shell/command.js';
 
 const MAX_PARTS = 24;

@@ -7,7 +7,8 @@ const CHUNK_BYTES = 64 * 1024;
 /** What one call may copy, pack or unpack. */
 export const MAX_BYTES = 1024 ** 3;
 export const MAX_ENTRIES = 10_000;
-const INSPECTED_BYTES = 8192;
+/** Enough of a file to tell what kind it is. */
+export const HEAD_BYTES = 8192;
 
 /** Unlike a file's own stream, this never closes the file, and stops at `end` if the file grows. */
 export async function* readRange(
@@ -54,18 +55,14 @@ export async function writeCopy(
   return written.path;
 }
 
-export class BinaryFileError extends Error {}
-
 /** Git's test: there is a NUL near the start. Text with a UTF-16 byte order mark is exempt. */
 export function isBinary(bytes: Buffer): boolean {
-  return (
-    bytes.subarray(0, INSPECTED_BYTES).includes(0) && createDecoder(bytes).encoding === 'utf-8'
-  );
+  return bytes.subarray(0, HEAD_BYTES).includes(0) && createDecoder(bytes).encoding === 'utf-8';
 }
 
 /**
  * A text file's lines with their endings, a batch for each chunk read. A line over `maxChars` is
- * cut to one more than that, so that a file of any shape takes bounded memory.
+ * cut to one more than that, so that memory stays bounded. A binary file has no lines.
  */
 export async function* readLines(
   file: FileHandle,
@@ -75,7 +72,7 @@ export async function* readLines(
   let decoder: TextDecoder | undefined;
   let partial = '';
   for await (const bytes of readRange(file, 0, Infinity, signal)) {
-    if (!decoder && isBinary(bytes)) throw new BinaryFileError();
+    if (!decoder && isBinary(bytes)) return;
     decoder ??= createDecoder(bytes);
     const pieces = decoder.decode(bytes, { stream: true }).split('\n');
     pieces[0] = partial + (pieces[0] ?? '');

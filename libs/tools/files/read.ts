@@ -4,14 +4,11 @@ import { ToolError } from '#agent';
 import { shorten } from '#base';
 import { imageTypeOf, MAX_IMAGE_BYTES } from '#protocol';
 import { readFile } from '#workspace';
-import { defineBuiltIn, MAX_RESULT_CHARS, type Outcome } from '../define.js';
-import type { CallContext } from '../host.js';
+import { type CallContext, defineBuiltIn, MAX_RESULT_CHARS, type Outcome } from '../define.js';
 import { commandOutcome, runScript } from '../shell/command.js';
-import { BinaryFileError, readLines } from './content.js';
+import { HEAD_BYTES, isBinary, readLines } from './content.js';
 
 const MAX_LINES = 2000;
-/** Enough to tell an image or a PDF. */
-const HEAD_BYTES = 1024;
 const PDF_SIGNATURE = /^(\xEF\xBB\xBF)?\s*%PDF-\d/;
 /** Less than what the sandbox keeps of a command's output, so that nothing in it is dropped. */
 const PDF_WINDOW_BYTES = 16_000;
@@ -33,8 +30,8 @@ export const readFileTool = defineBuiltIn({
     readFile(context.workspace, path, async (file, facts) => {
       const { size } = facts.stats;
       const details = { path: facts.path, bytes: size };
-      const head = (await readStart(file, HEAD_BYTES)).toString('latin1');
-      const imageType = imageTypeOf(head);
+      const head = await readStart(file, HEAD_BYTES);
+      const imageType = imageTypeOf(head.toString('latin1'));
       if (imageType) {
         const image = `${JSON.stringify(facts.path)} is an image (image/${imageType}, ${size} bytes)`;
         if (size > MAX_IMAGE_BYTES)
@@ -45,14 +42,12 @@ export const readFileTool = defineBuiltIn({
       const first = Math.max(offset, 1);
       const count = Math.min(limit, MAX_LINES);
       if (isPdf(head)) return { details, ...(await readPdf(context, facts.path, first, count)) };
-      try {
-        const lines = readLines(file, MAX_RESULT_CHARS, context.signal);
-        return { output: await excerpt(lines, first, count), file: facts.path, details };
-      } catch (error) {
-        if (!(error instanceof BinaryFileError)) throw error;
+      if (isBinary(head)) {
         const output = `Error: ${JSON.stringify(path)} is a binary file of ${size} bytes. Use sh to inspect it.`;
         return { status: 'error', output, details };
       }
+      const lines = readLines(file, MAX_RESULT_CHARS, context.signal);
+      return { output: await excerpt(lines, first, count), file: facts.path, details };
     }),
 });
 
@@ -92,9 +87,8 @@ async function excerpt(
   return number < first ? `(the file has only ${number} lines)` : text;
 }
 
-/** `head` is the file's first bytes, as Latin-1. */
-export function isPdf(head: string): boolean {
-  return PDF_SIGNATURE.test(head);
+export function isPdf(bytes: Buffer): boolean {
+  return PDF_SIGNATURE.test(bytes.toString('latin1', 0, HEAD_BYTES));
 }
 
 /** Up to `count` lines of a PDF's text, from line `first`. */

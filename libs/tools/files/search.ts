@@ -4,7 +4,7 @@ import { shorten } from '#base';
 import { PathError, readFile, walkTree } from '#workspace';
 import { defineBuiltIn } from '../define.js';
 import { isBulky, Listing } from '../listing.js';
-import { BinaryFileError, readLines } from './content.js';
+import { readLines } from './content.js';
 
 const MAX_HITS = 200;
 const MAX_FILE_BYTES = 8 * 1024 * 1024;
@@ -71,7 +71,7 @@ async function searchFile(
 }
 
 function skipUnreadable(error: unknown): 'next' {
-  if (error instanceof BinaryFileError || error instanceof PathError) return 'next';
+  if (error instanceof PathError) return 'next';
   throw error;
 }
 

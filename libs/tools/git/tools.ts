@@ -2,8 +2,7 @@ import { posix } from 'node:path';
 import { z } from 'zod';
 import type { ToolResult } from '#agent';
 import { isBorrowed, statPath } from '#workspace';
-import { type BuiltIn, defineBuiltIn } from '../define.js';
-import type { CallContext } from '../host.js';
+import { type BuiltIn, type CallContext, defineBuiltIn } from '../define.js';
 import { commandOutcome, runScript } from '../shell/command.js';
 
 const MAX_COMMITS = 100;

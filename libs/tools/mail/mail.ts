@@ -1,20 +1,10 @@
-export interface Mail {
-  /** In the order to show them, without the empty ones. */
-  headers: [name: string, value: string][];
-  body: { kind: 'text' | 'HTML' | 'RTF' | 'empty'; text: string };
-  attachments: Attachment[];
-}
+// What the mail tools and the parser's process say to each other.
 
-export interface Attachment {
-  /** As the sender wrote it. */
-  name: string;
-  size: number;
-  type: string | undefined;
-  inline: boolean;
-  /** The attachment is itself a message. */
-  message?: Mail;
-  /** Only when asked for. */
-  content?: Uint8Array;
+export interface Mail {
+  /** The headers, the list of attachments, the body and any attached messages. */
+  text: string;
+  /** Each has the name that its sender wrote, and its content if that was asked for. */
+  attachments: { name: string; isMessage: boolean; content?: Uint8Array }[];
 }
 
 /** Whose bytes the parser sends: those of one attachment, counted from 1, or of all or none. */

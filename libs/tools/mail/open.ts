@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { createRequire } from 'node:module';
 import type PQueue from 'p-queue';
 import { readFile } from '#workspace';
-import type { CallContext } from '../host.js';
+import type { CallContext } from '../define.js';
 import { type Mail, MAX_MAIL_BYTES, type ParserReply, type Wanted } from './mail.js';
 
 const MAX_PARSERS = 2;

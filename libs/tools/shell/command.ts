@@ -1,8 +1,7 @@
 import { z } from 'zod';
 import { OUTCOME_UNKNOWN, type ToolResult } from '#agent';
 import type { CommandResult } from '#sandbox';
-import { defineBuiltIn } from '../define.js';
-import type { CallContext } from '../host.js';
+import { type CallContext, defineBuiltIn } from '../define.js';
 
 /** Linux takes 128 KB for one argument. */
 const MAX_COMMAND_BYTES = 120_000;

@@ -1,7 +1,6 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { z } from 'zod';
-import { type BuiltIn, defineBuiltIn, type Outcome } from '../define.js';
-import type { ToolHost } from '../host.js';
+import { type BuiltIn, defineBuiltIn, type Outcome, type ToolHost } from '../define.js';
 import { Listing } from '../listing.js';
 
 const MAX_MODELS = 500;

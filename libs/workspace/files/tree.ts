@@ -1,5 +1,6 @@
 import type { Stats } from 'node:fs';
 import { lstat, readdir } from 'node:fs/promises';
+import { posix } from 'node:path';
 import { MAX_PATH_DEPTH } from '#protocol';
 import { type Folder, openFolder, withResolved } from './resolve.js';
 import type { Workspace } from './root.js';
@@ -28,12 +29,7 @@ export function walkTree(workspace: Workspace, path: string, visitor: Visitor): 
   return withResolved(workspace, path, {}, async (resolved) => {
     const stats = await lstat(resolved.at);
     if (stats.isDirectory()) await walkFolder(resolved.at, resolved.path, visitor, 1);
-    else
-      await visitor.visit({
-        path: resolved.path,
-        name: resolved.path.split('/').at(-1) ?? '',
-        stats,
-      });
+    else await visitor.visit({ path: resolved.path, name: posix.basename(resolved.path), stats });
     return resolved.path || '.';
   });
 }

@@ -70,15 +70,14 @@ export async function cloneRepo(
   const root = join(workspace.staging, `clone-${randomUUID()}`);
   const draft = { ...repo, workspace: { ...workspace, root } };
   try {
-    await makeOwned(repo, root);
-    const { ref, token } = source;
-    const { commit, branch } = await download(draft, { url, ref, token, network, signal });
+    await makeOwned(workspace, root);
+    const { commit, branch } = await download(draft, { ...source, url, network, signal });
     const tree = await withStore(draft, signal, async (store) => {
       const committed = await store.read({ script: IMPORT_TREE, args: [commit] });
       // Attributes can make the checked-out bytes differ from the committed ones.
       return captureTree(store, [committed.trim()]);
     });
-    const clone = { url: source.url, ref: ref ?? branch ?? 'HEAD', commit };
+    const clone = { url: source.url, ref: source.ref ?? branch ?? 'HEAD', commit };
     await writeOrigin(repo, { tree, clone, pending: true });
     await rename(root, workspace.root).catch((error: unknown) => {
       throw ['ENOTEMPTY', 'EEXIST'].includes(codeOf(error) ?? '') ? occupied('other files') : error;
@@ -93,29 +92,20 @@ export async function cloneRepo(
 async function reuse(repo: RepoContext, { url, ref }: StoredRepo): Promise<Checkout> {
   const clone = (await readOrigin(repo))?.clone;
   if (!clone) throw occupied('other files');
-  if (!isSameRepository(url, clone.url)) throw occupied(`another repository, ${clone.url}`);
+  const bare = (href: string): string => new URL(href).href.replace(/(\.git)?\/?$/, '');
+  if (bare(url) !== bare(clone.url)) throw occupied(`another repository, ${clone.url}`);
+  const shortName = (name: string): string => name.replace(/^refs\/(heads\/|tags\/)?/, '');
   const names = [clone.ref, clone.commit].map(shortName);
   if (ref === undefined || names.includes(shortName(ref))) return clone;
   throw occupied(`this repository at ${clone.ref}, not ${ref}`);
-}
-
-function isSameRepository(one: string, other: string): boolean {
-  const bare = (url: string): string => new URL(url).href.replace(/(\.git)?\/?$/, '');
-  return bare(one) === bare(other);
-}
-
-function shortName(ref: string): string {
-  return ref.replace(/^refs\/(heads\/|tags\/)?/, '');
 }
 
 function occupied(content: string): RepoError {
   return new RepoError(`The session's workspace already holds ${content}. Use a new session.`);
 }
 
-interface CloneRequest {
+interface CloneRequest extends Omit<StoredRepo, 'url'> {
   url: URL;
-  ref: string | undefined;
-  token: string | undefined;
   network: Network;
   signal: AbortSignal;
 }
@@ -124,7 +114,7 @@ interface CloneRequest {
 async function download(
   repo: RepoContext,
   request: CloneRequest,
-): Promise<{ commit: string; branch: string | undefined }> {
+): Promise<{ commit: string; branch?: string }> {
   // An empty list starts no proxy, and without a sandbox git could then reach any host.
   if (request.network.allow.length === 0) throw cloneError(request, 'no host is allowed');
   let result = await runGit(repo, request);
@@ -192,9 +182,8 @@ async function followRedirect(request: CloneRequest): Promise<URL> {
 
 /** A token is a password, or `user:password`. */
 function splitToken(token: string): { user: string; password: string } {
-  const colon = token.indexOf(':');
-  const user = colon > 0 ? token.slice(0, colon) : 'x-access-token';
-  return { user, password: colon > 0 ? token.slice(colon + 1) : token };
+  const [, user = 'x-access-token', password = token] = /^([^:]+):(.*)$/s.exec(token) ?? [];
+  return { user, password };
 }
 
 function encodeBasicAuth(token: string): string {

@@ -24,10 +24,7 @@ export const NO_SETTINGS = {
 };
 
 /** Makes a folder that commands can write in. Its parent must exist. */
-export async function makeOwned(
-  { workspace: { owner } }: RepoContext,
-  path: string,
-): Promise<void> {
+export async function makeOwned({ owner }: Workspace, path: string): Promise<void> {
   await mkdir(path);
   if (owner) await chown(path, owner.uid, owner.gid);
 }

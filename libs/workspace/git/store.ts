@@ -60,12 +60,11 @@ export async function withStore<T>(
   }
 }
 
-async function prepare(repo: RepoContext, root: string, gitFolder: string): Promise<void> {
-  const { workspace } = repo;
+async function prepare({ workspace }: RepoContext, root: string, gitFolder: string): Promise<void> {
   await prepareWorkspace(workspace);
   await mkdir(join(root, 'objects'), { recursive: true });
   if (workspace.owner) await chown(join(root, 'objects'), workspace.owner.uid, workspace.owner.gid);
-  for (const name of ['.', 'refs', 'info']) await makeOwned(repo, join(gitFolder, name));
+  for (const name of ['.', 'refs', 'info']) await makeOwned(workspace, join(gitFolder, name));
   for (const [name, text] of Object.entries(GIT_FOLDER)) {
     await writeFile(join(gitFolder, name), text);
   }

@@ -2,10 +2,11 @@ import { decompressRTF } from '@kenjiuno/decompressrtf';
 import type { FieldsData } from '@kenjiuno/msgreader';
 import { convert } from 'html-to-text';
 import { deEncapsulateSync } from 'rtf-stream-parser';
-import type { Mail } from '../mail.js';
 import { decodeCodePage } from './encodings.js';
 
 const MAX_HTML_DEPTH = 200;
+
+type Body = { kind: 'text' | 'HTML' | 'RTF' | 'empty'; text: string };
 
 /** Controls that wrapped text does not have, as their nearest form there. `\*` hides a group. */
 const AS_WRAPPED: Partial<Record<string, string>> = {
@@ -20,12 +21,12 @@ const AS_WRAPPED: Partial<Record<string, string>> = {
 };
 
 /** The first form of the body that says anything. */
-export function readBody(fields: FieldsData): Mail['body'] {
+export function readBody(fields: FieldsData): Body {
   const forms = [
     () => ({ kind: 'text', text: fields.body ?? '' }),
     () => ({ kind: 'HTML', text: htmlToText(readHtml(fields)) }),
     () => fromRtf(fields.compressedRtf),
-  ] satisfies (() => Mail['body'])[];
+  ] satisfies (() => Body)[];
   for (const form of forms) {
     const { kind, text } = form();
     const tidy = text.replaceAll('\0', '').replace(/\r\n?/g, '\n').trim();
@@ -38,7 +39,7 @@ function readHtml({ bodyHtml = '', html, internetCodepage = 65001 }: FieldsData)
   return html ? decodeCodePage(html, internetCodepage) : bodyHtml;
 }
 
-function fromRtf(compressed: Uint8Array | undefined): Mail['body'] {
+function fromRtf(compressed: Uint8Array | undefined): Body {
   if (!compressed) return { kind: 'RTF', text: '' };
   const { isHtml, text } = readRtf(Buffer.from(decompressRTF([...compressed])).toString('latin1'));
   return isHtml ? { kind: 'HTML', text: htmlToText(text) } : { kind: 'RTF', text };

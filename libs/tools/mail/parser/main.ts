@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import msgreader, { type FieldsData } from '@kenjiuno/msgreader';
 import { shorten } from '#base';
-import { type Attachment, type Mail, MAX_MAIL_BYTES, type ParserReply } from '../mail.js';
+import { type Mail, MAX_MAIL_BYTES, type ParserReply } from '../mail.js';
 import { readBody } from './body.js';
 import { findStringCharset } from './encodings.js';
 
@@ -39,32 +39,43 @@ function parseMail(bytes: Buffer, wanted: string | undefined): Mail {
   const spendBytes = budget(MAX_MAIL_BYTES, 'its attachments are over 100 MB');
   const spendPart = budget(MAX_ATTACHMENTS, `it has over ${MAX_ATTACHMENTS} attachments`);
 
-  function readMessage(fields: FieldsData): Mail {
+  function render(fields: FieldsData): string {
+    const { attachments = [] } = fields;
     const body = readBody(fields);
-    const headers = readHeaders(fields, importance.get(fields));
+    const headers = formatHeaders(fields, importance.get(fields));
     spendText(body.text.length + headers.join().length);
-    const attachments = (fields.attachments ?? []).map((part, index) =>
-      readAttachment(part, fields === top && (wanted === 'all' || wanted === String(index + 1))),
-    );
-    return { headers, body, attachments };
+    spendPart(attachments.length);
+    return [
+      ...headers,
+      `Attachments: ${attachments.length || 'none'}`,
+      ...attachments.map((part, index) => `  ${index + 1}. ${describeAttachment(part)}`),
+      `--- Body (${body.kind}) ---`,
+      body.text,
+      ...attachments.flatMap(({ innerMsgContentFields: message }, index) =>
+        message ? [`--- Attached message ${index + 1} ---`, render(message)] : [],
+      ),
+    ].join('\n');
   }
 
-  function readAttachment(part: FieldsData, withContent: boolean): Attachment {
-    spendPart(1);
-    const size = part.contentLength ?? 0;
-    const content = withContent && size > 0 ? reader.getAttachment(part).content : undefined;
+  const text = render(top);
+  const attachments = (top.attachments ?? []).map((part, index) => {
+    const isWanted = wanted === 'all' || wanted === String(index + 1);
+    const content = isWanted && part.contentLength ? reader.getAttachment(part).content : undefined;
     spendBytes(content?.length ?? 0);
-    return {
-      name: oneLine(part.fileName || part.fileNameShort || part.name),
-      size,
-      type: oneLine(part.attachMimeTag),
-      inline: part.attachmentHidden === true,
-      message: part.innerMsgContentFields && readMessage(part.innerMsgContentFields),
-      content,
-    };
-  }
+    return { name: readName(part), isMessage: Boolean(part.innerMsgContentFields), content };
+  });
+  return { text, attachments };
+}
 
-  return readMessage(top);
+function readName(part: FieldsData): string {
+  return cleanLine(part.fileName || part.fileNameShort || part.name);
+}
+
+function describeAttachment(part: FieldsData): string {
+  const { contentLength = 0, attachMimeTag, attachmentHidden, innerMsgContentFields } = part;
+  const facts = [`${contentLength} bytes`, cleanLine(attachMimeTag), attachmentHidden && 'inline'];
+  const what = innerMsgContentFields ? 'a message, shown below' : facts.filter(Boolean).join(', ');
+  return `${readName(part) || '(no name)'} (${what})`;
 }
 
 function budget(limit: number, refusal: string): (amount: number) => void {
@@ -75,14 +86,14 @@ function budget(limit: number, refusal: string): (amount: number) => void {
   };
 }
 
-function readHeaders(fields: FieldsData, importance: string | undefined): Mail['headers'] {
+function formatHeaders(fields: FieldsData, importance: string | undefined): string[] {
   const recipients = (type: string): string =>
     (fields.recipients ?? [])
       .filter(({ recipType = 'to' }) => recipType === type)
       .map(({ name, smtpAddress, email }) => formatMailbox(name, smtpAddress || email))
       .join(', ');
   return Object.entries({
-    Subject: oneLine(fields.subject) || '(none)',
+    Subject: cleanLine(fields.subject) || '(none)',
     From: formatMailbox(fields.senderName, fields.senderSmtpAddress || fields.senderEmail),
     To: recipients('to'),
     Cc: recipients('cc'),
@@ -91,16 +102,16 @@ function readHeaders(fields: FieldsData, importance: string | undefined): Mail['
     Received: fields.messageDeliveryTime,
     Importance: importance,
     'Message-ID': fields.messageId,
-  }).flatMap(([name, value]): Mail['headers'] => (value ? [[name, oneLine(value)]] : []));
+  }).flatMap(([name, value]) => (value ? [`${name}: ${cleanLine(value)}`] : []));
 }
 
 function formatMailbox(name: string | undefined, address: string | undefined): string {
-  const [who, where] = [oneLine(name), oneLine(address)];
+  const [who, where] = [cleanLine(name), cleanLine(address)];
   return who && where && who !== where ? `${who} <${where}>` : who || where;
 }
 
 /** A line break in a subject must not pass for another header. */
-function oneLine(text = ''): string {
+function cleanLine(text = ''): string {
   return shorten(text.replace(/[\p{Cc}\p{Zl}\p{Zp}]+/gu, ' ').trim(), MAX_HEADER_CHARS);
 }
 
