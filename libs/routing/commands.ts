@@ -2,7 +2,7 @@
 import { lstatSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { findInAnyCase, FOLDER_NAME, openRules, type RulesOptions } from './folder.js';
-import { BUILT_IN_KEYWORDS, FOLLOW_UP_MAX_WORDS, LIST_NAMES, type ListName } from './keywords.js';
+import { BUILT_IN_KEYWORDS, FOLLOW_UP_MAX_WORDS } from './keywords.js';
 import { type ProfileSettings, resolveProfiles } from './profiles.js';
 import { route } from './route.js';
 import { RULE_FILES } from './rules.js';
@@ -40,13 +40,15 @@ export function initRouting(options: Omit<RulesOptions, 'searchIn'> & { cwd: str
 function contents(texts: Texts['init']): Record<string, string> {
   const json = (comment: string, value: object): string =>
     `${JSON.stringify({ _comment: comment, ...value }, null, 2)}\n`;
-  const lists = (valueFor: (name: ListName) => object): object => ({
-    ...Object.fromEntries(LIST_NAMES.map((name) => [name, valueFor(name)])),
+  const lists = (show: (entries: Iterable<string>) => object): object => ({
+    ...Object.fromEntries(
+      Object.entries(BUILT_IN_KEYWORDS).map(([name, set]) => [name, show(set)]),
+    ),
     follow_up_max_words: FOLLOW_UP_MAX_WORDS,
   });
   // CSAgent has no code_phrases, and would refuse a keywords.json that names them.
   const noEdits = { ...lists(() => ({ add: [], remove: [] })), code_phrases: undefined };
-  const builtIn = lists((name) => [...BUILT_IN_KEYWORDS[name]]);
+  const builtIn = lists((entries) => [...entries]);
   return {
     'models.json': json(texts.models, { code: null, chat: null, vision: null }),
     'keywords.json': json(texts.keywords, noEdits),

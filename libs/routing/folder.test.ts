@@ -2,7 +2,8 @@ import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node
 import { dirname, join } from 'node:path';
 import { afterAll, expect, test } from '@jest/globals';
 import { cleanUp, scratchFolder } from '../../test/support/basics.js';
-import { BUILT_IN_RULES, explainRouting, initRouting, openRules, route } from './index.js';
+import { explainRouting, initRouting, openRules, route } from './index.js';
+import { BUILT_IN_RULES } from './rules.js';
 
 afterAll(cleanUp);
 
@@ -224,4 +225,24 @@ test('explain gives the choice, the warnings and a note when routing is off', ()
   expect(explainRouting({ ...options, message: 'Hi', enabled: true, language })).toContain(
     'Rules   : built-in (no LLMRoutingRules folder found)',
   );
+});
+
+test.each([
+  ['models.json', [], 'un objet'],
+  ['models.json', { code: 'a b' }, 'un nom de modèle sans espace'],
+  ['keywords.json', { follow_up_max_words: 51 }, 'un entier de 1 à 50'],
+  ['keywords.json', { code_words: 'a' }, 'une liste'],
+  ['keywords.json', { code_words: ['a b'] }, 'composé de mots seuls'],
+  ['keywords.json', { code_phrases: ['!'] }, "composé de mots ou d'expressions"],
+  ['rules.json', { rules: 1 }, 'une liste'],
+  ['rules.json', { rules: [1] }, 'un objet'],
+  ['rules.json', { rules: [{ use: 'a b' }] }, 'code, chat, vision ou un nom de modèle'],
+  ['rules.json', { rules: [{ use: 'a', name: 1 }] }, 'un texte'],
+  ['rules.json', { rules: [{ use: 'a', enabled: 1 }] }, 'true ou false'],
+  ['rules.json', { rules: [{ use: 'a', contains: '!' }] }, "composé de mots ou d'expressions"],
+  ['rules.json', { rules: [{ use: 'a', min_words: -1 }] }, 'un entier positif ou nul'],
+])('in French, %s with %j asks for %s', (name, content, expected) => {
+  const folder = folderWith({ [name]: JSON.stringify(content) });
+  const { warnings } = openRules({ folder, searchIn: [], language: 'fr' }).current();
+  expect(warnings).toEqual([expect.stringContaining(`doit être ${expected} à la ligne 1`)]);
 });

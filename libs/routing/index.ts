@@ -7,5 +7,4 @@ export {
   resolveProfiles,
 } from './profiles.js';
 export { route } from './route.js';
-export { BUILT_IN_RULES } from './rules.js';
 export { detectLanguage, type Language, TEXTS } from './texts.js';

@@ -18,13 +18,11 @@ export function parseJsonTree(text: string, texts: Texts): Node {
   const options = { allowTrailingComma: true, allowEmptyContent: true };
   const root = parseTree(withLowerCaseLiterals(text), errors, options);
   const [first] = errors;
-  if (first) {
-    throw new RuleFileError(
-      texts.warnings.invalidJson(printParseErrorCode(first.error)),
-      first.offset,
-    );
-  }
-  return root ?? { type: 'object', offset: 0, length: 0 };
+  if (!first) return root ?? { type: 'object', offset: 0, length: 0 };
+  throw new RuleFileError(
+    texts.warnings.invalidJson(printParseErrorCode(first.error)),
+    first.offset,
+  );
 }
 
 /** People who write Python or use spreadsheets type `False` and `NULL`. */
@@ -44,10 +42,8 @@ export function parseNode<T>(node: Node, name: string, schema: z.ZodType<T>, tex
   for (const issue of issues) {
     if (issue.code !== 'unrecognized_keys') continue;
     const [key = ''] = issue.keys;
-    throw new RuleFileError(
-      texts.warnings.unknownKey(key),
-      nodeAt(node, [...issue.path, key]).offset,
-    );
+    const { offset } = nodeAt(node, [...issue.path, key]);
+    throw new RuleFileError(texts.warnings.unknownKey(key), offset);
   }
   const { path = [], message = '' } = issues[0] ?? {};
   const key = path.find((step) => typeof step === 'string') ?? name;

@@ -1,25 +1,8 @@
 import { splitWords } from './words.js';
 
-export const LIST_NAMES = [
-  'action_words',
-  'web_words',
-  'web_stems',
-  'web_phrases',
-  'code_words',
-  'code_stems',
-  'code_phrases',
-  'file_extensions',
-  'follow_up_starters',
-] as const;
-
-export type ListName = (typeof LIST_NAMES)[number];
-
-/** Every entry is folded. */
-export type Keywords = Record<ListName, ReadonlySet<string>>;
-
 export const FOLLOW_UP_MAX_WORDS = 8;
 
-const words = (text: string): Set<string> => new Set(splitWords(text));
+const words = (text: string): ReadonlySet<string> => new Set(splitWords(text));
 
 /** Every phrase made of one start and one end, from comma-separated lists. */
 function phrases(starts: string, ends = ''): string[] {
@@ -31,9 +14,9 @@ function phrases(starts: string, ends = ''): string[] {
 /**
  * A word that is as common in everyday talk as in computing, in either language, stays out:
  * "table", "class", "run", "word", "pull", "lance", "branche". So does a stem that starts everyday
- * words: "program" would catch the "programme" of a festival.
+ * words: "program" would catch the "programme" of a festival. Every entry is folded.
  */
-export const BUILT_IN_KEYWORDS: Keywords = {
+export const BUILT_IN_KEYWORDS = {
   action_words: words(`
     open reopen launch relaunch download downloads downloading redownload clone
     ouvre ouvres ouvrez ouvrir rouvre rouvrez rouvrir
@@ -154,3 +137,4 @@ export const BUILT_IN_KEYWORDS: Keywords = {
     maintenant encore réessaie réessaye réessayez essaie essaye recommence recommencez relance
     refais pareil annule arrête`),
 };
+export type Keywords = Record<keyof typeof BUILT_IN_KEYWORDS, ReadonlySet<string>>;

@@ -3,13 +3,8 @@ import { join } from 'node:path';
 import { describe, expect, test } from '@jest/globals';
 import * as fc from 'fast-check';
 import { PROJECT } from '../../test/support/basics.js';
-import {
-  BUILT_IN_RULES,
-  checkAgainstList,
-  detectLanguage,
-  resolveProfiles,
-  route,
-} from './index.js';
+import { checkAgainstList, detectLanguage, resolveProfiles, route } from './index.js';
+import { BUILT_IN_RULES } from './rules.js';
 
 const profiles = { code: 'big', chat: 'small', vision: 'eye' };
 

@@ -75,11 +75,8 @@ function matches(rule: Rule, { spacedWords, wordCount }: Message): boolean {
   );
 }
 
-function byShape(
-  { text, chunks }: Message,
-  keywords: Keywords,
-  reasons: Reasons,
-): Verdict | undefined {
+function byShape(message: Message, keywords: Keywords, reasons: Reasons): Verdict | undefined {
+  const { text, chunks } = message;
   if (text.includes('`')) return ['code', reasons.backtick];
   if (chunks.some((chunk) => /\[attached/i.test(chunk))) return ['code', reasons.attachment];
   if (chunks.some(isPath)) return ['code', reasons.path];

@@ -1,31 +1,59 @@
+// The three rule files. A schema's error says what the value must be, and `texts.ts` translates it.
 import type { Node } from 'jsonc-parser';
 import { z } from 'zod';
-import { RuleFileError, nodeAt, parseNode } from './json-file.js';
-import {
-  BUILT_IN_KEYWORDS,
-  FOLLOW_UP_MAX_WORDS,
-  type Keywords,
-  LIST_NAMES,
-  type ListName,
-} from './keywords.js';
-import type { Profiles } from './profiles.js';
+import { nodeAt, parseNode, RuleFileError } from './json-file.js';
+import { BUILT_IN_KEYWORDS, FOLLOW_UP_MAX_WORDS, type Keywords } from './keywords.js';
 import type { Texts } from './texts.js';
 import { spaced, splitWords } from './words.js';
 
-/** Phrases are `spaced`, with no final space when their last word is a prefix. */
-export interface Rule {
-  name: string;
-  use: string;
-  contains: string[];
-  contains_all: string[];
-  not_contains: string[];
-  starts_with: string[];
-  min_words?: number;
-  max_words?: number;
-}
+const MAX_RULES = 200;
+
+const Model = z.string('a model name without spaces').trim().regex(/^\S*$/).optional();
+const ModelsFile = z.strictObject({ code: Model, chat: Model, vision: Model }, 'an object');
+
+const listKeys = Object.keys(BUILT_IN_KEYWORDS).map(
+  (name) => [name, z.unknown().optional()] as const,
+);
+const FollowUpLength = z.int('a whole number from 1 to 50').min(1).max(50);
+const KeywordsFile = z.strictObject(
+  {
+    ...Object.fromEntries(listKeys),
+    follow_up_max_words: FollowUpLength.default(FOLLOW_UP_MAX_WORDS),
+  },
+  'an object',
+);
+
+const Phrase = z
+  .string('made of words or phrases')
+  .trim()
+  .refine((text) => text === '' || splitWords(text).length > 0, 'made of words or phrases');
+/** Each phrase is `spaced`, with no final space when its last word is a prefix. */
+const Phrases = z
+  .preprocess((value) => [value].flat(), z.array(Phrase))
+  .transform((all) => all.filter(Boolean).map(spacedPhrase))
+  .default([]);
+const Count = z.int('a whole number, 0 or more').min(0).optional();
+
+const RuleEntry = z.strictObject(
+  {
+    name: z.string('a text').trim().default(''),
+    enabled: z.boolean('true or false').default(true),
+    use: z.string('code, chat, vision or a model name').trim().regex(/^\S+$/),
+    contains: Phrases,
+    contains_all: Phrases,
+    not_contains: Phrases,
+    starts_with: Phrases,
+    min_words: Count,
+    max_words: Count,
+  },
+  'an object',
+);
+export type Rule = Omit<z.infer<typeof RuleEntry>, 'enabled'>;
+
+const RulesFile = z.strictObject({ rules: z.array(z.unknown(), 'a list').optional() }, 'an object');
 
 export interface Rules {
-  models: Partial<Profiles>;
+  models: z.infer<typeof ModelsFile>;
   keywords: Keywords;
   followUpMaxWords: number;
   userRules: Rule[];
@@ -38,56 +66,29 @@ export const BUILT_IN_RULES: Rules = {
   userRules: [],
 };
 
-const MAX_RULES = 200;
-
 /** A parser throws if the whole file is unusable, and calls `warn` if it skips only a part. */
-export type FileParser = (
-  root: Node,
-  texts: Texts,
-  warn: (mistake: RuleFileError, consequence: string) => void,
-) => Partial<Rules>;
+export type FileParser = (root: Node, texts: Texts, warn: Warn) => Partial<Rules>;
+type Warn = (mistake: RuleFileError, consequence: string) => void;
 
-export const RULE_FILES = {
-  'models.json': parseModels,
+export const RULE_FILES: Record<string, FileParser> = {
+  'models.json': (root, texts) => ({ models: parseNode(root, 'models.json', ModelsFile, texts) }),
   'keywords.json': parseKeywords,
   'rules.json': parseUserRules,
-} satisfies Record<string, FileParser>;
-
-function parseModels(root: Node, texts: Texts): Partial<Rules> {
-  const { expected } = texts;
-  const model = z.string(expected.model).trim().regex(/^\S*$/, expected.model).optional();
-  const schema = z.strictObject({ code: model, chat: model, vision: model }, expected.object);
-  return { models: parseNode(root, 'models.json', schema, texts) };
-}
+};
 
 function parseKeywords(root: Node, texts: Texts): Partial<Rules> {
-  const { expected } = texts;
-  const schema = z.strictObject(
-    {
-      ...Object.fromEntries(LIST_NAMES.map((name) => [name, z.unknown().optional()])),
-      follow_up_max_words: z.int(expected.followUpLength).min(1).max(50).optional(),
-    },
-    expected.object,
-  );
-  const file = parseNode(root, 'keywords.json', schema, texts);
-
-  const keywords = { ...BUILT_IN_KEYWORDS };
-  for (const name of LIST_NAMES.filter((list) => list in file)) {
-    const { add, remove } = parseListEdit(nodeAt(root, [name]), name, texts);
-    const removed = new Set(remove);
-    keywords[name] = new Set([...keywords[name], ...add].filter((entry) => !removed.has(entry)));
-  }
-  return { keywords, followUpMaxWords: file.follow_up_max_words ?? FOLLOW_UP_MAX_WORDS };
+  const file = parseNode(root, 'keywords.json', KeywordsFile, texts);
+  const edited = Object.entries(BUILT_IN_KEYWORDS)
+    .filter(([name]) => name in file)
+    .map(([name, list]) => [name, editList(list, nodeAt(root, [name]), name, texts)] as const);
+  const keywords = { ...BUILT_IN_KEYWORDS, ...Object.fromEntries(edited) };
+  return { keywords, followUpMaxWords: file.follow_up_max_words };
 }
 
-function parseListEdit(
-  node: Node,
-  name: ListName,
-  texts: Texts,
-): { add: string[]; remove: string[] } {
-  const { expected } = texts;
+/** An edit is `{ add, remove }`, or only the list to add. */
+function editList(list: Iterable<string>, edit: Node, name: string, texts: Texts): Set<string> {
   const allowsPhrases = name.endsWith('_phrases');
-  const what = allowsPhrases ? expected.phrase : expected.word;
+  const what = allowsPhrases ? 'made of words or phrases' : 'made of single words';
   const entry = z
     .string(what)
     // "c++" would become "c", and match far more than was meant.
@@ -95,21 +96,19 @@ function parseListEdit(
     .transform(splitWords)
     .refine((words) => (allowsPhrases ? words.length > 0 : words.length === 1), what)
     .transform((words) => words.join(' '));
-  const entries = z.array(entry, expected.list).default([]);
-  return node.type === 'object'
-    ? parseNode(node, name, z.strictObject({ add: entries, remove: entries }), texts)
-    : { add: parseNode(node, name, entries, texts), remove: [] };
+  const entries = z.array(entry, 'a list').default([]);
+  const { add, remove } =
+    edit.type === 'object'
+      ? parseNode(edit, name, z.strictObject({ add: entries, remove: entries }), texts)
+      : { add: parseNode(edit, name, entries, texts), remove: [] };
+  const edited = new Set([...list, ...add]);
+  for (const removed of remove) edited.delete(removed);
+  return edited;
 }
 
-function parseUserRules(...[root, texts, warn]: Parameters<FileParser>): Partial<Rules> {
-  const { expected, warnings } = texts;
-  const list = z.array(z.unknown(), expected.list).optional();
-  const file = parseNode(
-    root,
-    'rules.json',
-    z.strictObject({ rules: list }, expected.object),
-    texts,
-  );
+function parseUserRules(root: Node, texts: Texts, warn: Warn): Partial<Rules> {
+  const { restSkipped, ruleSkipped, tooManyRules } = texts.warnings;
+  const file = parseNode(root, 'rules.json', RulesFile, texts);
   const nodes = (file.rules && nodeAt(root, ['rules']).children) ?? [];
 
   const userRules = nodes.slice(0, MAX_RULES).flatMap((node, index) => {
@@ -117,45 +116,18 @@ function parseUserRules(...[root, texts, warn]: Parameters<FileParser>): Partial
       return parseRule(node, `rule ${index + 1}`, texts) ?? [];
     } catch (error) {
       if (!(error instanceof RuleFileError)) throw error;
-      warn(error, warnings.ruleSkipped);
+      warn(error, ruleSkipped);
       return [];
     }
   });
   const surplus = nodes[MAX_RULES];
-  if (surplus) {
-    warn(new RuleFileError(warnings.tooManyRules(MAX_RULES), surplus.offset), warnings.restSkipped);
-  }
+  if (surplus) warn(new RuleFileError(tooManyRules(MAX_RULES), surplus.offset), restSkipped);
   return { userRules };
 }
 
 /** Gives nothing for a rule that is switched off. */
 function parseRule(node: Node, defaultName: string, texts: Texts): Rule | undefined {
-  const { expected } = texts;
-  const phrase = z
-    .string(expected.phrase)
-    .trim()
-    .refine((text) => text === '' || splitWords(text).length > 0, expected.phrase);
-  const phrases = z
-    .preprocess((value) => [value].flat(), z.array(phrase))
-    .transform((all) => all.filter(Boolean).map(spacedPhrase))
-    .default([]);
-  const count = z.int(expected.count).min(0).optional();
-  const schema = z.strictObject(
-    {
-      name: z.string(expected.text).trim().optional(),
-      enabled: z.boolean(expected.boolean).default(true),
-      use: z.string(expected.use).trim().regex(/^\S+$/),
-      contains: phrases,
-      contains_all: phrases,
-      not_contains: phrases,
-      starts_with: phrases,
-      min_words: count,
-      max_words: count,
-    },
-    expected.object,
-  );
-
-  const { name, enabled, use, ...conditions } = parseNode(node, defaultName, schema, texts);
+  const { name, enabled, use, ...conditions } = parseNode(node, defaultName, RuleEntry, texts);
   if (!enabled) return undefined;
   if (Object.values(conditions).flat().length === 0) {
     throw new RuleFileError(texts.warnings.noCondition, node.offset);

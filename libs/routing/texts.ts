@@ -57,18 +57,6 @@ const en = {
     ruleSkipped: 'the rule is skipped',
     restSkipped: 'the rest are skipped',
   },
-  expected: {
-    object: 'an object',
-    list: 'a list',
-    text: 'a text',
-    boolean: 'true or false',
-    model: 'a model name without spaces',
-    use: 'code, chat, vision or a model name',
-    word: 'made of single words',
-    phrase: 'made of words or phrases',
-    count: 'a whole number, 0 or more',
-    followUpLength: 'a whole number from 1 to 50',
-  },
   explain: {
     message: 'Message : ',
     rules: 'Rules   : ',
@@ -110,6 +98,20 @@ To try them: \`errand --explain-routing "your message"\`
 
 export type Texts = typeof en;
 
+/** What a value must be, as the schemas of the rule files say it. */
+const EXPECTED_IN_FRENCH: Partial<Record<string, string>> = {
+  'an object': 'un objet',
+  'a list': 'une liste',
+  'a text': 'un texte',
+  'true or false': 'true ou false',
+  'a model name without spaces': 'un nom de modèle sans espace',
+  'code, chat, vision or a model name': 'code, chat, vision ou un nom de modèle',
+  'made of single words': 'composé de mots seuls',
+  'made of words or phrases': "composé de mots ou d'expressions",
+  'a whole number, 0 or more': 'un entier positif ou nul',
+  'a whole number from 1 to 50': 'un entier de 1 à 50',
+};
+
 const fr: Texts = {
   reasons: {
     explicit: '--model',
@@ -144,25 +146,13 @@ const fr: Texts = {
     notUnicode: 'texte non enregistré en UTF-8',
     unknownKey: (key) => `clé inconnue « ${key} »`,
     repeatedKey: (key) => `clé répétée « ${key} »`,
-    mustBe: (key, what) => `« ${key} » doit être ${what}`,
+    mustBe: (key, what) => `« ${key} » doit être ${EXPECTED_IN_FRENCH[what] ?? what}`,
     noCondition: 'règle sans condition',
     tooManyRules: (limit) => `plus de ${limit} règles`,
     atLine: (line) => `à la ligne ${line}`,
     builtInsUsed: 'les valeurs intégrées sont utilisées',
     ruleSkipped: 'la règle est ignorée',
     restSkipped: 'les suivantes sont ignorées',
-  },
-  expected: {
-    object: 'un objet',
-    list: 'une liste',
-    text: 'un texte',
-    boolean: 'true ou false',
-    model: 'un nom de modèle sans espace',
-    use: 'code, chat, vision ou un nom de modèle',
-    word: 'composé de mots seuls',
-    phrase: "composé de mots ou d'expressions",
-    count: 'un entier positif ou nul',
-    followUpLength: 'un entier de 1 à 50',
   },
   explain: {
     message: 'Message : ',
