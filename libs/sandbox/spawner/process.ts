@@ -51,7 +51,9 @@ export function startProcess(launch: Launch, wiring: Wiring): Supervised {
 
   async function finish(): Promise<Exit> {
     try {
-      const exitCode = await waitForExit(child);
+      await once(child, 'exit');
+      const { exitCode: code, signalCode } = child;
+      const exitCode = code ?? 128 + (signalCode ? constants.signals[signalCode] : 0);
       exited = true;
       if (!launch.confined && child.pid !== undefined) kill(-child.pid, 'SIGKILL');
       await Promise.race([drained, new Promise((done) => timers.push(setTimeout(done, DRAIN_MS)))]);
@@ -97,15 +99,6 @@ async function sandboxLeader(child: ChildProcess): Promise<number | undefined> {
   const report = info instanceof Readable ? await text(info).catch(() => '') : '';
   const pid = /"child-pid":\s*(\d+)/.exec(report)?.[1];
   return pid === undefined ? child.pid : Number(pid);
-}
-
-function waitForExit(child: ChildProcess): Promise<number> {
-  return new Promise((resolve, reject) => {
-    child.once('error', reject);
-    child.once('exit', (code, signal) =>
-      resolve(code ?? 128 + (signal ? constants.signals[signal] : 0)),
-    );
-  });
 }
 
 function kill(pid: number, signal: NodeJS.Signals): void {
