@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { KeyName, ModelName, ModelOptions } from '#protocol';
+import { ConfigError, type YamlFile } from './files.js';
 import { KeysSection } from './keys.js';
 import { McpServers } from './mcp.js';
 import {
@@ -33,16 +34,9 @@ const ModelSettings = z.strictObject({
   options: ModelOptions.default({}),
   price: z.strictObject({ input: Price, cached_input: Price.optional(), output: Price }).optional(),
 });
-export type ModelConfig = z.infer<typeof ModelSettings> & { id: string };
+export type ModelSettings = z.infer<typeof ModelSettings>;
 
-export const DEFAULT_MODEL_CONFIG = ModelSettings.parse({});
-
-const ModelsSection = z.record(ModelName, ModelSettings).transform((models) => {
-  const named = Object.entries(models).map(
-    ([name, model]) => [name, { ...model, id: model.id ?? name }] as const,
-  );
-  return Object.fromEntries(named);
-});
+export const DEFAULT_MODEL_SETTINGS = ModelSettings.parse({});
 
 const SandboxSection = z.strictObject({
   mode: SandboxMode.optional(),
@@ -70,7 +64,7 @@ export const ConfigFile = z.strictObject({
   routing: RoutingSection.prefault({}),
   keys: KeysSection.default({}),
   providers: z.record(KeyName, ProviderSettings).default({}),
-  models: ModelsSection.default({}),
+  models: z.record(ModelName, ModelSettings).default({}),
   mcp: McpServers.default({}),
 });
 export type ConfigFile = z.infer<typeof ConfigFile>;
@@ -87,19 +81,18 @@ export function flattenScalars({ sandbox, routing, ...rest }: ConfigFile): Recor
   };
 }
 
-/** Finds a provider or a fallback that is named but not defined. */
-export function findDanglingName({
-  models,
-  providers,
-}: Pick<ConfigFile, 'models' | 'providers'>): { path: PropertyKey[]; message: string } | undefined {
+/** Refuses a provider or a fallback that is named but not defined. */
+export function checkNames(file: YamlFile<ConfigFile>, providers: ConfigFile['providers']): void {
+  const { models } = file.value;
+  const refuse = (field: string[], missing: string): never => {
+    throw new ConfigError(`${file.locate(field)}: ${field.join('.')}: there is no ${missing}.`);
+  };
   // With no provider at all, errand starts a local one.
   const hasDefault = 'default' in providers || Object.keys(providers).length === 0;
   for (const [name, { provider, fallback }] of Object.entries(models)) {
-    if (provider === 'default' ? !hasDefault : !Object.hasOwn(providers, provider)) {
-      return { path: ['models', name, 'provider'], message: `there is no provider ${provider}` };
-    }
+    const isDefined = provider === 'default' ? hasDefault : Object.hasOwn(providers, provider);
+    if (!isDefined) refuse(['models', name, 'provider'], `provider ${provider}`);
     const lost = hasDefault ? undefined : fallback.find((other) => !Object.hasOwn(models, other));
-    if (lost) return { path: ['models', name, 'fallback'], message: `there is no model ${lost}` };
+    if (lost) refuse(['models', name, 'fallback'], `model ${lost}`);
   }
-  return undefined;
 }

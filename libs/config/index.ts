@@ -1,14 +1,11 @@
 export { type Agent, readForeignAgentFile } from './agent-file.js';
-export { DEFAULT_MODEL_CONFIG, type ModelConfig, type ProviderSettings } from './config-file.js';
+export {
+  DEFAULT_MODEL_SETTINGS,
+  type ModelSettings,
+  type ProviderSettings,
+} from './config-file.js';
 export { ConfigError, readTextFile } from './files.js';
 export { type ApiKey, digestOf, generatedKey, mergeKeys, newSecret } from './keys.js';
 export { type LiveConfig, watchConfig } from './live.js';
-export {
-  loadSettings,
-  locateVault,
-  outsideNetwork,
-  type Settings,
-  type Sources,
-  usesAlbert,
-} from './load.js';
+export * from './load.js';
 export { writeSecret } from './secrets.js';

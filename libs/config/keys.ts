@@ -9,22 +9,6 @@ import { numberFrom, WebhookSecret } from './scalars.js';
 
 const DIGEST_PREFIX = 'sha256:';
 
-export interface ApiKey extends Omit<z.infer<typeof KeySettings>, 'secrets'> {
-  name: string;
-  /** A key has several digests while one secret replaces another. */
-  digests: string[];
-  admin: boolean;
-  maxRunning: number | undefined;
-  maxQueued: number;
-  requestsPerMinute?: number;
-  tokensPerDay?: number;
-  usdPerDay?: number;
-  /** The agents and models that the key is limited to. Without a list, it may use any. */
-  agents?: string[];
-  models?: string[];
-  webhookSecret?: string;
-}
-
 const Secret = z
   .string()
   .regex(/^[!-~]+$/, 'a secret must be printable ASCII without spaces')
@@ -48,6 +32,14 @@ const KeySettings = z.strictObject({
 
 export const KeysSection = z.record(KeyName, KeySettings);
 export type KeysSection = z.infer<typeof KeysSection>;
+
+/** Without a list of `agents` or `models`, a key may use any. */
+export interface ApiKey extends Omit<z.infer<typeof KeySettings>, 'secrets'> {
+  name: string;
+  /** A key has several digests while one secret replaces another. */
+  digests: string[];
+  admin: boolean;
+}
 
 interface NamedSecret {
   name: string;
@@ -96,14 +88,6 @@ export function mergeKeys(fromFile: KeysSection, fromVariables: NamedSecret[]): 
       secret.startsWith(DIGEST_PREFIX) ? secret.toLowerCase() : digestOf(secret),
     ),
     admin: entry.admin ?? name === 'admin',
-    maxRunning: entry.max_running,
-    maxQueued: entry.max_queued,
-    requestsPerMinute: entry.requests_per_minute,
-    tokensPerDay: entry.tokens_per_day,
-    usdPerDay: entry.usd_per_day,
-    agents: entry.agents,
-    models: entry.models,
-    webhookSecret: entry.webhook_secret,
   }));
   const holders = new Map<string, string>();
   for (const { name, digests } of keys) {

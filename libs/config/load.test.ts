@@ -51,7 +51,7 @@ test.each([
   expect(load({ files })).toMatchObject({
     model_key: 'sk-1',
     confinement: { memoryMb: 600, readOnly: [] },
-    keys: [{ name: 'ci', digests: [digestOf('a#b')], maxRunning: 8, admin: false }],
+    keys: [{ name: 'ci', digests: [digestOf('a#b')], max_running: 8, admin: false }],
   });
 });
 

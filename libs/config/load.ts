@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
 import { parseOrThrow } from '#protocol';
-import { ConfigFile, findDanglingName, flattenScalars } from './config-file.js';
+import { checkNames, ConfigFile, flattenScalars } from './config-file.js';
 import { ConfigError, type LookUp, readYamlFile, type YamlFile } from './files.js';
 import { type ApiKey, mergeKeys, parseKeyList } from './keys.js';
 import { Scalars } from './scalars.js';
@@ -61,11 +61,7 @@ export function loadSettings(sources: Sources): Settings {
   if (scalars.model_url !== undefined) {
     providers.default = { ...providers.default, url: scalars.model_url, key: scalars.model_key };
   }
-  const dangling = findDanglingName({ models, providers });
-  if (dangling) {
-    const { path: field, message } = dangling;
-    throw new ConfigError(`${file.locate(field)}: ${field.join('.')}: ${message}.`);
-  }
+  checkNames(file, providers);
 
   const csagentSecret = variables.get('CSAGENT_API_KEY');
   const list = variables.get('ERRAND_API_KEYS') ?? (csagentSecret && `default:${csagentSecret}`);
@@ -125,9 +121,9 @@ function readConfigFile<T>(
   const named = flags.config ?? variables.get('ERRAND_CONFIG');
   const found = ['errand.yaml', 'errand.yml'].find((name) => existsSync(join(home, name)));
   const path = resolve(cwd, named ?? join(home, found ?? 'errand.yaml'));
-  if ((named ?? found) !== undefined)
-    return { ...readYamlFile(path, schema, lookUp), exists: true };
-  return { path, value: schema.parse({}), locate: () => path, exists: false };
+  const exists = (named ?? found) !== undefined;
+  if (exists) return { ...readYamlFile(path, schema, lookUp), exists };
+  return { path, value: schema.parse({}), locate: () => path, exists };
 }
 
 function collectScalars(

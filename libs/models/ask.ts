@@ -1,5 +1,5 @@
 import { type ModelRequest, OverflowError, type Reply, type ReplyListener } from '#agent';
-import type { ModelConfig } from '#config';
+import type { ModelConfig } from './catalog.js';
 import type { Attempt } from './chat/attempt.js';
 import { selectOptions } from './chat/request.js';
 import { EmptyReplyError, lowerOutputLimit, ServerError } from './failures.js';

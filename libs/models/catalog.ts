@@ -1,13 +1,14 @@
-import { DEFAULT_MODEL_CONFIG, type ModelConfig, type ProviderSettings } from '#config';
+import { DEFAULT_MODEL_SETTINGS, type ModelSettings, type ProviderSettings } from '#config';
 import type { RetryPolicy } from './retry.js';
 
 export const DEFAULT_PROVIDER = 'default';
 
+export type ModelConfig = ModelSettings & { id: string };
 export type ProviderConfig = ProviderSettings & { retry?: RetryPolicy };
 
 export interface Catalog {
   providers: Record<string, ProviderConfig>;
-  models: Record<string, ModelConfig>;
+  models: Record<string, ModelSettings>;
   defaultModel?: string;
   contextTokens?: number;
 }
@@ -15,7 +16,7 @@ export interface Catalog {
 /** A name that the catalog does not list is a model of the default provider. */
 export function entryOf({ models }: Pick<Catalog, 'models'>, name: string): ModelConfig {
   const listed = Object.hasOwn(models, name) ? models[name] : undefined;
-  return listed ?? { ...DEFAULT_MODEL_CONFIG, id: name };
+  return { ...(listed ?? DEFAULT_MODEL_SETTINGS), id: listed?.id ?? name };
 }
 
 /** The model's fallbacks, then theirs, each once. */

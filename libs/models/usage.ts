@@ -1,5 +1,5 @@
 import type { Message, ModelRequest, Reply } from '#agent';
-import type { ModelConfig } from '#config';
+import type { ModelSettings } from '#config';
 import { roundUsd, type Usage } from '#protocol';
 
 const CHARS_PER_TOKEN = 4;
@@ -44,7 +44,7 @@ export function looksTruncated(countedTokens: number, promptEstimate: number): b
   return promptEstimate > LEAST_TRUNCATED_TOKENS && countedTokens < promptEstimate / 2;
 }
 
-export function computeCost(usage: Usage, { price }: ModelConfig): number | null {
+export function computeCost(usage: Usage, { price }: ModelSettings): number | null {
   if (!price) return null;
   const { input, cached_input = input, output } = price;
   const cached = Math.min(usage.cached_input_tokens, usage.input_tokens);

@@ -1,6 +1,6 @@
 import { ModelError, type Reasoning, type Reply, type ReplyListener, type ToolSpec } from '#agent';
 import { parseJson } from '#base';
-import type { ModelConfig } from '#config';
+import type { ModelSettings } from '#config';
 import { type JsonObject, NO_USAGE, type Usage } from '#protocol';
 import { EmptyReplyError } from '../failures.js';
 import { finishCall, MAX_NAME_CHARS, type RawCall, type TextAndCalls } from '../reply/calls.js';
@@ -17,7 +17,7 @@ type CallDraft = RawCall & { index?: number };
 /** The tools that a reply may call, and the form in which it calls them. */
 export interface ToolSetup {
   tools: ToolSpec[];
-  toolProtocol: ModelConfig['tool_protocol'];
+  toolProtocol: ModelSettings['tool_protocol'];
 }
 
 /** Assembles a reply from its chunks as they come in. */
