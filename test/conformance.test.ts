@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
-import { ErrandError, followJob, Job, JobEvent, readItems } from '#protocol';
+import { ErrandError, followJob, Job, JobEvent, Transcript } from '#protocol';
 import { CLIENT, LOCAL, SERVICE } from './conformance/implementations.js';
 import { cleanUp, gate, until } from './support/basics.js';
 import { collect, ofType } from './support/client.js';
@@ -245,7 +245,10 @@ describe.each([SERVICE, CLIENT, LOCAL])('$name', ({ open }) => {
         limits: { action_seconds: 0.2 },
       });
       expect(job.status).toBe('completed');
-      const items = await collect(readItems(errand.jobs.events(job.id)));
+      const transcript = new Transcript();
+      const items = (await collect(errand.jobs.events(job.id))).flatMap((event) =>
+        transcript.add(event),
+      );
       expect(items.findLast(({ type }) => type === 'call')).toMatchObject({
         call: { status: 'denied', details: { fault: 'expired' } },
       });

@@ -407,11 +407,11 @@ describe.each(Object.keys(TRANSPORTS))('an agent over %s', (transport) => {
     await expectIdle();
   });
 
-  test('tells that a reply was cut off', async () => {
+  test.each(['Half', ''])('tells that the reply "%s" was cut off', async (text) => {
     const prompt = play((_, stream) => {
-      stream.delta({ content: 'Half' }, 'length').response.end('data: [DONE]\n\n');
+      stream.delta({ content: text }, 'length').response.end('data: [DONE]\n\n');
     });
-    expect(await agent.complete(prompt)).toMatchObject({ text: 'Half', stopReason: 'max_tokens' });
+    expect(await agent.complete(prompt)).toMatchObject({ text, stopReason: 'max_tokens' });
   });
 
   test('throws why a turn failed, and goes on', async () => {

@@ -4,7 +4,7 @@ import type { Abortable, Jobs } from './errand.js';
 import { ErrandError, hasCode } from './errors.js';
 import type { JobEvent } from './events.js';
 import { hasEnded } from './job.js';
-import { type Call, type EndItem, type Item, readItems, readTranscript } from './transcript.js';
+import { type Call, type EndItem, type Item, Transcript } from './transcript.js';
 
 /** Whoever follows a job. An abort stops the following, and the job goes on. */
 export interface Follower extends Abortable {
@@ -46,9 +46,13 @@ export async function followJob(
 
   async function answer(action: ChildAction, call: Call, settled: AbortSignal): Promise<void> {
     if (!ask || !(await isAnswerable(jobs, action, settled))) return;
-    // Only a child's own events tell the kind and the subject of its call.
-    const label = action.job === id ? undefined : await findLabel(jobs, action, settled);
-    const given = await unlessAborted(ask(action, { ...call, ...label }, settled), settled);
+    let { kind, subject } = call;
+    if (action.job !== id) {
+      // Only a child's own events tell the kind and the subject of its call.
+      const events = jobs.events(action.job, { follow: false, signal: settled });
+      ({ kind, subject } = (await Transcript.read(events)).calls.get(action.call_id) ?? call);
+    }
+    const given = await unlessAborted(ask(action, { ...call, kind, subject }, settled), settled);
     // An answer that overtook the cancel would let the job take another step.
     if (!given || cancel?.aborted) return;
     await jobs.answer(action.job, action.id, given, { signal: settled });
@@ -64,22 +68,19 @@ export async function followJob(
       });
   }
 
-  async function* readEvents(): AsyncGenerator<JobEvent> {
+  try {
+    const transcript = new Transcript();
     for await (const event of jobs.events(id, { signal })) {
       await unlessAborted(Promise.resolve(onEvent?.(event)), signal);
-      yield event;
-    }
-  }
-
-  try {
-    for await (const item of readItems(readEvents())) {
-      if (item.type === 'settled') {
-        open.get(item.actionId)?.abort();
-        open.delete(item.actionId);
+      for (const item of transcript.add(event)) {
+        if (item.type === 'settled') {
+          open.get(item.actionId)?.abort();
+          open.delete(item.actionId);
+        }
+        await unlessAborted(Promise.resolve(onItem?.(item)), signal);
+        if (item.type === 'action') enqueue(item.action, item.call);
+        if (item.type === 'end') return item;
       }
-      await unlessAborted(Promise.resolve(onItem?.(item)), signal);
-      if (item.type === 'action') enqueue(item.action, item.call);
-      if (item.type === 'end') return item;
     }
     throw new ErrandError('bad_response', `The events of ${id} stopped before the job ended.`);
   } finally {
@@ -98,14 +99,4 @@ async function isAnswerable(
   if (signal.aborted || !Action.shape.type.options.includes(action.type)) return false;
   const { status, actions } = await jobs.get(action.job, { signal });
   return !signal.aborted && !hasEnded(status) && actions.some(({ id }) => id === action.id);
-}
-
-async function findLabel(
-  jobs: Pick<Jobs, 'events'>,
-  { job, call_id }: ChildAction,
-  signal: AbortSignal,
-): Promise<Pick<Call, 'kind' | 'subject'> | undefined> {
-  const { calls } = await readTranscript(jobs.events(job, { follow: false, signal }));
-  const found = calls.find(({ call }) => call.id === call_id)?.call;
-  return found && { kind: found.kind, subject: found.subject };
 }

@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import * as fc from 'fast-check';
 import { events } from '../../test/support/events.js';
-import { callTitle, EMPTY_TRANSCRIPT, foldEvent, hasResult, readItems } from './transcript.js';
+import { callTitle, hasResult, summarizeTurn, Transcript } from './transcript.js';
 
 const { started, step, text, reset, replied, required, resolved, began, ended, waiting } = events;
 const { childRequired, childResolved, warning, completed, cancelled } = events;
@@ -11,14 +11,10 @@ function freeze(value) {
   return Object.freeze(value);
 }
 
-/** The items of each event. The fold is given frozen values, so it cannot change them. */
+/** The items of each event. Events and items are frozen, so the fold cannot change them. */
 function fold(log) {
-  let transcript = EMPTY_TRANSCRIPT;
-  return log.map((event) => {
-    const [next, items] = foldEvent(freeze(transcript), freeze(event));
-    transcript = next;
-    return items;
-  });
+  const transcript = new Transcript();
+  return log.map((event) => freeze(transcript.add(freeze(event))));
 }
 
 function brief(item) {
@@ -98,6 +94,11 @@ const STORIES = {
     [step, 'step'],
     [completed, 'end'],
   ],
+  'a cut reply that another model has replaced does not count': [
+    [warning('reply_truncated'), 'warning'],
+    [reset, 'retract 0'],
+    [completed, 'end'],
+  ],
   'an event of a newer errand adds nothing': [[{ ...waiting, type: 'job.praised' }]],
 };
 
@@ -106,11 +107,10 @@ test.each(Object.entries(STORIES))('%s', (_, rows) => {
   expect(items.map((added) => added.map(brief))).toEqual(rows.map(([, ...expected]) => expected));
 });
 
-test("a call has its tool's label and its result's details, and a reply both models", async () => {
+test("a call has its tool's label and its result's details, and a reply both models", () => {
   const call = { id: 'a', name: 'sh', arguments: { cmd: 'ls' }, kind: 'execute', subject: 'ls' };
   const log = [started(), replied('Hi', [call], 'small'), ended('a', 'ok', 'x', { exit_code: 0 })];
-  const items = [];
-  for await (const item of readItems(log)) items.push(item);
+  const items = fold(log).flat();
   expect(items).toMatchObject([
     { type: 'start', job: 'job_1', model: 'big' },
     { type: 'reply', text: 'Hi', model: 'small', requested: 'big' },
@@ -129,6 +129,30 @@ test.each([
     began('a'),
   ]);
   expect([callTitle(call), call.kind, call.details]).toEqual([title, 'other', {}]);
+});
+
+test.each([
+  ['sh', undefined, 'execute'],
+  ['git_commit', undefined, 'execute'],
+  ['write_file', undefined, 'edit'],
+  ['read_and_erase', undefined, 'other'],
+  ['read_file', 'other', 'other'],
+])('a call of %s whose event has the kind %s is asked about as %s', (name, kind, expected) => {
+  const log = [replied('', [{ id: name, name, arguments: {}, kind }]), required(name)];
+  expect(fold(log).flat().at(-1)).toMatchObject({ type: 'action', call: { kind: expected } });
+});
+
+test("a child's command is one even if the child's events cannot tell", () => {
+  expect(fold([childRequired('sh')])).toMatchObject([[{ call: { kind: 'execute' } }]]);
+});
+
+test.each([
+  ['model_error', true, 'max_tokens'],
+  ['model_error', false, undefined],
+  ['check_failed', true, undefined],
+])('a job that failed with %s, cut off: %s, has the stop reason %s', (code, truncated, reason) => {
+  const job = { status: 'failed', error: { code }, usage: {} };
+  expect(summarizeTurn({ job, truncated }).stopReason).toBe(reason);
 });
 
 describe('in any job', () => {

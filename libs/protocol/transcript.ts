@@ -7,6 +7,17 @@ import type { CheckResult } from './work.js';
 
 const SUBJECT_CHARS = 200;
 
+/** An older errand's events have no `kind`. A reader that refuses `execute` has to see one. */
+const KINDS_BY_NAME: [ToolKind, RegExp][] = [
+  ['execute', /^(sh$|git_)/],
+  ['edit', /^(write_file|edit_file|copy_file|zip|unzip|save_attachment)$/],
+  ['move', /^move_file$/],
+  ['delete', /^delete_file$/],
+  ['search', /^(search_files|web_search|find_tools)$/],
+  ['fetch', /^(fetch_url|http_request)$/],
+  ['read', /^(read_(file|json|msg)|list_dir|tree)$/],
+];
+
 export interface Call extends ToolCall {
   kind: ToolKind;
   /** Its command, path or query, on one short line. */
@@ -44,110 +55,144 @@ export interface EndItem {
   truncated: boolean;
 }
 
-/** What the fold remembers of a job's earlier events. */
-export interface Transcript {
-  model: string;
-  /** The length of the text that has streamed since the last whole reply. */
-  streamed: number;
-  truncated: boolean;
-  /** The last reply's calls that have no result yet, in order. */
-  calls: { call: Call; isShown: boolean }[];
+/** Folds a job's events, from the first, into items. It does no I/O and changes no item afterwards. */
+export class Transcript {
+  /** The last reply's calls that have no result yet, by id and in order. */
+  readonly calls = new Map<string, Call>();
+  /** Open actions that have had their item, by id and oldest first. */
+  readonly asked = new Map<string, ChildAction>();
   /** Open approvals that wait for the calls before their own. */
-  held: ChildAction[];
-  /** Open actions that have had their item, oldest first. */
-  asked: ChildAction[];
-}
+  private readonly held = new Map<string, ChildAction>();
+  /** The ids of the calls that have had an item. */
+  private readonly shown = new Set<string>();
+  private model = '';
+  /** The length of the text that has streamed since the last whole reply. */
+  private streamed = 0;
+  private truncated = false;
 
-export const EMPTY_TRANSCRIPT: Transcript = {
-  model: '',
-  streamed: 0,
-  truncated: false,
-  calls: [],
-  held: [],
-  asked: [],
-};
+  static async read(events: AsyncIterable<JobEvent>): Promise<Transcript> {
+    const transcript = new Transcript();
+    for await (const event of events) transcript.add(event);
+    return transcript;
+  }
 
-type Folded = [Transcript, Item[]];
+  /** Takes the next event, and returns the items that it adds. */
+  add({ type, data, job }: JobEvent): Item[] {
+    switch (type) {
+      case 'job.started':
+        this.model = data.model;
+        return [{ ...data, type: 'start', job }];
+      case 'step.started':
+        this.truncated = false;
+        return [{ ...data, type: 'step' }];
+      case 'text.delta':
+        this.streamed += data.text.length;
+        return [{ type: 'text', text: data.text }];
+      case 'reasoning.delta':
+        return [{ type: 'reasoning', text: data.text }];
+      case 'step.reset': {
+        const characters = this.streamed;
+        this.streamed = 0;
+        this.truncated = false;
+        return [{ type: 'retraction', characters, reason: data.reason }];
+      }
+      case 'model.replied':
+        this.streamed = 0;
+        this.calls.clear();
+        this.shown.clear();
+        for (const call of data.tool_calls) this.calls.set(call.id, toPendingCall(call));
+        return [{ type: 'reply', text: data.text, model: data.model, requested: this.model }];
+      case 'tool.started':
+        return [this.showCall({ ...this.findCall(data), status: 'running' })];
+      case 'tool.output':
+        return [{ type: 'output', callId: data.call_id, text: data.text }];
+      case 'tool.ended':
+        return this.endCall(data, job);
+      case 'action.required':
+        this.held.set(data.id, { ...data, job });
+        return this.askNext();
+      case 'job.waiting':
+        return this.askNext();
+      case 'child_action.required':
+        // Models number their calls alike in every job, so a child's id could be one of this job's.
+        return [this.ask(data, this.findCall({ ...data, call_id: `${data.job}/${data.call_id}` }))];
+      case 'action.resolved':
+      case 'child_action.resolved':
+        return this.settle(data.id);
+      case 'setup.ended':
+      case 'check.ended':
+        return [{ ...data, type: type === 'setup.ended' ? 'setup' : 'check' }];
+      case 'warning':
+        this.truncated ||= data.code === 'reply_truncated';
+        return [{ ...data, type: 'warning' }];
+      case 'job.completed':
+      case 'job.failed':
+      case 'job.cancelled':
+        this.asked.clear();
+        return [{ type: 'end', job: data, truncated: this.truncated }];
+      default:
+        return [];
+    }
+  }
 
-/** The transcript after one more event, and the items that the event adds. */
-export function foldEvent(transcript: Transcript, { type, data, job }: JobEvent): Folded {
-  switch (type) {
-    case 'job.started':
-      return [{ ...transcript, model: data.model }, [{ ...data, type: 'start', job }]];
-    case 'step.started':
-      return [{ ...transcript, truncated: false }, [{ ...data, type: 'step' }]];
-    case 'text.delta': {
-      const streamed = transcript.streamed + data.text.length;
-      return [{ ...transcript, streamed }, [{ type: 'text', text: data.text }]];
-    }
-    case 'reasoning.delta':
-      return [transcript, [{ type: 'reasoning', text: data.text }]];
-    case 'step.reset':
-      return [
-        { ...transcript, streamed: 0 },
-        [{ type: 'retraction', characters: transcript.streamed, reason: data.reason }],
-      ];
-    case 'model.replied': {
-      const calls = data.tool_calls.map((call) => ({ call: pendingCall(call), isShown: false }));
-      return [
-        { ...transcript, streamed: 0, calls },
-        [{ type: 'reply', text: data.text, model: data.model, requested: transcript.model }],
-      ];
-    }
-    case 'tool.started':
-      return showCall(transcript, data, { status: 'running' });
-    case 'tool.output':
-      return [transcript, [{ type: 'output', callId: data.call_id, text: data.text }]];
-    case 'tool.ended':
-      return endCall(transcript, data, job);
-    case 'action.required':
-      return askNext({ ...transcript, held: [...transcript.held, { ...data, job }] });
-    case 'job.waiting':
-      return askNext(transcript);
-    case 'child_action.required': {
-      // Models number their calls alike in every job, so a child's id could be one of this job's.
-      const call = pendingCall({ ...callIn(data), id: `${data.job}/${data.call_id}` });
-      return [
-        { ...transcript, asked: [...transcript.asked, data] },
-        [{ type: 'action', action: data, call }],
-      ];
-    }
-    case 'action.resolved':
-    case 'child_action.resolved':
-      return settle(transcript, data.id);
-    case 'setup.ended':
-    case 'check.ended':
-      return [transcript, [{ ...data, type: type === 'setup.ended' ? 'setup' : 'check' }]];
-    case 'warning': {
-      const truncated = transcript.truncated || data.code === 'reply_truncated';
-      return [{ ...transcript, truncated }, [{ ...data, type: 'warning' }]];
-    }
-    case 'job.completed':
-    case 'job.failed':
-    case 'job.cancelled':
-      return [EMPTY_TRANSCRIPT, [{ type: 'end', job: data, truncated: transcript.truncated }]];
-    default:
-      return [transcript, []];
+  private findCall({ call_id: id, name, arguments: input = {} }: CallReference): Call {
+    return this.calls.get(id) ?? toPendingCall({ id, name, arguments: input });
+  }
+
+  private showCall(call: Call): Item {
+    const isNew = !this.shown.has(call.id);
+    this.shown.add(call.id);
+    if (this.calls.has(call.id)) this.calls.set(call.id, call);
+    return { type: 'call', call, isNew };
+  }
+
+  private endCall(ended: EventData<'tool.ended'>, job: string): Item[] {
+    const { call_id: id, status, output, details = {} } = ended;
+    // A job that is stopped ends its calls without resolving their actions.
+    const withdrawn = [...this.held.values(), ...this.asked.values()]
+      .filter((action) => action.job === job && action.call_id === id)
+      .flatMap((action) => this.settle(action.id));
+    const result = this.showCall({ ...this.findCall(ended), status, output, details });
+    this.calls.delete(id);
+    // An interrupted job may be ending. If it goes on and needs an answer, `job.waiting` says so.
+    return [...withdrawn, result, ...(status === 'interrupted' ? [] : this.askNext())];
+  }
+
+  /**
+   * A job requires all the approvals of a reply at once. A person is asked about each when the
+   * calls before it have ended, because what they did can change the answer.
+   */
+  private askNext(): Item[] {
+    const [next] = this.calls.keys();
+    const action = [...this.held.values()].find(
+      ({ type, call_id }) => type === 'tool' || call_id === next || !this.calls.has(call_id),
+    );
+    if (!action) return [];
+    const call = this.findCall(action);
+    return [...(this.shown.has(call.id) ? [] : [this.showCall(call)]), this.ask(action, call)];
+  }
+
+  private ask(action: ChildAction, call: Call): Item {
+    this.held.delete(action.id);
+    this.asked.set(action.id, action);
+    return { type: 'action', action, call };
+  }
+
+  private settle(actionId: string): Item[] {
+    this.held.delete(actionId);
+    return this.asked.delete(actionId) ? [{ type: 'settled', actionId }] : [];
   }
 }
 
-/** The items of a job, given its events from the first. */
-export async function* readItems(
-  events: AsyncIterable<JobEvent> | Iterable<JobEvent>,
-): AsyncGenerator<Item, void> {
-  let transcript = EMPTY_TRANSCRIPT;
-  for await (const event of events) {
-    const [next, items] = foldEvent(transcript, event);
-    transcript = next;
-    yield* items;
-  }
-}
+type CallReference = Pick<Action, 'call_id' | 'name'> & Partial<Pick<Action, 'arguments'>>;
 
-/** What the fold holds after a job's events from the first. */
-export async function readTranscript(events: AsyncIterable<JobEvent>): Promise<Transcript> {
-  let transcript = EMPTY_TRANSCRIPT;
-  for await (const event of events) [transcript] = foldEvent(transcript, event);
-  return transcript;
+function toPendingCall(call: LabelledCall): Call {
+  const input = Object.keys(call.arguments).length > 0 ? JSON.stringify(call.arguments) : '';
+  const {
+    kind = KINDS_BY_NAME.find(([, names]) => names.test(call.name))?.[0] ?? 'other',
+    subject = oneLine(input, SUBJECT_CHARS),
+  } = call;
+  return { ...call, kind, subject, status: 'pending', output: '', details: {} };
 }
 
 export function hasResult({ status }: Call): boolean {
@@ -159,78 +204,15 @@ export function callTitle({ name, subject }: Call): string {
   return oneLine(subject ? `${name}: ${subject}` : name, SUBJECT_CHARS);
 }
 
-type CallReference = Pick<Action, 'call_id' | 'name'> & Partial<Pick<Action, 'arguments'>>;
-
-function callIn({ call_id: id, name, arguments: input = {} }: CallReference): ToolCall {
-  return { id, name, arguments: input };
-}
-
-function pendingCall({ kind = 'other', subject, ...call }: LabelledCall): Call {
-  const hasArguments = Object.keys(call.arguments).length > 0;
-  return {
-    ...call,
-    kind,
-    subject:
-      subject ?? (hasArguments ? oneLine(JSON.stringify(call.arguments), SUBJECT_CHARS) : ''),
-    status: 'pending',
-    output: '',
-    details: {},
-  };
-}
-
-function findCall({ calls }: Transcript, reference: CallReference): Transcript['calls'][number] {
-  const known = calls.find(({ call }) => call.id === reference.call_id);
-  return known ?? { call: pendingCall(callIn(reference)), isShown: false };
-}
-
-function showCall(transcript: Transcript, reference: CallReference, change: Partial<Call>): Folded {
-  const before = findCall(transcript, reference);
-  const call = { ...before.call, ...change };
-  const calls = transcript.calls.map((open) => (open === before ? { call, isShown: true } : open));
-  return [{ ...transcript, calls }, [{ type: 'call', call, isNew: !before.isShown }]];
-}
-
-function endCall(transcript: Transcript, ended: EventData<'tool.ended'>, job: string): Folded {
-  const { call_id: id, status, output, details = {} } = ended;
-  // A job that is stopped ends its calls without resolving their actions.
-  const own = [...transcript.held, ...transcript.asked].find(
-    (action) => action.job === job && action.call_id === id,
-  );
-  const [settled, withdrawn]: Folded = own ? settle(transcript, own.id) : [transcript, []];
-  const [, shown] = showCall(settled, ended, { status, output, details });
-  const rest = { ...settled, calls: settled.calls.filter(({ call }) => call.id !== id) };
-  // An interrupted job may be ending. If it goes on and needs an answer, `job.waiting` says so.
-  const [next, asked]: Folded = status === 'interrupted' ? [rest, []] : askNext(rest);
-  return [next, [...withdrawn, ...shown, ...asked]];
-}
-
-/**
- * A job requires all the approvals of a reply at once. A person is asked about each when the calls
- * before it have ended, because what they did can change the answer.
- */
-function askNext(transcript: Transcript): Folded {
-  const isBehindAnother = ({ call_id }: Action): boolean =>
-    transcript.calls.findIndex(({ call }) => call.id === call_id) > 0;
-  const action = transcript.held.find((held) => held.type === 'tool' || !isBehindAnother(held));
-  if (!action) return [transcript, []];
-  const { call, isShown } = findCall(transcript, action);
-  const [shown, items]: Folded = isShown ? [transcript, []] : showCall(transcript, action, {});
-  const held = transcript.held.filter((other) => other !== action);
-  return [
-    { ...shown, held, asked: [...transcript.asked, action] },
-    [...items, { type: 'action', action, call }],
-  ];
-}
-
-function settle(transcript: Transcript, actionId: string): Folded {
-  const isOther = ({ id }: Action): boolean => id !== actionId;
-  const wasAsked = !transcript.asked.every(isOther);
-  return [
-    {
-      ...transcript,
-      held: transcript.held.filter(isOther),
-      asked: transcript.asked.filter(isOther),
-    },
-    wasAsked ? [{ type: 'settled', actionId }] : [],
-  ];
+/** A job's end in ACP's terms, which the SDK shares. A failure has no stop reason. */
+export function summarizeTurn({ job: { status, error, usage }, truncated }: EndItem): {
+  stopReason?: 'end_turn' | 'max_tokens' | 'cancelled';
+  usage: Record<'inputTokens' | 'outputTokens' | 'totalTokens', number>;
+} {
+  const { input_tokens: inputTokens, output_tokens: outputTokens } = usage;
+  const spent = { usage: { inputTokens, outputTokens, totalTokens: inputTokens + outputTokens } };
+  if (status === 'cancelled') return { ...spent, stopReason: 'cancelled' };
+  // A reply that is cut off before its first word fails the job, and is still only a cut reply.
+  if (error && !(truncated && error.code === 'model_error')) return spent;
+  return { ...spent, stopReason: truncated ? 'max_tokens' : 'end_turn' };
 }

@@ -1,18 +1,18 @@
 import {
   type Call,
   callTitle,
-  type EndItem,
   ErrandError,
   followJob,
   hasCode,
   hasResult,
   type Item,
   type NewJob,
+  summarizeTurn,
 } from '#protocol';
 import { Client } from '../client.js';
 import { type Decision, type Tool, ToolRunner, withTools } from '../handlers.js';
 import type { ClientOptions } from '../options.js';
-import type { AgentOptions, Ending, Permission, ToolUse, Transport, Turn } from './turn.js';
+import type { AgentOptions, Permission, ToolUse, Transport, Turn } from './turn.js';
 
 export interface ConnectOptions extends ClientOptions, AgentOptions {
   /** A session to continue, or to make. Default: a new one. */
@@ -57,7 +57,10 @@ export async function connectHttp(options: ConnectOptions): Promise<Transport> {
             ? toolRunner.run(tools, action, settled)
             : { decision: toDecision(await turn.permit(toToolUse(call), settled)) },
       });
-      return toEnding(end);
+      const { stopReason, usage } = summarizeTurn(end);
+      if (stopReason) return { stopReason, usage };
+      const cause = end.job.error;
+      throw new ErrandError('turn_failed', `The turn failed: ${cause?.message}`, { cause });
     },
   };
 }
@@ -78,17 +81,6 @@ function relay(turn: Turn, item: Item): void {
 function toDecision(permission: Permission): Decision {
   const option = typeof permission === 'string' ? permission : permission.option;
   return DECISIONS.find((decision) => decision === option) ?? 'reject';
-}
-
-function toEnding({ job: { status, error, usage }, truncated }: EndItem): Ending {
-  if (error) {
-    throw new ErrandError('turn_failed', `The turn failed: ${error.message}`, { cause: error });
-  }
-  const { input_tokens: inputTokens, output_tokens: outputTokens } = usage;
-  return {
-    stopReason: status === 'cancelled' ? 'cancelled' : truncated ? 'max_tokens' : 'end_turn',
-    usage: { inputTokens, outputTokens, totalTokens: inputTokens + outputTokens },
-  };
 }
 
 function toToolUse(call: Call): ToolUse {

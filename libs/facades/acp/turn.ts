@@ -12,12 +12,12 @@ import {
   type Action,
   ActionAnswer,
   type Call,
-  type EndItem,
   type Errand,
   ErrandError,
   followJob,
   type Item,
   type NewJob,
+  summarizeTurn,
 } from '#protocol';
 import { describeCall, readPrompt, toUpdates } from './translate.js';
 
@@ -74,22 +74,11 @@ export async function takeTurn(
 
   const { id } = await jobs.create({ ...jobFields, ...readPrompt(prompt) }).catch(refuseInAcp);
   const end = await followJob(jobs, id, { onItem, ask, cancel: signal }).catch(refuseInAcp);
-  const { input_tokens: inputTokens, output_tokens: outputTokens } = end.job.usage;
-  return {
-    stopReason: findStopReason(end),
-    usage: { inputTokens, outputTokens, totalTokens: inputTokens + outputTokens },
-  };
-}
-
-/** Throws for a failure that ACP has no stop reason for. */
-function findStopReason({
-  job: { status, error },
-  truncated,
-}: EndItem): PromptResponse['stopReason'] {
-  if (status === 'cancelled') return 'cancelled';
-  if (error?.code === 'step_limit') return 'max_turn_requests';
-  if (error) throw RequestError.internalError(error, error.message);
-  return truncated ? 'max_tokens' : 'end_turn';
+  const { error } = end.job;
+  const { stopReason, usage } = summarizeTurn(end);
+  if (stopReason) return { stopReason, usage };
+  if (error?.code === 'step_limit') return { stopReason: 'max_turn_requests', usage };
+  throw RequestError.internalError(error, error?.message);
 }
 
 function refuseInAcp(error: unknown): never {

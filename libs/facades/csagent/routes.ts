@@ -7,8 +7,8 @@ import {
   hasCode,
   type Job,
   type NewJob,
-  readTranscript,
   Refusal,
+  Transcript,
 } from '#protocol';
 import { ChatRefusal, sendText } from './refusal.js';
 import { readChatRequest, readConfirmation } from './request.js';
@@ -88,8 +88,8 @@ async function settlePending(host: ChatHost, isAllowed: boolean): Promise<boolea
   const { errand, session, signal } = host;
   const { active_job: id } = await errand.sessions.get(session, { signal });
   if (id === null) return false;
-  const { asked } = await readTranscript(errand.jobs.events(id, { follow: false, signal }));
-  const action = asked.find(({ type }) => type === 'approval');
+  const { asked } = await Transcript.read(errand.jobs.events(id, { follow: false, signal }));
+  const action = [...asked.values()].find(({ type }) => type === 'approval');
   if (!action) return false;
   await errand.jobs.answer(action.job, action.id, { decision: isAllowed ? 'allow' : 'reject' });
   return true;

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { EMPTY_TRANSCRIPT, foldEvent } from '#protocol';
+import { Transcript } from '#protocol';
 import { events } from '../../../test/support/events.js';
 import { wordResult } from './results.js';
 import { createTranslator, toFrame } from './translate.js';
@@ -10,12 +10,13 @@ const { childRequired, childResolved, warning, completed, failed, cancelled } = 
 /** What each of the events becomes. */
 function told(log) {
   const translate = createTranslator({ root: '/w' });
-  let transcript = EMPTY_TRANSCRIPT;
-  return log.map((event) => {
-    let items;
-    [transcript, items] = foldEvent(transcript, event);
-    return items.flatMap(translate).map(({ type, data }) => [type, data]);
-  });
+  const transcript = new Transcript();
+  return log.map((event) =>
+    transcript
+      .add(event)
+      .flatMap(translate)
+      .map(({ type, data }) => [type, data]),
+  );
 }
 
 const call = (name) => ['call', { n: name, a: '{\n  "n": 1\n}' }];
