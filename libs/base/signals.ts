@@ -1,11 +1,16 @@
+/** Calls `act` when the signal aborts, or now if it has. Gives the function that undoes this. */
+export function onAbort(signal: AbortSignal | undefined, act: () => void): () => void {
+  if (signal?.aborted) act();
+  else signal?.addEventListener('abort', act, { once: true });
+  return () => signal?.removeEventListener('abort', act);
+}
+
 /** Rejects once the signal aborts. The work itself goes on, since others may be waiting for it. */
 export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
   if (!signal) return work;
   return new Promise((resolve, reject) => {
-    const leave = (): void => reject(signal.reason);
-    signal.addEventListener('abort', leave);
-    if (signal.aborted) leave();
-    void work.then(resolve, reject).finally(() => signal.removeEventListener('abort', leave));
+    const unlink = onAbort(signal, () => reject(signal.reason));
+    void work.then(resolve, reject).finally(unlink);
   });
 }
 
@@ -21,16 +26,14 @@ export async function withTimeout<T>(
   reason?: Error,
 ): Promise<T> {
   const limited = new AbortController();
-  const follow = (): void => limited.abort(signal?.reason);
   const expire = (): void =>
     limited.abort(reason ?? new DOMException('The time ran out.', 'TimeoutError'));
   const timer = setTimeout(expire, ms);
-  signal?.addEventListener('abort', follow);
-  if (signal?.aborted) follow();
+  const unlink = onAbort(signal, () => limited.abort(signal?.reason));
   try {
     return await work(limited.signal);
   } finally {
     clearTimeout(timer);
-    signal?.removeEventListener('abort', follow);
+    unlink();
   }
 }
