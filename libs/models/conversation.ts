@@ -85,10 +85,8 @@ function claimId(stored: string, taken: Set<string>, { shortIds }: Quirks): stri
   return id;
 }
 
-function withSignature(
-  { extra_content: stored, ...call }: MessageCall,
-  quirks: Quirks,
-): MessageCall {
+function withSignature(made: MessageCall, quirks: Quirks): MessageCall {
+  const { extra_content: stored, ...call } = made;
   const extra = stored ?? (quirks.needsSignatures ? NO_SIGNATURE : undefined);
   return extra && !quirks.bareHistory ? { ...call, extra_content: extra } : call;
 }

@@ -30,15 +30,10 @@ const SIGNS = [
   ['needsReasoning', /missing\W+reasoning_content|reasoning_content.{0,60}(passed back|missing)/i],
   ['needsSignatures', /missing a\W+thought_signature/i],
   ['shortIds', /tool.call.ids?\b.{0,200}length (of )?9/i],
-  [
-    'foldSystem',
-    /system (role|messages?|prompts?) .{0,10}not supported|developer instruction is not enabled/i,
-  ],
-  ['foldSystem', /roles must alternate/i],
-  [
-    'noImages',
-    /image input is not supported|not a multimodal model|(not|that) support image|image_url is only supported|unknown variant .image_url/i,
-  ],
+  ['foldSystem', /system (role|messages?|prompts?) .{0,10}not supported/i],
+  ['foldSystem', /developer instruction is not enabled|roles must alternate/i],
+  ['noImages', /image input is not supported|not a multimodal model|(not|that) support image/i],
+  ['noImages', /image_url is only supported|unknown variant .image_url/i],
   ['noStreamOptions', /stream_options|include_usage/],
   ['bareHistory', /reasoning_content|reasoning_details|extra_content/, UNKNOWN_FIELD],
 ] as const;

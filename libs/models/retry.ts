@@ -30,9 +30,7 @@ export async function withRetries<T>(
       if (error instanceof EmptyReplyError) empty++;
       const backoff = firstDelayMs * 2 ** (attempts - 1) * (0.5 + Math.random());
       const wait = error.retryAfterMs ?? Math.min(backoff, LONGEST_WAIT_MS);
-      if (attempts === most || empty === MAX_EMPTY_REPLIES || wait > LONGEST_WAIT_MS) {
-        throw error;
-      }
+      if (attempts === most || empty === MAX_EMPTY_REPLIES || wait > LONGEST_WAIT_MS) throw error;
       onRetry?.(error.message);
       await sleep(wait, undefined, { signal });
     }

@@ -23,15 +23,10 @@ function toTokens(chars: number): number {
 }
 
 /** Gives the server's counts, with an estimate for each that it left out. */
-export function completeUsage(
-  { usage, text, calls, reasoning }: Reply,
-  promptEstimate: number,
-): Usage {
-  const written = [
-    text,
-    reasoning?.reasoning_content,
-    ...calls.map((call) => JSON.stringify(call)),
-  ];
+export function completeUsage(reply: Reply, promptEstimate: number): Usage {
+  const { usage, text, reasoning } = reply;
+  const calls = reply.calls.map((call) => JSON.stringify(call));
+  const written = [text, reasoning?.reasoning_content, ...calls];
   return {
     ...usage,
     input_tokens: usage.input_tokens || promptEstimate,
@@ -48,8 +43,6 @@ export function computeCost(usage: Usage, { price }: ModelSettings): number | nu
   if (!price) return null;
   const { input, cached_input = input, output } = price;
   const cached = Math.min(usage.cached_input_tokens, usage.input_tokens);
-  return roundUsd(
-    ((usage.input_tokens - cached) * input + cached * cached_input + usage.output_tokens * output) /
-      1e6,
-  );
+  const inputCost = (usage.input_tokens - cached) * input + cached * cached_input;
+  return roundUsd((inputCost + usage.output_tokens * output) / 1e6);
 }

@@ -98,8 +98,10 @@ export interface Aliases {
   /** The arguments of the bwrap that root starts. */
   args: string[];
   /** Gives the name under which the owner can reach a path. */
-  translate(path: string): string | undefined;
+  translate: (path: string) => string;
 }
+
+export const NO_ALIASES: Aliases = { args: [], translate: (path) => path };
 
 /**
  * An unprivileged bwrap cannot reach into a closed folder such as /root or the data folder. So root
@@ -114,7 +116,7 @@ export function aliasPaths(paths: string[], folder: string): Aliases {
       const mount =
         mounts.find(({ path }) => path === wanted) ??
         mounts.find(({ path }) => isWithin(wanted, path));
-      return mount && join(mount.alias, relative(mount.path, wanted));
+      return mount ? join(mount.alias, relative(mount.path, wanted)) : wanted;
     },
   };
 }

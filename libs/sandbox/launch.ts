@@ -9,6 +9,7 @@ import {
   isWithin,
   maskHidden,
   type Mount,
+  NO_ALIASES,
   type Owner,
 } from './host.js';
 import { EXEC_ARGUMENTS, toExportScript, type Invocation, toArgv } from './invocation.js';
@@ -87,9 +88,9 @@ export function bwrapLauncher(
 ): Launcher {
   const view = hostView(confinement.readOnly);
   const shared = [...view.system, ...view.extra].map((host) => ({ host, inside: host }));
-  const aliases = owner && aliasPaths([confinement.workspaces, ...view.extra], '/dev/shm');
-  const source = (path: string): string => aliases?.translate(path) ?? path;
-  const base = baseArguments(view, source);
+  const closedPaths = [confinement.workspaces, ...view.extra];
+  const aliases = owner ? aliasPaths(closedPaths, '/dev/shm') : NO_ALIASES;
+  const base = baseArguments(view, aliases.translate);
   const limits = [
     `--data=${confinement.memoryMb * MB}`,
     `--nproc=${confinement.processes}`,
@@ -97,6 +98,7 @@ export function bwrapLauncher(
     `--nofile=${OPEN_FILES}`,
     '--core=0',
   ];
+
   function launch(invocation: Invocation, gateway: Gateway | undefined): Launch {
     const { command, workspace, mounts = [] } = invocation;
     const own: Mount[] = mounts
@@ -104,29 +106,24 @@ export function bwrapLauncher(
       .filter(({ host }) => existsSync(host));
     if (gateway?.socket) own.push({ host: gateway.socket, inside: SOCKET_INSIDE });
     const ownPaths = own.map(({ host }) => host);
-    const ownAliases =
-      owner && own.length > 0 ? aliasForCommand(bwrap, ownPaths, owner) : undefined;
+    const startsAsRoot = owner !== undefined && own.length > 0;
+    const ownAliases = startsAsRoot ? aliasForCommand(bwrap, ownPaths, owner) : NO_ALIASES;
     const files = Object.values(MADE_UP_FILES);
     const variables = toExportScript({ ...gateway?.env, ...invocation.env });
     // Variables are set last, so that PATH or LD_PRELOAD cannot replace prlimit or socat.
     const steps = [gateway && START_SOCAT, variables && `. ${ENV_INSIDE}`].filter(Boolean);
     const isPlainLine = steps.length === 0 && typeof command === 'string';
-    const starter = isPlainLine
-      ? []
-      : ['/bin/sh', '-c', [...steps, EXEC_ARGUMENTS].join('\n'), 'sh'];
+    const script = [...steps, EXEC_ARGUMENTS].join('\n');
+    const starter = isPlainLine ? [] : ['/bin/sh', '-c', script, 'sh'];
     return {
       program: bwrap,
       args: [
-        ownAliases?.args ?? [],
+        ownAliases.args,
         base,
-        own.flatMap(({ host, inside }) => [
-          '--ro-bind',
-          ownAliases?.translate(host) ?? host,
-          inside,
-        ]),
+        own.flatMap(({ host, inside }) => ['--ro-bind', ownAliases.translate(host), inside]),
         maskHidden([...shared, ...own], confinement.hidden, owner),
         variables ? ['--file', String(4 + files.length), ENV_INSIDE] : [],
-        ['--bind', source(workspace), WORKSPACE_INSIDE, '--chdir', WORKSPACE_INSIDE],
+        ['--bind', aliases.translate(workspace), WORKSPACE_INSIDE, '--chdir', WORKSPACE_INSIDE],
         ['--remount-ro', '/dev', '--remount-ro', '/'],
         ['--', 'prlimit', ...limits, '--', ...starter, ...toArgv(command)],
       ].flat(),
@@ -136,12 +133,12 @@ export function bwrapLauncher(
       inputs: variables ? [...files, variables] : files,
       confined: true,
       owner,
-      startsAsRoot: ownAliases !== undefined,
+      startsAsRoot,
     };
   }
 
   return {
-    spawnerPrefix: aliases ? [bwrap, ...aliases.args, '--'] : [],
+    spawnerPrefix: owner ? [bwrap, ...aliases.args, '--'] : [],
     pathInside,
     openGateway(network) {
       checkNetworking(view);

@@ -77,9 +77,8 @@ export async function openSandbox(options: SandboxOptions): Promise<Sandbox> {
   const problem = await probe(sandbox, options.workspaces).catch(messageOf);
   if (problem === undefined) return sandbox;
   await sandbox.close();
-  throw new Error(
-    `The sandbox cannot run a command: ${problem}\n${remedyFor(problem)}\n${WITHOUT}`,
-  );
+  const advice = `${remedyFor(problem)}\n${WITHOUT}`;
+  throw new Error(`The sandbox cannot run a command: ${problem}\n${advice}`);
 }
 
 function chooseLauncher(options: SandboxOptions, owner: Owner | undefined): Launcher {
@@ -103,9 +102,8 @@ async function probe(sandbox: Sandbox, workspaces: string): Promise<string | und
       workspace: root,
       seconds: PROBE_SECONDS,
     });
-    return exitCode === 0 && output === 'ready\n'
-      ? undefined
-      : output.trim() || `exit code ${exitCode}`;
+    if (exitCode === 0 && output === 'ready\n') return undefined;
+    return output.trim() || `exit code ${exitCode}`;
   } finally {
     await rm(root, { recursive: true, force: true });
   }

@@ -55,14 +55,10 @@ const Chunk = z.object({
 export type Chunk = z.infer<typeof Chunk>;
 
 /** Servers report a failure under status 200 too, some with the status that it should have had. */
-const Failure = z.object({
+const Fault = z.object({ error: z.unknown().optional() });
+const Failure = Fault.extend({
   object: z.unknown().optional(),
-  error: z.unknown().optional(),
-  choices: z
-    .array(
-      z.object({ finish_reason: text, native_finish_reason: text, error: z.unknown().optional() }),
-    )
-    .nullish(),
+  choices: z.array(Fault.extend({ finish_reason: text, native_finish_reason: text })).nullish(),
 });
 const Status = z.object({ code: z.coerce.number().min(400).max(599) });
 

@@ -170,10 +170,8 @@ function addCallDelta(calls: CallDraft[], delta: CallDelta): number {
   return piece.arguments.length + 1;
 }
 
-function findCall(
-  calls: CallDraft[],
-  { index, id, name, arguments: json }: CallDraft,
-): CallDraft | undefined {
+function findCall(calls: CallDraft[], piece: CallDraft): CallDraft | undefined {
+  const { index, id, name, arguments: json } = piece;
   const peers = calls.filter((call) => index === undefined || call.index === index);
   const owner = peers.findLast((call) => !id || !call.id || call.id === id);
   // A signature can come alone, under an index of its own.

@@ -13,7 +13,7 @@ export function buildRequestBody(request: ModelRequest, quirks: Quirks): JsonObj
   const tools = request.tools.map((tool) => ({ type: 'function', function: tool }));
   return {
     model: request.model,
-    messages: withInstructions(messages, request.instructions, quirks),
+    messages: withInstructions(messages, request.instructions, quirks.foldSystem),
     ...(tools.length > 0 && { tools }),
     stream: true,
     ...(!quirks.noStreamOptions && { stream_options: { include_usage: true } }),
@@ -35,19 +35,15 @@ export function selectOptions({ options = {}, tools }: ModelRequest, quirks: Qui
 }
 
 /** Puts the instructions first, and turns images into content parts. */
-function withInstructions(
-  messages: Message[],
-  instructions: string,
-  { foldSystem }: Quirks,
-): WireMessage[] {
+function withInstructions(messages: Message[], instructions: string, fold = false): WireMessage[] {
   const system = instructions.toWellFormed();
   const wire = messages.map((message, index): WireMessage => {
     if (message.role !== 'user') return message;
     const { content, images = [] } = message;
-    const text = foldSystem && system && index === 0 ? `${system}\n\n${content}` : content;
+    const text = fold && system && index === 0 ? `${system}\n\n${content}` : content;
     if (images.length === 0) return { role: 'user', content: text };
     const parts = images.map((url): Part => ({ type: 'image_url', image_url: { url } }));
     return { role: 'user', content: text ? [{ type: 'text', text }, ...parts] : parts };
   });
-  return foldSystem || !system ? wire : [{ role: 'system', content: system }, ...wire];
+  return fold || !system ? wire : [{ role: 'system', content: system }, ...wire];
 }

@@ -6,6 +6,7 @@ export const LEAK_MARKERS = ['<tool_call>', '<function='];
 
 /** Only so many tags are tried, because each try reads all the text before the tag. */
 const MAX_EXAMPLES = 32;
+const WRAPPER = /^<tool_call>|<\/tool_call>$/g;
 const UNREADABLE = CALL_DEFECTS.writtenAsText;
 
 /** Finds calls that the server's parser left in the text, if they are unquoted and end the reply. */
@@ -34,14 +35,10 @@ function parseTrailingCalls(text: string): RawCall[] | undefined {
     const close = wrapped ? '</tool_call>' : '</function>';
     const at = rest.indexOf(close);
     const end = at < 0 ? rest.length : at + close.length;
-    const body = (
-      wrapped ? rest.slice('<tool_call>'.length, at < 0 ? end : at) : rest.slice(0, end)
-    ).trim();
+    const body = rest.slice(0, end).replace(WRAPPER, '').trim();
     const name = /(?:"name":\s*"|<function=)([\w-]+)/.exec(body)?.[1] ?? '';
-    calls.push(
-      parseJsonCall(body) ??
-        parseXmlCall(body) ?? { id: '', name, arguments: '', defect: UNREADABLE },
-    );
+    const unreadable = { id: '', name, arguments: '', defect: UNREADABLE };
+    calls.push(parseJsonCall(body) ?? parseXmlCall(body) ?? unreadable);
     // Qwen's coder models often write the closing tag without the opening one.
     rest = rest.slice(end).replace(/^\s*(<\/tool_call>\s*)?/, '');
   }

@@ -25,7 +25,7 @@ function single(key: string): Codec {
   return { read: (text) => ({ [key]: text.trim() }), write: (input) => toText(input[key]) };
 }
 
-const PATH_AND_CONTENT: Codec = {
+const WHOLE_FILE: Codec = {
   read(text) {
     const at = text.indexOf('|');
     return at < 0 ? undefined : { path: text.slice(0, at).trim(), content: text.slice(at + 1) };
@@ -88,13 +88,7 @@ export const SHORT_FORMS: ShortForm[] = [
   { tag: 'tool', name: 'exec', tool: 'sh', help: 'exec:COMMAND', ...single('cmd') },
   { tag: 'tool', name: 'read', tool: 'read_file', help: 'read:PATH', ...single('path') },
   { tag: 'tool', name: 'Image', tool: 'read_file', ...single('path') },
-  {
-    tag: 'tool',
-    name: 'write',
-    tool: 'write_file',
-    help: 'write:PATH|CONTENT',
-    ...PATH_AND_CONTENT,
-  },
+  { tag: 'tool', name: 'write', tool: 'write_file', help: 'write:PATH|CONTENT', ...WHOLE_FILE },
   { tag: 'tool', name: 'wget', tool: 'fetch_url', help: 'wget:URL', ...single('url') },
   { tag: 'tool', name: 'edit', tool: 'edit_file', help: 'edit:PATH|replace|OLD|NEW', ...LINE_EDIT },
   { tag: 'cs', name: 'system_status', tool: 'system_status', ...NOTHING },
