@@ -56,10 +56,7 @@ export function newSecret(): string {
 
 /** `name:secret`, separated by commas or line breaks. A bare secret is named `default`. */
 export function parseKeyList(list: string): NamedSecret[] {
-  const entries = list
-    .split(/[,\n]/)
-    .map((entry) => entry.trim())
-    .filter(Boolean);
+  const entries = list.split(/[,\n]/).flatMap((entry) => entry.trim() || []);
   if (entries.length === 0) throw new ConfigError('ERRAND_API_KEYS holds no key.');
   return entries.map((entry, index) => {
     const colon = entry.startsWith(DIGEST_PREFIX) ? -1 : entry.indexOf(':');

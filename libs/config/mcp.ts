@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Approval } from '#protocol';
+import { Approval, atMost } from '#protocol';
 import { numberFrom, oneOf, Text } from './scalars.js';
 
 const MAX_SERVERS = 64;
@@ -53,9 +53,4 @@ const McpServer = Fields.transform((fields, context) => {
 });
 
 /** The `mcp:` section. */
-export const McpServers = z
-  .record(ServerName, McpServer)
-  .refine(
-    (servers) => Object.keys(servers).length <= MAX_SERVERS,
-    `must have at most ${MAX_SERVERS} servers`,
-  );
+export const McpServers = atMost(MAX_SERVERS, 'servers', z.record(ServerName, McpServer));

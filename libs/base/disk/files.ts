@@ -52,10 +52,9 @@ export async function removeTree(path: string): Promise<void> {
   try {
     await rm(path, { recursive: true, force: true, maxRetries: 2 });
   } catch {
+    const limit = { timeout: REMOVE_TIMEOUT_MS };
     // chmod may fail on one file and still unlock the rest, so only rm's failure counts.
-    await run('chmod', ['-R', 'u+rwx', path], { timeout: REMOVE_TIMEOUT_MS }).catch(
-      () => undefined,
-    );
-    await run('rm', ['-rf', path], { timeout: REMOVE_TIMEOUT_MS });
+    await run('chmod', ['-R', 'u+rwx', path], limit).catch(() => undefined);
+    await run('rm', ['-rf', path], limit);
   }
 }

@@ -42,8 +42,6 @@ async function readableFormat(): Promise<(line: string) => string> {
 }
 
 function escaped(text: string, characters: RegExp): string {
-  return text.replace(
-    characters,
-    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
+  const toHex = (char: string): string => char.charCodeAt(0).toString(16).padStart(4, '0');
+  return text.replace(characters, (char) => `\\u${toHex(char)}`);
 }

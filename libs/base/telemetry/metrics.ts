@@ -33,42 +33,33 @@ export function createMetrics(): Metrics {
   collectDefaultMetrics({ register: registry });
   const counter = (name: string, help: string, ...labelNames: string[]): Counter =>
     new Counter({ name: `errand_${name}`, help, labelNames, registers });
+  const seconds = (name: string, help: string, buckets: number[], ...labels: string[]): Histogram =>
+    new Histogram({ name: `errand_${name}_seconds`, help, buckets, labelNames: labels, registers });
+
   const jobs = counter('jobs_total', 'Jobs that this process ended', 'status');
-  const modelRequests = counter(
-    'model_requests_total',
-    'Requests to the model server',
-    'model',
-    'outcome',
-  );
   // rate() misses the event that creates a series, so what alerts watch starts at zero.
   for (const status of ['completed', 'failed', 'cancelled']) jobs.inc({ status }, 0);
-  const histogram = (
-    name: string,
-    help: string,
-    buckets: number[],
-    ...labelNames: string[]
-  ): Histogram => new Histogram({ name: `errand_${name}`, help, buckets, labelNames, registers });
+  const asked = counter('model_requests_total', 'Requests to the model server', 'model', 'outcome');
 
   return {
     registry,
     jobs,
-    jobDuration: histogram('job_duration_seconds', 'From start to end of a job', LONG),
-    queueWait: histogram('queue_wait_seconds', 'From submission to first start', SHORT),
+    jobDuration: seconds('job_duration', 'From start to end of a job', LONG),
+    queueWait: seconds('queue_wait', 'From submission to first start', SHORT),
     takeovers: counter('takeovers_total', 'Jobs taken over from a lost worker'),
     modelRequests: {
       inc({ model, outcome }) {
-        for (const each of OUTCOMES)
-          modelRequests.inc({ model, outcome: each }, each === outcome ? 1 : 0);
+        for (const each of OUTCOMES) asked.inc({ model, outcome: each }, each === outcome ? 1 : 0);
       },
     },
-    modelFirstToken: histogram('model_first_token_seconds', 'From request to first token', SHORT),
+    modelFirstToken: seconds('model_first_token', 'From request to first token', SHORT),
     tokens: counter('tokens_total', 'Tokens that the model server counted', 'model', 'direction'),
     cost: counter('cost_usd_total', 'Cost of the model calls that have a price'),
     toolCalls: counter('tool_calls_total', 'Tool calls that ended', 'tool', 'status'),
-    toolDuration: histogram('tool_duration_seconds', 'Running time of a tool call', SHORT),
+    toolDuration: seconds('tool_duration', 'Running time of a tool call', SHORT),
     sseClients: new Gauge({ name: 'errand_sse_clients', help: 'Open event streams', registers }),
-    httpDuration: histogram(
-      'http_request_duration_seconds',
+    httpDuration: seconds(
+      'http_request_duration',
       'From request to end of response',
       SHORT,
       'route',
@@ -77,17 +68,16 @@ export function createMetrics(): Metrics {
     ),
     watchJobs(count) {
       for (const status of ['queued', 'running', 'waiting'] as const) {
-        registry.registerMetric(
-          new Gauge({
-            name: `errand_jobs_${status}`,
-            help: `Jobs ${status} in the whole service; NaN while Redis is away`,
-            registers: [],
-            async collect() {
-              const late = sleep(COUNT_WAIT_MS, Number.NaN, { ref: false });
-              this.set(await Promise.race([count(status).catch(() => Number.NaN), late]));
-            },
-          }),
-        );
+        const gauge = new Gauge({
+          name: `errand_jobs_${status}`,
+          help: `Jobs ${status} in the whole service; NaN while Redis is away`,
+          registers: [],
+          async collect() {
+            const late = sleep(COUNT_WAIT_MS, Number.NaN, { ref: false });
+            this.set(await Promise.race([count(status).catch(() => Number.NaN), late]));
+          },
+        });
+        registry.registerMetric(gauge);
       }
     },
   };
