@@ -42,9 +42,8 @@ export function connectModels(first: Catalog, options: ModelsOptions): Models {
   }
 
   async function close(some: ModelServer[]): Promise<void> {
-    await Promise.all(
-      some.filter((server) => open.delete(server)).map((server) => server.client.close()),
-    );
+    const stillOpen = some.filter((server) => open.delete(server));
+    await Promise.all(stillOpen.map(({ client }) => client.close()));
   }
 
   function tracked<T>(call: Promise<T>): Promise<T> {

@@ -30,7 +30,8 @@ export async function withRetries<T>(
       if (error instanceof EmptyReplyError) empty++;
       const backoff = firstDelayMs * 2 ** (attempts - 1) * (0.5 + Math.random());
       const wait = error.retryAfterMs ?? Math.min(backoff, LONGEST_WAIT_MS);
-      if (attempts === most || empty === MAX_EMPTY_REPLIES || wait > LONGEST_WAIT_MS) throw error;
+      const isLast = attempts === most || empty === MAX_EMPTY_REPLIES;
+      if (isLast || wait > LONGEST_WAIT_MS) throw error;
       onRetry?.(error.message);
       await sleep(wait, undefined, { signal });
     }

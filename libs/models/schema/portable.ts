@@ -74,12 +74,9 @@ function portableResult(schema: JsonObject): Schema {
 export function withoutIdleNulls(input: JsonObject, { properties, required }: Schema): JsonObject {
   const takesNull = (field?: Schema): boolean =>
     field?.anyOf ? field.anyOf.some(takesNull) : (field?.type ?? 'null') === 'null';
-  return Object.fromEntries(
-    Object.entries(input).filter(
-      ([name, value]) =>
-        value !== null || required?.includes(name) || takesNull(properties?.[name]),
-    ),
-  );
+  const isMeant = ([name, value]: [string, unknown]): boolean =>
+    value !== null || required?.includes(name) || takesNull(properties?.[name]);
+  return Object.fromEntries(Object.entries(input).filter(isMeant));
 }
 
 function withinSize(schema: Schema): Schema {
@@ -163,16 +160,14 @@ function plainKeywords(node: JsonObject): Schema {
 
 function merge(base: Schema, own: Schema): Schema {
   const merged = { ...base, ...own, required: [...(base.required ?? []), ...(own.required ?? [])] };
-  return base.properties
-    ? { ...merged, properties: { ...base.properties, ...own.properties } }
-    : merged;
+  if (base.properties) merged.properties = { ...base.properties, ...own.properties };
+  return merged;
 }
 
 function complete({ required = [], ...rest }: Schema): Schema {
   const schema: Schema = rest;
-  const listed = [...new Set(required)].filter((name) =>
-    Object.hasOwn(schema.properties ?? {}, name),
-  );
+  const { properties = {} } = schema;
+  const listed = [...new Set(required)].filter((name) => Object.hasOwn(properties, name));
   if (listed.length > 0) schema.required = listed;
   if (schema.properties) schema.type ??= 'object';
   const hasItems = isObject(schema.items) && Object.keys(schema.items).length > 0;
