@@ -1,8 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeEach, expect, test } from '@jest/globals';
-import { cleanUp, PROJECT, scratchFolder } from '../../test/support/basics.js';
-import { runSync } from '../../test/support/process.js';
+import { cleanUp, scratchFolder } from '../../test/support/basics.js';
 import { attachImages, commitJob, listMessages, readFolder, saveSummary } from './index.js';
 
 let folder;
@@ -149,19 +148,13 @@ test('files that were saved again as Windows-1252 keep their accents', async () 
   });
 });
 
-test('only a file in another encoding loads the detector', async () => {
-  await commit('été \uFFFD', { calls: [{ ...FAILED, output: 'échec \uFFFD' }] });
+test('accents read the same as errand wrote them, and as Windows-1252', async () => {
+  await commit('été \uFFFD');
   await saveSummary(await readFolder(folder), { ...NOTES, pending: ['Noël'] }, staging);
-  const script = `import { createRequire } from 'node:module';
-    import { listMessages, readFolder } from '#memory';
-    await listMessages(await readFolder(process.argv[1]), { limit: 9 });
-    const { cache, resolve } = createRequire(import.meta.url);
-    console.log(resolve('jschardet') in cache);`;
-  const loadsDetector = () =>
-    runSync([process.execPath, '--input-type=module', '-e', script, folder], PROJECT).stdout;
-  expect(loadsDetector()).toBe('false\n');
+  expect(await texts(10)).toEqual(['Done.', 'ask été \uFFFD']);
+  expect((await readFolder(folder)).summary?.pending).toEqual(['Noël']);
   write('summary.json', Buffer.from(read('summary.json'), 'latin1'));
-  expect(loadsDetector()).toBe('true\n');
+  expect((await readFolder(folder)).summary?.pending).toEqual(['Noël']);
 });
 
 test('what another program adds and trims between two jobs joins the history once', async () => {

@@ -1,4 +1,3 @@
-import { isUtf8 } from 'node:buffer';
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import type { z } from 'zod';
@@ -21,9 +20,7 @@ export async function readMemoryFile<T>(
 ): Promise<MemoryFile<T>> {
   const path = join(folder, name);
   const bytes = await readOwnFile(path);
-  // errand writes UTF-8, so only a file that was saved in another encoding pays for the detector.
-  const text = bytes && decodeText(bytes, isUtf8(bytes) ? 'utf-8' : undefined);
-  const value = schema.safeParse(parseJson(text ?? '')).data;
+  const value = bytes && schema.safeParse(parseJson(decodeText(bytes))).data;
   return { path, bytes, value, damaged: bytes !== undefined && value === undefined };
 }
 
