@@ -292,7 +292,9 @@ describe.each([SERVICE, CLIENT, LOCAL])('$name', ({ open }) => {
       ]);
       await errand.jobs.get(job.id);
       const reason = new Error('The caller has left.');
+      const soFar = eventsOf(job, { follow: false, signal });
       leave.abort(reason);
+      await expect(soFar).rejects.toBe(reason);
       expect((await readers).map((reader) => reader.reason)).toEqual([reason, reason]);
       await expect(start([DONE], {}, { signal })).rejects.toBe(reason);
       await expect(collect(errand.sessions.list({ signal }))).rejects.toBe(reason);

@@ -113,6 +113,13 @@ describe('ACP over HTTP to a service', () => {
     expect(requests[0].messages[1].content).toBe(first);
   });
 
+  test('takes a malformed answer for a refusal, and goes on', async () => {
+    const session = await openSession(ASK);
+    session.answers.push({});
+    expect((await session.prompt(play(sh('echo hi'), DONE))).stopReason).toBe('end_turn');
+    expect(session.updates).toContainEqual(expect.objectContaining({ status: 'failed' }));
+  });
+
   test("asks about a child's call by its label", async () => {
     const session = await openSession({ ...ASK, agent: 'lead' });
     session.answers.push('allow');

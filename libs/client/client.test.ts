@@ -58,7 +58,7 @@ async function serving(replies, options = {}) {
   const server = createServer((request, response) => {
     const reply = replies[Math.min(requests.length, replies.length - 1)];
     const { url, headers } = request;
-    requests.push({ url, headers, at: performance.now() });
+    requests.push({ url, headers });
     void text(request).then(() => reply(response));
   });
   const url = `http://127.0.0.1:${await listenOnLoopback(server)}`;
@@ -69,10 +69,10 @@ async function serving(replies, options = {}) {
 
 afterEach(cleanUp);
 
-test('a submission is sent again with one key, and not before Retry-After', async () => {
+test('a submission is sent again with one key', async () => {
   const { client, requests } = await serving([
     cut,
-    refuse(503, 'unavailable', { 'Retry-After': '1' }),
+    refuse(503, 'unavailable'),
     (response) => response.writeHead(502).end('<html>Bad gateway</html>'),
     json(JOB),
   ]);
@@ -80,7 +80,19 @@ test('a submission is sent again with one key, and not before Retry-After', asyn
   await client.jobs.create({ prompt: 'p' });
   const keys = requests.map(({ headers }) => headers['idempotency-key']);
   expect(keys).toEqual([keys[0], keys[0], keys[0], keys[0], expect.not.stringMatching(keys[0])]);
-  expect(requests[2].at - requests[1].at).toBeGreaterThan(1000);
+});
+
+test('the pause before the next try is at least Retry-After', async () => {
+  const leave = new AbortController();
+  const { client, requests } = await serving(
+    [refuse(503, 'unavailable', { 'Retry-After': '90' })],
+    {
+      onRetry: (_, seconds) => leave.abort(seconds),
+    },
+  );
+  const pause = await client.jobs.get('job_1', { signal: leave.signal }).catch((reason) => reason);
+  expect(Math.floor(pause)).toBe(90);
+  expect(requests).toHaveLength(1);
 });
 
 test.each([
@@ -166,10 +178,11 @@ test.each([
   ['a pause', refuse(503, 'unavailable', { 'Retry-After': '100' })],
   ['a stream', (response) => openStream(response).write(':\n\n')],
 ])('an abort ends %s with its own reason', async (_, reply) => {
-  const { client } = await serving([reply]);
+  const { client, requests } = await serving([reply]);
   const signal = AbortSignal.timeout(200);
   const error = await client.jobs.follow('job_1', { signal }).catch((thrown) => thrown);
   expect(error).toBe(signal.reason);
+  expect(requests.length).toBeLessThan(2);
 });
 
 test('no name can reach another route', async () => {

@@ -1,6 +1,6 @@
 import { buffer } from 'node:stream/consumers';
 import type { z } from 'zod';
-import { codeOf, messageOf, oneLine, parseJson } from '#base';
+import { codeOf, messageOf, onAbort, oneLine, parseJson } from '#base';
 import {
   type Abortable,
   type Bytes,
@@ -12,7 +12,7 @@ import {
 } from '#protocol';
 import { invalidOption, type Settings } from './options.js';
 import { Backoff, hadNoEffect, parseRetryAfter } from './retry.js';
-import { onAbort, within } from './signals.js';
+import { within } from './signals.js';
 
 export interface Call extends Abortable {
   method?: 'POST' | 'PUT' | 'DELETE';
@@ -27,7 +27,6 @@ export interface Call extends Abortable {
   once?: boolean;
 }
 
-const PAGE_SIZE = 100;
 /** zod reports these for a status, code or type that only a newer server knows. */
 const NOVELTIES = new Set(['invalid_value', 'invalid_union']);
 
@@ -67,14 +66,14 @@ export class Http {
   list<T>(
     item: z.ZodType<T>,
     path: string,
-    { limit, after, signal }: ListOptions,
+    options: ListOptions,
     filter: Call['query'] = {},
   ): AsyncGenerator<T, void> {
     const schema = listSchema(item);
+    const { signal } = options;
     return paginate(
       (page) => this.json(schema, { path, query: { ...filter, ...page }, signal }),
-      { limit, after },
-      PAGE_SIZE,
+      options,
     );
   }
 
@@ -134,9 +133,8 @@ export class Http {
 export function connectionFailed(url: string, error: unknown): ErrandError {
   const cause = (error instanceof Object && 'cause' in error && error.cause) || error;
   const why = messageOf(cause) || codeOf(cause);
-  return new ErrandError('connection_failed', `The connection to ${url} failed: ${why}.`, {
-    cause,
-  });
+  const message = `The connection to ${url} failed: ${why}.`;
+  return new ErrandError('connection_failed', message, { cause });
 }
 
 function readRefusal({ status, headers }: Response, body: string): ErrandError {

@@ -65,10 +65,8 @@ export class Jobs {
   }
 
   /** Reads a job to its end and answers its actions. After an abort, the job goes on unread. */
-  async follow(
-    id: string,
-    { onEvent, onApproval, tools, signal }: FollowOptions = {},
-  ): Promise<Job> {
+  async follow(id: string, options: FollowOptions = {}): Promise<Job> {
+    const { onEvent, onApproval, tools, signal } = options;
     const ask: Follower['ask'] = (action, _call, settled) =>
       action.type === 'tool'
         ? this.toolRunner.run(tools, action, settled)
@@ -120,13 +118,8 @@ export class Jobs {
   }
 
   /** Throws `conflict` if the action is settled, even by an earlier try of this very call. */
-  async answer(
-    id: string,
-    action: string,
-    answer: ActionAnswer,
-    { signal }: Abortable = {},
-  ): Promise<Job> {
+  async answer(id: string, action: string, json: ActionAnswer, options?: Abortable): Promise<Job> {
     const path = `${jobPath(id)}/actions/${segment(action)}`;
-    return this.http.json(Job, { method: 'POST', path, json: answer, signal });
+    return this.http.json(Job, { method: 'POST', path, json, signal: options?.signal });
   }
 }

@@ -23,7 +23,7 @@ const MAX_SECONDS = 7 * 86_400;
 export function readSettings(options: ClientOptions): Settings {
   return {
     url: checkUrl(options.url ?? variable('ERRAND_URL') ?? DEFAULT_URL),
-    key: checkKey(options.key ?? keyFromVariables()),
+    key: checkHeader('The API key', (options.key ?? keyFromVariables()).trim()),
     retrySeconds: checkSeconds('retrySeconds', options.retrySeconds ?? 120),
     timeoutSeconds: checkSeconds('timeoutSeconds', options.timeoutSeconds ?? 60),
     onRetry: options.onRetry ?? (() => undefined),
@@ -59,19 +59,15 @@ function checkUrl(text: string): string {
   return url.href.replace(/(?:\/v1)?\/?$/, '');
 }
 
-function checkKey(key: string | undefined): string {
-  if (key !== undefined) return checkHeader('The API key', key.trim());
-  throw invalidOption(
-    'There is no API key. Set ERRAND_API_KEY, or ERRAND_API_KEY_FILE to a file that holds it.',
-  );
-}
-
-function keyFromVariables(): string | undefined {
+function keyFromVariables(): string {
   const key = variable('ERRAND_API_KEY');
   const file = variable('ERRAND_API_KEY_FILE');
-  if (file === undefined) return key;
-  if (key !== undefined)
-    throw invalidOption('Set ERRAND_API_KEY or ERRAND_API_KEY_FILE, not both.');
+  if (key && file) throw invalidOption('Set ERRAND_API_KEY or ERRAND_API_KEY_FILE, not both.');
+  if (key) return key;
+  if (!file) {
+    const advice = 'Set ERRAND_API_KEY, or ERRAND_API_KEY_FILE to a file that holds it.';
+    throw invalidOption(`There is no API key. ${advice}`);
+  }
   try {
     // A key is ASCII, so UTF-8 and UTF-16 differ only in the byte order mark and the zeros.
     return readFileSync(file, 'latin1')

@@ -77,12 +77,8 @@ export class Files {
   }
 
   /** For a file too large to hold. It is tried once. */
-  stream(
-    session: string,
-    path: string,
-    { signal }: Abortable = {},
-  ): AsyncGenerator<Uint8Array, void> {
-    return this.http.tryOnce({ path: filePath(session, path), signal });
+  stream(session: string, path: string, options?: Abortable): AsyncGenerator<Uint8Array, void> {
+    return this.http.tryOnce({ path: filePath(session, path), signal: options?.signal });
   }
 
   /** Makes the session if need be. A stream can be read only once, so it is tried once. */

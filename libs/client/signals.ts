@@ -1,12 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
-/** Calls `act` when the signal aborts, or now if it has. Gives the function that undoes this. */
-export function onAbort(signal: AbortSignal | undefined, act: () => void): () => void {
-  if (signal?.aborted) act();
-  else signal?.addEventListener('abort', act, { once: true });
-  return () => signal?.removeEventListener('abort', act);
-}
-
 /** Throws the signal's own reason, as fetch does. */
 export function pause(seconds: number, signal: AbortSignal | undefined): Promise<void> {
   return sleep(seconds * 1000, undefined, { signal }).catch(() => signal?.throwIfAborted());

@@ -1,4 +1,4 @@
-import { unlessAborted } from '#base';
+import { onAbort, unlessAborted } from '#base';
 import { Action, type ActionAnswer, type ChildAction } from './actions.js';
 import type { Abortable, Jobs } from './errand.js';
 import { ErrandError, hasCode } from './errors.js';
@@ -31,15 +31,12 @@ export async function followJob(
   id: string,
   { onEvent, onItem, ask, cancel, signal: leaving }: Follower = {},
 ): Promise<EndItem> {
+  leaving?.throwIfAborted();
   const following = new AbortController();
   const { signal } = following;
-  const leave = (): void => following.abort(leaving?.reason);
-  const cancelJob = (): void =>
-    void jobs.cancel(id, { signal }).catch((error: unknown) => following.abort(error));
-  leaving?.throwIfAborted();
-  leaving?.addEventListener('abort', leave);
-  cancel?.addEventListener('abort', cancelJob);
-  if (cancel?.aborted) cancelJob();
+  const fail = (error: unknown): void => following.abort(error);
+  const unlinkLeaving = onAbort(leaving, () => fail(leaving?.reason));
+  const unlinkCancel = onAbort(cancel, () => void jobs.cancel(id, { signal }).catch(fail));
   const open = new Map<string, AbortController>();
   // The items go on while an answer is awaited, because one may say that it is no longer wanted.
   let answering = Promise.resolve();
@@ -64,7 +61,7 @@ export async function followJob(
     answering = answering
       .then(() => answer(action, call, settled.signal))
       .catch((error: unknown) => {
-        if (!settled.signal.aborted && !hasCode(error, 'conflict')) following.abort(error);
+        if (!settled.signal.aborted && !hasCode(error, 'conflict')) fail(error);
       });
   }
 
@@ -84,8 +81,8 @@ export async function followJob(
     }
     throw new ErrandError('bad_response', `The events of ${id} stopped before the job ended.`);
   } finally {
-    leaving?.removeEventListener('abort', leave);
-    cancel?.removeEventListener('abort', cancelJob);
+    unlinkLeaving();
+    unlinkCancel();
     for (const settled of open.values()) settled.abort();
   }
 }

@@ -1,6 +1,8 @@
 import { z } from 'zod';
 import type { ListOptions } from './errand.js';
 
+const PAGE_SIZE = 100;
+
 export interface List<T> {
   data: T[];
   has_more: boolean;
@@ -27,11 +29,10 @@ export interface PageRequest {
 /** Yields up to `limit` items of a list, and fetches a page of it whenever one is needed. */
 export async function* paginate<T>(
   fetchPage: (page: PageRequest) => Promise<List<T>>,
-  { limit = Infinity, after }: Partial<PageRequest>,
-  pageSize: number,
+  { limit = Infinity, after }: ListOptions,
 ): AsyncGenerator<T, void> {
   for (let left = limit, last = after; left > 0;) {
-    const page = await fetchPage({ limit: Math.min(left, pageSize), after: last });
+    const page = await fetchPage({ limit: Math.min(left, PAGE_SIZE), after: last });
     yield* page.data;
     if (!page.has_more || page.last_id === null || page.last_id === last) return;
     left -= page.data.length;
@@ -44,8 +45,6 @@ export interface Paged<T> extends AsyncIterable<T> {
   firstPage(): Promise<List<T>>;
 }
 
-const PAGE_SIZE = 100;
-
 /** A list of an `Errand` that runs in this process. */
 export function listed<T>(
   fetchPage: (page: PageRequest) => Promise<List<T>>,
@@ -57,7 +56,7 @@ export function listed<T>(
   };
   return {
     firstPage: () => fetchUnlessAborted({ limit: limit ?? PAGE_SIZE, after }),
-    [Symbol.asyncIterator]: () => paginate(fetchUnlessAborted, { limit, after }, PAGE_SIZE),
+    [Symbol.asyncIterator]: () => paginate(fetchUnlessAborted, { limit, after }),
   };
 }
 

@@ -30,20 +30,16 @@ export function parseOrThrow<T>(
 
 /** Parses what a caller has sent, and refuses it with the field at fault. */
 export function parseRequest<T>(schema: z.ZodType<T>, value: unknown): T {
-  return parseOrThrow(
-    schema,
-    value,
-    ({ field, message }) => new Refusal('invalid_request', message, field || undefined),
-  );
+  return parseOrThrow(schema, value, ({ field, message }) => invalidField(field, message));
 }
 
 /** Parses one value that a caller has sent, such as a header, and refuses it under its name. */
 export function parseField<T>(name: string, schema: z.ZodType<T>, value: unknown): T {
-  return parseOrThrow(
-    schema,
-    value,
-    ({ message }) => new Refusal('invalid_request', `${name}: ${message}`, name),
-  );
+  return parseOrThrow(schema, value, ({ message }) => invalidField(name, `${name}: ${message}`));
+}
+
+function invalidField(field: string, message: string): Refusal {
+  return new Refusal('invalid_request', message, field || undefined);
 }
 
 function wording(issue: z.core.$ZodIssue): string {

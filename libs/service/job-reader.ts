@@ -39,8 +39,8 @@ export class JobReader {
       throw new Refusal('invalid_request', message, 'after');
     }
     if (after >= lastEventId && (hasEnded(job.status) || !follow)) return undefined;
-    const batches = followEvents(this.store, job.id, after, signal);
-    return follow ? batches : upTo(lastEventId, batches);
+    if (!follow) return this.framesSoFar(after, signal);
+    return followEvents(this.store, job.id, after, signal);
   }
 
   /** As `Jobs.events`. */
@@ -58,16 +58,15 @@ export class JobReader {
     options.signal?.throwIfAborted();
     if (options.follow !== false) throw new Refusal('not_found', 'There is no such job.');
   }
-}
 
-/** Throws if the batches stop early, since a reader cannot tell that by a missing final event. */
-async function* upTo(
-  lastId: number,
-  batches: AsyncIterable<EventFrame[]>,
-): AsyncGenerator<EventFrame[], void> {
-  for await (const frames of batches) {
-    yield frames.filter(({ id }) => id <= lastId);
-    if (frames.some(({ id }) => id === lastId)) return;
+  /** Throws if the events stop early, since a reader cannot tell that by a missing final event. */
+  private async *framesSoFar(after: number, signal: AbortSignal): AsyncGenerator<EventFrame[]> {
+    const { job, lastEventId } = this.snapshot;
+    for await (const frames of followEvents(this.store, job.id, after, signal)) {
+      yield frames.filter(({ id }) => id <= lastEventId);
+      if (frames.some(({ id }) => id === lastEventId)) return;
+    }
+    signal.throwIfAborted();
+    throw new Refusal('unavailable', "The job's events could not be read to their end.");
   }
-  throw new Refusal('unavailable', "The job's events could not be read to their end.");
 }

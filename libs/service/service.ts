@@ -26,7 +26,7 @@ import { openSessions, type ServiceSessions } from './sessions.js';
 const DEFAULT_USAGE_DAYS = 30;
 const MAX_USAGE_DAYS = 366;
 
-export interface ServiceOptions extends JobsOptions, FilesOptions {}
+export type ServiceOptions = JobsOptions & FilesOptions;
 
 /** An `Errand` whose lists also come as pages, and whose bytes also come as downloads. */
 export interface ServiceErrand extends Errand {
@@ -108,11 +108,8 @@ async function readUsagePage(
   const last = Math.floor((to ? Date.parse(to) : Date.now()) / DAY_MS);
   const first = from ? Date.parse(from) / DAY_MS : last - DEFAULT_USAGE_DAYS + 1;
   if (first > last || last - first >= MAX_USAGE_DAYS) {
-    throw new Refusal(
-      'invalid_request',
-      `from: must be within ${MAX_USAGE_DAYS} days before to`,
-      'from',
-    );
+    const message = `from: must be within ${MAX_USAGE_DAYS} days before to`;
+    throw new Refusal('invalid_request', message, 'from');
   }
   const rows = await readUsage(store, key, first, last);
   return pageOf(rows, rows.length, ({ day }) => day);

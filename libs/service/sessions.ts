@@ -31,6 +31,9 @@ export function openSessions(store: Store, key: string): ServiceSessions {
     return findSession(store, key, name);
   }
 
+  const readMemory = async (name: string, options?: Abortable): ReturnType<typeof readFolder> =>
+    readFolder((await find(name, options)).folders.memory);
+
   return {
     async create(request = {}, { signal } = {}) {
       signal?.throwIfAborted();
@@ -43,12 +46,8 @@ export function openSessions(store: Store, key: string): ServiceSessions {
       return deleteSession(store, key, name);
     },
     messages: (name, options) =>
-      listed(
-        async (page) => listMessages(await readFolder((await find(name)).folders.memory), page),
-        options,
-      ),
-    memory: async (name, options) =>
-      describeMemory(await readFolder((await find(name, options)).folders.memory)),
+      listed(async (page) => listMessages(await readMemory(name), page), options),
+    memory: async (name, options) => describeMemory(await readMemory(name, options)),
     distill: async (name, options) =>
       requestDistillation(store, (await find(name, options)).session.id),
   };

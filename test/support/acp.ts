@@ -5,6 +5,7 @@ import {
   type McpServer,
   type PromptResponse,
   type RequestPermissionRequest,
+  type RequestPermissionResponse,
   type SessionUpdate,
   type Stream,
 } from '@agentclientprotocol/sdk';
@@ -14,8 +15,8 @@ export class EditorSession {
   id = '';
   readonly updates: SessionUpdate[] = [];
   readonly asked: RequestPermissionRequest[] = [];
-  /** The options to choose, in order. With none left, a question is never answered. */
-  readonly answers: string[] = [];
+  /** The options to choose, or whole responses, in order. With none left, none is given. */
+  readonly answers: (string | RequestPermissionResponse)[] = [];
 
   constructor(private readonly agent: ClientConnection['agent']) {}
 
@@ -51,6 +52,7 @@ export async function connectEditor(stream: Stream): Promise<Editor> {
       const { asked, answers } = find(params.sessionId);
       asked.push(params);
       const optionId = answers.shift();
+      if (typeof optionId === 'object') return optionId;
       return optionId ? { outcome: { outcome: 'selected', optionId } } : new Promise(() => {});
     })
     .connect(stream);

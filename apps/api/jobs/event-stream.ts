@@ -27,30 +27,23 @@ export async function streamEvents(
         .map(({ id, type, json }) => `id: ${id}\nevent: ${type}\ndata: ${json}\n\n`)
         .join('');
       isInsideEvent = true;
-      if (!(await write(response, Buffer.from(text), signal))) {
-        response.destroy();
-        return;
-      }
+      await write(response, Buffer.from(text), signal);
       isInsideEvent = false;
     }
     response.end();
+  } catch (error) {
+    if (!signal.aborted) throw error;
+    response.destroy();
   } finally {
     clearInterval(heartbeat);
   }
 }
 
 /** In slices, so that a slow reader of one large event is not taken for a stalled one. */
-async function write(
-  response: ServerResponse,
-  bytes: Buffer,
-  signal: AbortSignal,
-): Promise<boolean> {
+async function write(response: ServerResponse, bytes: Buffer, signal: AbortSignal): Promise<void> {
   for (let at = 0; at < bytes.length; at += SLICE_BYTES) {
     if (response.write(bytes.subarray(at, at + SLICE_BYTES))) continue;
     const stall = setTimeout(() => response.destroy(), STALL_MS);
-    const drained = await once(response, 'drain', { signal }).catch(() => undefined);
-    clearTimeout(stall);
-    if (!drained) return false;
+    await once(response, 'drain', { signal }).finally(() => clearTimeout(stall));
   }
-  return true;
 }

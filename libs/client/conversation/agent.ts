@@ -1,7 +1,7 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import { PassThrough } from 'node:stream';
+import { onAbort } from '#base';
 import { type Abortable, ErrandError } from '#protocol';
-import { onAbort } from '../signals.js';
 import { connectHttp, type ConnectOptions } from './over-http.js';
 import {
   type AgentEvent,

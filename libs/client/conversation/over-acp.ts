@@ -3,9 +3,9 @@ import { dirname, join, resolve } from 'node:path';
 import { Readable, Writable } from 'node:stream';
 import * as acp from '@agentclientprotocol/sdk';
 import { z } from 'zod';
-import { unlessAborted } from '#base';
+import { onAbort, unlessAborted } from '#base';
 import type { Decision } from '../handlers.js';
-import { onAbort, within } from '../signals.js';
+import { within } from '../signals.js';
 import { AgentProcess } from './process.js';
 import type { Ending, StartOptions, ToolUse, Transport, Turn } from './turn.js';
 
@@ -51,10 +51,20 @@ export async function startAcp(options: StartOptions): Promise<Transport> {
     clientCapabilities: {},
   });
 
+  /** Turns the failure of a request into an error that says what became of the agent. */
+  async function explain(error: unknown, code: string, what: string): Promise<never> {
+    if (!(error instanceof acp.RequestError)) {
+      throw child.failure('agent_exited', `The agent ${await child.stop()}.`, error);
+    }
+    const details = error.data === undefined ? '' : ` ${JSON.stringify(error.data)}`;
+    throw child.failure(code, `${what}: ${error.message}${details}`, error);
+  }
+
   async function newSession(leaving: AbortSignal | undefined): Promise<string> {
     const late = new AbortController();
-    const request = greeting.then(() => agent.request('session/new', { cwd, mcpServers: [] }));
-    const answer = explain(child, request, 'start_failed', 'The agent did not start');
+    const answer = greeting
+      .then(() => agent.request('session/new', { cwd, mcpServers: [] }))
+      .catch((error: unknown) => explain(error, 'start_failed', 'The agent did not start'));
     const { sessionId } = await within(
       START_SECONDS,
       unlessAborted(unlessAborted(answer, late.signal), leaving),
@@ -75,13 +85,13 @@ export async function startAcp(options: StartOptions): Promise<Transport> {
     // An abandoned agent is closed, or its late updates would turn up in the next turn.
     onAbort(turn.abandoned.signal, () => void close());
     try {
-      const response = await explain(child, request, 'turn_failed', 'The turn failed');
+      const response = await request;
       const usage = WithUsage.safeParse(response).data?.usage ?? null;
       return { stopReason: response.stopReason, usage };
     } catch (error) {
       // An agent that is closed in mid-turn may go without a last answer.
       if (cancelled.aborted) return { stopReason: 'cancelled', usage: null };
-      throw error;
+      return await explain(error, 'turn_failed', 'The turn failed');
     } finally {
       active = undefined;
     }
@@ -108,22 +118,6 @@ interface ActiveTurn {
   session: string;
   turn: Turn;
   calls: Map<string, ToolUse>;
-}
-
-/** Turns the failure of a request into an error that says what became of the agent. */
-function explain<T>(
-  child: AgentProcess,
-  request: Promise<T>,
-  code: string,
-  what: string,
-): Promise<T> {
-  return request.catch(async (error: unknown) => {
-    if (error instanceof acp.RequestError) {
-      const details = error.data === undefined ? '' : ` ${JSON.stringify(error.data)}`;
-      throw child.failure(code, `${what}: ${error.message}${details}`, error);
-    }
-    throw child.failure('agent_exited', `The agent ${await child.stop()}.`, error);
-  });
 }
 
 function relay({ turn, calls }: ActiveTurn, update: acp.SessionUpdate): void {
@@ -166,10 +160,8 @@ async function choose(
   { toolCall, options }: acp.RequestPermissionRequest,
   signal: AbortSignal,
 ): Promise<string | undefined> {
-  const permission = await turn.permit(
-    mergeToolUse(toolCall, calls.get(toolCall.toolCallId)),
-    signal,
-  );
+  const call = mergeToolUse(toolCall, calls.get(toolCall.toolCallId));
+  const permission = await turn.permit(call, signal);
   if (turn.cancelled.signal.aborted) return undefined;
   const chosen = options.find(({ optionId, kind }) =>
     typeof permission === 'string'

@@ -1,4 +1,5 @@
 import {
+  ActionAnswer,
   type Call,
   callTitle,
   ErrandError,
@@ -10,7 +11,7 @@ import {
   summarizeTurn,
 } from '#protocol';
 import { Client } from '../client.js';
-import { type Decision, type Tool, ToolRunner, withTools } from '../handlers.js';
+import { type Tool, ToolRunner, withTools } from '../handlers.js';
 import type { ClientOptions } from '../options.js';
 import type { AgentOptions, Permission, ToolUse, Transport, Turn } from './turn.js';
 
@@ -22,8 +23,6 @@ export interface ConnectOptions extends ClientOptions, AgentOptions {
   /** Functions of yours that the model may call, by name. */
   tools?: Record<string, Tool>;
 }
-
-const DECISIONS: Decision[] = ['allow', 'allow_always', 'reject', 'never'];
 
 /** There is nothing to close: the session stays on the server, to be continued. */
 export async function connectHttp(options: ConnectOptions): Promise<Transport> {
@@ -44,10 +43,9 @@ export async function connectHttp(options: ConnectOptions): Promise<Transport> {
     newSession,
     async prompt(session, prompt, turn) {
       const { signal } = turn.abandoned;
+      const request = withTools({ ...fields, prompt, session }, tools);
       // A cancel lets the submission finish: only then is there an id to cancel.
-      const { id } = await jobs.create(withTools({ ...fields, prompt, session }, tools), {
-        signal,
-      });
+      const { id } = await jobs.create(request, { signal });
       const end = await followJob(jobs, id, {
         signal,
         cancel: turn.cancelled.signal,
@@ -55,7 +53,7 @@ export async function connectHttp(options: ConnectOptions): Promise<Transport> {
         ask: async (action, call, settled) =>
           action.type === 'tool'
             ? toolRunner.run(tools, action, settled)
-            : { decision: toDecision(await turn.permit(toToolUse(call), settled)) },
+            : toAnswer(await turn.permit(toToolUse(call), settled)),
       });
       const { stopReason, usage } = summarizeTurn(end);
       if (stopReason) return { stopReason, usage };
@@ -78,9 +76,9 @@ function relay(turn: Turn, item: Item): void {
   }
 }
 
-function toDecision(permission: Permission): Decision {
-  const option = typeof permission === 'string' ? permission : permission.option;
-  return DECISIONS.find((decision) => decision === option) ?? 'reject';
+function toAnswer(permission: Permission): ActionAnswer {
+  const decision = typeof permission === 'string' ? permission : permission.option;
+  return ActionAnswer.safeParse({ decision }).data ?? { decision: 'reject' };
 }
 
 function toToolUse(call: Call): ToolUse {

@@ -65,10 +65,11 @@ export async function takeTurn(
     const content = change && [{ type: 'diff' as const, ...change }];
     const toolCall = { ...describeCall(call), content };
     const request: RequestPermissionRequest = { sessionId, toolCall, options: OPTIONS };
-    const reply = await client
+    // A question that fails or gets a malformed answer is a refusal, or the job would wait on.
+    const decision = await client
       .request('session/request_permission', request)
+      .then(({ outcome }) => outcome.outcome === 'selected' && outcome.optionId)
       .catch(() => undefined);
-    const decision = reply?.outcome.outcome === 'selected' ? reply.outcome.optionId : undefined;
     return ActionAnswer.safeParse({ decision }).data ?? { decision: 'reject' };
   }
 

@@ -45,6 +45,8 @@ function wordCommand({ kind, status, output, details }: Call): string | undefine
 
 function wordSuccess(call: Call, resolve: Resolve): string {
   const { name, arguments: input, output, details } = call;
+  // The results of an older errand have no details to word.
+  if (Object.keys(details).length === 0) return output;
   const path = resolve(input.path);
   const route = `'${resolve(input.source)}' -> '${resolve(input.destination)}'`;
   switch (name) {

@@ -44,7 +44,7 @@ export async function answerChat(
 ): Promise<void> {
   const { errand, session, signal, ask } = host;
   // A HEAD would start a job that nobody reads.
-  requireMethod(request, response, ['GET', 'POST']);
+  requireMethod(response, 'GET', 'POST');
   const { task = host.task, ...asked } = await readChatRequest(request);
   const fields = { ...host.jobFields?.(), ...asked, session };
   const { job, follow } = await submitWithTask(errand, fields, task);
@@ -72,7 +72,7 @@ export async function answerConfirm(
   request: IncomingMessage,
   response: ServerResponse,
 ): Promise<void> {
-  requireMethod(request, response, ['POST']);
+  requireMethod(response, 'POST');
   const isAllowed = await readConfirmation(request);
   const wasPending = await settlePending(host, isAllowed).catch((error: unknown) => {
     // There is no such session, or another answer came first.
@@ -95,12 +95,8 @@ async function settlePending(host: ChatHost, isAllowed: boolean): Promise<boolea
   return true;
 }
 
-function requireMethod(
-  { method = '' }: IncomingMessage,
-  response: ServerResponse,
-  allowed: string[],
-): void {
-  if (allowed.includes(method)) return;
+function requireMethod(response: ServerResponse, ...allowed: string[]): void {
+  if (allowed.includes(response.req.method ?? '')) return;
   response.setHeader('Allow', allowed.join(', '));
   throw new ChatRefusal(405, 'Method Not Allowed');
 }

@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { Transcript } from '#protocol';
+import { TEXTS } from '#routing';
 import { events } from '../../../test/support/events.js';
 import { wordResult } from './results.js';
 import { createTranslator, toFrame } from './translate.js';
@@ -114,6 +115,17 @@ test.each(Object.entries(RUNS))('translates %s', (_, rows) => {
   expect(told(rows.map(([next]) => next))).toEqual(rows.map(([, ...expected]) => expected));
 });
 
+// Events have no field for this, so the translator depends on routing's words.
+test.each(Object.entries(TEXTS))(
+  'tells of a stand-in for the chat model in %s',
+  (_, { reasons }) => {
+    const reason = reasons.chatModel('c', 'is gone');
+    expect(told([started('code', reason)])).toEqual([
+      [['thought', `[model: big (code: ${reason})]`]],
+    ]);
+  },
+);
+
 const ENTRIES = [
   { path: 'd/a (1)', type: 'file', size: 2048 },
   { path: 'd/b', type: 'folder' },
@@ -141,6 +153,8 @@ test.each([
   ['fetch_url', 'error', 'Error: slow', { fault: 'timeout' }, 'Error: fetch_url - slow'],
   ['read_file', 'ok', 'Error: only text', { bytes: 16 }, 'Error: only text'],
   ['read_file', 'ok', '(empty file)', { bytes: 12 }, '(empty file)'],
+  ['write_file', 'ok', 'From an older errand.', {}, 'From an older errand.'],
+  ['list_dir', 'ok', 'a.txt', {}, 'a.txt'],
   ['list_dir', 'ok', '?', { entries: [] }, '(empty)'],
   [
     'list_dir',
