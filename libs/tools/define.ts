@@ -1,11 +1,5 @@
 import { z } from 'zod';
-import {
-  type ResultDetails,
-  type Tool,
-  type ToolContext,
-  ToolError,
-  type ToolResult,
-} from '#agent';
+import { type Tool, type ToolContext, ToolError, type ToolResult } from '#agent';
 import { messageOf, withTimeout } from '#base';
 import { type JsonObject, parseOrThrow, type ToolFault } from '#protocol';
 import type { Network, Sandbox } from '#sandbox';
@@ -159,7 +153,7 @@ export function badArguments({ message }: { message: string }): ToolError {
 }
 
 /** What a thrown error tells programs. */
-export function describeError(error: unknown): ResultDetails {
+export function describeError(error: unknown): ToolError['details'] {
   if (error instanceof PathError) return { fault: PATH_FAULTS[error.fault], path: error.path };
   return error instanceof ToolError ? error.details : {};
 }

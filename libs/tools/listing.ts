@@ -25,8 +25,3 @@ export class Listing {
     return [...this.lines, ...more].join('\n') || whenEmpty;
   }
 }
-
-/** Folders that are listed but only entered when asked for by name. */
-export function isBulky(name: string): boolean {
-  return name === '.git' || name === 'node_modules';
-}

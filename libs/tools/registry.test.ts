@@ -48,6 +48,21 @@ test('a subject is one of the arguments, and survives any input', () => {
   }
 });
 
+test('the subject is the argument that a person would want to see', () => {
+  const names = ['cmd', 'path', 'pattern', 'query', 'source', 'output', 'message', 'url'];
+  const input = Object.fromEntries(names.map((name) => [name, name]));
+  expect(Object.fromEntries(tools.map((tool) => [tool.name, tool.subject(input)]))).toMatchObject({
+    sh: 'cmd',
+    edit_file: 'path',
+    search_files: 'pattern',
+    read_json: 'path',
+    parse_output: 'query',
+    move_file: 'source',
+    git_commit: 'message',
+    http_request: 'url',
+  });
+});
+
 const edits = (old_string) => [{ old_string, new_string: 'xyz' }];
 
 test.each([

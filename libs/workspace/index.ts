@@ -1,5 +1,5 @@
-export { PathError } from './files/errors.js';
 export * from './files/files.js';
+export { PathError } from './files/resolve.js';
 export { borrowWorkspace, isBorrowed, prepareWorkspace, type Workspace } from './files/root.js';
 export { type Download, type ServedFiles, serveFiles, startDownload } from './files/serve.js';
 export { type TreeEntry, walkTree } from './files/tree.js';

@@ -44,11 +44,12 @@ async function gather(
   let bytes = 0;
   await walkTree(workspace, source, {
     skip: (path) => path === oldArchive?.path,
-    visit({ path, name, stats }) {
+    visit(entry) {
       signal.throwIfAborted();
+      const { path, name, stats } = entry;
       const inArchive = path.slice(top.path ? top.path.length + 1 : 0) || name;
       if (stats.isFile()) bytes += stats.size;
-      if (stats.isFile() || stats.isDirectory()) members.push({ path, name: inArchive, stats });
+      if (stats.isFile() || stats.isDirectory()) members.push({ ...entry, name: inArchive });
       else leftOut++;
       if (members.length > MAX_ENTRIES || bytes > MAX_BYTES)
         throw new Error(`that is over ${MAX_ENTRIES} entries or 1 GB. Pack less at a time.`);
@@ -122,7 +123,7 @@ export const unzipTool = defineBuiltIn({
           if (kind === 'link') links++;
           else if (kind === 'folder') await makeFolders(workspace, path);
           else {
-            names.add(await writeCopy(workspace, path, { content: content(), mode }, signal));
+            names.add(await writeCopy({ workspace, signal }, path, { content: content(), mode }));
             files++;
           }
         } catch (error) {

@@ -16,6 +16,8 @@ const MIN_BYTES = BYTES_PER_SECOND / 10;
 /** OpenAI takes 25 MB. */
 const UPLOAD_LIMIT = { maxMb: 24, advice: 'Split the file.' };
 
+const NO_SOUND = 'ffmpeg got no sound from the file. Check that it is a recording.';
+
 const CONVERT = `exec ffmpeg -nostdin -loglevel error -protocol_whitelist file -ss "$2" -i "file:$1" \
 -t ${PART_SECONDS} -vn -ac 1 -ar 16000 -c:a pcm_s16le -map_metadata -1 -bitexact -f wav "file:$3"`;
 
@@ -114,10 +116,7 @@ async function convert(context: CallContext, path: string, start: number): Promi
     const args = [path, String(start), draft];
     const result = await runScript(context, { needs: 'ffmpeg', script: CONVERT, args });
     const { status, output } = commandOutcome(result, context.commandSeconds);
-    if (status !== 'ok')
-      throw new Error(
-        `ffmpeg got no sound from the file. Check that it is a recording.\n${output}`,
-      );
+    if (status !== 'ok') throw new Error(`${NO_SOUND}\n${output}`);
     return (await loadFile(context, draft, UPLOAD_LIMIT)).bytes;
   } finally {
     await deleteFile(context.workspace, draft).catch(() => undefined);

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { deleteFile, movePath, readFile } from '#workspace';
 import { defineBuiltIn } from '../define.js';
-import { readRange, MAX_BYTES, writeCopy } from './content.js';
+import { MAX_BYTES, readRange, writeCopy } from './content.js';
 
 const Transfer = z.object({
   source: z.string(),
@@ -19,7 +19,7 @@ export const copyFileTool = defineBuiltIn({
     readFile(workspace, source, async (file, { path, stats: { size, mode } }) => {
       if (size > MAX_BYTES) throw new Error('the file is over 1 GB. Use sh to copy it.');
       const content = readRange(file, 0, size, signal);
-      const copy = await writeCopy(workspace, destination, { content, mode }, signal);
+      const copy = await writeCopy({ workspace, signal }, destination, { content, mode });
       return { output: `Copied ${path} to ${copy}.`, file: copy, details: { bytes: size } };
     }),
 });

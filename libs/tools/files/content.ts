@@ -10,6 +10,8 @@ export const MAX_ENTRIES = 10_000;
 /** Enough of a file to tell what kind it is. */
 export const HEAD_BYTES = 8192;
 
+export type FileContext = { workspace: Workspace; signal?: AbortSignal };
+
 /** Unlike a file's own stream, this never closes the file, and stops at `end` if the file grows. */
 export async function* readRange(
   file: FileHandle,
@@ -29,7 +31,7 @@ export async function* readRange(
 
 /** Reads a whole file. One that is over `maxMb` is refused, with `advice` for the model. */
 export function loadFile(
-  { workspace, signal }: { workspace: Workspace; signal?: AbortSignal },
+  { workspace, signal }: FileContext,
   given: string,
   { maxMb, advice }: { maxMb: number; advice: string },
 ): Promise<{ path: string; bytes: Buffer }> {
@@ -41,10 +43,9 @@ export function loadFile(
 
 /** Writes a file that is executable if `mode` is, and gives its path. */
 export async function writeCopy(
-  workspace: Workspace,
+  { workspace, signal }: FileContext,
   path: string,
   { content, mode }: { content: AsyncIterable<Uint8Array>; mode: number },
-  signal: AbortSignal,
 ): Promise<string> {
   const written = await writeFile(workspace, path, content, signal);
   if (mode & 0o100) {

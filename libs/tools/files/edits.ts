@@ -1,9 +1,7 @@
 import { z } from 'zod';
 
-interface Edit {
-  old_string: string;
-  new_string: string;
-}
+export const Edit = z.object({ old_string: z.string(), new_string: z.string() });
+type Edit = z.infer<typeof Edit>;
 
 /**
  * Works on bytes, so that whatever lies outside an edit stays as it was: a byte order mark, another

@@ -3,8 +3,8 @@ import { createDecoder, decodeText } from '#base/disk';
 import type { JsonObject, ToolCall } from '#protocol';
 import { PathError, type Workspace, writeFile } from '#workspace';
 import { defineBuiltIn, parseArguments } from '../define.js';
-import { isBinary, loadFile } from './content.js';
-import { applyEdits, applyLineEdit, LineEdit } from './edits.js';
+import { type FileContext, isBinary, loadFile } from './content.js';
+import { applyEdits, applyLineEdit, Edit, LineEdit } from './edits.js';
 
 const MAX_FILE_MB = 8;
 const MAX_ADDED_BYTES = MAX_FILE_MB * 2 ** 20;
@@ -15,7 +15,7 @@ const WriteInput = z.object({ path: z.string(), content: z.string() });
 const EditInput = z.object({
   path: z.string(),
   edits: z
-    .array(z.object({ old_string: z.string(), new_string: z.string() }))
+    .array(Edit)
     .refine(
       ({ length }) => length >= 1 && length <= MAX_EDITS,
       `must hold 1 to ${MAX_EDITS} edits`,
@@ -46,10 +46,9 @@ export const editFileTool = defineBuiltIn({
   shownInput: EditInput,
   kind: 'edit',
   asks: true,
-  async run(input, { workspace, signal }) {
-    const { path, count, apply } = parseEdit(input);
-    const before = await readEditable(workspace, path, signal);
-    const { path: file, stats } = await writeFile(workspace, path, apply(before), signal);
+  async run(input, context) {
+    const { path, count, after } = await planEdit(context, input);
+    const { path: file, stats } = await writeFile(context.workspace, path, after, context.signal);
     const output = `Applied ${count} edit(s) to ${file}.`;
     return { output, file, details: { count, bytes: stats.size } };
   },
@@ -68,39 +67,33 @@ export async function previewCall(
   { name, arguments: input }: Omit<ToolCall, 'id'>,
 ): Promise<Preview | undefined> {
   if (name === editFileTool.name) {
-    const { path, apply } = parseEdit(input);
-    const before = await readEditable(workspace, path);
-    return { path, before: decodeText(before, 'utf-8'), after: decodeText(apply(before), 'utf-8') };
+    const { path, before, after } = await planEdit({ workspace }, input);
+    return { path, before: decodeText(before, 'utf-8'), after: decodeText(after, 'utf-8') };
   }
   const write = name === writeFileTool.name ? WriteInput.safeParse(input).data : undefined;
   if (!write) return undefined;
-  const before = await readEditable(workspace, write.path).catch((error: unknown) => {
+  const before = await readEditable({ workspace }, write.path).catch((error: unknown) => {
     if (error instanceof PathError && error.fault === 'missing') return undefined;
     throw error;
   });
   return { path: write.path, before: before && decodeText(before, 'utf-8'), after: write.content };
 }
 
-function parseEdit(input: JsonObject): {
-  path: string;
-  count: number;
-  apply: (file: Buffer) => Buffer;
-} {
-  if (input.op) {
-    const { path, ...edit } = parseArguments(LineInput, input);
-    return { path, count: 1, apply: (file) => applyLineEdit(file, edit, MAX_ADDED_BYTES) };
-  }
-  const { path, edits } = parseArguments(EditInput, input);
-  return { path, count: edits.length, apply: (file) => applyEdits(file, edits) };
+async function planEdit(
+  context: FileContext,
+  input: JsonObject,
+): Promise<{ path: string; count: number; before: Buffer; after: Buffer }> {
+  const edit = input.op ? parseArguments(LineInput, input) : parseArguments(EditInput, input);
+  const { path } = edit;
+  const before = await readEditable(context, path);
+  return 'op' in edit
+    ? { path, count: 1, before, after: applyLineEdit(before, edit, MAX_ADDED_BYTES) }
+    : { path, count: edit.edits.length, before, after: applyEdits(before, edit.edits) };
 }
 
-async function readEditable(
-  workspace: Workspace,
-  path: string,
-  signal?: AbortSignal,
-): Promise<Buffer> {
+async function readEditable(context: FileContext, path: string): Promise<Buffer> {
   const advice = 'Use sh to change it.';
-  const { bytes } = await loadFile({ workspace, signal }, path, { maxMb: MAX_FILE_MB, advice });
+  const { bytes } = await loadFile(context, path, { maxMb: MAX_FILE_MB, advice });
   const kind = isBinary(bytes) ? 'binary' : createDecoder(bytes).encoding;
   if (kind !== 'utf-8') throw new Error(`the file is ${kind}, not UTF-8 text. ${advice}`);
   return bytes;

@@ -109,6 +109,17 @@ test.each([
   expect(decodeCodePage(Buffer.from(hex, 'hex'), page)).toBe(text);
 });
 
+test('attachments are listed by number, each on its line', async () => {
+  const file = {
+    [FILE_NAME]: 'a\nb.png',
+    [FILE_DATA]: Buffer.from('abc'),
+    '370E001F': 'image/png',
+  };
+  expect(await read(buildMsg({ [SUBJECT]: 's' }, [file, { [FILE_NAME]: ' ' }]))).toContain(
+    'Attachments: 2\n  1. a b.png (3 bytes, image/png)\n  2. (no name) (0 bytes)\n--- Body (empty)',
+  );
+});
+
 test('attachments get safe names, and never replace a file', async () => {
   const names = [
     '..\\..\\a.txt',

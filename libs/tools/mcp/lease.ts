@@ -3,7 +3,6 @@ import { OUTCOME_UNKNOWN, type Tool, type ToolResult } from '#agent';
 import { unlessAborted } from '#base';
 import { withoutIdleNulls } from '#models/schema';
 import type { JsonObject } from '#protocol';
-import type { Workspace } from '#workspace';
 import { guessSubject } from '../define.js';
 import type { Connection } from './connection.js';
 import type { Connector } from './connector.js';
@@ -11,6 +10,7 @@ import { asFailure } from './failure.js';
 import type { ToolList } from './listing.js';
 import { nameTools, prefixOf } from './names.js';
 import { toResult } from './result.js';
+import type { McpJob } from './types.js';
 
 const SESSION_GONE = [404, 410];
 const STATE_LOST = '[This server was connected anew, so what earlier calls left in it is gone.]';
@@ -27,7 +27,7 @@ export interface McpLease {
   release(): Promise<void>;
 }
 
-export function createLease(servers: ServerTools[], giveBack: () => Promise<void>): McpLease {
+export function createLease(servers: ServerTools[], giveBack: () => Promise<unknown>): McpLease {
   const told = new Set<string>();
   let tools = servers.flatMap((server) => server.tools);
   let released: Promise<void> | undefined;
@@ -48,7 +48,7 @@ export function createLease(servers: ServerTools[], giveBack: () => Promise<void
       return fresh;
     },
     holdsState: () => servers.some((server) => server.holdsState),
-    release: () => (released ??= giveBack()),
+    release: () => (released ??= giveBack().then(() => undefined)),
   };
 }
 
@@ -60,7 +60,7 @@ export class ServerTools {
 
   constructor(
     private readonly connector: Connector,
-    private readonly workspace: Workspace,
+    private readonly job: McpJob,
     private readonly prefixes: string[],
   ) {
     if (this.isJobsOwn) this.adopt(connector.history.listing);
@@ -130,7 +130,7 @@ export class ServerTools {
         this.lastCalled = connection;
         sent = true;
         const answer = await connection.call(original, input, signal);
-        result = await toResult(name, answer, this.workspace);
+        result = await toResult(name, answer, this.job.workspace);
       } catch (error) {
         if (signal.aborted) throw error;
         const { message, facts } = asFailure(error);

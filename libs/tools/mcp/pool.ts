@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type ServerHistory, Connector } from './connector.js';
+import { Connector, type ServerHistory } from './connector.js';
 import { asFailure, explain } from './failure.js';
 import { createLease, type McpLease, ServerTools } from './lease.js';
 import { prefixOf } from './names.js';
@@ -96,12 +96,8 @@ export function openMcp(servers: McpServers, options: McpOptions): McpPool {
       const borrowed = current
         .filter(({ name, server }) => job.wanted(prefixOf(name, server)))
         .map((configured) => borrow(configured, job));
-      const leased = borrowed.map(
-        ({ connector }) => new ServerTools(connector, job.workspace, prefixes),
-      );
-      return createLease(leased, async () => {
-        await Promise.all(borrowed.map(giveBack));
-      });
+      const leased = borrowed.map(({ connector }) => new ServerTools(connector, job, prefixes));
+      return createLease(leased, () => Promise.all(borrowed.map(giveBack)));
     },
     async close() {
       current = [];

@@ -24,31 +24,27 @@ export interface ManifestEntry extends z.infer<typeof Fields> {
   input: z.ZodType | undefined;
 }
 
-interface Manifest {
-  entries: ManifestEntry[];
-  /** One bad entry does not take the others with it. */
-  mistakes: LineError[];
-}
-
 /** Reads a `tools.json`, which may have comments and trailing commas. */
-export const readManifest = cachedReader((text): Manifest => {
-  const manifest: Manifest = { entries: [], mistakes: [] };
+export const readManifest = cachedReader((text) => {
+  const entries: ManifestEntry[] = [];
+  // One bad entry does not take the others with it.
+  const mistakes: LineError[] = [];
   const repeated = new Set<string>();
   for (const node of parseList(text)) {
     const line = lineAt(text, node.offset);
     try {
       const entry = parseEntry(node, line);
-      if (manifest.entries.some(({ name }) => name === entry.name)) {
+      if (entries.some(({ name }) => name === entry.name)) {
         repeated.add(entry.name);
         throw new Error(`${entry.name} is listed twice`);
       }
-      manifest.entries.push(entry);
+      entries.push(entry);
     } catch (error) {
-      manifest.mistakes.push(new LineError(line, messageOf(error)));
+      mistakes.push(new LineError(line, messageOf(error)));
     }
   }
   // A tool that is listed twice is left out, since one entry may be meant to disable it.
-  return { ...manifest, entries: manifest.entries.filter(({ name }) => !repeated.has(name)) };
+  return { mistakes, entries: entries.filter(({ name }) => !repeated.has(name)) };
 });
 
 function parseList(text: string): jsonc.Node[] {

@@ -90,3 +90,13 @@ test('a bad skill is named with its line, and the others work', async () => {
   expect(await output(dir, {})).toBe('a: Good');
   expect(load(join(dir, 'none'))).toEqual({ tools: [], mounts: [], warnings: [] });
 });
+
+test('a file of a skill that is binary or large is left to sh', async () => {
+  const dir = folderWith({
+    'a/SKILL.md': '---\ndescription: d\n---\n',
+    'a/font': '\0',
+    'a/big': 'x'.repeat(2 ** 20 + 1),
+  });
+  expect(await output(dir, { name: 'a', file: 'font' })).toMatch(/is binary\. Use sh/);
+  expect(await output(dir, { name: 'a', file: 'big' })).toMatch(/is over 1 MB\. Use sh/);
+});

@@ -35,11 +35,8 @@ export async function readPage(
     await nextTurn(undefined, { signal });
   }
   if (at >= html.length) parser.end();
-  return {
-    title: oneLine(writer.title, MAX_TITLE_CHARS),
-    text: writer.text(),
-    partial: at < html.length,
-  };
+  const title = oneLine(writer.title, MAX_TITLE_CHARS);
+  return { title, text: writer.text(), partial: at < html.length };
 }
 
 interface Element {

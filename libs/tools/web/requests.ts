@@ -10,6 +10,7 @@ const PAGE_ATTEMPT = { ms: 30_000, advice: 'Check the URL, or try another source
 const DEFAULT_PAGE_CHARS = 20_000;
 const ERROR_PAGE_CHARS = 1000;
 const PAGE_HEADERS = { 'user-agent': USER_AGENT, accept: 'text/html, text/*;q=0.9, */*;q=0.5' };
+const CHECK_EFFECT = 'It may have had its effect: check before you repeat it.';
 const DEFAULT_MS = 30_000;
 const MAX_MS = 120_000;
 const MAX_HEADER_CHARS = 4000;
@@ -92,11 +93,8 @@ export const httpRequestTool = defineBuiltIn({
   kind: 'fetch',
   isAvailable: ({ network }) => network.allow.length > 0,
   run(input, context) {
-    const ms = Math.min(input.timeoutMs ?? DEFAULT_MS, MAX_MS);
-    const advice = 'It may have had its effect: check before you repeat it.';
-    return attemptRequest({ ms, advice }, context, (signal) =>
-      send(context.network, input, signal),
-    );
+    const attempt = { ms: Math.min(input.timeoutMs ?? DEFAULT_MS, MAX_MS), advice: CHECK_EFFECT };
+    return attemptRequest(attempt, context, (signal) => send(context.network, input, signal));
   },
 });
 

@@ -16,8 +16,11 @@ const Field = z
   .transform((text) => oneLine(text, MAX_FIELD_CHARS))
   .catch('');
 
+const Hit = z.object({ title: Field, url: Field, content: Field });
+type Hit = z.infer<typeof Hit>;
+
 const Answer = z.object({
-  results: z.array(z.object({ title: Field, url: Field, content: Field })),
+  results: z.array(Hit),
   unresponsive_engines: z.array(z.unknown()).catch([]),
 });
 
@@ -45,11 +48,7 @@ export const webSearchTool = defineBuiltIn({
   },
 });
 
-async function search(
-  searchUrl: string,
-  query: string,
-  signal: AbortSignal,
-): Promise<z.infer<typeof Answer>['results']> {
+async function search(searchUrl: string, query: string, signal: AbortSignal): Promise<Hit[]> {
   const url = new URL(searchUrl);
   url.pathname = url.pathname.replace(/(\/search)?\/?$/, '/search');
   url.searchParams.set('q', query);

@@ -1,20 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import {
-  closeSync,
-  fchmodSync,
-  fchownSync,
-  fstatSync,
-  lstatSync,
-  openSync,
-  renameSync,
-  type Stats,
-} from 'node:fs';
-import * as fs from 'node:fs/promises';
+import * as fs from 'node:fs';
+import { copyFile, type FileHandle, lstat, open, rename, rm, unlink } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { codeOf } from '#base';
 import { unlessMissing, writeAll } from '#base/disk';
-import { PathError, toPathError } from './errors.js';
-import { withResolved } from './resolve.js';
+import { PathError, toPathError, withResolved } from './resolve.js';
 import type { Workspace } from './root.js';
 
 const { O_RDONLY, O_NOFOLLOW, O_NONBLOCK } = fs.constants;
@@ -32,19 +22,19 @@ const MOVE_FAULTS: Partial<Record<string, string>> = {
 export interface FileFacts {
   /** From the workspace root, with links resolved. */
   path: string;
-  stats: Stats;
+  stats: fs.Stats;
 }
 
 /** Opens a regular file of the workspace. The caller closes it. */
 export function openFile(
   workspace: Workspace,
   path: string,
-): Promise<FileFacts & { file: fs.FileHandle }> {
+): Promise<FileFacts & { file: FileHandle }> {
   return withResolved(workspace, path, {}, async (resolved) => {
     // A blocking open of a FIFO would take one of Node's few file threads for ever.
-    const file = await fs.open(resolved.at, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+    const file = await open(resolved.at, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
     try {
-      const stats = fstatSync(file.fd);
+      const stats = fs.fstatSync(file.fd);
       requireRegular(stats, path);
       return { file, path: resolved.path, stats };
     } catch (error) {
@@ -58,7 +48,7 @@ export function openFile(
 export async function readFile<T>(
   workspace: Workspace,
   path: string,
-  use: (file: fs.FileHandle, facts: FileFacts) => Promise<T>,
+  use: (file: FileHandle, facts: FileFacts) => Promise<T>,
 ): Promise<T> {
   const { file, ...facts } = await openFile(workspace, path);
   try {
@@ -79,41 +69,41 @@ export async function writeFile(
 ): Promise<FileFacts> {
   if (path.endsWith('/')) throw new PathError('unusable', path, 'names a folder');
   const draft = join(workspace.staging, randomUUID());
-  const file = openSync(draft, 'wx', 0o644);
+  const file = fs.openSync(draft, 'wx', 0o644);
   try {
     await writeAll(file, content, signal);
-    if (workspace.owner) fchownSync(file, workspace.owner.uid, workspace.owner.gid);
+    if (workspace.owner) fs.fchownSync(file, workspace.owner.uid, workspace.owner.gid);
     return await withResolved(workspace, path, { makeFolders: true }, async (resolved) => {
-      const old = lstatSync(resolved.at, { throwIfNoEntry: false });
+      const old = fs.lstatSync(resolved.at, { throwIfNoEntry: false });
       if (old) {
         requireRegular(old, path);
-        fchmodSync(file, old.mode & 0o777);
+        fs.fchmodSync(file, old.mode & 0o777);
       }
-      const stats = fstatSync(file);
+      const stats = fs.fstatSync(file);
       signal?.throwIfAborted();
       await moveIntoPlace(draft, resolved.at);
       return { path: resolved.path, stats };
     });
   } catch (error) {
-    await fs.rm(draft, { force: true });
+    await rm(draft, { force: true });
     throw toPathError(error, path);
   } finally {
-    closeSync(file);
+    fs.closeSync(file);
   }
 }
 
 /** A user's own directory can be on another file system than the staging folder. */
 async function moveIntoPlace(draft: string, target: string): Promise<void> {
   try {
-    renameSync(draft, target);
+    fs.renameSync(draft, target);
   } catch (error) {
     if (codeOf(error) !== 'EXDEV') throw error;
     const copy = join(dirname(target), `.errand-${randomUUID()}`);
     try {
-      await fs.copyFile(draft, copy, fs.constants.COPYFILE_EXCL);
-      await fs.rename(copy, target);
+      await copyFile(draft, copy, fs.constants.COPYFILE_EXCL);
+      await rename(copy, target);
     } finally {
-      await Promise.all([copy, draft].map((path) => fs.rm(path, { force: true })));
+      await Promise.all([copy, draft].map((path) => rm(path, { force: true })));
     }
   }
 }
@@ -121,7 +111,7 @@ async function moveIntoPlace(draft: string, target: string): Promise<void> {
 /** Removes a file, or a link itself. Gives its path from the workspace root. */
 export function deleteFile(workspace: Workspace, path: string): Promise<string> {
   return withResolved(workspace, path, { keepLink: true }, async (resolved) => {
-    await fs.unlink(resolved.at);
+    await unlink(resolved.at);
     return resolved.path;
   });
 }
@@ -130,7 +120,7 @@ export function deleteFile(workspace: Workspace, path: string): Promise<string> 
 export function statPath(workspace: Workspace, path: string): Promise<FileFacts> {
   return withResolved(workspace, path, {}, async (resolved) => ({
     path: resolved.path,
-    stats: await fs.lstat(resolved.at),
+    stats: await lstat(resolved.at),
   }));
 }
 
@@ -140,7 +130,7 @@ export function isNameTaken(workspace: Workspace, path: string): Promise<boolean
     workspace,
     path,
     { keepLink: true, makeFolders: true },
-    async ({ at }) => (await unlessMissing(fs.lstat(at))) !== undefined,
+    async ({ at }) => (await unlessMissing(lstat(at))) !== undefined,
   );
 }
 
@@ -153,9 +143,9 @@ export async function makeFolders(workspace: Workspace, path: string): Promise<v
 export function movePath(workspace: Workspace, from: string, to: string): Promise<string> {
   return withResolved(workspace, from, { keepLink: true }, async (source) => {
     if (source.path === '') throw new PathError('unusable', from, 'is the workspace itself');
-    await fs.lstat(source.at);
+    await lstat(source.at);
     return withResolved(workspace, to, { keepLink: true, makeFolders: true }, async (target) => {
-      await fs.rename(source.at, target.at).catch((error: unknown) => {
+      await rename(source.at, target.at).catch((error: unknown) => {
         const why = MOVE_FAULTS[codeOf(error) ?? ''];
         throw why ? new PathError('unusable', to, why) : error;
       });
@@ -164,7 +154,7 @@ export function movePath(workspace: Workspace, from: string, to: string): Promis
   });
 }
 
-function requireRegular(stats: Stats, path: string): void {
+function requireRegular(stats: fs.Stats, path: string): void {
   if (stats.isDirectory()) throw new PathError('unusable', path, 'is a folder');
   if (!stats.isFile()) throw new PathError('unusable', path, 'is not a regular file');
 }

@@ -1,20 +1,42 @@
-import {
-  closeSync,
-  constants,
-  fchownSync,
-  lstatSync,
-  mkdirSync,
-  openSync,
-  readlinkSync,
-} from 'node:fs';
+import * as fs from 'node:fs';
 import { codeOf } from '#base';
 import { MAX_PATH_DEPTH, pathSegments } from '#protocol';
 import { isWithin, WORKSPACE_INSIDE } from '#sandbox';
-import { PathError, toPathError } from './errors.js';
 import type { Workspace } from './root.js';
 
 const MAX_LINKS = 40;
-const { O_RDONLY, O_DIRECTORY, O_NOFOLLOW } = constants;
+const { O_RDONLY, O_DIRECTORY, O_NOFOLLOW } = fs.constants;
+
+type PathFault = 'missing' | 'outside' | 'unusable' | 'no_space';
+
+/** Says what is wrong with a path in the caller's terms, and never names a path of the host. */
+export class PathError extends Error {
+  constructor(
+    readonly fault: PathFault,
+    readonly path: string,
+    why: string,
+  ) {
+    super(`${JSON.stringify(path.slice(0, 300))} ${why}.`);
+  }
+}
+
+const SYSTEM_FAULTS: Partial<Record<string, [PathFault, string]>> = {
+  ENOENT: ['missing', 'does not exist'],
+  ENOTDIR: ['unusable', 'has a file where a folder is needed'],
+  EISDIR: ['unusable', 'is a folder'],
+  ENXIO: ['unusable', 'is not a regular file'],
+  ELOOP: ['unusable', 'goes through too many symbolic links'],
+  EACCES: ['unusable', 'is closed by its permissions'],
+  EPERM: ['unusable', 'is closed by its permissions'],
+  ENAMETOOLONG: ['unusable', 'has a name that is too long'],
+  ENOSPC: ['no_space', 'cannot be written: the disk is full'],
+  EDQUOT: ['no_space', 'cannot be written: the disk is full'],
+};
+
+export function toPathError(error: unknown, path: string): unknown {
+  const known = SYSTEM_FAULTS[codeOf(error) ?? ''];
+  return known ? new PathError(known[0], path, known[1]) : error;
+}
 
 /** An open folder. Names are looked up in it, wherever a command moves or swaps it meanwhile. */
 export interface Folder {
@@ -25,10 +47,10 @@ export interface Folder {
 
 /** Opens a folder, and fails on a symbolic link. */
 export function openFolder(path: string): Folder {
-  const fd = openSync(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+  const fd = fs.openSync(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
   // Only Linux can name a handle. Elsewhere there is no sandbox for a race to escape from.
   const base = process.platform === 'linux' ? `/proc/self/fd/${fd}` : path;
-  return { fd, close: () => closeSync(fd), child: (name) => `${base}/${name}` };
+  return { fd, close: () => fs.closeSync(fd), child: (name) => `${base}/${name}` };
 }
 
 interface ResolvedPath {
@@ -110,7 +132,8 @@ function resolve(
       const made = options.makeFolders && makeFolder(at);
       held.push(openFolder(at));
       trail.push(name);
-      if (made && workspace.owner) fchownSync(here().fd, workspace.owner.uid, workspace.owner.gid);
+      if (made && workspace.owner)
+        fs.fchownSync(here().fd, workspace.owner.uid, workspace.owner.gid);
     }
   }
   return { at: here().child('.'), path: trail.join('/') };
@@ -119,8 +142,8 @@ function resolve(
 function linkTarget(at: string): string | undefined {
   try {
     // Most names are not links, and a failed readlink costs more than an lstat.
-    return lstatSync(at, { throwIfNoEntry: false })?.isSymbolicLink()
-      ? readlinkSync(at)
+    return fs.lstatSync(at, { throwIfNoEntry: false })?.isSymbolicLink()
+      ? fs.readlinkSync(at)
       : undefined;
   } catch (error) {
     if (codeOf(error) === 'EINVAL' || codeOf(error) === 'ENOENT') return undefined;
@@ -130,7 +153,7 @@ function linkTarget(at: string): string | undefined {
 
 function makeFolder(at: string): boolean {
   try {
-    mkdirSync(at);
+    fs.mkdirSync(at);
     return true;
   } catch (error) {
     if (codeOf(error) === 'EEXIST') return false;

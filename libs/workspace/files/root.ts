@@ -26,3 +26,9 @@ export async function prepareWorkspace({ root, owner }: Workspace): Promise<void
   chmodSync(root, 0o700);
   if (owner) chownSync(root, owner.uid, owner.gid);
 }
+
+/** Makes a folder that commands can write in. Its parent must exist. */
+export function makeOwned({ owner }: Workspace, path: string): void {
+  mkdirSync(path);
+  if (owner) chownSync(path, owner.uid, owner.gid);
+}

@@ -17,8 +17,8 @@ import {
   type WorkspaceFile,
   WorkspacePath,
 } from '#protocol';
-import { PathError } from './errors.js';
 import { deleteFile, type FileFacts, openFile, writeFile } from './files.js';
+import { PathError } from './resolve.js';
 import type { Workspace } from './root.js';
 import { walkTree } from './tree.js';
 
@@ -69,11 +69,7 @@ export function serveFiles(sessions: SessionWorkspaces): ServedFiles {
     stream,
     read: (session, path, options) => buffer(stream(session, path, options)),
     list: (session, options) =>
-      listed(
-        async ({ limit, after }) =>
-          listFiles(await sessions.find(session), limit, after).catch(refuse),
-        options,
-      ),
+      listed(async (page) => listFiles(await sessions.find(session), page), options),
     async write(session, path, content, { signal } = {}) {
       signal?.throwIfAborted();
       const name = parseField('name', SessionName, session);
@@ -117,22 +113,19 @@ function describeFile({ path, stats }: FileFacts): WorkspaceFile {
 /** Regular files by path. In order of time, a job that writes would move files between pages. */
 async function listFiles(
   workspace: Workspace,
-  limit: number,
-  after = '',
+  { limit, after = '' }: { limit: number; after?: string },
 ): Promise<List<WorkspaceFile>> {
   const files: WorkspaceFile[] = [];
-  try {
-    await walkTree(workspace, '.', {
-      skip: (path) => walkOrder(path) <= walkOrder(after) && !after.startsWith(`${path}/`),
-      visit(entry) {
-        if (entry.stats.isFile()) files.push(describeFile(entry));
-        return files.length > limit ? 'stop' : 'enter';
-      },
-    });
-  } catch (error) {
+  await walkTree(workspace, '.', {
+    skip: (path) => walkOrder(path) <= walkOrder(after) && !after.startsWith(`${path}/`),
+    visit(entry) {
+      if (entry.stats.isFile()) files.push(describeFile(entry));
+      return files.length > limit ? 'stop' : 'enter';
+    },
+  }).catch((error: unknown) => {
     // A session has no workspace until its first job or upload.
-    if (!(error instanceof PathError && error.fault === 'missing')) throw error;
-  }
+    if (!(error instanceof PathError && error.fault === 'missing')) refuse(error);
+  });
   return pageOf(files, limit, ({ path }) => path);
 }
 

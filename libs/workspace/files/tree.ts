@@ -9,6 +9,8 @@ export interface TreeEntry {
   /** From the workspace root. */
   path: string;
   name: string;
+  /** How many folders lie between it and the one that is walked. */
+  level: number;
   stats: Stats;
 }
 
@@ -26,11 +28,11 @@ type Verdict = 'enter' | 'next' | 'stop';
  * Links below `path` are reported and never followed. Gives `path` from the workspace root.
  */
 export function walkTree(workspace: Workspace, path: string, visitor: Visitor): Promise<string> {
-  return withResolved(workspace, path, {}, async (resolved) => {
-    const stats = await lstat(resolved.at);
-    if (stats.isDirectory()) await walkFolder(resolved.at, resolved.path, visitor, 1);
-    else await visitor.visit({ path: resolved.path, name: posix.basename(resolved.path), stats });
-    return resolved.path || '.';
+  return withResolved(workspace, path, {}, async ({ at, path: top }) => {
+    const stats = await lstat(at);
+    if (stats.isDirectory()) await walkFolder(at, top, visitor, 0);
+    else await visitor.visit({ path: top, name: posix.basename(top), level: 0, stats });
+    return top || '.';
   });
 }
 
@@ -38,14 +40,14 @@ async function walkFolder(
   at: string,
   path: string,
   visitor: Visitor,
-  depth: number,
+  level: number,
 ): Promise<Verdict> {
   let folder: Folder;
   try {
     folder = openFolder(at);
   } catch (error) {
     // Commands run meanwhile, so what is below the top may be gone or closed by now.
-    if (depth > 1) return 'next';
+    if (level > 0) return 'next';
     throw error;
   }
   try {
@@ -55,9 +57,9 @@ async function walkFolder(
       if (visitor.skip?.(below, name)) continue;
       const stats = await lstat(folder.child(name)).catch(() => undefined);
       if (!stats) continue;
-      let verdict = await visitor.visit({ path: below, name, stats });
-      if (verdict === 'enter' && stats.isDirectory() && depth < MAX_PATH_DEPTH) {
-        verdict = await walkFolder(folder.child(name), below, visitor, depth + 1);
+      let verdict = await visitor.visit({ path: below, name, level, stats });
+      if (verdict === 'enter' && stats.isDirectory() && level + 1 < MAX_PATH_DEPTH) {
+        verdict = await walkFolder(folder.child(name), below, visitor, level + 1);
       }
       if (verdict === 'stop') return 'stop';
     }

@@ -5,15 +5,8 @@ import { codeOf, withTimeout } from '#base';
 import { removeTree } from '#base/disk';
 import { parseOrThrow, RepoRequest, type StoredRepo } from '#protocol';
 import { type CommandResult, connectionProblem, guardedFetch, type Network } from '#sandbox';
-import { prepareWorkspace } from '../files/root.js';
-import {
-  makeOwned,
-  NO_SETTINGS,
-  readOrigin,
-  type RepoContext,
-  RepoError,
-  writeOrigin,
-} from './context.js';
+import { makeOwned, prepareWorkspace } from '../files/root.js';
+import { NO_SETTINGS, readOrigin, type RepoContext, RepoError, writeOrigin } from './context.js';
 import { withStore } from './store.js';
 import { captureTree } from './trees.js';
 
@@ -70,7 +63,7 @@ export async function cloneRepo(
   const root = join(workspace.staging, `clone-${randomUUID()}`);
   const draft = { ...repo, workspace: { ...workspace, root } };
   try {
-    await makeOwned(workspace, root);
+    makeOwned(workspace, root);
     const { commit, branch } = await download(draft, { ...source, url, network, signal });
     const tree = await withStore(draft, signal, async (store) => {
       const committed = await store.read({ script: IMPORT_TREE, args: [commit] });

@@ -1,4 +1,4 @@
-import { chown, lstat, mkdir, readFile } from 'node:fs/promises';
+import { lstat, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { replaceFiles, unlessMissing } from '#base/disk';
@@ -22,12 +22,6 @@ export const NO_SETTINGS = {
   GIT_CONFIG_NOSYSTEM: '1',
   GIT_ATTR_NOSYSTEM: '1',
 };
-
-/** Makes a folder that commands can write in. Its parent must exist. */
-export async function makeOwned({ owner }: Workspace, path: string): Promise<void> {
-  await mkdir(path);
-  if (owner) await chown(path, owner.uid, owner.gid);
-}
 
 /** What a session's patch starts from: its clone, or else its first baseline. */
 const Origin = z.object({

@@ -3,8 +3,8 @@ import { chown, mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { removeTree } from '#base/disk';
-import { prepareWorkspace } from '../files/root.js';
-import { makeOwned, NO_SETTINGS, RepoError, type RepoContext } from './context.js';
+import { makeOwned, prepareWorkspace } from '../files/root.js';
+import { NO_SETTINGS, RepoError, type RepoContext } from './context.js';
 
 const STEP_SECONDS = 300;
 const MB = 1024 * 1024;
@@ -64,7 +64,7 @@ async function prepare({ workspace }: RepoContext, root: string, gitFolder: stri
   await prepareWorkspace(workspace);
   await mkdir(join(root, 'objects'), { recursive: true });
   if (workspace.owner) await chown(join(root, 'objects'), workspace.owner.uid, workspace.owner.gid);
-  for (const name of ['.', 'refs', 'info']) await makeOwned(workspace, join(gitFolder, name));
+  for (const name of ['.', 'refs', 'info']) makeOwned(workspace, join(gitFolder, name));
   for (const [name, text] of Object.entries(GIT_FOLDER)) {
     await writeFile(join(gitFolder, name), text);
   }

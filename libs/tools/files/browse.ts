@@ -1,15 +1,82 @@
+// The tools that walk a folder.
 import type { FileHandle } from 'node:fs/promises';
 import { z } from 'zod';
 import { shorten } from '#base';
-import { PathError, readFile, walkTree } from '#workspace';
+import type { ToolDetails } from '#protocol';
+import { PathError, readFile, type TreeEntry, walkTree } from '#workspace';
 import { defineBuiltIn } from '../define.js';
-import { isBulky, Listing } from '../listing.js';
+import { Listing } from '../listing.js';
 import { readLines } from './content.js';
 
+const MAX_ENTRIES = 500;
 const MAX_HITS = 200;
 const MAX_FILE_BYTES = 8 * 1024 * 1024;
 const MAX_CHOICES = 100;
 const SHOWN_CHARS = 300;
+
+type ListedEntry = NonNullable<ToolDetails['entries']>[number];
+
+export const listDirTool = defineBuiltIn({
+  name: 'list_dir',
+  description: 'List a folder.',
+  input: z.object({
+    path: z.string().default('.'),
+    recursive: z.boolean().default(false),
+  }),
+  kind: 'read',
+  readOnly: true,
+  async run({ path, recursive }, { workspace, signal }) {
+    const listing = new Listing(MAX_ENTRIES);
+    const entries: ListedEntry[] = [];
+    const listed = await walkTree(workspace, path, {
+      visit(found) {
+        signal.throwIfAborted();
+        const entry = describeEntry(found);
+        if (!listing.add(formatEntry(entry))) return 'stop';
+        entries.push(entry);
+        return recursive && !isBulky(found.name) ? 'enter' : 'next';
+      },
+    });
+    const details = { path: listed, entries, truncated: listing.truncated };
+    return { output: listing.text('(empty folder)'), details };
+  },
+});
+
+function describeEntry({ path, stats }: TreeEntry): ListedEntry {
+  if (stats.isFile()) return { path, type: 'file', size: stats.size };
+  if (stats.isDirectory()) return { path, type: 'folder' };
+  return { path, type: stats.isSymbolicLink() ? 'link' : 'special' };
+}
+
+function formatEntry({ path, type, size }: ListedEntry): string {
+  if (type === 'folder') return `${path}/`;
+  if (type === 'file') return `${path} (${size} bytes)`;
+  return `${path} (${type === 'link' ? 'link' : 'special file'})`;
+}
+
+export const treeTool = defineBuiltIn({
+  name: 'tree',
+  description: 'Show the structure of a folder (directory) as an indented tree of files.',
+  input: z.object({
+    path: z.string().default('.'),
+    depth: z.int().default(-1).describe('Levels to show; -1 for all'),
+  }),
+  kind: 'read',
+  readOnly: true,
+  async run({ path, depth }, { workspace, signal }) {
+    const listing = new Listing(MAX_ENTRIES);
+    const listed = await walkTree(workspace, path, {
+      visit({ name, level, stats }) {
+        signal.throwIfAborted();
+        const mark = stats.isDirectory() ? '/' : stats.isSymbolicLink() ? ' (link)' : '';
+        if (!listing.add('  '.repeat(level) + name + mark)) return 'stop';
+        return (depth < 0 || level + 1 < depth) && !isBulky(name) ? 'enter' : 'next';
+      },
+    });
+    const details = { path: listed, truncated: listing.truncated };
+    return { output: listing.text('(empty folder)'), details };
+  },
+});
 
 export const searchFilesTool = defineBuiltIn({
   name: 'search_files',
@@ -90,4 +157,9 @@ async function compileGlob(glob: string): Promise<(path: string) => boolean> {
   const readings = [usual, usual.replace(/[[\]]/g, '\\$&')];
   const matchers = readings.map((reading) => new Minimatch(`**/${reading}`, options));
   return (path) => matchers.some((matcher) => matcher.match(path));
+}
+
+/** Folders that are listed but only entered when asked for by name. */
+function isBulky(name: string): boolean {
+  return name === '.git' || name === 'node_modules';
 }
