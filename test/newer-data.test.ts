@@ -73,6 +73,11 @@ test.each([
   ],
   ['a field of the record', /^record\.priority$/, setField('priority', 3)],
   ['a value in the record', /^record\.resume$/, setField('resume', 'message')],
+  [
+    'a value in a reply that later events build on',
+    /\.tool_calls\.0\.kind$/,
+    editEntry('model.replied', ({ data }) => (data.tool_calls[0].kind = 'think')),
+  ],
 ])(
   'a job with %s of a newer version is left alone, and can be cancelled',
   async (_, place, change) => {
@@ -103,6 +108,24 @@ test.each([
     expect((await client.run({ prompt: 'Next.', session: job.session })).status).toBe('completed');
   },
 );
+
+test("a job is left alone if its session has a newer version's standing answer", async () => {
+  const { job } = await waitingJob();
+  const session = `errand:session:${await redis.hget(`errand:job:${job.id}`, 'session')}`;
+  await redis.hset(session, 'standing:sh', 'allow_today');
+  await client.answer(job, 0, 'allow');
+  expect((await declined(job)).status).toBe('queued');
+  expect(warnings(job)[0].unknown).toBe('standing.sh');
+  await client.cancel(job.id);
+  expect((await client.ended(job.id)).status).toBe('cancelled');
+});
+
+test('a newer value in its progress does not keep a job from being read and ended', async () => {
+  const { job } = await waitingJob();
+  await editField('progress', (progress) => (progress.repo = 'local'))(job);
+  await client.cancel(job.id);
+  expect(await client.ended(job.id)).toMatchObject({ status: 'cancelled', usage: job.usage });
+});
 
 test('the job is not offered again until a worker comes that has not declined it', async () => {
   const { job } = await waitingJob();

@@ -10,11 +10,12 @@ export {
   listJobs,
 } from './jobs/queries.js';
 export { describeRecord } from './jobs/record.js';
+export { internalFailure } from './jobs/stored.js';
 export { submitChild, submitJob, type Submitted } from './jobs/submit.js';
 export { type EventFrame, followEvents, readLiveLog } from './log/follow.js';
 export { waitForJob } from './log/wait.js';
 export { openStore } from './open.js';
-export { type ClaimedJob, internalFailure, withStoppedJob } from './queue/claim.js';
+export { type ClaimedJob, withStoppedJob } from './queue/claim.js';
 export { consumeJobs, LEASE_SHARE } from './queue/consumer.js';
 export { linger, parkJob, releaseJob, writeFinalEvent } from './queue/leave.js';
 export { consumeWebhooks, type Deliver } from './queue/webhooks.js';

@@ -50,7 +50,7 @@ const Resolution = z.object({ id: text, outcome: text });
 
 const done = {};
 const view = { view: JobView };
-const granted = { ...view, session: Hash, log: texts, start_by: text.optional() };
+const granted = { ...view, session: Hash, log: texts };
 const sessionOrMissing = { found: { session: Hash }, missing: {} };
 
 /** The arguments and replies of each script. The header of lua/NAME.lua says what they mean. */
@@ -70,7 +70,7 @@ const SCRIPTS = {
     { key: text, limit: number, id: text },
     { passed: {}, limited: { wait_ms: number } },
   ),
-  decline: script({ ...owned, worker: text.optional(), start_by: text.optional() }, { done }),
+  decline: script({ ...owned, worker: text.optional() }, { done }),
   'delete-session': script({ key: text, name: text }, sessionOrMissing),
   distill: script({ session: text }, { done }),
   end: script({ ...owned, status: text, retention_ms: number }, { ended: {}, fenced: {} }),

@@ -86,7 +86,9 @@ async function endJob(
   const { changes } = await finishRun({ ...job, id, sandbox, usageOfChildren });
   await log.flush();
 
-  const last = describeRecord(id, { ...record, progress: progressOf(log.state) }, input);
+  // A job whose log could not be loaded still shows what it has used.
+  const progress = log.state.start ? progressOf(log.state) : record.progress;
+  const last = describeRecord(id, { ...record, progress }, input);
   const ended = endedJob(last, log.state, outcome, changes);
   if (!(await writeFinalEvent(store, job, ended))) return false;
   const { key, status, error, steps, started_at } = ended;

@@ -20,7 +20,7 @@ export const JobRecord = z.object({
   input: z.string(),
   files: z.string(),
   /** Stored with each append, so that reading a job needs no fold. */
-  progress: Progress.default(progressOf(fold([]))),
+  progress: Progress.catch(progressOf(fold([]))),
   parent: optional,
   claim: z.coerce.number().default(0),
   worker: optional,

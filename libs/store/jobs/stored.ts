@@ -1,7 +1,8 @@
 import type { z } from 'zod';
 import { LogEntry } from '#agent';
 import { parseJson } from '#base';
-import { parseOrThrow, Refusal } from '#protocol';
+import { failure, type Outcome, parseOrThrow, Refusal } from '#protocol';
+import type { Store } from '../store.js';
 
 /** A job's file is not as it was written: cut short by a restore, say, or lost with a disk. */
 export class DamagedFile extends Refusal {
@@ -12,6 +13,13 @@ export class DamagedFile extends Refusal {
     const advice = 'Restore it from a backup.';
     super('internal', `The stored ${file} of ${job} is damaged or missing. ${advice}`);
   }
+}
+
+/** Logs an error that no job should meet, and gives the outcome for it. */
+export function internalFailure({ logger }: Store, job: string, error: unknown): Outcome {
+  logger.error({ job, err: error }, 'a job failed inside errand');
+  const message = "errand failed while running this job. The server's log has the cause.";
+  return failure('internal', error instanceof DamagedFile ? error.message : message, true);
 }
 
 /** Parses text that was read from one of a job's files. */

@@ -2,7 +2,7 @@ import { stamp } from '#agent';
 import { newId } from '#base';
 import { removeTree } from '#base/disk';
 import type { ApiKey } from '#config';
-import { type InputFile, type JobInput, type JobRequest, Refusal } from '#protocol';
+import { InputFile, type JobInput, type JobRequest, parseField, Refusal } from '#protocol';
 import { jobFolder } from '../folders.js';
 import type { ScriptArgs, ScriptReply } from '../scripts.js';
 import { sessionDraft } from '../sessions/sessions.js';
@@ -74,6 +74,8 @@ export async function submitChild(
   parent: { job: string; owner: string },
   child: NewJob,
 ): Promise<void> {
+  // A worker would take a path that no caller may send for a newer version's, and leave the child.
+  parseField('files', InputFile.array(), child.files);
   await submit(store, child, { parent });
 }
 

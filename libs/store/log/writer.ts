@@ -11,6 +11,7 @@ import {
   Stop,
 } from '#agent';
 import { failure, Outcome } from '#protocol';
+import { internalFailure } from '../jobs/stored.js';
 import type { Store } from '../store.js';
 import { type Spending, spending } from '../usage.js';
 
@@ -121,7 +122,7 @@ export class LogWriter implements Log {
     const actions = entries.flatMap((entry, index) =>
       entry.type === 'action.required' ? [{ data: entry.data, place: index + 1 }] : [],
     );
-    const lines = entries.map(serialise);
+    const lines = entries.map((entry) => this.serialise(entry));
     this.countBytes(lines);
     const reply = await this.store.call(
       'append',
@@ -147,6 +148,18 @@ export class LogWriter implements Log {
     if (reply.outcome) this.outcome = Outcome.parse(JSON.parse(reply.outcome));
   }
 
+  /**
+   * The next claim would take what the schema lacks for a newer version's, and leave the job. So a
+   * stray field is left out, and a wrong value fails the job. Pieces of text are many, and are built
+   * from literals, so they skip the parse.
+   */
+  private serialise(entry: LogEntry): string {
+    if (isPiece(entry)) return JSON.stringify(entry);
+    const { data = entry, error } = LogEntry.safeParse(entry);
+    if (error) this.claim.stop.abort(new Stop(internalFailure(this.store, this.claim.job, error)));
+    return JSON.stringify(data);
+  }
+
   private countBytes(lines: string[]): void {
     const { maxLogMb } = this.store;
     for (const line of lines) this.bytes += Buffer.byteLength(line);
@@ -161,14 +174,6 @@ export class LogWriter implements Log {
     this.store.logger.warn({ job: this.claim.job, err: error }, 'lost the claim on a job');
     this.claim.stop.abort(new Stop({ status: 'paused' }));
   }
-}
-
-/**
- * Leaves out any field that the schema lacks, since the next claim would take it for a newer
- * version's. Pieces of text are many, and are built from literals, so they skip the parse.
- */
-function serialise(entry: LogEntry): string {
-  return JSON.stringify(isPiece(entry) ? entry : (LogEntry.safeParse(entry).data ?? entry));
 }
 
 /** A job counts for the model that gave its first reply. */

@@ -5,8 +5,7 @@
   args     job, run, attempt, owner, worker, lost (the outcome after the last strike),
            spent (the outcome if the job has not started and its key's daily cap is used up)
   writes   job, status, admission, suspect, declined
-  replies  granted { view, session, log, start_by? (the queue deadline of a job that starts now) }
-           | stale | deferred
+  replies  granted { view, session, log } | stale | deferred
 ]]
 --- @include admission
 --- @include usage
@@ -52,13 +51,11 @@ elseif may_run and strikes == LAST_STRIKE - 1 then
   redis.call('SET', suspect_key, job.id, 'EX', 86400)
 end
 
-local start_by = redis.call('ZSCORE', keys.due, 'overdue:' .. job.id) or nil
 redis.call('HSET', keys.job(job.id), 'attempt', args.attempt, 'worker', args.worker)
 redis.call('HSETNX', keys.job(job.id), 'started_at', args.at)
 set_status(job, 'running')
 unschedule(enqueue_task(job, 'front'))
 unschedule(enqueue_task(job, 'back'))
-unschedule('overdue:' .. job.id)
 end_offer(job)
 admit(job.key)
-return grant(job, start_by)
+return grant(job)

@@ -124,6 +124,49 @@ test('an owner stores no field that the next one would take for a newer version'
   expect(await claim(id, 2)).toMatchObject({ outcome: undefined });
 });
 
+test('an entry that the next owner could not read fails its job', async () => {
+  const { log, claim: owned } = await claim(await submit());
+  log.append({ type: 'step.started', data: { step: 1.5, max: 2 } });
+  await log.flush();
+  expect(owned.stop.signal.reason.halt).toMatchObject({ error: { code: 'internal' } });
+});
+
+test('a child is not given a file that its worker could not read', async () => {
+  const { claim: parent } = await claim(await submit());
+  const files = [{ path: `${'folder/'.repeat(10)}${'long/'.repeat(200)}a`, content: '' }];
+  const child = { job: newId('job'), key: 'red', input, files };
+  await expect(submitChild(store, parent, child)).rejects.toThrow(/^files.*1,?024/);
+});
+
+test.each([
+  ['input', '{}'],
+  ['input', 'null'],
+  ['files', '{}'],
+])('an %s of %s is damaged, not newer, and fails its job', async (field, text) => {
+  const id = await submit();
+  await store.redis.hset(`errand:job:${id}`, field, text);
+  expect((await claim(id)).outcome.error.message).toMatch(`${field}.json of ${id} is damaged`);
+});
+
+test('a declined job keeps its queue deadline, though a lost worker claimed it first', async () => {
+  const id = await submit();
+  const deadline = () => store.redis.zscore('errand:due', `overdue:${id}`);
+  const first = await deadline();
+  await claim(id);
+  await store.redis.hset(`errand:job:${id}`, 'priority', 3);
+  expect(await claim(id, 2)).toBeUndefined();
+  expect((await getJob(store, 'red', id)).job.started_at).toBeNull();
+  expect(await deadline()).toBe(first);
+});
+
+test('a queue deadline that passes during the claim is due again after the decline', async () => {
+  const { claim: owned } = await claim(await submit());
+  await store.call('overdue', { job: owned.job, outcome: '{}' });
+  await store.call('decline', owned);
+  const due = await store.redis.zrangebyscore('errand:due', 0, Date.now());
+  expect(due).toContain(`overdue:${owned.job}`);
+});
+
 test('a submission raises the format, and a check of readiness does not', async () => {
   await store.redis.set('errand:format', 1);
   await store.checkReady();

@@ -5,20 +5,22 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import { Stop } from '#agent';
 import { removeTree } from '#base/disk';
-import { failure, InputFile, JobInput, type Outcome, type StandingAnswers } from '#protocol';
+import { failure, InputFile, JobInput, type Outcome, StandingAnswers } from '#protocol';
 import { type SessionFolders, sessionFolders } from '../folders.js';
 import { loadStashed } from '../jobs/inputs.js';
 import { JobRecord, ShownInput } from '../jobs/record.js';
-import { DamagedFile, readEntries, readKnown } from '../jobs/stored.js';
+import { internalFailure, readEntries, readKnown } from '../jobs/stored.js';
 import { type Claim, LogWriter } from '../log/writer.js';
 import type { Granted } from '../scripts.js';
-import { eraseIfGone, parseStandingAnswers } from '../sessions/sessions.js';
+import { eraseIfGone } from '../sessions/sessions.js';
 import type { Store } from '../store.js';
 import { spentCap } from '../usage.js';
 
 const SEIZE_AGAIN_MS = 4000;
+const STANDING = 'standing:';
 const Files = z.array(InputFile);
-const AnyJson = z.unknown().refine((value) => value !== undefined);
+const AnyList = z.array(z.unknown());
+const LooseInput = ShownInput.loose();
 const UNREADABLE = JobInput.parse({ prompt: '(unreadable)' });
 
 const CRASHED =
@@ -89,7 +91,7 @@ async function withGranted(
     record,
     input: UNREADABLE,
     loadFiles: () => loadStashed(store, { id: claim.job, record }, 'files', Files),
-    standing: parseStandingAnswers(granted.session),
+    standing: {},
     log: new LogWriter(store, claim),
     folders: { ...shared, staging: join(shared.staging, `${claim.job}.${record.claim}`) },
     outcome: record.outcome,
@@ -105,7 +107,7 @@ async function withGranted(
     job.outcome ??= internalFailure(store, claim.job, error);
   }
   if (unknown !== undefined) {
-    await store.call('decline', { ...claim, worker, start_by: granted.start_by });
+    await store.call('decline', { ...claim, worker });
     const message = 'a job has data of a newer errand, and is left for a newer worker';
     store.logger.warn({ job: claim.job, unknown }, message);
     return;
@@ -119,34 +121,43 @@ async function withGranted(
 }
 
 /**
- * Loads the job's input and log, or else returns the place of something that only a newer version
- * knows. A job that was cancelled or has failed is loaded as far as it is understood, so that it ends.
+ * Loads the job's input, log and standing answers, or else returns the place of something that only
+ * a newer version knows. A job that was cancelled or has failed is loaded as far as it is
+ * understood, so that it ends.
  */
-async function load(
-  store: Store,
-  job: ClaimedJob,
-  { view, log }: Granted,
-): Promise<string | undefined> {
+async function load(store: Store, job: ClaimedJob, granted: Granted): Promise<string | undefined> {
+  const { view, session, log } = granted;
   const { claim, record } = job;
-  const read = <T>(name: 'input' | 'files', schema: z.ZodType<T>): Promise<T> =>
-    loadStashed(store, { id: claim.job, record }, name, schema);
-  const input = readKnown(JobInput, await read('input', AnyJson), 'input');
+  const stashed = { id: claim.job, record };
+  // Every version stores the fields that callers see, so an input without them is damaged, not newer.
+  const storedInput = await loadStashed(store, stashed, 'input', LooseInput);
+  const input = readKnown(JobInput, storedInput, 'input');
   const entries = readEntries(log);
+  const standing = readKnown(StandingAnswers, pickStanding(session), 'standing');
   const isCancelled = record.cancel !== undefined && view.stored.outcome === undefined;
   const mustEnd = isCancelled || (record.outcome && record.outcome.status !== 'completed');
   const needsFiles = !mustEnd && !entries.value.some(({ type }) => type === 'job.started');
+  const files = needsFiles ? await loadStashed(store, stashed, 'files', AnyList) : [];
   const unknown =
     readKnown(JobRecord, view.stored, 'record').unknown ??
     input.unknown ??
     entries.unknown ??
-    (needsFiles ? readKnown(Files, await read('files', AnyJson), 'files').unknown : undefined);
+    standing.unknown ??
+    readKnown(Files, files, 'files').unknown;
   if (unknown !== undefined) {
     if (!mustEnd) return unknown;
     job.outcome ??= { status: 'cancelled' };
   }
-  job.input = input.value ?? { ...UNREADABLE, ...(await read('input', ShownInput)) };
+  job.input = input.value ?? { ...UNREADABLE, ...ShownInput.parse(storedInput) };
+  job.standing = standing.value ?? {};
   job.log.load(entries.value, log);
   return undefined;
+}
+
+/** settle.lua keeps a session's answer for each tool in the field `standing:TOOL`. */
+function pickStanding(session: Granted['session']): object {
+  const fields = Object.entries(session).filter(([name]) => name.startsWith(STANDING));
+  return Object.fromEntries(fields.map(([name, answer]) => [name.slice(STANDING.length), answer]));
 }
 
 /**
@@ -161,14 +172,4 @@ async function makeStaging(parent: string, { claim, record, folders }: ClaimedJo
     return itsJob === claim.job && Number(itsClaim) < record.claim;
   });
   await Promise.all(earlier.map((name) => removeTree(join(parent, name))));
-}
-
-/** Logs an error that no job should meet, and gives the outcome for it. */
-export function internalFailure({ logger }: Store, job: string, error: unknown): Outcome {
-  logger.error({ job, err: error }, 'a job failed inside errand');
-  const message =
-    error instanceof DamagedFile
-      ? error.message
-      : "errand failed while running this job. The server's log has the cause.";
-  return failure('internal', message, true);
 }

@@ -8,7 +8,6 @@ import {
   type Session,
   SessionName,
   type SessionRequest,
-  StandingAnswers,
 } from '#protocol';
 import { type SessionFolders, sessionFolders } from '../folders.js';
 import { keys } from '../keys.js';
@@ -16,7 +15,6 @@ import { type Hash, waitAtMost } from '../redis.js';
 import type { ScriptArgs } from '../scripts.js';
 import type { Store } from '../store.js';
 
-const STANDING = 'standing:';
 /** How long a deletion waits for the erasing that it set off. */
 const ERASE_WAIT_MS = 2000;
 const MAX_RECALLED_SESSIONS = 1000;
@@ -65,13 +63,6 @@ function parseSession(store: Store, key: string, hash: Hash): StoredSession {
     },
     folders: sessionFolders(store.dataFolder, { key, name, id }),
   };
-}
-
-export function parseStandingAnswers(session: Hash): StandingAnswers {
-  const fields = Object.entries(session).filter(([name]) => name.startsWith(STANDING));
-  return StandingAnswers.parse(
-    Object.fromEntries(fields.map(([name, answer]) => [name.slice(STANDING.length), answer])),
-  );
 }
 
 async function callOnSession(

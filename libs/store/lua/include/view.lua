@@ -8,11 +8,11 @@ local function job_view(id)
 end
 
 -- Makes `args.owner` the job's owner. Claims are numbered, so that their staging folders have an order.
-local function grant(job, start_by)
+local function grant(job)
   if job.owner ~= args.owner then
     redis.call('HSET', keys.job(job.id), 'owner', args.owner, 'appended', 0)
     redis.call('HINCRBY', keys.job(job.id), 'claim', 1)
   end
   return reply('granted', { view = job_view(job.id), session = redis.call('HGETALL', keys.session(job.session)),
-    log = redis.call('LRANGE', keys.log(job.id), 0, -1), start_by = start_by })
+    log = redis.call('LRANGE', keys.log(job.id), 0, -1) })
 end
