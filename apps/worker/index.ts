@@ -37,12 +37,9 @@ export function startWorker(
   store: Store,
   sandbox: Sandbox,
 ): Worker {
-  const { onEntry, onAttempt, onUsage } = observeRuns(
-    store.metrics,
-    (name): boolean =>
-      name === services.models().knownDefault() ||
-      configuredModels(config.settings()).includes(name),
-  );
+  const isKnownModel = (name: string): boolean =>
+    name === services.models().knownDefault() || configuredModels(config.settings()).includes(name);
+  const { onEntry, onAttempt, onUsage } = observeRuns(store.metrics, isKnownModel);
 
   const lockMs = Math.round(settings.lease_seconds * 1000);
   const services = openServices({
@@ -53,14 +50,14 @@ export function startWorker(
     sandbox,
     hasRoom: () => hasRoom(settings.data, settings.min_free_mb),
   });
-  const consumer = consumeJobs(store, {
+  const stopJobs = consumeJobs(store, {
     worker: services.worker,
     concurrency: settings.concurrency,
     lockMs,
     onEntry,
     takeTurn: (job, drain) => takeTurn(store, services, job, drain),
   });
-  const distillations = consumeDistillations(store, lockMs, (request) =>
+  const stopDistilling = consumeDistillations(store, lockMs, (request) =>
     distill(services, {
       ...request,
       onUsage(model, usage) {
@@ -71,15 +68,12 @@ export function startWorker(
       },
     }),
   );
-  const webhooks = consumeWebhooks(store, lockMs, webhookSender(config));
+  const stopWebhooks = consumeWebhooks(store, lockMs, webhookSender(config));
   store.logger.info({ worker: services.worker, slots: settings.concurrency }, 'worker started');
   return {
     async close() {
-      await Promise.all([
-        consumer.stop(settings.drain_seconds * 1000),
-        distillations.stop(),
-        webhooks.stop(),
-      ]);
+      const drainMs = settings.drain_seconds * 1000;
+      await Promise.all([stopJobs(drainMs), stopDistilling(), stopWebhooks()]);
       await services.close();
     },
   };

@@ -26,14 +26,11 @@ export function keyOfToken({ redis }: Store, job: string, token: string): Promis
 }
 
 /** Refuses a request that is over its key's rate limit. */
-export async function countRequest(
-  store: Store,
-  { name, requests_per_minute }: ApiKey,
-): Promise<void> {
-  if (requests_per_minute === undefined) return;
-  const args = { key: name, limit: requests_per_minute, id: randomUUID() };
-  const reply = await store.call('count-request', args);
+export async function countRequest(store: Store, key: ApiKey): Promise<void> {
+  const limit = key.requests_per_minute;
+  if (limit === undefined) return;
+  const reply = await store.call('count-request', { key: key.name, limit, id: randomUUID() });
   if (reply.verdict === 'passed') return;
-  const message = `This key may make ${requests_per_minute} requests a minute (requests_per_minute).`;
+  const message = `This key may make ${limit} requests a minute (requests_per_minute).`;
   throw new Refusal('rate_limited', message).retryIn(reply.wait_ms);
 }

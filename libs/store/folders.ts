@@ -1,10 +1,6 @@
 import { join } from 'node:path';
 
-export interface SessionRef {
-  key: string;
-  name: string;
-  id: string;
-}
+type SessionRef = Record<'key' | 'name' | 'id', string>;
 
 export interface SessionFolders {
   root: string;

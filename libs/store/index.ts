@@ -11,7 +11,7 @@ export {
 } from './jobs/queries.js';
 export { describeRecord } from './jobs/record.js';
 export { internalFailure } from './jobs/stored.js';
-export { submitChild, submitJob, type Submitted } from './jobs/submit.js';
+export { submitChild, submitJob } from './jobs/submit.js';
 export { type EventFrame, followEvents, readLiveLog } from './log/follow.js';
 export { waitForJob } from './log/wait.js';
 export { openStore } from './open.js';

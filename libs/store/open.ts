@@ -17,7 +17,7 @@ export function openStore(options: StoreOptions): Store {
   defineScripts(redis);
   const outage = watchOutages(redis, options.logger);
   const queueConnection = connect(options.redisUrl, 'patient');
-  const openQueue = (name: QueueName): Queue =>
+  const queue = (name: QueueName): Queue =>
     new Queue(name, {
       connection: queueConnection,
       prefix: keys.queues,
@@ -25,17 +25,12 @@ export function openStore(options: StoreOptions): Store {
       defaultJobOptions: { removeOnComplete: true, removeOnFail: true, stackTraceLimit: 0 },
       streams: { events: { maxLen: 10 } },
     }).on('error', () => undefined);
-  const queues = {
-    jobs: openQueue('jobs'),
-    distill: openQueue('distill'),
-    webhooks: openQueue('webhooks'),
-  };
   const firstConnection = new Promise((resolve) => redis.once('ready', resolve));
 
   const store: Store = {
     ...options,
     redis,
-    queues,
+    queues: { jobs: queue('jobs'), distill: queue('distill'), webhooks: queue('webhooks') },
     feed: new Feed(connect(options.redisUrl, 'subscriber')),
     async call(script, args, ...texts) {
       const { reply, due } = await runScript(redis, script, args, texts);

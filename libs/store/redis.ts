@@ -44,17 +44,11 @@ export function waitAtMost<T>(ms: number, work: T): Promise<Awaited<T> | undefin
 /** Throws a refusal if Redis is away, full or busy, and the error itself if a script is at fault. */
 export function orUnavailable(error: unknown): never {
   const message = messageOf(error);
-  if (
-    error instanceof ReplyError &&
-    !/\b(OOM|LOADING|BUSY|MISCONF|READONLY|NOAUTH)\b/.test(message)
-  )
-    throw error;
-  const cause =
-    error instanceof ReplyError ? `refuses: ${message.slice(0, 100)}` : 'cannot be reached';
-  throw new Refusal(
-    'unavailable',
-    `Redis ${cause}. Try again; for a job, with the same Idempotency-Key.`,
-  );
+  const isReply = error instanceof ReplyError;
+  if (isReply && !/\b(OOM|LOADING|BUSY|MISCONF|READONLY|NOAUTH)\b/.test(message)) throw error;
+  const cause = isReply ? `refuses: ${message.slice(0, 100)}` : 'cannot be reached';
+  const advice = 'Try again; for a job, with the same Idempotency-Key.';
+  throw new Refusal('unavailable', `Redis ${cause}. ${advice}`);
 }
 
 /** Makes an object of a list of names and values, which is how Redis returns a hash. */
@@ -81,9 +75,8 @@ export async function durabilityWarnings({ redis }: { redis: Redis }): Promise<s
   try {
     const warnings = NEEDED.map(async ([name, value, risk]) => {
       const actual = Config.parse(await redis.config('GET', name))[name] ?? value;
-      return actual === value
-        ? []
-        : `Redis has ${name} ${actual}, so ${risk}. Set ${name} ${value}.`;
+      if (actual === value) return [];
+      return `Redis has ${name} ${actual}, so ${risk}. Set ${name} ${value}.`;
     });
     return (await Promise.all(warnings)).flat();
   } catch {

@@ -38,11 +38,8 @@ function settle(
   { entries, standing }: Settlement,
 ): Promise<ScriptReply<'settle'>> {
   const lines = entries.map((entry) => JSON.stringify(stamp(entry)));
-  return store.call(
-    'settle',
-    { job, actions: entries.map(({ data }) => data), standing },
-    ...lines,
-  );
+  const actions = entries.map(({ data }) => data);
+  return store.call('settle', { job, actions, standing }, ...lines);
 }
 
 async function wasRequired(

@@ -74,9 +74,8 @@ export async function listJobs(store: Store, key: string, filter: JobFilter): Pr
   let chars = 0;
   for (let from = 0; from < page.data.length; from += FETCHED_TOGETHER) {
     const ids = page.data.slice(from, from + FETCHED_TOGETHER);
-    for (const found of await Promise.all(
-      ids.map((id) => findJob(store, key, id).catch(skipDamaged)),
-    )) {
+    const batch = await Promise.all(ids.map((id) => findJob(store, key, id).catch(skipDamaged)));
+    for (const found of batch) {
       if (!found || (status && found.job.status !== status)) continue;
       if (chars > PAGE_CHARS) return { data, has_more: true, last_id: data.at(-1)?.id ?? null };
       data.push(found.job);

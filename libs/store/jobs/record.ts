@@ -58,10 +58,8 @@ const listOf = <T>(schema: z.ZodType<T>): z.ZodType<T[]> =>
 export const JobView = z
   .tuple([z.string(), Hash, listOf(Action), listOf(ChildAction), z.number(), z.string().nullable()])
   .transform(([id, hash, actions, childActions, logLength, finalEntry]) => {
-    const [progress, outcome] = [hash.progress, hash.outcome].map(
-      (json) => json && parseJson(json),
-    );
-    const stored = { ...hash, progress, outcome };
+    const decode = (json?: string): unknown => json && parseJson(json);
+    const stored = { ...hash, progress: decode(hash.progress), outcome: decode(hash.outcome) };
     const record = AnyRecord.parse(stored);
     return { id, stored, record, actions, childActions, logLength, finalEntry };
   });

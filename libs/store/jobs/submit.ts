@@ -12,7 +12,7 @@ import { digest, fingerprint } from './fingerprint.js';
 import { stashInputs } from './inputs.js';
 import { type JobSnapshot, takeSnapshot } from './queries.js';
 
-export interface Submission {
+interface Submission {
   key: ApiKey;
   /** Other keys exist, so by default this one may not take every slot. */
   sharesSlots: boolean;
@@ -22,7 +22,7 @@ export interface Submission {
   idempotencyKey: string | undefined;
 }
 
-export interface Submitted extends JobSnapshot {
+interface Submitted extends JobSnapshot {
   /** An earlier request with the same Idempotency-Key made the job. */
   repeated: boolean;
 }
@@ -85,20 +85,17 @@ async function submit(
   origin: Pick<ScriptArgs<'submit'>, 'caller' | 'parent'>,
 ): Promise<Exclude<ScriptReply<'submit'>, { verdict: 'fenced' }>> {
   const queued = stamp({ type: 'job.queued', data: {} });
-  const reply = await store.call(
-    'submit',
-    {
-      ...origin,
-      job,
-      key,
-      session: sessionDraft(store, { name: session }),
-      queue_ms: input.limits.queue_seconds * 1000,
-      created_at: queued.at,
-      tracked: input.track_changes,
-    },
-    ...(await stashInputs(store, job, input, files)),
-    JSON.stringify(queued),
-  );
+  const args = {
+    ...origin,
+    job,
+    key,
+    session: sessionDraft(store, { name: session }),
+    queue_ms: input.limits.queue_seconds * 1000,
+    created_at: queued.at,
+    tracked: input.track_changes,
+  };
+  const texts = await stashInputs(store, job, input, files);
+  const reply = await store.call('submit', args, ...texts, JSON.stringify(queued));
   if (reply.verdict === 'fenced') throw new Error('the job has been stopped.');
   return reply;
 }

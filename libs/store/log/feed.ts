@@ -1,11 +1,12 @@
 import type { Redis } from 'ioredis';
+import { unlessAborted } from '#base';
 
 const PING_EVERY_MS = 15_000;
 /** A reader that falls further behind than this reads from the log, at its own pace. */
 const MAX_HELD_CHARS = 256 * 1024;
 
 /** `undefined` in place of a message means that messages may have been missed until now. */
-export type Listener = (message: string | undefined) => void;
+type Listener = (message: string | undefined) => void;
 
 /** One subscriber connection for every listener of a process. */
 export class Feed {
@@ -66,7 +67,10 @@ export class Inbox {
 
   /** The next entries after `after`; `behind` if the log must be read; nothing once aborted. */
   async take(after: number, signal: AbortSignal): Promise<string[] | 'behind'> {
-    if (!this.behind && this.held.length === 0) await this.arrival(signal);
+    if (!this.behind && this.held.length === 0) {
+      const arrival = new Promise<void>((resolve) => (this.wake = resolve));
+      await unlessAborted(arrival, signal).catch(() => undefined);
+    }
     const { held, behind } = this;
     this.held = [];
     this.heldChars = 0;
@@ -80,18 +84,5 @@ export class Inbox {
       if (wanted > 0) entries.push(...batch.slice(-wanted));
     }
     return entries;
-  }
-
-  private arrival(signal: AbortSignal): Promise<void> {
-    if (signal.aborted) return Promise.resolve();
-    return new Promise((resolve) => {
-      const wake = (): void => {
-        signal.removeEventListener('abort', wake);
-        this.wake = undefined;
-        resolve();
-      };
-      this.wake = wake;
-      signal.addEventListener('abort', wake);
-    });
   }
 }

@@ -30,12 +30,11 @@ export interface Claim {
   onEntry?: (entry: LogEntry, state: RunState) => void;
 }
 
-type Piece = Extract<NewEntry, { type: 'text.delta' | 'reasoning.delta' | 'tool.output' }>;
+const PIECES = ['text.delta', 'reasoning.delta', 'tool.output'] as const;
+type Piece = Extract<NewEntry, { type: (typeof PIECES)[number] }>;
 
 function isPiece(entry: NewEntry): entry is Piece {
-  return (
-    entry.type === 'text.delta' || entry.type === 'reasoning.delta' || entry.type === 'tool.output'
-  );
+  return PIECES.some((type) => type === entry.type);
 }
 
 /** A job's log in Redis, written under one claim. Batches are sent without waiting for each other. */
@@ -119,28 +118,22 @@ export class LogWriter implements Log {
 
   private async sendBatch(entries: LogEntry[], outcome: Outcome | undefined): Promise<void> {
     const { job, owner, stop } = this.claim;
-    const actions = entries.flatMap((entry, index) =>
-      entry.type === 'action.required' ? [{ data: entry.data, place: index + 1 }] : [],
-    );
+    const asked = entries.filter((entry) => entry.type === 'action.required');
+    const actions = asked.map((entry) => ({
+      id: entry.data.id,
+      place: entries.indexOf(entry) + 1,
+      wait_ms: Date.parse(entry.data.expires_at) - Date.now(),
+    }));
+    const advanced = entries.some(isAdvance);
+    const spent = entries.flatMap(listSpending);
     const lines = entries.map((entry) => this.serialise(entry));
     this.countBytes(lines);
     const reply = await this.store.call(
       'append',
-      {
-        job,
-        owner,
-        number: ++this.batches,
-        advanced: entries.some(isAdvance),
-        spent: entries.flatMap(listSpending),
-        actions: actions.map(({ data, place }) => ({
-          id: data.id,
-          place,
-          wait_ms: Date.parse(data.expires_at) - Date.now(),
-        })),
-      },
+      { job, owner, number: ++this.batches, advanced, spent, actions },
       entries.every(isPiece) ? '' : JSON.stringify(progressOf(this.state)),
       outcome ? JSON.stringify(outcome) : '',
-      ...actions.map(({ data }) => JSON.stringify(data)),
+      ...asked.map(({ data }) => JSON.stringify(data)),
       ...lines,
     );
     if (reply.verdict === 'fenced') return this.lose();
@@ -183,9 +176,6 @@ function listSpending(entry: LogEntry): Spending[] {
   return spent ? [spending(spent.model, spent.usage, Number(isFirst))] : [];
 }
 
-function isAdvance(entry: LogEntry): boolean {
-  return (
-    entry.type === 'model.replied' ||
-    (entry.type === 'tool.ended' && entry.data.status !== 'interrupted')
-  );
+function isAdvance({ type, data }: LogEntry): boolean {
+  return type === 'model.replied' || (type === 'tool.ended' && data.status !== 'interrupted');
 }

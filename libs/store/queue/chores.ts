@@ -14,10 +14,8 @@ interface ChoreOptions {
   backoff?: (failures: number) => number;
 }
 
-export interface Chores {
-  /** Aborts what is running, and leaves it to another worker. */
-  stop(): Promise<void>;
-}
+/** Aborts the chores that are running, and leaves them to another worker. */
+export type StopChores = () => Promise<void>;
 
 /** Starts a BullMQ worker on a connection of its own. */
 export function openWorker(
@@ -44,19 +42,15 @@ export function consumeChores(
   store: Store,
   { queue, concurrency, lockMs, backoff }: ChoreOptions,
   doChore: (data: unknown, signal: AbortSignal, attempt: number) => Promise<void>,
-): Chores {
-  const running = new Set<AbortController>();
-  async function deliver(chore: Job<unknown>, token?: string): Promise<void> {
-    const stop = new AbortController();
-    running.add(stop);
+): StopChores {
+  async function deliver(chore: Job<unknown>, token?: string, signal?: AbortSignal): Promise<void> {
+    if (!signal) throw new Error('BullMQ gave the chore no signal.');
     try {
-      await doChore(chore.data, stop.signal, chore.attemptsMade + 1);
+      await doChore(chore.data, signal, chore.attemptsMade + 1);
     } catch (error) {
-      if (!stop.signal.aborted) throw error;
+      if (!signal.aborted) throw error;
       await chore.moveToWait(token);
       throw new WaitingError();
-    } finally {
-      running.delete(stop);
     }
   }
 
@@ -66,12 +60,10 @@ export function consumeChores(
     stalledInterval: lockMs / 2,
     settings: { backoffStrategy: backoff },
   });
-  return {
-    async stop() {
-      const closed = worker.close();
-      for (const stop of running) stop.abort();
-      await waitAtMost(HAND_BACK_MS, closed);
-      connection.disconnect();
-    },
+  return async () => {
+    const closed = worker.close();
+    worker.cancelAllJobs();
+    await waitAtMost(HAND_BACK_MS, closed);
+    connection.disconnect();
   };
 }

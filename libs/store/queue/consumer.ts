@@ -5,6 +5,7 @@ import { z } from 'zod';
 import { Stop } from '#agent';
 import { keys } from '../keys.js';
 import type { Claim, LogWriter } from '../log/writer.js';
+import { waitAtMost } from '../redis.js';
 import type { Store } from '../store.js';
 import { openWorker } from './chores.js';
 import { type ClaimedJob, withDeliveredJob } from './claim.js';
@@ -13,10 +14,11 @@ import { type ClaimedJob, withDeliveredJob } from './claim.js';
 export const LEASE_SHARE = 0.8;
 /** After the drain, a worker has this long to store what was cut short and hand it over. */
 const HANDOVER_MS = 3000;
+const DRAIN_POLL_MS = 20;
 
 const Delivery = z.object({ job: z.string(), run: z.int() });
 
-export interface ConsumerOptions {
+interface ConsumerOptions {
   worker: string;
   concurrency: number;
   lockMs: number;
@@ -25,10 +27,8 @@ export interface ConsumerOptions {
   onEntry: Claim['onEntry'];
 }
 
-export interface Consumer {
-  /** Takes no more jobs, gives calls in flight `drainMs` to finish, and hands every job over. */
-  stop(drainMs: number): Promise<void>;
-}
+/** Takes no more jobs, gives calls in flight `drainMs` to finish, and hands every job over. */
+type StopJobs = (drainMs: number) => Promise<void>;
 
 interface Turn {
   job: string;
@@ -42,7 +42,8 @@ interface Turn {
 /** The time for which a worker can be sure that nobody else has been given its job. */
 type Lease = Record<'check' | 'renew' | 'lapse' | 'end', () => void>;
 
-function startLease(ms: number, lapse: () => void): Lease {
+function startLease(ms: number, stop: AbortController): Lease {
+  const lapse = (): void => stop.abort(new Stop({ status: 'paused' }));
   const timer = setTimeout(lapse, ms);
   let renewedAt = performance.now();
   // After a freeze, other callbacks can run before the timer does.
@@ -57,7 +58,7 @@ function startLease(ms: number, lapse: () => void): Lease {
   return { check, renew, lapse, end: () => clearTimeout(timer) };
 }
 
-export function consumeJobs(store: Store, options: ConsumerOptions): Consumer {
+export function consumeJobs(store: Store, options: ConsumerOptions): StopJobs {
   const { worker: name, concurrency, lockMs, onEntry } = options;
   const turns = new Set<Turn>();
   const drain = new AbortController();
@@ -65,9 +66,7 @@ export function consumeJobs(store: Store, options: ConsumerOptions): Consumer {
   async function deliver(queueJob: QueueJob<unknown>): Promise<void> {
     const { job, run } = Delivery.parse(queueJob.data);
     const stop = new AbortController();
-    const lease = startLease(lockMs * LEASE_SHARE, () =>
-      stop.abort(new Stop({ status: 'paused' })),
-    );
+    const lease = startLease(lockMs * LEASE_SHARE, stop);
     const turn: Turn = { job, delivery: queueJob.id, lease };
     const claim = { job, owner: randomUUID(), stop, checkLease: lease.check, onEntry };
     turns.add(turn);
@@ -117,25 +116,18 @@ export function consumeJobs(store: Store, options: ConsumerOptions): Consumer {
   store.redis.on('ready', renewPresence);
   renewPresence();
 
-  return {
-    async stop(drainMs) {
-      clearInterval(presence);
-      store.redis.off('ready', renewPresence);
-      announce(0);
-      // Closing comes first, or this worker would take back what it hands over.
-      const closed = worker.close();
-      drain.abort();
-      const deadline = setTimeout(() => turns.forEach(({ lease }) => lease.lapse()), drainMs);
-      const gaveUp = async (): Promise<void> => {
-        const until = performance.now() + drainMs;
-        while (turns.size > 0 && performance.now() < until)
-          await sleep(100, undefined, { ref: false });
-        await sleep(HANDOVER_MS, undefined, { ref: false });
-      };
-      await Promise.race([closed, gaveUp()]);
-      clearTimeout(deadline);
-      stopListening();
-      connection.disconnect();
-    },
+  return async (drainMs) => {
+    clearInterval(presence);
+    store.redis.off('ready', renewPresence);
+    announce(0);
+    // Closing comes first, or this worker would take back what it hands over.
+    const closed = worker.close();
+    drain.abort();
+    const deadline = performance.now() + drainMs;
+    while (turns.size > 0 && performance.now() < deadline) await sleep(DRAIN_POLL_MS);
+    for (const { lease } of turns) lease.lapse();
+    await waitAtMost(HANDOVER_MS, closed);
+    stopListening();
+    connection.disconnect();
   };
 }

@@ -81,9 +81,7 @@ export class Sweeper {
 
   actOn(tasks: string[]): Promise<unknown> {
     // The rest of a long list is due in Redis as well, and waits for a sweep.
-    const urgent = tasks.filter(
-      (task, index) => index < MAX_AT_ONCE || task.startsWith('enqueue:'),
-    );
+    const urgent = tasks.filter((task, at) => at < MAX_AT_ONCE || task.startsWith('enqueue:'));
     return Promise.all(urgent.map((task) => this.start(task)));
   }
 

@@ -3,19 +3,20 @@ import { messageOf, parseJson, withTimeout } from '#base';
 import { keys } from '../keys.js';
 import { followEvents } from '../log/follow.js';
 import type { Store } from '../store.js';
-import { type Chores, consumeChores } from './chores.js';
+import { consumeChores, type StopChores } from './chores.js';
 
 const AT_ONCE = 64;
 /** Waits of 1, 2, 4… seconds and then of an hour come to a little over a day. */
 const ATTEMPTS = 36;
 const LONGEST_WAIT_MS = 3_600_000;
+const backoff = (failures: number): number => Math.min(1000 * 2 ** (failures - 1), LONGEST_WAIT_MS);
 const READ_MS = 60_000;
 const DROPPED = 'a webhook was dropped';
 
 const Target = z.object({ key: z.string(), url: z.string() });
 const Hook = Target.extend({ job: z.string(), event: z.int() });
 
-export interface Delivery extends z.infer<typeof Target> {
+interface Delivery extends z.infer<typeof Target> {
   /** The same in every attempt. */
   id: string;
   body: string;
@@ -33,30 +34,23 @@ export async function queueWebhook(store: Store, job: string, event: number): Pr
   await store.redis.multi().hdel(keys.hooks, name).zrem(keys.due, `hook:${name}`).exec();
 }
 
-export function consumeWebhooks(store: Store, lockMs: number, deliver: Deliver): Chores {
-  const backoff = (failures: number): number =>
-    Math.min(1000 * 2 ** (failures - 1), LONGEST_WAIT_MS);
-  return consumeChores(
-    store,
-    { queue: 'webhooks', concurrency: AT_ONCE, lockMs, backoff },
-    async (data, signal, attempt) => {
-      const { key, url, job, event } = Hook.parse(data);
-      try {
-        const body = await withTimeout(signal, READ_MS, (over) =>
-          readEvent(store, job, event, over),
-        );
-        const cause =
-          body === undefined
-            ? 'its job has been deleted'
-            : await deliver({ key, url, id: `${job}_${event}`, body }, signal);
-        if (cause !== undefined) store.logger.warn({ job, event, cause }, DROPPED);
-      } catch (error) {
-        const message = attempt < ATTEMPTS ? 'a webhook failed, and will be tried again' : DROPPED;
-        store.logger.warn({ job, event, attempt, cause: messageOf(error) }, message);
-        throw error;
-      }
-    },
-  );
+export function consumeWebhooks(store: Store, lockMs: number, deliver: Deliver): StopChores {
+  const options = { queue: 'webhooks', concurrency: AT_ONCE, lockMs, backoff } as const;
+  return consumeChores(store, options, async (data, signal, attempt) => {
+    const { key, url, job, event } = Hook.parse(data);
+    try {
+      const body = await withTimeout(signal, READ_MS, (over) => readEvent(store, job, event, over));
+      const cause =
+        body === undefined
+          ? 'its job has been deleted'
+          : await deliver({ key, url, id: `${job}_${event}`, body }, signal);
+      if (cause !== undefined) store.logger.warn({ job, event, cause }, DROPPED);
+    } catch (error) {
+      const message = attempt < ATTEMPTS ? 'a webhook failed, and will be tried again' : DROPPED;
+      store.logger.warn({ job, event, attempt, cause: messageOf(error) }, message);
+      throw error;
+    }
+  });
 }
 
 /** Returns undefined if the job has been deleted. */

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { SessionFolders } from '../folders.js';
-import { type Chores, consumeChores } from '../queue/chores.js';
+import { consumeChores, type StopChores } from '../queue/chores.js';
 import type { Store } from '../store.js';
 import { eraseIfGone, locateSession } from './sessions.js';
 
@@ -8,7 +8,7 @@ const AT_ONCE = 4;
 
 const Request = z.object({ session: z.string(), forced: z.boolean() });
 
-export type Distil = (request: {
+type Distill = (request: {
   key: string;
   folders: SessionFolders;
   forced: boolean;
@@ -29,27 +29,21 @@ export async function requestDistillation(store: Store, session: string): Promis
   await store.call('distill', { session });
 }
 
-export function consumeDistillations(store: Store, lockMs: number, distil: Distil): Chores {
-  return consumeChores(
-    store,
-    { queue: 'distill', concurrency: AT_ONCE, lockMs },
-    async (data, signal) => {
-      const { session: id, forced } = Request.parse(data);
-      const session = await locateSession(store, id);
-      if (!session || session.isRetired) return;
-      const { key, folders } = session;
-      try {
-        if (await distil({ key, folders, forced, signal }))
-          store.logger.info({ session: id }, 'session distilled');
-      } catch (error) {
-        if (signal.aborted) throw error;
-        store.logger.warn(
-          { session: id, err: error },
-          'a distillation failed; the old summary stays',
-        );
-      } finally {
-        await eraseIfGone(store, id, folders);
-      }
-    },
-  );
+export function consumeDistillations(store: Store, lockMs: number, distill: Distill): StopChores {
+  const { logger } = store;
+  const options = { queue: 'distill', concurrency: AT_ONCE, lockMs } as const;
+  return consumeChores(store, options, async (data, signal) => {
+    const { session, forced } = Request.parse(data);
+    const found = await locateSession(store, session);
+    if (!found || found.isRetired) return;
+    try {
+      const isDone = await distill({ ...found, forced, signal });
+      if (isDone) logger.info({ session }, 'session distilled');
+    } catch (error) {
+      if (signal.aborted) throw error;
+      logger.warn({ session, err: error }, 'a distillation failed; the old summary stays');
+    } finally {
+      await eraseIfGone(store, session, found.folders);
+    }
+  });
 }

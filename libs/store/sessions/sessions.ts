@@ -24,9 +24,9 @@ const time = z.string().transform((ms) => new Date(Number(ms)).toISOString());
 const SessionRecord = z.object({
   id: z.string(),
   name: z.string(),
-  ttl: z.coerce.number().optional(),
-  distill: z.string().optional(),
-  active_job: z.string().optional(),
+  ttl: z.coerce.number().nullable().default(null),
+  distill: z.stringbool().default(false),
+  active_job: z.string().nullable().default(null),
   created: time,
   used: time,
 });
@@ -36,13 +36,10 @@ export interface StoredSession {
   folders: SessionFolders;
 }
 
-type SessionArgs = ScriptArgs<'open-session'>;
+type SessionDraft = ScriptArgs<'submit'>['session'];
 
 /** A session that the caller names is kept; one that the server names expires. */
-export function sessionDraft(
-  store: Store,
-  request: SessionRequest,
-): NonNullable<SessionArgs['draft']> {
+export function sessionDraft(store: Store, request: SessionRequest): SessionDraft {
   const id = newId('ses');
   const named = request.name !== undefined;
   const { ttl_seconds: ttl = named ? null : store.retentionSeconds, distill = named } = request;
@@ -50,30 +47,19 @@ export function sessionDraft(
 }
 
 function parseSession(store: Store, key: string, hash: Hash): StoredSession {
-  const { id, name, ttl, distill, active_job, created, used } = SessionRecord.parse(hash);
-  return {
-    session: {
-      id,
-      name,
-      ttl_seconds: ttl ?? null,
-      distill: distill !== undefined,
-      active_job: active_job ?? null,
-      created_at: created,
-      used_at: used,
-    },
-    folders: sessionFolders(store.dataFolder, { key, name, id }),
-  };
+  const { id, name, ttl, created, used, ...rest } = SessionRecord.parse(hash);
+  const session = { id, name, ttl_seconds: ttl, ...rest, created_at: created, used_at: used };
+  return { session, folders: sessionFolders(store.dataFolder, { key, name, id }) };
 }
 
 async function callOnSession(
   store: Store,
   script: 'open-session' | 'delete-session',
-  args: SessionArgs,
+  args: ScriptArgs<'open-session'>,
 ): Promise<StoredSession> {
-  const reply = SessionName.safeParse(args.name).success
-    ? await store.call(script, args)
-    : undefined;
-  if (reply?.verdict !== 'found') throw new Refusal('not_found', 'There is no such session.');
+  const reply = SessionName.safeParse(args.name).success && (await store.call(script, args));
+  if (!reply || reply.verdict !== 'found')
+    throw new Refusal('not_found', 'There is no such session.');
   if (script === 'delete-session') await waitAtMost(ERASE_WAIT_MS, reply.acted);
   return parseSession(store, args.key, reply.session);
 }
