@@ -1,14 +1,13 @@
-import { Controller, Get } from '@nestjs/common';
+import { Get } from '@nestjs/common';
 import { z } from 'zod';
 import { AgentInfo, DailyUsage, type List, listSchema, ModelInfo, UsageRange } from '#protocol';
-import { Answers, NeedsKey } from './http/openapi.js';
+import { Answers, KeyedController } from './http/openapi.js';
 import { Caller, pageFields, ReadQuery } from './http/parameters.js';
 
 const NamesQuery = z.strictObject(pageFields(z.string().max(200), 1000));
 const UsageQuery = ReadQuery.extend(UsageRange.shape);
 
-@Controller('v1')
-@NeedsKey()
+@KeyedController('v1')
 export class CatalogController {
   @Get('agents')
   @Answers('List the agents, by name', { 200: listSchema(AgentInfo) })
@@ -23,8 +22,7 @@ export class CatalogController {
   }
 }
 
-@Controller('v1/usage')
-@NeedsKey()
+@KeyedController('v1/usage')
 export class UsageController {
   @Get()
   @Answers('List tokens and cost by day and model, newest first', { 200: listSchema(DailyUsage) })

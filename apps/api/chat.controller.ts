@@ -1,4 +1,4 @@
-import { Catch, Controller, Get, Inject, Post, Req, Res, UseFilters } from '@nestjs/common';
+import { Catch, Get, Inject, Post, Req, Res, UseFilters } from '@nestjs/common';
 import {
   ApiBody,
   ApiConsumes,
@@ -17,7 +17,7 @@ import { BUILT_IN_FACTS } from '#tools';
 import { CONFIG } from './context.js';
 import { ErrorFilter } from './http/error.filter.js';
 import { OpenRequests } from './http/open-requests.js';
-import { NeedsKey } from './http/openapi.js';
+import { KeyedController } from './http/openapi.js';
 import { Caller } from './http/parameters.js';
 
 /** This is not strict, because CSAgent ignores parameters that it does not know. */
@@ -31,8 +31,7 @@ class PlainErrorFilter extends ErrorFilter {
   protected override refuse = refuse;
 }
 
-@Controller('api')
-@NeedsKey()
+@KeyedController('api')
 @UseFilters(PlainErrorFilter)
 @ApiResponse({ status: 'default', description: 'An error, in plain text' })
 export class ChatController {

@@ -1,11 +1,11 @@
-import { Controller, Delete, Get, HttpCode, Param, Put, Req, Res } from '@nestjs/common';
+import { Delete, Get, HttpCode, Param, Put, Req, Res } from '@nestjs/common';
 import { ApiBody, ApiConsumes, ApiParam, ApiResponse } from '@nestjs/swagger';
 import type { Request, Response } from 'express';
 import { z } from 'zod';
 import { type List, listSchema, SessionName, WorkspaceFile } from '#protocol';
 import { checkUploadSize } from '#service';
 import { AnswersBytes, BYTES, sendDownload, STALL_MS } from './http/download.js';
-import { Answers, NeedsKey } from './http/openapi.js';
+import { Answers, KeyedController } from './http/openapi.js';
 import { Caller, pageFields, ReadQuery, type Reader } from './http/parameters.js';
 
 const FilesQuery = ReadQuery.extend(pageFields(z.string().max(16_384), 1000, 10_000));
@@ -17,8 +17,7 @@ function filePath(request: Request): string {
   return [request.params.path].flat().join('/');
 }
 
-@Controller('v1/sessions/:name/files')
-@NeedsKey()
+@KeyedController('v1/sessions/:name/files')
 export class FilesController {
   @Get()
   @Answers("List a workspace's files, by path", { 200: listSchema(WorkspaceFile) })

@@ -6,7 +6,7 @@ import type { Metrics } from '#base/telemetry';
 import { Refusal } from '#protocol';
 import { Service } from '#service';
 import { METRICS } from './context.js';
-import { type KeyedRequest, Open } from './http/key.guard.js';
+import { Access, type KeyedRequest } from './http/key.guard.js';
 import { Answers, NeedsKey } from './http/openapi.js';
 
 const Health = z.object({ status: z.literal('ok') });
@@ -22,14 +22,14 @@ export class HealthController {
   ) {}
 
   @Get('healthz')
-  @Open()
+  @Access('open')
   @Answers('The process is alive', { 200: Health })
   alive(): Health {
     return { status: 'ok' };
   }
 
   @Get('readyz')
-  @Open()
+  @Access('open')
   @Answers('Redis answers', { 200: Health })
   async ready(): Promise<Health> {
     await this.service.checkReady();

@@ -1,4 +1,4 @@
-import { Body, Controller, Delete, Get, Param, Post, UseInterceptors } from '@nestjs/common';
+import { Body, Delete, Get, Param, Post, UseInterceptors } from '@nestjs/common';
 import { z } from 'zod';
 import {
   type List,
@@ -10,15 +10,14 @@ import {
   SessionRequest,
 } from '#protocol';
 import { JsonBody } from './http/json-body.js';
-import { Answers, NeedsKey } from './http/openapi.js';
+import { Answers, KeyedController } from './http/openapi.js';
 import { Caller, pageFields, ReadQuery, type Reader } from './http/parameters.js';
 
 const MessageId = z.string().regex(/^msg_[1-9]\d{0,14}$/, 'must be a message id');
 const MessagesQuery = ReadQuery.extend(pageFields(MessageId, 100));
 const SessionsQuery = ReadQuery.extend(pageFields(SessionName, 20));
 
-@Controller('v1/sessions')
-@NeedsKey()
+@KeyedController('v1/sessions')
 export class SessionsController {
   @Post()
   @UseInterceptors(JsonBody)
@@ -49,8 +48,7 @@ export class SessionsController {
   }
 }
 
-@Controller('v1/sessions/:name')
-@NeedsKey()
+@KeyedController('v1/sessions/:name')
 export class MemoryController {
   @Get('messages')
   @Answers("List a session's whole history, newest first", { 200: listSchema(SessionMessage) })

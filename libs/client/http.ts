@@ -1,4 +1,5 @@
 import { buffer } from 'node:stream/consumers';
+import { createParser } from 'eventsource-parser';
 import type { z } from 'zod';
 import { codeOf, messageOf, onAbort, oneLine, parseJson } from '#base';
 import {
@@ -6,6 +7,9 @@ import {
   type Bytes,
   ErrandError,
   ErrorBody,
+  type EventsOptions,
+  isFinalEvent,
+  JobEvent,
   type ListOptions,
   listSchema,
   paginate,
@@ -37,7 +41,7 @@ export function segment(name: string): string {
 }
 
 export class Http {
-  readonly settings: Omit<Settings, 'key'>;
+  private readonly settings: Omit<Settings, 'key'>;
   /** This field is private at run time too, so that logging a client does not show the key. */
   readonly #key: string;
 
@@ -75,6 +79,49 @@ export class Http {
       (page) => this.json(schema, { path, query: { ...filter, ...page }, signal }),
       options,
     );
+  }
+
+  /** Each event once and in order, to the final one, over as many connections as that takes. */
+  async *events(path: string, options: EventsOptions): AsyncGenerator<JobEvent, void> {
+    const { after = 0, follow = true, signal } = options;
+    const backoff = new Backoff(this.settings, signal);
+    const broken = (why: string): Error => connectionFailed(this.settings.url, why);
+    let last = after;
+    for (;;) {
+      let hasFinal = false;
+      const arrived: string[] = [];
+      const decoder = new TextDecoder();
+      const parser = createParser({
+        onEvent: ({ data }) => arrived.push(data),
+        onComment: () => backoff.reset(),
+      });
+      // Servers from before `follow` refuse a query that names it.
+      const query = { after: last, follow: follow ? undefined : 'false' };
+      const chunks = this.tryOnce({ path, query, signal }, ({ status, headers }) => {
+        hasFinal = status === 204;
+        if (!hasFinal && !headers.get('Content-Type')?.startsWith('text/event-stream'))
+          throw notErrand('not an event stream');
+      });
+      try {
+        for await (const chunk of chunks) {
+          parser.feed(decoder.decode(chunk, { stream: true }));
+          for (const json of arrived.splice(0)) {
+            const event = readTolerantly(JobEvent, json);
+            if (event.id <= last) continue;
+            if (event.id !== last + 1) throw broken(`event ${last + 1} is missing`);
+            last = event.id;
+            backoff.reset();
+            signal?.throwIfAborted();
+            yield event;
+            if (isFinalEvent(event.type)) return;
+          }
+        }
+        if (hasFinal || !follow) return;
+        throw broken('the stream ended before the job');
+      } catch (error) {
+        await backoff.after(error);
+      }
+    }
   }
 
   /** The body of one request. Only the server's silence is timed, never a slow reader. */
@@ -130,7 +177,7 @@ export class Http {
   }
 }
 
-export function connectionFailed(url: string, error: unknown): ErrandError {
+function connectionFailed(url: string, error: unknown): ErrandError {
   const cause = (error instanceof Object && 'cause' in error && error.cause) || error;
   const why = messageOf(cause) || codeOf(cause);
   const message = `The connection to ${url} failed: ${why}.`;
@@ -147,7 +194,7 @@ function readRefusal({ status, headers }: Response, body: string): ErrandError {
 }
 
 /** Checks the shape of an answer, and keeps whatever a newer server has added to it. */
-export function readTolerantly<T>(schema: z.ZodType<T>, json: string): T {
+function readTolerantly<T>(schema: z.ZodType<T>, json: string): T {
   const value = parseJson(json);
   const misfit = schema.safeParse(value).error?.issues.find(({ code }) => !NOVELTIES.has(code));
   // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- checked above, but for novelties
@@ -156,6 +203,6 @@ export function readTolerantly<T>(schema: z.ZodType<T>, json: string): T {
   throw notErrand(why);
 }
 
-export function notErrand(why: string): ErrandError {
+function notErrand(why: string): ErrandError {
   return new ErrandError('bad_response', `The answer is not errand's (${why}). Check the URL.`);
 }

@@ -14,7 +14,6 @@ import {
   type NewJob,
   type WaitOptions,
 } from '#protocol';
-import { readEvents } from './events.js';
 import { decide, type Handlers, type Tool, ToolRunner, withTools } from './handlers.js';
 import { type Http, segment } from './http.js';
 import { checkHeader, checkSeconds } from './options.js';
@@ -100,7 +99,7 @@ export class Jobs {
 
   /** Each event once and in order, types that this client does not know included. */
   events(id: string, options: EventsOptions = {}): AsyncGenerator<JobEvent, void> {
-    return readEvents(this.http, `${jobPath(id)}/events`, options);
+    return this.http.events(`${jobPath(id)}/events`, options);
   }
 
   async cancel(id: string, { signal }: Abortable = {}): Promise<Job> {

@@ -80,10 +80,8 @@ export type EventsToken = z.infer<typeof EventsToken>;
 
 /** A union on `type`, from variants that were built out of the same table as `T`. */
 export function taggedUnion<T>(variants: z.ZodObject[]): z.ZodType<T> {
-  const [first, ...rest] = variants;
-  if (!first) throw new Error('A union needs at least one variant.');
   // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- Object.entries forgets which schema goes with which tag
-  return z.discriminatedUnion('type', [first, ...rest]) as unknown as z.ZodType<T>;
+  return z.discriminatedUnion('type', variants as [z.ZodObject]) as unknown as z.ZodType<T>;
 }
 
 export function isFinalEvent(type: string): boolean {

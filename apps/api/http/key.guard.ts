@@ -1,5 +1,5 @@
 import { type ExecutionContext, Injectable } from '@nestjs/common';
-import { type ReflectableDecorator, Reflector } from '@nestjs/core';
+import { Reflector } from '@nestjs/core';
 import { AuthGuard, PassportStrategy } from '@nestjs/passport';
 import type { Request } from 'express';
 import { Strategy } from 'passport-http-bearer';
@@ -10,15 +10,11 @@ import { Service } from '#service';
 /** Passport calls the key that a request came with its user. */
 export type KeyedRequest = Request & { user: ApiKey };
 
-const mark = (): ReflectableDecorator<void, boolean> =>
-  Reflector.createDecorator<void, boolean>({ transform: () => true });
-
-/** Marks a route that needs no key. */
-export const Open = mark();
-/** Marks a route of one job that takes its events token in place of a key. */
-export const TakesToken = mark();
-/** Marks a route that a rate limit must not keep anyone from. */
-export const Unmetered = mark();
+/**
+ * Eases the guard on a route. `open` needs no key, `token` takes its job's events token in place of
+ * one, and `unmetered` is not held up by the key's rate limit.
+ */
+export const Access = Reflector.createDecorator<'open' | 'token' | 'unmetered'>();
 
 @Injectable()
 export class KeyGuard extends AuthGuard('bearer') {
@@ -30,14 +26,14 @@ export class KeyGuard extends AuthGuard('bearer') {
   }
 
   override async canActivate(context: ExecutionContext): Promise<boolean> {
-    const route = context.getHandler();
-    if (this.reflector.get(Open, route)) return true;
+    const access = this.reflector.get(Access, context.getHandler());
+    if (access === 'open') return true;
     const request = context.switchToHttp().getRequest<KeyedRequest>();
     const { token } = request.query;
-    if (typeof token === 'string' && this.reflector.get(TakesToken, route)) {
+    if (access === 'token' && typeof token === 'string') {
       request.user = await this.service.requireTokenHolder(String(request.params.id), token);
     } else await super.canActivate(context);
-    if (!this.reflector.get(Unmetered, route)) await this.service.countRequest(request.user);
+    if (access !== 'unmetered') await this.service.countRequest(request.user);
     return true;
   }
 

@@ -1,5 +1,5 @@
 import { createRequire } from 'node:module';
-import { applyDecorators, HttpCode, type INestApplication } from '@nestjs/common';
+import { applyDecorators, Controller, HttpCode, type INestApplication } from '@nestjs/common';
 import {
   ApiOperation,
   ApiResponse,
@@ -51,4 +51,9 @@ export function Answers(summary: string, schemas: Record<number, z.ZodType> = {}
 
 export function NeedsKey(): ClassDecorator & MethodDecorator {
   return applyDecorators(ApiSecurity('header'), ApiSecurity('bearer'));
+}
+
+/** A controller whose every route is documented as needing a key. */
+export function KeyedController(path: string): ClassDecorator {
+  return applyDecorators(Controller(path), NeedsKey());
 }

@@ -1,4 +1,4 @@
-import { Body, Controller, Get, Param, Post, Req, Res, UseInterceptors } from '@nestjs/common';
+import { Body, Get, Param, Post, Req, Res, UseInterceptors } from '@nestjs/common';
 import { ApiHeader, ApiProduces, ApiResponse } from '@nestjs/swagger';
 import type { Request, Response } from 'express';
 import { z } from 'zod';
@@ -19,9 +19,9 @@ import {
 } from '#protocol';
 import type { JobReader } from '#service';
 import { JsonBody } from '../http/json-body.js';
-import { TakesToken, Unmetered } from '../http/key.guard.js';
+import { Access } from '../http/key.guard.js';
 import { OpenRequests } from '../http/open-requests.js';
-import { Answers, NeedsKey } from '../http/openapi.js';
+import { Answers, KeyedController } from '../http/openapi.js';
 import { Caller, numeric, pageFields, ReadQuery } from '../http/parameters.js';
 import { streamEvents } from './event-stream.js';
 
@@ -46,8 +46,7 @@ const EventsQuery = ReadQuery.extend({
   token: z.string().optional().describe('In place of a key; from POST /v1/jobs/{id}/token'),
 });
 
-@Controller('v1/jobs')
-@NeedsKey()
+@KeyedController('v1/jobs')
 export class JobsController {
   constructor(private readonly openRequests: OpenRequests) {}
 
@@ -95,7 +94,7 @@ export class JobsController {
   }
 
   @Get(':id/events')
-  @TakesToken()
+  @Access('token')
   @Answers("Follow a job's events to the final one", { 200: JobEvent })
   @ApiProduces('text/event-stream', 'application/json')
   @ApiResponse({ status: 204, description: 'The reader has every event that it asked for' })
@@ -112,7 +111,7 @@ export class JobsController {
   }
 
   @Post(':id/cancel')
-  @Unmetered()
+  @Access('unmetered')
   @Answers('Cancel a job, in any state', { 200: Job })
   cancel(@Caller() { jobs }: Caller, @Param('id') id: string): Promise<Job> {
     return jobs.cancel(id);

@@ -1,17 +1,16 @@
-import { Controller, Get, Param, Post, Req, Res } from '@nestjs/common';
+import { Get, Param, Post, Req, Res } from '@nestjs/common';
 import type { Request, Response } from 'express';
 import { z } from 'zod';
 import { EventsToken } from '#protocol';
 import { AnswersBytes, sendDownload } from '../http/download.js';
-import { Answers, NeedsKey } from '../http/openapi.js';
+import { Answers, KeyedController } from '../http/openapi.js';
 import { Caller, ReadQuery } from '../http/parameters.js';
 
 const DiffQuery = ReadQuery.extend({
   since: z.literal('clone').optional().describe("The session's changes up to the end of this job"),
 });
 
-@Controller('v1/jobs/:id')
-@NeedsKey()
+@KeyedController('v1/jobs/:id')
 export class OutputsController {
   @Get('diff')
   @Answers("Download an ended job's patch, for git apply")
