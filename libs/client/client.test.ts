@@ -201,6 +201,19 @@ test('no name can reach another route', async () => {
 });
 
 test.each([
+  ['The job id', (client) => client.jobs.get(undefined)],
+  ['The action id', (client) => client.jobs.answer('job_1', { id: 'a' }, { decision: 'allow' })],
+  ['The session name', (client) => client.sessions.get(7)],
+  ['The path', (client) => client.files.read('s', ['f'])],
+])('%s is refused by name if it is no string', async (what, act) => {
+  const { client } = await serving([json(JOB)]);
+  await expect(act(client)).rejects.toMatchObject({
+    code: 'invalid_option',
+    message: expect.stringMatching(`^${what} must be a string`),
+  });
+});
+
+test.each([
   ['', '/v1/jobs/j'],
   ['/v1/', '/v1/jobs/j'],
   ['/errand/', '/errand/v1/jobs/j'],

@@ -35,7 +35,9 @@ export interface Call extends Abortable {
 const NOVELTIES = new Set(['invalid_value', 'invalid_union']);
 
 /** A URL drops `.` and `..` even when they are escaped, and would then name another route. */
-export function segment(name: string): string {
+export function segment(what: string, name: unknown): string {
+  if (typeof name !== 'string')
+    throw invalidOption(`${what} must be a string, not ${typeof name}.`);
   if (name.isWellFormed() && !/^\.{0,2}$/.test(name)) return encodeURIComponent(name);
   throw invalidOption(`${JSON.stringify(name)} is not a valid name.`);
 }

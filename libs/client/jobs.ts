@@ -35,7 +35,7 @@ const POLL_SECONDS = 50;
 const POLL_PAUSE_SECONDS = 0.1;
 const ABORT_CANCEL_MS = 5000;
 
-const jobPath = (id: string): string => `${JOBS}/${segment(id)}`;
+const jobPath = (id: string): string => `${JOBS}/${segment('The job id', id)}`;
 
 export class Jobs {
   private readonly toolRunner = new ToolRunner(this);
@@ -118,7 +118,7 @@ export class Jobs {
 
   /** Throws `conflict` if the action is settled, even by an earlier try of this very call. */
   async answer(id: string, action: string, json: ActionAnswer, options?: Abortable): Promise<Job> {
-    const path = `${jobPath(id)}/actions/${segment(action)}`;
+    const path = `${jobPath(id)}/actions/${segment('The action id', action)}`;
     return this.http.json(Job, { method: 'POST', path, json, signal: options?.signal });
   }
 }

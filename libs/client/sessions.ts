@@ -1,4 +1,5 @@
 // Sessions, and the files in their workspaces.
+import { z } from 'zod';
 import {
   type Abortable,
   type Bytes,
@@ -19,7 +20,9 @@ const SESSIONS = '/v1/sessions';
 /** The server waits as long for a request. */
 const UPLOAD_SECONDS = 3600;
 
-const sessionPath = (name: string): string => `${SESSIONS}/${segment(name)}`;
+const FilePath = z.string('must be a string').pipe(WorkspacePath);
+
+const sessionPath = (name: string): string => `${SESSIONS}/${segment('The session name', name)}`;
 
 export class Sessions {
   constructor(private readonly http: Http) {}
@@ -98,6 +101,6 @@ export class Files {
 }
 
 function filePath(session: string, path: string): string {
-  parseOrThrow(WorkspacePath, path, ({ message }) => invalidOption(`The path ${message}.`));
-  return `${sessionPath(session)}/files/${pathSegments(path).map(segment).join('/')}`;
+  parseOrThrow(FilePath, path, ({ message }) => invalidOption(`The path ${message}.`));
+  return `${sessionPath(session)}/files/${pathSegments(path).map(encodeURIComponent).join('/')}`;
 }
