@@ -1,65 +1,54 @@
 import { CommanderError, type CommandUnknownOpts } from '@commander-js/extra-typings';
 import { messageOf } from '#base';
-import { isAcpCommand, runAcp } from './commands/acp/command.js';
 import { givenFlags, runCsagent } from './commands/csagent/command.js';
+import { cleanUp } from './lifecycle.js';
 import * as cli from './program.js';
 import type { Flags } from './settings.js';
 import { note } from './terminal/output.js';
-import { version } from './version.js';
-
-let exitCode = 0;
 
 // Each action loads what it needs and no more, so that the quick commands start quickly.
 for (const [role, command] of cli.roles) {
-  command.action(async () => {
-    exitCode = await (await import('./commands/serve.js')).serve(role, settingFlags(command));
-  });
+  command.action(async () =>
+    (await import('./commands/serve.js')).serve(role, settingFlags(command)),
+  );
 }
-cli.demo.action(async (prompt) => {
-  exitCode = await (await import('./commands/demo.js')).demo(settingFlags(cli.demo), prompt);
-});
-cli.doctor.action(async () => {
-  exitCode = await (await import('./commands/doctor.js')).doctor(settingFlags(cli.doctor));
-});
-cli.run.action(async (prompt, flags) => {
-  exitCode = await (await import('./commands/client/run.js')).run(prompt, flags);
-});
-cli.jobs.action(async (flags) => {
-  exitCode = await (await import('./commands/client/jobs.js')).list(flags);
-});
-cli.watch.action(async (id, flags) => {
-  exitCode = await (await import('./commands/client/jobs.js')).watch(id, flags);
-});
-cli.cancel.action(async (id, flags) => {
-  exitCode = await (await import('./commands/client/jobs.js')).cancel(id, flags);
-});
+cli.demo.action(async (prompt) =>
+  (await import('./commands/demo.js')).demo(settingFlags(cli.demo), prompt),
+);
+cli.doctor.action(async () =>
+  (await import('./commands/doctor.js')).doctor(settingFlags(cli.doctor)),
+);
+cli.run.action(async (prompt, flags) => (await import('./commands/client.js')).run(prompt, flags));
+cli.jobs.action(async (flags) => (await import('./commands/client.js')).list(flags));
+cli.watch.action(async (id, flags) => (await import('./commands/client.js')).watch(id, flags));
+cli.cancel.action(async (id, flags) => (await import('./commands/client.js')).cancel(id, flags));
+cli.acp.action(async (flags) => (await import('./commands/acp.js')).serveAcp(flags));
 cli.createKey.action(async (name) => (await import('./commands/secrets.js')).createKey(name));
 cli.setSecret.action(async (name, { local = false, ...flags }) =>
   (await import('./commands/secrets.js')).setSecret(flags, name, local),
 );
-cli.program
-  .hook('preSubcommand', (_, command) => {
-    const [flag] = givenFlags();
-    if (flag)
-      cli.program.error(`error: ${flag} cannot come before the command '${command.name()}'`);
-  })
-  .action(async (flags) => {
-    exitCode = await runCsagent(flags);
-  });
+cli.program.action(runCsagent).hook('preSubcommand', (_, command) => {
+  const [flag] = givenFlags();
+  if (flag) cli.program.error(`error: ${flag} cannot come before the command '${command.name()}'`);
+});
 
-/** Gives the exit code: 0, 1 for a failure, 2 for wrong usage or configuration. */
-export async function main(argv: string[]): Promise<number> {
-  const args = argv.slice(2);
+/** Leaves `process.exitCode` at 0, 1 for a failure, or 2 for wrong usage or configuration. */
+export async function main(args: string[]): Promise<void> {
   try {
-    if (isAcpCommand(args)) exitCode = await runAcp(args, version());
-    else await cli.program.parseAsync(args[0] === '/?' ? ['--help'] : args, { from: 'user' });
+    await runCommand(args).finally(cleanUp);
   } catch (error) {
-    exitCode = await reportFailure(error);
+    process.exitCode = await reportFailure(error);
   }
   await Promise.all(
     [process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))),
   );
-  return exitCode;
+}
+
+function runCommand(args: string[]): Promise<unknown> {
+  const acpArgs = args.map((word) => word.replace(/^-(acp$|sandbox$|config(=|$))/, '-$&'));
+  const isAcp = /^--(acp$|config)/.test(acpArgs[0] ?? '') && acpArgs.includes('--acp');
+  if (isAcp) return cli.acp.parseAsync(acpArgs, { from: 'user' });
+  return cli.program.parseAsync(args[0] === '/?' ? ['--help'] : args, { from: 'user' });
 }
 
 /** Prints why a command failed, unless commander has done so, and gives the exit code. */

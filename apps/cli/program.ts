@@ -7,7 +7,7 @@ export const program = new Command('errand')
   .description(
     'A self-hosted job service for LLM agents. With no command, an agent in this terminal.',
   )
-  .version(version())
+  .version(version)
   .enablePositionalOptions()
   .exitOverride()
   .option('--prompt <text>', 'work on one request in the current directory, then exit')
@@ -48,6 +48,15 @@ export const program = new Command('errand')
   .addOption(new Option('--prop <file>').hideHelp())
   .addHelpText('after', '\nerrand -acp -config FILE is an ACP agent for an editor.');
 export type CsagentFlags = ReturnType<typeof program.opts>;
+
+/** `errand -acp` is a program of its own, because its `--config` is an agent file. */
+export const acp = new Command('errand')
+  .description('An ACP agent on standard input and output. The flags also take one dash.')
+  .exitOverride()
+  .option('--acp')
+  .option('--config <file>', 'the agent file')
+  .option('--sandbox <mode>', 'bwrap or none (none)');
+export type AcpFlags = ReturnType<typeof acp.opts>;
 
 /** Secrets have no flags, because a command line is visible to every user of the machine. */
 const SETTING_FLAGS = {
@@ -148,16 +157,12 @@ function addServiceCommand(name: string, description: string): Command {
 }
 
 /** Adds a command that talks to a running service. */
-function addClientCommand(
-  name: string,
-  description: string,
-  jsonHelp: string,
-): Command<[], ClientFlags> {
+function addClientCommand(name: string, help: string, json: string): Command<[], ClientFlags> {
   return program
     .command(name)
-    .description(description)
+    .description(help)
     .option('--url <url>', 'the service (ERRAND_URL, else http://127.0.0.1:5050)')
-    .option('--json', jsonHelp)
+    .option('--json', json)
     .addHelpText('after', '\nThe key comes from ERRAND_API_KEY or ERRAND_API_KEY_FILE.');
 }
 

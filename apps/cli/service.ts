@@ -1,5 +1,5 @@
 import type { Server } from 'node:net';
-import { codeOf } from '#base';
+import { codeOf, messageOf } from '#base';
 import { hasRoom } from '#base/disk';
 import { listen } from '#base/http';
 import { createMetrics, createProbeServer, type Logger } from '#base/telemetry';
@@ -8,88 +8,97 @@ import { NewerFormatError } from '#protocol';
 import { jobOwner, type Sandbox } from '#sandbox';
 import { endStoppedJob } from '#service/worker';
 import { countJobs, durabilityWarnings, openStore, type Store } from '#store';
-import { startWorker } from '#worker';
-import type { Defer } from './cleanup.js';
+import { openWorkerSandbox, startWorker } from '#worker';
 import { startLocalRedis } from './install/redis.js';
+import { closeOnCleanup, onCleanup } from './lifecycle.js';
+import { note } from './terminal/output.js';
 
 /** After this, a process starts without Redis and is not ready until it comes. */
 const FIRST_CONNECTION_MS = 1500;
 
-export interface Roles {
+export const NO_SANDBOX =
+  "NO SANDBOX (ERRAND_SANDBOX=none): the model's commands run with all of this user's rights, and can reach the network, the keys and every session.";
+
+interface Roles {
   config: LiveConfig;
-  api?: { keys: () => ApiKey[] };
-  worker?: { sandbox: Sandbox };
+  /** With keys, the process serves the API. */
+  keys?: () => ApiKey[];
+  /** With a sandbox, the process is a worker. */
+  sandbox?: Sandbox;
+}
+
+export async function startSandbox(settings: Settings, logger: Logger): Promise<Sandbox> {
+  const sandbox = closeOnCleanup(await openWorkerSandbox(settings));
+  if (!sandbox.confined) {
+    // No log level may hide this.
+    if (logger.isLevelEnabled('warn')) logger.warn(NO_SANDBOX);
+    else note(NO_SANDBOX);
+  }
+  return sandbox;
+}
+
+export function openConfiguredStore(
+  { data: dataFolder, retention: retentionSeconds, max_log_mb: maxLogMb }: Settings,
+  options: Omit<Parameters<typeof openStore>[0], 'dataFolder' | 'retentionSeconds' | 'maxLogMb'>,
+): Store {
+  return closeOnCleanup(openStore({ dataFolder, retentionSeconds, maxLogMb, ...options }));
 }
 
 /** Starts the roles, with a Redis of their own if none is configured. Gives the URL of the API. */
 export async function startService(
   settings: Settings,
-  roles: Roles,
+  { config, keys, sandbox }: Roles,
   logger: Logger,
-  defer: Defer,
 ): Promise<string | undefined> {
+  const { data, host, port, metrics_port: metricsPort } = settings;
   const metrics = createMetrics();
   const [redisUrl, api] = await Promise.all([
-    settings.redis_url ?? startLocalRedis(settings.data, logger, defer),
-    roles.api && import('#api'),
+    settings.redis_url ?? startLocalRedis(data, logger),
+    keys && import('#api'),
   ]);
   const open = async (patient: boolean): Promise<Store> => {
-    const store = openStore({
+    const store = openConfiguredStore(settings, {
       redisUrl,
-      dataFolder: settings.data,
-      retentionSeconds: settings.retention,
-      maxLogMb: settings.max_log_mb,
       patient,
       // One sweeper is enough for a process.
-      sweeps: patient || !roles.worker,
+      sweeps: patient || !sandbox,
       // Only the worker's store ends jobs with a sandbox, since it outlasts an outage of Redis.
-      endStoppedJob: (own, job) =>
-        endStoppedJob(own, job, patient ? roles.worker?.sandbox : undefined),
+      endStoppedJob: (own, job) => endStoppedJob(own, job, patient ? sandbox : undefined),
       logger,
       metrics,
     });
-    defer(() => store.close());
     await store.connected(FIRST_CONNECTION_MS);
     return store;
   };
 
-  const store = await open(!roles.api);
+  const store = await open(!api);
   await checkRedis(store);
   metrics.watchJobs((status) => countJobs(store, status));
+  const workerStore = api && sandbox ? await open(true) : store;
 
   // The ports come first: a process that cannot have them must not have taken jobs.
   let url: string | undefined;
-  const closers: (() => Promise<void>)[] = [];
-  const workerStore = roles.api && roles.worker ? await open(true) : store;
-  defer(() => Promise.all(closers.map((close) => close())));
-  if (api && roles.api) {
+  const started: { close: () => Promise<void> }[] = [];
+  onCleanup(() => Promise.all(started.map((role) => role.close())));
+  if (api && keys) {
     const options = {
       store,
-      config: roles.config,
-      keys: roles.api.keys,
+      config,
+      keys,
       fileOwner: jobOwner(settings.sandbox),
-      hasRoom: () => hasRoom(settings.data, settings.min_free_mb),
+      hasRoom: () => hasRoom(data, settings.min_free_mb),
     };
-    const started = await listening(
-      'ERRAND_PORT',
-      api.startApi(options, settings.host, settings.port),
-    );
-    closers.push(() => started.close());
-    url = urlOf(started.server);
+    const server = await api.startApi(options, host, port).catch(suggestAnother('ERRAND_PORT'));
+    started.push(server);
+    url = urlOf(server.server);
     logger.info({ url }, 'API listening');
   }
-  if (settings.metrics_port !== undefined) {
-    const probes = { metrics, checkReady: () => store.checkReady() };
-    const bound = await listening(
-      'ERRAND_METRICS_PORT',
-      listen(createProbeServer(probes), settings.host, settings.metrics_port),
-    );
-    logger.info({ url: bound.url }, 'metrics listening');
+  if (metricsPort !== undefined) {
+    const server = createProbeServer({ metrics, checkReady: () => store.checkReady() });
+    const at = await listen(server, host, metricsPort).catch(suggestAnother('ERRAND_METRICS_PORT'));
+    logger.info({ url: at.url }, 'metrics listening');
   }
-  if (roles.worker) {
-    const worker = startWorker(settings, roles.config, workerStore, roles.worker.sandbox);
-    closers.push(() => worker.close());
-  }
+  if (sandbox) started.push(startWorker(settings, config, workerStore, sandbox));
   return url;
 }
 
@@ -107,15 +116,11 @@ async function checkRedis(store: Store): Promise<void> {
   }
 }
 
-async function listening<T>(variable: string, started: Promise<T>): Promise<T> {
-  try {
-    return await started;
-  } catch (error) {
-    if (!(error instanceof Error) || codeOf(error) === undefined) throw error;
-    throw new Error(`${error.message}. Choose another ${variable} or ERRAND_HOST.`, {
-      cause: error,
-    });
-  }
+function suggestAnother(variable: string): (cause: unknown) => never {
+  return (cause) => {
+    if (codeOf(cause) === undefined) throw cause;
+    throw new Error(`${messageOf(cause)}. Choose another ${variable} or ERRAND_HOST.`, { cause });
+  };
 }
 
 function urlOf(server: Server): string {

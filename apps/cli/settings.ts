@@ -2,6 +2,7 @@ import { accessSync, constants, mkdirSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { messageOf } from '#base';
+import type { Logger } from '#base/telemetry';
 import {
   ConfigError,
   type LiveConfig,
@@ -34,10 +35,7 @@ export function readLocalSettings(flags: Flags): Settings {
   return loadSettings(localSources(flags));
 }
 
-export function watchSettings(
-  flags: Flags,
-  logger: { warn: (message: string) => void },
-): LiveConfig {
+export function watchSettings(flags: Flags, logger: Logger): LiveConfig {
   return watchConfig(serviceSources(flags), readSettings(flags), (message) => logger.warn(message));
 }
 

@@ -7,13 +7,11 @@ import { Client } from '#client';
 import { ConfigError, mergeKeys, newSecret, type Settings } from '#config';
 import { followJob, type Jobs } from '#protocol';
 import { inOrder, startScriptedModel } from '#scripted-model';
-import { type Defer, withCleanup } from '../cleanup.js';
+import { ensureModel, NoModelError } from '../install/model.js';
 import { installPrograms, programsFor } from '../install/packages.js';
-import { ensureModel, NoModelError } from '../model.js';
-import { startSandbox } from '../sandbox.js';
-import { startService } from '../service.js';
+import { closeOnCleanup, onCleanup, stopRequested } from '../lifecycle.js';
+import { startSandbox, startService } from '../service.js';
 import { type Flags, prepareDataFolder, readSettings, watchSettings } from '../settings.js';
-import { stopRequested } from '../signals.js';
 import { createApprover } from '../terminal/approval.js';
 import { print } from '../terminal/output.js';
 import { createView } from '../terminal/view.js';
@@ -33,7 +31,7 @@ const DEMO_SCRIPT = inOrder(
 );
 
 /** Runs a whole service for one job. It has its own data, Redis and port, so it takes no real job. */
-export async function demo(flags: Flags, prompt: string | undefined): Promise<number> {
+export async function demo(flags: Flags, prompt: string | undefined): Promise<void> {
   if (prompt?.trim() === '') throw new ConfigError('The prompt is blank.');
   const configured = readSettings(flags);
   const logger = await createLogger(
@@ -43,52 +41,41 @@ export async function demo(flags: Flags, prompt: string | undefined): Promise<nu
 
   await installPrograms(programsFor({ ...configured, redis_url: undefined }));
 
+  // A demo that is stopped has failed.
+  process.exitCode = 1;
   const stopped = stopRequested();
-  return withCleanup(async (defer) => {
-    const data = await mkdtemp(resolve(tmpdir(), 'errand-demo-'));
-    defer(() => removeTree(data));
-    const settings: Settings = {
-      ...configured,
-      data,
-      secretFiles: [...configured.secretFiles, configured.data],
-      host: '127.0.0.1',
-      port: 0,
-      redis_url: undefined,
-      metrics_port: undefined,
-      drain_seconds: 0,
-      min_free_mb: 0,
-    };
-    prepareDataFolder(data);
-    const sandbox = await startSandbox(settings, logger, defer);
-    const model = await Promise.race([
-      realOrScriptedModel(settings, prompt, logger, defer),
-      stopped,
-    ]);
-    if (!model) return 1;
-    const secret = newSecret();
-    const keys = mergeKeys({}, [{ name: 'demo', secret }]);
-    const roles = {
-      config: watchSettings({ ...flags, ...model }, logger),
-      api: { keys: () => keys },
-      worker: { sandbox },
-    };
-    const url = await startService(settings, roles, logger, defer);
-    const completed = await Promise.race([
-      showJob(new Client({ url, key: secret }).jobs, prompt ?? DEMO_PROMPT),
-      stopped,
-    ]);
-    return completed ? 0 : 1;
-  });
+  const data = await mkdtemp(resolve(tmpdir(), 'errand-demo-'));
+  onCleanup(() => removeTree(data));
+  const settings: Settings = {
+    ...configured,
+    data,
+    secretFiles: [...configured.secretFiles, configured.data],
+    host: '127.0.0.1',
+    port: 0,
+    redis_url: undefined,
+    metrics_port: undefined,
+    drain_seconds: 0,
+    min_free_mb: 0,
+  };
+  prepareDataFolder(data);
+  const sandbox = await startSandbox(settings, logger);
+  const model = await Promise.race([realOrScriptedModel(settings, prompt, logger), stopped]);
+  if (!model) return;
+  const secret = newSecret();
+  const keys = mergeKeys({}, [{ name: 'demo', secret }]);
+  const config = watchSettings({ ...flags, ...model }, logger);
+  const url = await startService(settings, { config, keys: () => keys, sandbox }, logger);
+  const { jobs } = new Client({ url, key: secret });
+  if (await Promise.race([showJob(jobs, prompt ?? DEMO_PROMPT), stopped])) process.exitCode = 0;
 }
 
 async function realOrScriptedModel(
   settings: Settings,
   prompt: string | undefined,
   logger: Logger,
-  defer: Defer,
 ): Promise<Flags> {
   try {
-    return await ensureModel(settings, logger, defer);
+    return await ensureModel(settings, logger);
   } catch (error) {
     // The demo never replaces a model that the user has named.
     if (!(error instanceof NoModelError) || settings.local_model) throw error;
@@ -96,8 +83,7 @@ async function realOrScriptedModel(
     print(
       `${error.message}\n\nThis demo uses a SCRIPTED model, which plays fixed replies.${ignored} All else is real.\n`,
     );
-    const scripted = await startScriptedModel(DEMO_SCRIPT);
-    defer(() => scripted.close());
+    const scripted = closeOnCleanup(await startScriptedModel(DEMO_SCRIPT));
     return { model_url: scripted.url, model: 'scripted' };
   }
 }

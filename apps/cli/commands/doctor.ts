@@ -8,15 +8,15 @@ import { createLogger, createMetrics, type Logger } from '#base/telemetry';
 import type { Settings } from '#config';
 import { openRules } from '#routing';
 import { openModels, openRouter, rulesOptionsOf } from '#runtime';
-import { durabilityWarnings, openStore, workspacesFolder } from '#store';
+import { durabilityWarnings, workspacesFolder } from '#store';
 import { checkMcp } from '#tools';
 import { openWorkerSandbox } from '#worker';
 import { prepareWorkspace } from '#workspace';
-import { type Defer, withCleanup } from '../cleanup.js';
+import { ensureModel, hasModelAtHand, MODEL_REMEDY } from '../install/model.js';
 import { installAdvice, type Package, programsFor } from '../install/packages.js';
 import { startLocalRedis } from '../install/redis.js';
-import { ensureModel, hasModelAtHand, MODEL_REMEDY } from '../model.js';
-import { NO_SANDBOX } from '../sandbox.js';
+import { cleanUp, closeOnCleanup, onCleanup } from '../lifecycle.js';
+import { NO_SANDBOX, openConfiguredStore } from '../service.js';
 import { type Flags, prepareDataFolder, readSettings, watchSettings } from '../settings.js';
 import { print } from '../terminal/output.js';
 
@@ -29,16 +29,17 @@ interface Finding {
 }
 
 /** A check throws an error that says what is wrong, and the remedy. */
-type Check = (settings: Settings, logger: Logger, defer: Defer, flags: Flags) => Promise<Finding>;
+type Check = (settings: Settings, logger: Logger, flags: Flags) => Promise<Finding>;
 
 /** Tries each part for real. It installs and downloads nothing. */
-export async function doctor(flags: Flags): Promise<number> {
+export async function doctor(flags: Flags): Promise<void> {
   let settings: Settings;
   try {
     settings = readSettings(flags);
   } catch (error) {
     report('FAIL', 'config', messageOf(error));
-    return 2;
+    process.exitCode = 2;
+    return;
   }
   const logger = await createLogger('silent');
   const checks: Record<string, Check> = {
@@ -49,20 +50,16 @@ export async function doctor(flags: Flags): Promise<number> {
     model: checkModel,
     ...(Object.keys(settings.mcp).length > 0 && { mcp: checkServers }),
   };
-  let exitCode = 0;
   for (const [name, check] of Object.entries(checks)) {
     try {
-      const { found, warnings = [] } = await withCleanup((defer) =>
-        check(settings, logger, defer, flags),
-      );
+      const { found, warnings = [] } = await check(settings, logger, flags).finally(cleanUp);
       report('ok', name, found);
       for (const warning of warnings) report('warn', name, warning);
     } catch (error) {
       report('FAIL', name, messageOf(error));
-      exitCode = 1;
+      process.exitCode = 1;
     }
   }
-  return exitCode;
 }
 
 function report(verdict: string, name: string, text: string): void {
@@ -73,15 +70,15 @@ function requirePackage(settings: Settings, name: Package): void {
   if (programsFor(settings).includes(name)) throw new Error(installAdvice([name]));
 }
 
-const checkConfig: Check = (settings, logger, _, flags) => {
+const checkConfig: Check = async (settings, logger, flags) => {
   const names = (all: { name: string }[]): string => all.map(({ name }) => name).join(', ');
   const keys = names(settings.keys) || 'admin, kept in the data folder';
   const agents = names(watchSettings(flags, logger).agents());
-  const warnings = [
-    ...settings.warnings,
-    ...openRules(rulesOptionsOf(settings)).current().warnings,
-  ];
-  return Promise.resolve({ found: `keys: ${keys}; agents: ${agents}`, warnings });
+  const { warnings } = openRules(rulesOptionsOf(settings)).current();
+  return {
+    found: `keys: ${keys}; agents: ${agents}`,
+    warnings: settings.warnings.concat(warnings),
+  };
 };
 
 const checkData: Check = async ({ data, min_free_mb }) => {
@@ -92,21 +89,17 @@ const checkData: Check = async ({ data, min_free_mb }) => {
   );
 };
 
-const checkRedis: Check = async (settings, logger, defer) => {
+const checkRedis: Check = async (settings, logger) => {
   requirePackage(settings, 'redis');
   const scratch = await mkdtemp(join(tmpdir(), 'errand-doctor-'));
-  defer(() => removeTree(scratch));
-  const store = openStore({
-    redisUrl: settings.redis_url ?? (await startLocalRedis(scratch, logger, defer)),
-    dataFolder: settings.data,
-    retentionSeconds: settings.retention,
-    maxLogMb: settings.max_log_mb,
+  onCleanup(() => removeTree(scratch));
+  const store = openConfiguredStore(settings, {
+    redisUrl: settings.redis_url ?? (await startLocalRedis(scratch, logger)),
     patient: false,
     sweeps: false,
     logger,
     metrics: createMetrics(),
   });
-  defer(() => store.close());
   await store.connected(REDIS_MS);
   await store.checkReady().catch((error: unknown) => {
     throw new Error(
@@ -119,31 +112,26 @@ const checkRedis: Check = async (settings, logger, defer) => {
   };
 };
 
-const checkSandbox: Check = async (settings, _, defer) => {
+const checkSandbox: Check = async (settings) => {
   requirePackage(settings, 'bubblewrap');
-  const sandbox = await openWorkerSandbox(settings);
-  defer(() => sandbox.close());
+  const sandbox = closeOnCleanup(await openWorkerSandbox(settings));
   return { found: 'ran a command', warnings: sandbox.confined ? [] : [NO_SANDBOX] };
 };
 
-const checkServers: Check = async (settings, _, defer) => {
-  const sandbox = await openWorkerSandbox(settings);
-  defer(() => sandbox.close());
+const checkServers: Check = async (settings) => {
+  const sandbox = closeOnCleanup(await openWorkerSandbox(settings));
   const root = await mkdtemp(join(workspacesFolder(settings.data), '.doctor-'));
-  defer(() => removeTree(root));
+  onCleanup(() => removeTree(root));
   const workspace = { root, staging: root, owner: sandbox.owner };
   await prepareWorkspace(workspace);
-  const checks = await checkMcp(
-    settings.mcp,
-    { sandbox, folder: settings.configFolder },
-    { workspace },
+  const { mcp, configFolder: folder } = settings;
+  const checks = await checkMcp(mcp, { sandbox, folder }, { workspace });
+  const lines = checks.map((check) =>
+    check.ok
+      ? `${check.server}: ${check.tools} tools`
+      : `${check.server}: ${check.cause}\n${check.remedy}`,
   );
-  const found = checks
-    .map(
-      (check) =>
-        `${check.server}: ${check.ok ? `${check.tools} tools` : `${check.cause}\n${check.remedy}`}`,
-    )
-    .join('\n');
+  const found = lines.join('\n');
   if (checks.some(({ ok }) => !ok)) throw new Error(found);
   return { found, warnings: checks.flatMap((check) => (check.ok ? check.warnings : [])) };
 };
@@ -160,28 +148,23 @@ const PROBE: Omit<ModelRequest, 'model'> = {
   ],
 };
 
-const checkModel: Check = async (settings, logger, defer, flags) => {
+const checkModel: Check = async (settings, logger, flags) => {
   if (!hasModelAtHand(settings)) {
     throw new Error(
       `No model is set up. errand serve will try to fetch a local one.\n${MODEL_REMEDY}`,
     );
   }
-  const config = watchSettings(
-    { ...flags, ...(await ensureModel(settings, logger, defer)) },
-    logger,
-  );
+  const local = await ensureModel(settings, logger);
+  const config = watchSettings({ ...flags, ...local }, logger);
   const models = openModels(config);
-  defer(() => models().close());
+  onCleanup(() => models().close());
   const signal = AbortSignal.timeout(MODEL_SECONDS * 1000);
   const ignore = (): void => undefined;
   const ask = async (): Promise<[string, number]> => {
     const request = { prompt: '`ls`', explicitModel: config.agent('default')?.model, history: [] };
     const { model } = await openRouter(config, models, ignore)(request, signal);
-    const reply = await models().reply(
-      { ...PROBE, model },
-      { onText: ignore, onReasoning: ignore, onRetry: ignore },
-      signal,
-    );
+    const listener = { onText: ignore, onReasoning: ignore, onRetry: ignore };
+    const reply = await models().reply({ ...PROBE, model }, listener, signal);
     return [model, reply.calls.length];
   };
   const [model, calls] = await ask().catch((error: unknown) => {

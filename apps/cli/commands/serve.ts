@@ -1,15 +1,13 @@
 import { createLogger } from '#base/telemetry';
 import { type ApiKey, ConfigError, generatedKey, type Settings } from '#config';
-import { withCleanup } from '../cleanup.js';
+import { ensureModel, hasProvider } from '../install/model.js';
 import { installPrograms, programsFor } from '../install/packages.js';
-import { ensureModel, hasProvider } from '../model.js';
-import { startSandbox } from '../sandbox.js';
-import { type Roles, startService } from '../service.js';
+import { stopRequested } from '../lifecycle.js';
+import { startSandbox, startService } from '../service.js';
 import { type Flags, prepareDataFolder, readSettings, watchSettings } from '../settings.js';
-import { stopRequested } from '../signals.js';
 import { print } from '../terminal/output.js';
 
-export async function serve(command: 'serve' | 'api' | 'worker', flags: Flags): Promise<number> {
+export async function serve(command: 'serve' | 'api' | 'worker', flags: Flags): Promise<void> {
   const settings = readSettings(flags);
   if (command !== 'serve' && !settings.redis_url) {
     throw new ConfigError(
@@ -26,27 +24,23 @@ export async function serve(command: 'serve' | 'api' | 'worker', flags: Flags): 
   for (const warning of settings.warnings) logger.warn(warning);
   if (command === 'serve') await installPrograms(programsFor(settings));
 
-  return withCleanup(async (defer) => {
-    const access = command === 'worker' ? undefined : loadAccess(settings);
-    // The API's modules load while the sandbox is tried.
-    const [sandbox] = await Promise.all([
-      command === 'api' ? undefined : startSandbox(settings, logger, defer),
-      access && import('#api'),
-    ]);
-    const local = sandbox && (await ensureModel(settings, logger, defer));
-    const config = watchSettings({ ...flags, ...local }, logger);
-    const keys = (): ApiKey[] => {
-      const configured = config.settings().keys;
-      return configured.length > 0 ? configured : (access?.keys ?? []);
-    };
-    const roles: Roles = { config, api: access && { keys }, worker: sandbox && { sandbox } };
-    const stop = stopRequested();
-    const url = await startService(settings, roles, logger, defer);
-    if (url && access) print(banner(url, access));
-    await stop;
-    logger.info('stopping');
-    return 0;
-  });
+  const access = command === 'worker' ? undefined : loadAccess(settings);
+  // The API's modules load while the sandbox is tried.
+  const [sandbox] = await Promise.all([
+    command === 'api' ? undefined : startSandbox(settings, logger),
+    access && import('#api'),
+  ]);
+  const local = sandbox && (await ensureModel(settings, logger));
+  const config = watchSettings({ ...flags, ...local }, logger);
+  const keys = (): ApiKey[] => {
+    const configured = config.settings().keys;
+    return configured.length > 0 ? configured : (access?.keys ?? []);
+  };
+  const stop = stopRequested();
+  const url = await startService(settings, { config, keys: access && keys, sandbox }, logger);
+  if (url && access) print(banner(url, access));
+  await stop;
+  logger.info('stopping');
 }
 
 interface Access {

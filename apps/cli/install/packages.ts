@@ -29,10 +29,8 @@ export function findRedis(): string | undefined {
   return findProgram('redis-server') ?? findProgram('valkey-server');
 }
 
-export function programsFor({
-  redis_url,
-  sandbox,
-}: Pick<Settings, 'redis_url' | 'sandbox'>): Package[] {
+export function programsFor(settings: Pick<Settings, 'redis_url' | 'sandbox'>): Package[] {
+  const { redis_url, sandbox } = settings;
   const needsRedis = redis_url === undefined && !findRedis();
   const needsBwrap = sandbox === 'bwrap' && process.platform === 'linux' && !findProgram('bwrap');
   return [...(needsRedis ? ['redis'] : []), ...(needsBwrap ? ['bubblewrap'] : [])];
@@ -40,12 +38,8 @@ export function programsFor({
 
 function installCommand(packages: Package[]): { script: string; needsRoot: boolean } | undefined {
   const [manager, script] = Object.entries(MANAGERS).find(([name]) => findProgram(name)) ?? [];
-  return (
-    script && {
-      script: script(packages),
-      needsRoot: manager !== 'brew' && process.getuid?.() !== 0,
-    }
-  );
+  const needsRoot = manager !== 'brew' && process.getuid?.() !== 0;
+  return script && { script: script(packages), needsRoot };
 }
 
 /** Tells a person the one command to run. */
@@ -65,12 +59,8 @@ export async function installPrograms(packages: Package[]): Promise<void> {
     (!command.needsRoot || spawnSync('sudo', ['-n', 'true'], { timeout: 10_000 }).status === 0);
   if (!allowed) throw new Error(installAdvice(packages));
   note(`Installing ${packages.join(' and ')}…`);
-  const installed = await runInstaller([
-    ...(command.needsRoot ? ['sudo', '-n'] : []),
-    '/bin/sh',
-    '-c',
-    command.script,
-  ]);
+  const sudo = command.needsRoot ? ['sudo', '-n'] : [];
+  const installed = await runInstaller([...sudo, '/bin/sh', '-c', command.script]);
   if (!installed) throw new Error(`The installation failed. ${installAdvice(packages)}`);
 }
 

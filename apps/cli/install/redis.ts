@@ -5,14 +5,14 @@ import { createConnection, createServer } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from '#base/telemetry';
-import type { Defer } from '../cleanup.js';
+import { onCleanup } from '../lifecycle.js';
 import { findRedis } from './packages.js';
 import { supervise } from './supervise.js';
 
 /** macOS allows 104 bytes for the path of a socket, and Linux 108. */
 const MAX_SOCKET_FOLDER_BYTES = 88;
 const PREDECESSOR_MS = 10_000;
-const LOAD_SECONDS = 300;
+const LOAD_MS = 300_000;
 
 /** With these, Redis has a write on disk before it answers, and never drops a key to make room. */
 const DURABILITY = {
@@ -23,11 +23,7 @@ const DURABILITY = {
 };
 
 /** Starts a Redis with its files in the data folder, and gives the socket, its only address. */
-export async function startLocalRedis(
-  dataFolder: string,
-  logger: Logger,
-  defer: Defer,
-): Promise<string> {
+export async function startLocalRedis(dataFolder: string, logger: Logger): Promise<string> {
   const program = findRedis();
   if (!program)
     throw new Error('redis-server is not on PATH. Install Redis, or set ERRAND_REDIS_URL.');
@@ -35,7 +31,7 @@ export async function startLocalRedis(
   await mkdir(folder, { recursive: true, mode: 0o700 });
   const sockets = await socketFolder(await realpath(folder));
   const socket = join(sockets, 'redis.sock');
-  await lockFolder(join(sockets, 'owner.sock'), dataFolder, defer);
+  await lockFolder(join(sockets, 'owner.sock'), dataFolder);
 
   // The Redis of an errand that was just killed may still be writing its file.
   const deadline = performance.now() + PREDECESSOR_MS;
@@ -48,12 +44,7 @@ export async function startLocalRedis(
   const flags = { ...listening, '--dir': folder, ...DURABILITY };
   const command = [program, ...Object.entries(flags).flat()];
   const isReady = async (): Promise<boolean> => (await ping(socket)) === '+PONG\r\n';
-  defer(
-    await supervise(
-      { name: 'Redis', command, env: {}, isReady, readySeconds: LOAD_SECONDS },
-      logger,
-    ),
-  );
+  await supervise({ name: 'Redis', command, env: {}, isReady, readyMs: LOAD_MS }, logger);
   return socket;
 }
 
@@ -71,7 +62,7 @@ async function socketFolder(folder: string): Promise<string> {
 }
 
 /** Two Redis servers on one file would ruin it. A listening socket is a lock that dies with its holder. */
-async function lockFolder(path: string, dataFolder: string, defer: Defer): Promise<void> {
+async function lockFolder(path: string, dataFolder: string): Promise<void> {
   const server = createServer((client) => client.on('error', () => undefined).end('held')).unref();
   const take = (): Promise<unknown> => once(server.listen(path), 'listening');
   await take().catch(async () => {
@@ -83,7 +74,7 @@ async function lockFolder(path: string, dataFolder: string, defer: Defer): Promi
     await rm(path, { force: true });
     await take();
   });
-  defer(() => Promise.resolve(server.close()));
+  onCleanup(() => server.close());
 }
 
 /** Gives what the socket's listener says to PING, or undefined if nothing listens. */

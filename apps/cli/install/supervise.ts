@@ -1,6 +1,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from '#base/telemetry';
+import { onCleanup } from '../lifecycle.js';
 
 /**
  * This script starts a watcher on a pipe from errand, and then becomes the program. The pipe closes
@@ -13,19 +14,16 @@ const READY_POLL_MS = 20;
 const RESTART_MS = 1000;
 const KILL_AFTER_MS = 10_000;
 
-export interface Program {
+interface Program {
   name: string;
   command: string[];
   env?: NodeJS.ProcessEnv;
   isReady: () => Promise<boolean>;
-  readySeconds: number;
+  readyMs: number;
 }
 
-/**
- * Starts a server that never outlives this process, and starts it again if it dies. Gives the
- * function that stops it.
- */
-export async function supervise(program: Program, logger: Logger): Promise<() => Promise<void>> {
+/** Starts a server that never outlives this process, and starts it again if it dies. */
+export async function supervise(program: Program, logger: Logger): Promise<void> {
   let output = '';
   let state: 'starting' | 'failed' | 'running' | 'stopped' = 'starting';
   let child: ChildProcess;
@@ -62,7 +60,7 @@ export async function supervise(program: Program, logger: Logger): Promise<() =>
   }
 
   start();
-  const deadline = performance.now() + program.readySeconds * 1000;
+  const deadline = performance.now() + program.readyMs;
   const hasFailed = (): boolean => state === 'failed' || performance.now() > deadline;
   while (!(await program.isReady())) {
     if (hasFailed()) {
@@ -72,5 +70,5 @@ export async function supervise(program: Program, logger: Logger): Promise<() =>
     await sleep(READY_POLL_MS);
   }
   state = 'running';
-  return stop;
+  onCleanup(stop);
 }

@@ -2,8 +2,7 @@ import { existsSync } from 'node:fs';
 import { matchesWildcard } from '#agent';
 import { type Agent, type LiveConfig, type Settings, watchConfig } from '#config';
 import type { RetryPolicy } from '#models';
-import type { Defer } from '../cleanup.js';
-import { ensureModel, hasProvider } from '../model.js';
+import { ensureModel, hasProvider } from '../install/model.js';
 import { type Flags, localSources, readLocalSettings } from '../settings.js';
 import { warn } from '../terminal/output.js';
 
@@ -14,7 +13,7 @@ const PERSONA = [
   'When you are done, reply briefly without calling a tool.',
 ].join('\n');
 
-export type ExtraMcpServer =
+type ExtraMcpServer =
   | { url: string; headers: Record<string, string>; bare?: boolean }
   | { command: string; args: string[]; env: Record<string, string>; sandbox: false };
 
@@ -27,8 +26,6 @@ const MCP_DEFAULTS = {
 
 /** What a local mode adds to the user's configuration. */
 export interface LocalSetup {
-  /** The values of flags, by the name of their setting. */
-  flags: Flags;
   /** The tools that ask, unless the agent file has a rule for them. */
   asked: string[];
   /** Turns every `ask` into `allow`. */
@@ -42,15 +39,15 @@ export function localSandboxMode({ given, sandbox }: Settings): Settings['sandbo
 }
 
 /** Opens the user's configuration, and starts a local model if none is configured. */
-export async function watchLocalConfig(given: Flags, defer: Defer): Promise<LiveConfig> {
+export async function watchLocalConfig(given: Flags): Promise<LiveConfig> {
   const settings = readLocalSettings(given);
   if (hasProvider(settings)) return watchConfig(localSources(given), settings, warn);
   const logger = await (await import('#base/telemetry')).createLogger('warn');
-  const flags = { ...given, ...(await ensureModel(settings, logger, defer)) };
+  const flags = { ...given, ...(await ensureModel(settings, logger)) };
   return watchConfig(localSources(flags), readLocalSettings(flags), warn);
 }
 
-export function withSetup(config: LiveConfig, setup: Omit<LocalSetup, 'flags'>): LiveConfig {
+export function withSetup(config: LiveConfig, setup: LocalSetup): LiveConfig {
   // Readers tell a change of the settings by their identity.
   const adapted = new WeakMap<Settings, Settings>();
   function settings(): Settings {
@@ -69,10 +66,7 @@ export function withSetup(config: LiveConfig, setup: Omit<LocalSetup, 'flags'>):
   };
 }
 
-function adaptSettings(
-  settings: Settings,
-  { mcp, retry }: Pick<LocalSetup, 'mcp' | 'retry'>,
-): Settings {
+function adaptSettings(settings: Settings, { mcp, retry }: LocalSetup): Settings {
   return {
     ...settings,
     sandbox: localSandboxMode(settings),
@@ -83,11 +77,7 @@ function adaptSettings(
   };
 }
 
-function adaptAgent(
-  agent: Agent,
-  { sandbox }: Settings,
-  { asked, yes }: Pick<LocalSetup, 'asked' | 'yes'>,
-): Agent {
+function adaptAgent(agent: Agent, { sandbox }: Settings, { asked, yes }: LocalSetup): Agent {
   const patterns = Object.keys(agent.approvals);
   const unruled = asked.filter((tool) => !patterns.some((rule) => matchesWildcard(rule, tool)));
   return {

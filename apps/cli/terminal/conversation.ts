@@ -2,8 +2,7 @@ import { constants } from 'node:os';
 import { submitWithTask } from '#facades/csagent';
 import { type Errand, Refusal } from '#protocol';
 import { previewCall } from '#tools';
-import { withCleanup } from '../cleanup.js';
-import { openDirectory } from '../commands/csagent/open.js';
+import { openDirectory } from '../commands/csagent/directory.js';
 import type { CsagentOptions } from '../commands/csagent/options.js';
 import { createApprover } from './approval.js';
 import { canAsk } from './input.js';
@@ -11,37 +10,36 @@ import { note, warn } from './output.js';
 import { readRequests } from './requests.js';
 import { createView } from './view.js';
 
-/** Works on `prompt`, or else on each request that is typed or piped in. Gives the exit code. */
-export function runTerminal(options: CsagentOptions, prompt: string | undefined): Promise<number> {
-  return withCleanup(async (defer) => {
-    const local = await openDirectory(options, defer);
-    const isAttended = prompt === undefined && canAsk();
-    const { leaving, next } = watchSignals(isAttended);
-    let turns = 0;
-    let failures = 0;
-    for await (const request of prompt === undefined ? readRequests(leaving) : [prompt]) {
-      turns++;
-      if (!(await takeTurn(local, request, options, next()))) failures++;
-    }
-    if (options.distill && turns > 0 && !leaving.aborted) {
-      if (isAttended) note('Updating the summary. Ctrl-C skips that.');
-      const skipped = next();
-      const problem = await local.updateSummary(skipped);
-      if (problem && !skipped.aborted) warn(problem);
-    }
-    return failures > 0 && !isAttended ? 1 : 0;
-  });
+/** Works on `prompt`, or else on each request that is typed or piped in. */
+export async function runTerminal(options: CsagentOptions): Promise<void> {
+  const { prompt } = options;
+  const local = await openDirectory(options);
+  const isAttended = prompt === undefined && canAsk();
+  const { leaving, next } = watchSignals(isAttended);
+  let turns = 0;
+  for await (const request of prompt === undefined ? readRequests(leaving) : [prompt]) {
+    turns++;
+    const isCompleted = await takeTurn(local, request, options, next());
+    if (!isCompleted && !isAttended) process.exitCode = 1;
+  }
+  if (options.distill && turns > 0 && !leaving.aborted) {
+    if (isAttended) note('Updating the summary. Ctrl-C skips that.');
+    const skipped = next();
+    const problem = await local.updateSummary(skipped);
+    if (problem && !skipped.aborted) warn(problem);
+  }
 }
 
 /** Runs one request, which `signal` cancels. Gives whether it completed. */
 async function takeTurn(
   errand: Errand,
   prompt: string,
-  { model, dryRun, task, quiet, workspace: root }: CsagentOptions,
+  { jobFields, task, quiet }: CsagentOptions,
   signal: AbortSignal,
 ): Promise<boolean> {
+  const root = process.cwd();
   try {
-    const { follow } = await submitWithTask(errand, { prompt, model, dry_run: dryRun }, task);
+    const { follow } = await submitWithTask(errand, { prompt, ...jobFields }, task);
     const ended = await follow({
       cancel: signal,
       onItem: createView({ isTurn: true, quiet }),

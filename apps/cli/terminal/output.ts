@@ -40,6 +40,11 @@ export function note(line: string): void {
   process.stderr.write(`${stripControls(line)}\n`);
 }
 
+export function fail(exitCode: 1 | 2, reason: string): void {
+  note(reason);
+  process.exitCode = exitCode;
+}
+
 export function warn(message: string): void {
   note(`warning: ${message}`);
 }

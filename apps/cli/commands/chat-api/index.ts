@@ -1,55 +1,48 @@
-import { once } from 'node:events';
-import { createServer, type RequestListener, type Server, type ServerResponse } from 'node:http';
+import { createServer, type RequestListener, type ServerResponse } from 'node:http';
 import { isIPv6 } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf, messageOf } from '#base';
+import { closeServer, listen } from '#base/http';
 import { answerChat, answerConfirm, type ChatHost, ChatRefusal, refuse } from '#facades/csagent';
 import type { Local } from '#local';
-import { type Defer, withCleanup } from '../../cleanup.js';
-import { stopRequested } from '../../signals.js';
-import { note, print, warn } from '../../terminal/output.js';
-import { openDirectory } from '../csagent/open.js';
+import { onCleanup, stopRequested } from '../../lifecycle.js';
+import { localSandboxMode } from '../../local/config.js';
+import { fail, print, warn } from '../../terminal/output.js';
+import { openDirectory } from '../csagent/directory.js';
 import type { CsagentOptions } from '../csagent/options.js';
 import { admit, isLoopback } from './admit.js';
 
 /** A script may close its stream at a confirmation, and answer that a moment later. */
 const ABANDONED_MS = 3000;
-const CLOSE_GRACE_MS = 3000;
-const CLOSE_POLL_MS = 25;
 
 const ROUTES = new Map([
   ['/api/chat', answerChat],
   ['/api/confirm', answerConfirm],
 ]);
 
-/** `errand --api`: serves until it is told to stop. Gives the exit code. */
-export async function serveChat(options: CsagentOptions): Promise<number> {
-  const { host, apiKey } = options;
-  if (apiKey === undefined && !isLoopback(host)) {
-    note(
-      `Error: --host ${host} makes the agent reachable from the network. Set --api-key or CSAGENT_API_KEY.`,
-    );
-    return 2;
+/** `errand --api`: serves until it is told to stop. */
+export async function serveChat(options: CsagentOptions): Promise<void> {
+  const { settings } = options;
+  const host = settings.given.has('host') ? settings.host : 'localhost';
+  const key = (options.apiKey ?? settings.variable('CSAGENT_API_KEY')) || undefined;
+  if (key === undefined && !isLoopback(host)) {
+    const risk = `--host ${host} makes the agent reachable from the network`;
+    return fail(2, `Error: ${risk}. Set --api-key or CSAGENT_API_KEY.`);
   }
-  return withCleanup(async (defer) => {
-    const local = await openDirectory(options, defer);
-    const stopped = stopRequested();
-    const handler = createHandler(hostDirectory(local, options), apiKey, defer);
-    const port = await listen(handler, options, defer);
-    // The jobs end before the servers close, so that each client is told.
-    defer(() => local.close());
-    print(
-      `--- CSAgent API (SSE) listening on http://${isIPv6(host) ? `[${host}]` : host}:${port} ---`,
-    );
-    await stopped;
-    return 0;
-  });
+  const local = await openDirectory(options);
+  const stopped = stopRequested();
+  const port = await serve(createHandler(hostDirectory(local, options), key), host, settings.port);
+  // The jobs end before the servers close, so that each client is told.
+  onCleanup(() => local.close());
+  const name = isIPv6(host) ? `[${host}]` : host;
+  print(`--- CSAgent API (SSE) listening on http://${name}:${port} ---`);
+  await stopped;
 }
 
 type MakeHost = (response: ServerResponse) => ChatHost;
 
 function hostDirectory(local: Local, options: CsagentOptions): MakeHost {
-  const { sandbox, workspace, task, model, dryRun, distill } = options;
+  const { settings, task, jobFields, distill } = options;
   let overtakeLatest = (): void => undefined;
   return (response) => {
     const left = new Promise((resolve) => response.once('close', resolve));
@@ -58,10 +51,10 @@ function hostDirectory(local: Local, options: CsagentOptions): MakeHost {
     return {
       errand: local,
       session: 'local',
-      root: sandbox === 'none' ? workspace : '/workspace',
+      root: localSandboxMode(settings) === 'none' ? process.cwd() : '/workspace',
       neverRan: 'The server closed before this request ran.',
       task,
-      jobFields: () => ({ model, dry_run: dryRun }),
+      jobFields: () => jobFields,
       onAccepted() {
         overtakeLatest();
         overtaken = new Promise((resolve) => (overtakeLatest = resolve));
@@ -77,10 +70,10 @@ function hostDirectory(local: Local, options: CsagentOptions): MakeHost {
   };
 }
 
-function createHandler(makeHost: MakeHost, key: string | undefined, defer: Defer): RequestListener {
+function createHandler(makeHost: MakeHost, key: string | undefined): RequestListener {
   // A request outlives a client that has left, for the sake of its task's files.
   const unfinished = new Set<Promise<unknown>>();
-  defer(() => Promise.all(unfinished));
+  onCleanup(() => Promise.all(unfinished));
   return (request, response) => {
     const answer = async (): Promise<void> => {
       admit(request.headers, key);
@@ -97,17 +90,12 @@ function createHandler(makeHost: MakeHost, key: string | undefined, defer: Defer
 }
 
 /** Gives the port. `localhost` is both loopback addresses, since clients differ in which they try. */
-async function listen(
-  handler: RequestListener,
-  { host, port }: CsagentOptions,
-  defer: Defer,
-): Promise<number> {
+async function serve(handler: RequestListener, host: string, port: number): Promise<number> {
   async function bind(address: string, wanted: number): Promise<number> {
     const server = createServer(handler);
-    await once(server.listen(wanted, address), 'listening');
-    defer(() => close(server));
-    const bound = server.address();
-    return typeof bound === 'object' && bound ? bound.port : wanted;
+    const bound = await listen(server, address, wanted);
+    onCleanup(() => closeServer(server));
+    return bound.port;
   }
   try {
     if (host.toLowerCase() !== 'localhost') return await bind(host.replace(/^\[|\]$/g, ''), port);
@@ -120,12 +108,4 @@ async function listen(
   } catch (error) {
     throw new Error(`${messageOf(error)}. Choose another --port or --host.`, { cause: error });
   }
-}
-
-async function close(server: Server): Promise<void> {
-  const idle = setInterval(() => server.closeIdleConnections(), CLOSE_POLL_MS);
-  const deadline = setTimeout(() => server.closeAllConnections(), CLOSE_GRACE_MS);
-  await once(server.close(), 'close');
-  clearInterval(idle);
-  clearTimeout(deadline);
 }

@@ -3,12 +3,12 @@ import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { type CsagentFlags, program } from '../../program.js';
 
-/** `errand` with CSAgent's flags, or with none. Gives the exit code. */
-export async function runCsagent(flags: CsagentFlags): Promise<number> {
+/** `errand` with CSAgent's flags, or with none. */
+export async function runCsagent(flags: CsagentFlags): Promise<void> {
   const mem = memoryArgument(flags);
   if (flags.doc) return printManual();
   if (flags.initRouting || flags.explainRouting !== undefined) {
-    return (await import('../routing.js')).runRouting(flags);
+    return (await import('./routing.js')).runRouting(flags);
   }
   const page = (['ui', 'leanui', 'native'] as const).find((name) => flags[name]);
   if (page && !flags.api) {
@@ -19,7 +19,7 @@ export async function runCsagent(flags: CsagentFlags): Promise<number> {
 
   const options = (await import('./options.js')).readOptions({ ...flags, mem });
   if (flags.api) return (await import('../chat-api/index.js')).serveChat(options);
-  return (await import('../../terminal/conversation.js')).runTerminal(options, flags.prompt);
+  return (await import('../../terminal/conversation.js')).runTerminal(options);
 }
 
 export function givenFlags(): string[] {
@@ -42,8 +42,7 @@ function memoryArgument({ mem }: CsagentFlags): string | undefined {
   return word;
 }
 
-function printManual(): number {
+function printManual(): void {
   const root = dirname(createRequire(import.meta.url).resolve('#package.json'));
   process.stdout.write(readFileSync(join(root, 'docs/local.md')));
-  return 0;
 }

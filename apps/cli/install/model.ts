@@ -1,13 +1,14 @@
 import { createHash } from 'node:crypto';
-import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import { createServer } from 'node:net';
+import { createServer } from 'node:http';
 import { homedir } from 'node:os';
 import { basename, join, resolve } from 'node:path';
+import { messageOf } from '#base';
+import { closeServer, listen } from '#base/http';
 import type { Logger } from '#base/telemetry';
-import { newSecret } from '#config';
+import { newSecret, type Settings } from '#config';
 import { findProgram } from '#sandbox';
-import type { Defer } from '../cleanup.js';
+import type { Flags } from '../settings.js';
 import { note } from '../terminal/output.js';
 import { download } from './download.js';
 import { runInstaller } from './packages.js';
@@ -20,14 +21,39 @@ import { supervise } from './supervise.js';
 const DEFAULT_MODEL =
   'ibm-granite/granite-4.0-micro-GGUF/resolve/main/granite-4.0-micro-Q4_K_M.gguf';
 const CONTEXT_TOKENS = '16384';
-const LOAD_SECONDS = 600;
+const LOAD_MS = 600_000;
+const HEALTH_MS = 2000;
 
 const cacheFolder = (): string =>
   resolve(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'errand');
 const condaPrefix = (): string => join(cacheFolder(), 'llama.cpp');
 
+export const MODEL_REMEDY =
+  'Set ERRAND_MODEL_URL to an OpenAI-compatible server (with ERRAND_MODEL and ERRAND_MODEL_KEY if it needs them), or ERRAND_LOCAL_MODEL to a GGUF file.';
+
+/** No model is configured, and no local one can be had. */
+export class NoModelError extends Error {}
+
+export function hasProvider({ providers }: Settings): boolean {
+  return Object.keys(providers).length > 0;
+}
+
+/** Whether a model can be used with nothing downloaded or installed. */
+export function hasModelAtHand(settings: Settings): boolean {
+  if (hasProvider(settings)) return true;
+  return findLlama() !== undefined && existsSync(locateModel(settings.local_model).file);
+}
+
+/** Starts a local model if none is configured, and gives the flags that name it. */
+export async function ensureModel(settings: Settings, logger: Logger): Promise<Flags> {
+  if (hasProvider(settings)) return {};
+  return startLlama(settings.local_model, logger).catch((error: unknown) => {
+    throw new NoModelError(`No model is available. ${messageOf(error)}\n${MODEL_REMEDY}`);
+  });
+}
+
 /** Where a model is, or will be once it is downloaded from `url`. */
-export function locateModel(source: string | undefined): { file: string; url?: string } {
+function locateModel(source: string | undefined): { file: string; url?: string } {
   const url =
     source ??
     `${(process.env.HF_ENDPOINT || 'https://huggingface.co').replace(/\/$/, '')}/${DEFAULT_MODEL}`;
@@ -40,7 +66,7 @@ export function locateModel(source: string | undefined): { file: string; url?: s
   return { url, file: join(cacheFolder(), 'models', folder, basename(pathname) || 'model.gguf') };
 }
 
-export function findLlama(): string | undefined {
+function findLlama(): string | undefined {
   const installed = join(condaPrefix(), 'bin', 'llama-server');
   return findProgram('llama-server') ?? (existsSync(installed) ? installed : undefined);
 }
@@ -58,11 +84,7 @@ function installCommand(): string[] {
 }
 
 /** Fetches what is missing, and starts llama.cpp's server on loopback behind a key of its own. */
-export async function startLlama(
-  source: string | undefined,
-  logger: Logger,
-  defer: Defer,
-): Promise<{ url: string; key: string; model: string }> {
+async function startLlama(source: string | undefined, logger: Logger): Promise<Flags> {
   // Both are large, so neither is fetched until the other looks possible.
   const install = findLlama() ? undefined : installCommand();
   const { file, url } = locateModel(source);
@@ -79,33 +101,18 @@ export async function startLlama(
 
   const model = basename(file, '.gguf');
   const key = newSecret();
-  const port = String(await freePort());
-  const address = ['--host', '127.0.0.1', '--port', port];
-  const origin = `http://127.0.0.1:${port}`;
+  // A server of our own finds a free port, and gives it up again.
+  const placeholder = createServer();
+  const { port, url: origin } = await listen(placeholder);
+  await closeServer(placeholder);
+  const address = ['--host', '127.0.0.1', '--port', String(port)];
+  const command = [program, '--model', file, '--alias', model, '--jinja', ...address];
+  const env = { LLAMA_ARG_CTX_SIZE: CONTEXT_TOKENS, ...process.env, LLAMA_API_KEY: key };
+  const isReady = async (): Promise<boolean> => {
+    const signal = AbortSignal.timeout(HEALTH_MS);
+    return (await fetch(`${origin}/health`, { signal }).catch(() => undefined))?.ok ?? false;
+  };
   logger.info({ model }, 'starting llama.cpp');
-  const stop = await supervise(
-    {
-      name: 'llama-server',
-      command: [program, '--model', file, '--alias', model, '--jinja', ...address],
-      env: { LLAMA_ARG_CTX_SIZE: CONTEXT_TOKENS, ...process.env, LLAMA_API_KEY: key },
-      isReady: () =>
-        fetch(`${origin}/health`, { signal: AbortSignal.timeout(2000) }).then(
-          ({ ok }) => ok,
-          () => false,
-        ),
-      readySeconds: LOAD_SECONDS,
-    },
-    logger,
-  );
-  defer(stop);
-  return { url: `${origin}/v1`, key, model };
-}
-
-async function freePort(): Promise<number> {
-  const server = createServer();
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  const address = server.address();
-  await once(server.close(), 'close');
-  if (typeof address !== 'object' || !address) throw new Error('No port is free.');
-  return address.port;
+  await supervise({ name: 'llama-server', command, env, isReady, readyMs: LOAD_MS }, logger);
+  return { model_url: `${origin}/v1`, model_key: key, model };
 }

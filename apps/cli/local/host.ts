@@ -1,8 +1,14 @@
+// The machine on which local jobs run, as the user.
 import { mkdir, symlink } from 'node:fs/promises';
 import { delimiter, join, resolve } from 'node:path';
 import { ToolError } from '#agent';
-import type { Settings } from '#config';
+import { removeTree } from '#base/disk';
+import type { LiveConfig, Settings } from '#config';
+import { INSTANCE, makeScratch } from '#local';
+import { openServices, type Services } from '#runtime';
 import { findProgram, type Invocation, openSandbox, type Sandbox } from '#sandbox';
+import { closeOnCleanup, onCleanup } from '../lifecycle.js';
+import { warn } from '../terminal/output.js';
 import { localSandboxMode } from './config.js';
 
 /** No other process takes a local job over, so its commands may go on while errand is suspended. */
@@ -29,8 +35,28 @@ export function isDangerous(command: string): boolean {
   return PROGRAM.test(plain) || SYSTEM_PATH.test(plain);
 }
 
+/** What the directories that one process works in have in common. */
+interface Host {
+  /** A folder for this process alone, outside the user's directory. */
+  scratch: string;
+  openServices: (config: LiveConfig) => Services;
+}
+
+export async function openHost(settings: Settings): Promise<Host> {
+  const scratch = await makeScratch();
+  onCleanup(() => removeTree(scratch));
+  const shared = {
+    worker: INSTANCE,
+    sandbox: closeOnCleanup(await openLocalSandbox(settings, scratch)),
+    logger: { warn, debug: () => undefined },
+    // The disk is the user's to fill, and a command may be what frees it.
+    hasRoom: () => Promise.resolve(true),
+  };
+  return { scratch, openServices: (config) => openServices({ ...shared, config }) };
+}
+
 /** Runs commands as the user, behind CSAgent's filter. `scratch` belongs to this process alone. */
-export async function openLocalSandbox(settings: Settings, scratch: string): Promise<Sandbox> {
+async function openLocalSandbox(settings: Settings, scratch: string): Promise<Sandbox> {
   const sandbox = await openSandbox({
     ...settings.confinement,
     mode: localSandboxMode(settings),

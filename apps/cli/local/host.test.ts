@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { isDangerous } from './sandbox.js';
+import { isDangerous } from './host.js';
 
 test.each([
   'sudo ls',
