@@ -1,8 +1,8 @@
 import type { JobEvent } from '#protocol';
-import type { Script, Turn } from '#scripted-model';
 import { gate, sleep } from '../test/support/basics.js';
 import { eventsOf } from '../test/support/client.js';
 import { DONE, HANG, sh, startTestModel } from '../test/support/model.js';
+import type { Script, Turn } from '../test/support/scripted-model.js';
 import { sampleMedian, timeTask, print } from './measure.js';
 import { serve } from './serve.js';
 

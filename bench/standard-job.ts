@@ -1,4 +1,4 @@
-import { inOrder, type Script } from '#scripted-model';
+import { inOrder, type Script } from '../test/support/scripted-model.js';
 
 const CONTENT = 'The quick brown fox jumps over the lazy dog.\n';
 const ANSWER = Array.from({ length: 50 }, (_, index) => `word${index}`).join(' ');

@@ -2,7 +2,6 @@ import { chmodSync, existsSync, readdirSync, readFileSync, writeFileSync } from 
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { afterEach, describe, expect, test } from '@jest/globals';
-import { startScriptedModel } from '#scripted-model';
 import {
   cleanUp,
   listenOnLoopback,
@@ -15,6 +14,7 @@ import {
 import { Client } from './support/client.js';
 import { DONE, sh, startTestModel } from './support/model.js';
 import { type Env, errand, Process } from './support/process.js';
+import { startScriptedModel } from './support/scripted-model.js';
 
 afterEach(cleanUp);
 

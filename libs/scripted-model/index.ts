@@ -1,3 +1,73 @@
-export { ChatRequest } from './request.js';
-export { inOrder, type Script, startScriptedModel, stepOf } from './server.js';
-export type { Turn } from './stream.js';
+// An OpenAI-compatible server on loopback that says what it is told.
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import { json } from 'node:stream/consumers';
+import { z } from 'zod';
+import { messageOf } from '#base';
+import { closeServer, listen, sendJson } from '#base/http';
+import { parseOrThrow } from '#protocol';
+import { ReplyStream, type Turn } from './stream.js';
+
+export type { Turn };
+
+const Message = z.object({ role: z.string(), content: z.string().nullable().catch(null) });
+const Conversation = z.object({ model: z.string(), messages: z.array(Message) });
+type Conversation = z.infer<typeof Conversation>;
+
+/** Returns the turn to send, or nothing if it writes to `stream` by itself. */
+export type Script<Request = Conversation> = (
+  request: Request,
+  stream: ReplyStream,
+) => Promise<Turn | void> | Turn | void;
+
+export interface ScriptedModel {
+  url: string;
+  close(): Promise<void>;
+}
+
+export function startScriptedModel(script: Script): Promise<ScriptedModel> {
+  return serveScript(Conversation, script);
+}
+
+/** `models` are the entries of the model list. A request that does not fit the schema gets a 400. */
+export async function serveScript<Request extends Conversation>(
+  schema: z.ZodType<Request>,
+  script: Script<Request>,
+  models: object[] = [{ id: 'scripted' }],
+): Promise<ScriptedModel> {
+  async function answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    if (request.url === '/v1/models') {
+      const data = models.map((model) => ({ object: 'model', ...model }));
+      sendJson(response, 200, { object: 'list', data });
+    } else if (request.url === '/v1/chat/completions') {
+      const chat = parseOrThrow(schema, await json(request), ({ message }) => new Error(message));
+      const stream = new ReplyStream(response, chat.model);
+      const turn = await script(chat, stream);
+      if (turn) stream.finish(turn);
+    } else sendJson(response, 404, { error: { message: 'No such route.' } });
+  }
+
+  const server = createServer((request, response) => {
+    answer(request, response).catch((error: unknown) => {
+      if (response.headersSent) response.destroy();
+      else sendJson(response, 400, { error: { message: messageOf(error) } });
+    });
+  });
+  const { url } = await listen(server);
+  return { url: `${url}/v1`, close: () => closeServer(server, 0) };
+}
+
+/** How many replies the model has given since the last user message. */
+export function stepOf({ messages }: Conversation): number {
+  const prompt = messages.findLastIndex(({ role }) => role === 'user');
+  return messages.slice(prompt).filter(({ role }) => role === 'assistant').length;
+}
+
+/** A script that gives each job these turns, and the last one again after that. */
+export function inOrder<Request extends Conversation>(
+  ...turns: (Turn | Script<Request>)[]
+): Script<Request> {
+  return (request, stream) => {
+    const turn = turns[Math.min(stepOf(request), turns.length - 1)];
+    return typeof turn === 'function' ? turn(request, stream) : turn;
+  };
+}

@@ -4,10 +4,8 @@ import type { JsonObject } from '#protocol';
 export interface Turn {
   text?: string;
   calls?: { name: string; arguments: JsonObject; id?: string }[];
-}
-
-export function countTokens(text: string): number {
-  return Math.ceil(text.length / 4);
+  /** By default a reply reports 100 tokens in and 10 out. */
+  tokens?: { input: number; output: number };
 }
 
 /** Writes a reply in the chunks of the chat completions API. */
@@ -15,8 +13,6 @@ export class ReplyStream {
   constructor(
     readonly response: ServerResponse,
     private readonly model: string,
-    /** Without it, every reply reports 100 tokens in and 10 out. */
-    private readonly promptTokens?: number,
   ) {}
 
   raw(text: string): this {
@@ -36,21 +32,17 @@ export class ReplyStream {
   }
 
   /** Sends the turn word by word, each call's arguments in two pieces, and ends the reply. */
-  finish({ text = '', calls = [] }: Turn): void {
+  finish({ text = '', calls = [], tokens = { input: 100, output: 10 } }: Turn): void {
     for (const content of text.match(/\S+\s*|\s+/g) ?? []) this.delta({ content });
     for (const [index, { id = `call_${index}`, name, arguments: input }] of calls.entries()) {
       const json = JSON.stringify(input);
       const half = json.length >> 1;
-      this.delta({
-        tool_calls: [
-          { index, id, type: 'function', function: { name, arguments: json.slice(0, half) } },
-        ],
-      });
+      const opening = { name, arguments: json.slice(0, half) };
+      this.delta({ tool_calls: [{ index, id, type: 'function', function: opening }] });
       this.delta({ tool_calls: [{ index, function: { arguments: json.slice(half) } }] });
     }
     this.delta({}, calls.length > 0 ? 'tool_calls' : 'stop');
-    const input = this.promptTokens ?? 100;
-    const output = this.promptTokens ? countTokens(text + JSON.stringify(calls)) : 10;
+    const { input, output } = tokens;
     const usage = { prompt_tokens: input, completion_tokens: output, total_tokens: input + output };
     this.chunk({ choices: [], usage }).raw('data: [DONE]\n\n').response.end();
   }

@@ -1,3 +1,3 @@
 export { createLogger, type Logger } from './logger.js';
 export { createMetrics, type Metrics } from './metrics.js';
-export { createProbeServer, serveProbes } from './probes.js';
+export { createProbeServer } from './probes.js';
