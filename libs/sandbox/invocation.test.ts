@@ -48,6 +48,13 @@ describe.each(['bwrap', 'none'])('with the sandbox %s', (mode) => {
     );
   });
 
+  test('only an output that lost its middle is marked as truncated', async () => {
+    const print = (bytes) => shell.run(['head', '-c', String(bytes), '/dev/zero']);
+    const [whole, cut] = [await print(16_384), await print(16_385)];
+    expect([whole.truncated, cut.truncated]).toEqual([undefined, true]);
+    expect(cut.output).toContain('1 bytes dropped');
+  });
+
   test('input can be read, opened by name or ignored', async () => {
     const input = 'é'.repeat(500_000);
     expect(await shell.output('wc -c', { input })).toBe('1000000\n');

@@ -27,7 +27,7 @@ export function startCommand(
     for (const stream of outputs) stream.on('data', (bytes: Buffer) => output.add(bytes));
     const deadline = setTimeout(() => stop('timeout'), seconds * 1000);
     const result = ended
-      .then((exit) => ({ ...exit, output: output.finish() }))
+      .then((exit) => ({ ...exit, ...output.finish() }))
       .finally(() => clearTimeout(deadline));
     return { result, stop };
   } finally {
@@ -85,12 +85,12 @@ class OutputKeeper {
     this.tail = Buffer.concat([this.tail, rest]).subarray(-TAIL_BYTES);
   }
 
-  finish(): string {
+  finish(): Pick<CommandResult, 'output' | 'truncated'> {
     const dropped = this.total - this.head.length - this.tail.length;
-    if (dropped === 0) return Buffer.concat([this.head, this.tail]).toString();
+    if (dropped === 0) return { output: Buffer.concat([this.head, this.tail]).toString() };
     // Both cuts can fall inside a character.
     const head = new StringDecoder().write(this.head);
     const tail = this.tail.toString().replace(/^\uFFFD{1,3}/, '');
-    return head + droppedBytesNote(dropped) + tail;
+    return { output: head + droppedBytesNote(dropped) + tail, truncated: true };
   }
 }

@@ -25,6 +25,8 @@ export interface Exit {
 export interface CommandResult extends Exit {
   /** Standard output and error together. Of a long one, the head and the tail. */
   output: string;
+  /** The middle of the output was dropped. */
+  truncated?: boolean;
 }
 
 export type ToSpawner =
