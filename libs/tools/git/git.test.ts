@@ -86,3 +86,28 @@ test("in the user's own subfolder, git finds the repository and commits only tha
   await box.sh('git init -q inner; touch inner/d');
   expect(await box.say('git_commit', { message: 'm', path: 'inner' })).toMatch(/100644 d\n/);
 });
+
+test.each([
+  ['new', 'true'],
+  ['staged', 'git add -A'],
+])("another run's memory folder that is %s is neither shown nor committed", async (_, prepare) => {
+  await sh(`git init -qb main; mkdir -p lib/agent_memory 'a b/agent_memory/x' only/agent_memory
+    echo 1 | tee lib/agent_memory/old.py 'a b/f'; git add .; ${COMMIT}
+    echo 2 | tee lib/agent_memory/old.py lib/agent_memory/new.py 'a b/f'
+    echo secret | tee 'a b/agent_memory/x/talk' only/agent_memory/talk; ${prepare}`);
+  const status = await say('git_status', { path: 'lib' });
+  expect(status).toMatch(/a b\/f[^]*new\.py/);
+  expect(status).not.toMatch(/talk|only|b\/agent_memory/);
+  expect((await say('git_diff')) + (await say('git_diff', { staged: true }))).toMatch(
+    /^(?![^]*secret)[^]*old\.py/,
+  );
+  expect(await use('git_commit', { message: 'm' })).toMatchObject({ status: 'ok' });
+  expect(await sh('git show --name-only --format=')).toBe(
+    'a b/f\nlib/agent_memory/new.py\nlib/agent_memory/old.py\n',
+  );
+});
+
+test('a bare repository has a log', async () => {
+  await sh(`git init -q; touch a; git add a; ${COMMIT}; git clone -q --bare . bare.git`);
+  expect(await say('git_log', { path: 'bare.git' })).toMatch(/^\w+ First\n$/);
+});

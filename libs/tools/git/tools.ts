@@ -10,23 +10,38 @@ const MAX_COMMITS = 100;
 /** Without a sandbox, git would find a repository of the server's above a session's workspace. */
 const STAY_INSIDE = 'export GIT_CEILING_DIRECTORIES="${PWD%/*}"\n';
 
-const ENTER = 'root=$(pwd -P); cd "./$1" && shift || exit\n';
-
-const QUERY = `${ENTER}exec git --no-optional-locks --literal-pathspecs -c color.ui=never -c core.quotePath=false "$@"`;
+/** The arguments of a script start with the folder to work in, and the run's own memory folder. */
+const ENTER = `root=$(pwd -P); memory=\${2:+$root/$2}; cd "./$1" && shift 2 || exit
+`;
 
 /**
- * Commits all but the memory folder, which is its argument. If the repository begins above the
- * workspace, what lies outside the workspace is neither staged nor committed.
+ * Lists the folders that hold conversations in `$memories`, a line each: the run's own, and each
+ * that has the default name and is not in the last commit, since errand may have run there before.
  */
-const COMMIT = `${ENTER}memory=\${1:+$root/$1}; shift
+const FIND_MEMORIES = `set -f; IFS='
+'
 top=$(git rev-parse --show-toplevel) || exit
-case "$root" in "$top"/*) part=$root ;; *) part= ;; esac
-git --literal-pathspecs add --all -- \${part:+"$part"} || exit
-case "$memory" in "$top"/*) git --literal-pathspecs reset -q -- "$memory" || exit ;; esac
+memories=$(cd "$top" || exit
+  case "$memory" in "$top"/*) printf '%s\\n' "\${memory#"$top"/}" ;; esac
+  git ls-files -z -co --exclude-standard -- ':(glob)**/agent_memory/**' | tr '\\0' '\\n' |
+    sed -E 's,((^|/)agent_memory)/.*,\\1,' | uniq | while read -r folder; do
+      git cat-file -e "HEAD:$folder" 2>/dev/null || printf '%s\\n' "$folder"
+    done)`;
+
+const EXCLUDE_MEMORIES = 'for m in $memories; do set -- "$@" ":(top,exclude,literal)$m"; done';
+
+const QUERY = `case $1 in status | diff) ${FIND_MEMORIES}; ${EXCLUDE_MEMORIES} ;; esac
+exec git --no-optional-locks -c color.ui=never -c core.quotePath=false "$@"`;
+
+/** If the repository begins above the workspace, what lies outside it is not staged or committed. */
+const COMMIT = `${FIND_MEMORIES}
+case "$root" in "$top"/*) part=":(literal)$root" ;; *) part= ;; esac
+git add --all -- \${part:+"$part"} || exit
+for m in $memories; do git reset -q -- ":(top,literal)$m" || exit; done
 git config user.name >/dev/null || set -- "$@" -c user.name=errand
 git config user.email >/dev/null || set -- "$@" -c user.email=errand@localhost
 set -- "$@" commit --cleanup=whitespace --file=-
-[ -z "$part" ] || set -- "$@" -- ":(literal)$part" \${memory:+":(exclude,literal)$memory"}
+if [ -n "$part" ]; then set -- "$@" -- "$part"; ${EXCLUDE_MEMORIES}; fi
 exec git "$@"`;
 
 const path = z.string().default('.').describe('The repository');
@@ -43,20 +58,31 @@ export const gitTools = [
     'git_status',
     'Show the git status: the branch, and changed, staged and untracked files.',
     Repository,
-    (_, only) => ['status', '--short', '--branch', ...only],
+    (_, file = ':/') => ['status', '--short', '--branch', '--', file],
   ),
   defineQuery('git_branch', 'List the local git branches.', Repository, () => ['branch', '--list']),
   defineQuery(
     'git_diff',
     'Show uncommitted changes as a git diff (patch). A file as path narrows it.',
     Diff,
-    ({ staged }, only) => ['diff', '--no-ext-diff', ...(staged ? ['--cached'] : []), ...only],
+    ({ staged }, file = ':/') => [
+      'diff',
+      '--no-ext-diff',
+      ...(staged ? ['--cached'] : []),
+      '--',
+      file,
+    ],
   ),
   defineQuery(
     'git_log',
     'Show the git history: recent commits, one a line. A file as path narrows it.',
     Log,
-    ({ count }, only) => ['log', '--oneline', `-${Math.min(count, MAX_COMMITS)}`, ...only],
+    ({ count }, file) => [
+      'log',
+      '--oneline',
+      `-${Math.min(count, MAX_COMMITS)}`,
+      ...(file ? ['--', file] : []),
+    ],
   ),
   defineBuiltIn({
     name: 'git_commit',
@@ -68,18 +94,17 @@ export const gitTools = [
       const { path: at, stats } = await statPath(context.workspace, given.path);
       if (!stats.isDirectory())
         throw new Error("path must be the repository's folder. To commit one file, use sh.");
-      const args = [at, context.memoryFolder ?? ''];
-      return git(context, COMMIT, args, given.message);
+      return git(context, COMMIT, [at], given.message);
     },
   }),
 ];
 
-/** A tool that shows what git says. `only` holds the arguments that narrow it to one file. */
+/** A tool that shows what git says. `file` is the pathspec that narrows it to one file. */
 function defineQuery<Input extends { path: string }>(
   name: string,
   description: string,
   input: z.ZodType<Input>,
-  toArguments: (input: Input, only: string[]) => string[],
+  toArguments: (input: Input, file?: string) => string[],
 ): BuiltIn {
   return defineBuiltIn({
     name,
@@ -89,8 +114,8 @@ function defineQuery<Input extends { path: string }>(
     async run(given, context) {
       const { path: at, stats } = await statPath(context.workspace, given.path);
       const args = stats.isDirectory()
-        ? [at, ...toArguments(given, [])]
-        : [posix.dirname(at), ...toArguments(given, ['--', posix.basename(at)])];
+        ? [at, ...toArguments(given)]
+        : [posix.dirname(at), ...toArguments(given, `:(literal)${posix.basename(at)}`)];
       return git(context, QUERY, args);
     },
   });
@@ -99,11 +124,12 @@ function defineQuery<Input extends { path: string }>(
 async function git(
   context: CallContext,
   body: string,
-  args: string[],
+  [folder = '', ...rest]: string[],
   input?: string,
 ): Promise<ToolResult> {
   // The user's own folder may well be part of a larger repository.
-  const script = isBorrowed(context.workspace) ? body : STAY_INSIDE + body;
+  const script = (isBorrowed(context.workspace) ? '' : STAY_INSIDE) + ENTER + body;
+  const args = [folder, context.memoryFolder ?? '', ...rest];
   const result = await runScript(context, { needs: 'git', script, args, input });
   return commandOutcome(result, context.commandSeconds);
 }
