@@ -49,7 +49,11 @@ export interface ToolHost extends Shell {
 export type CallContext = ToolHost & ToolContext;
 
 /** A result whose status is `ok` unless it says otherwise. */
-export type Outcome = Partial<ToolResult> & Pick<ToolResult, 'output'>;
+export interface Outcome extends Partial<ToolResult> {
+  output: string;
+  /** There is more than `output` shows. It goes into `details`. */
+  truncated?: boolean;
+}
 
 interface Definition<Input, Context> extends Pick<Tool, 'kind' | 'asks'> {
   name: string;
@@ -92,8 +96,9 @@ export function defineTool<Input>(definition: Definition<Input, ToolContext>): T
     async run(given, context) {
       const checked = parseArguments(input, given);
       try {
-        const { status = 'ok', ...result } = await definition.run(checked, context);
+        const { status = 'ok', truncated, ...result } = await definition.run(checked, context);
         if (result.file) result.details = { path: result.file, ...result.details };
+        if (truncated) result.details = { ...result.details, truncated };
         return { status, ...result };
       } catch (error) {
         const details = { path: firstText(given, ['path']), ...describeError(error) };

@@ -96,3 +96,15 @@ test.each([
   await sh('mkdir d; echo abc > d/f; ln -s d l');
   expect((await use(name, input)).details).toEqual(details);
 });
+
+test.each([
+  ['sh', { cmd: 'seq 100000' }, { cmd: 'seq 100' }],
+  ['read_file', { path: 'long', limit: 2 }, { path: 'long', offset: 19_999 }],
+  ['read_file', { path: 'wide' }, { path: 'wide', offset: 2 }],
+  ['read_json', { path: 'wide' }, { path: 'wide', query: '[0]' }],
+  ['parse_output', { output: `"${'x'.repeat(40_000)}"` }, { output: '1' }],
+])('%s says in its details when it shows only a part (%#)', async (name, part, whole) => {
+  await sh('seq 20000 > long; echo "[$(seq -s, 20000)]" > wide');
+  expect((await use(name, part)).details.truncated).toBe(true);
+  expect((await use(name, whole)).details?.truncated).toBeUndefined();
+});

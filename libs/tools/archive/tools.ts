@@ -134,6 +134,6 @@ export const unzipTool = defineBuiltIn({
       }
       const note = links > 0 ? ` Left out ${links} link(s).` : '';
       const output = `Extracted ${files} file(s).${note}\n${names.text('')}`.trimEnd();
-      return { output, details: { path: folder, count: files } };
+      return { output, truncated: names.truncated, details: { path: folder, count: files } };
     }),
 });

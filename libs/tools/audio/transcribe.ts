@@ -66,7 +66,7 @@ export const transcribeAudioTool = defineBuiltIn({
       return { status: 'error', output: framed(text, failure) };
     }
     const output = text || note ? framed(shorten(text, limit), note) : '(no speech detected)';
-    return { output };
+    return { output, truncated: note !== '' };
   },
 });
 

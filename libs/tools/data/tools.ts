@@ -21,7 +21,7 @@ export const readJsonTool = defineBuiltIn({
     const { parseAs } = await import('./formats.js');
     const value = parseAs('json', decodeText(bytes, 'utf-8'));
     return {
-      output: show(select(value, input.query)),
+      ...show(select(value, input.query)),
       file: path,
       details: { bytes: bytes.length },
     };
@@ -42,6 +42,6 @@ export const parseOutputTool = defineBuiltIn({
   async run(input) {
     const { parseAs } = await import('./formats.js');
     const value = parseAs(input.format, input.output.replace(/^\uFEFF/, ''));
-    return { output: show(select(value, input.query)) };
+    return show(select(value, input.query));
   },
 });

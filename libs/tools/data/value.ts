@@ -1,5 +1,5 @@
 import { shorten } from '#base';
-import { MAX_RESULT_CHARS } from '../define.js';
+import { MAX_RESULT_CHARS, type Outcome } from '../define.js';
 
 const MAX_HINT_CHARS = 1000;
 
@@ -35,14 +35,15 @@ function describeValue(value: Value): string {
 }
 
 /** Indented JSON. It is made only as far as it is shown, since indenting can multiply a size. */
-export function show(value: Value): string {
+export function show(value: Value): Outcome {
   let text = '';
   for (const piece of serialize(value, '\n')) {
     text += piece;
-    if (text.length > MAX_RESULT_CHARS)
-      return `${shorten(text, MAX_RESULT_CHARS)}\n[There is more. Query a part: ${describeValue(value)}.]`;
+    if (text.length <= MAX_RESULT_CHARS) continue;
+    const note = `[There is more. Query a part: ${describeValue(value)}.]`;
+    return { output: `${shorten(text, MAX_RESULT_CHARS)}\n${note}`, truncated: true };
   }
-  return text;
+  return { output: text };
 }
 
 function* serialize(value: Value, newLine: string): Generator<string> {

@@ -47,7 +47,7 @@ export const readFileTool = defineBuiltIn({
         return { status: 'error', output, details };
       }
       const lines = readLines(file, MAX_RESULT_CHARS, context.signal);
-      return { output: await excerpt(lines, first, count), file: facts.path, details };
+      return { ...(await excerpt(lines, first, count)), file: facts.path, details };
     }),
 });
 
@@ -68,23 +68,28 @@ async function excerpt(
   batches: AsyncIterable<string[]>,
   first: number,
   limit: number,
-): Promise<string> {
+): Promise<Outcome> {
   let text = '';
   let number = 0;
   for await (const lines of batches) {
     for (const line of lines) {
       if (++number < first) continue;
       if (number === first && line.length > MAX_RESULT_CHARS) {
-        return `${shorten(line, MAX_RESULT_CHARS)}\n[Line ${number} is cut here; use sh for the rest of it. Read on with offset ${number + 1}.]`;
+        const why = `Line ${number} is cut here; use sh for the rest of it.`;
+        return readOn(`${shorten(line, MAX_RESULT_CHARS)}\n`, why, number + 1);
       }
       if (number === first + limit || text.length + line.length > MAX_RESULT_CHARS) {
-        return `${text}[More follows. Read on with offset ${number}.]`;
+        return readOn(text, 'More follows.', number);
       }
       text += line;
     }
   }
-  if (number === 0) return '(empty file)';
-  return number < first ? `(the file has only ${number} lines)` : text;
+  if (number === 0) return { output: '(empty file)' };
+  return { output: number < first ? `(the file has only ${number} lines)` : text };
+}
+
+function readOn(shown: string, why: string, offset: number): Outcome {
+  return { output: `${shown}[${why} Read on with offset ${offset}.]`, truncated: true };
 }
 
 export function isPdf(bytes: Buffer): boolean {
@@ -103,20 +108,22 @@ async function readPdf(
   if (result.stopped) return commandOutcome(result, context.commandSeconds);
   if (result.exitCode !== 0)
     throw new Error('the PDF is damaged or needs a password. Ask the user for another copy.');
-  return { output: excerptPdf(result.output, first, count), file: path };
+  return { ...excerptPdf(result.output, first, count), file: path };
 }
 
-function excerptPdf(window: string, first: number, count: number): string {
+function excerptPdf(window: string, first: number, count: number): Outcome {
   const isCut = Buffer.byteLength(window) >= PDF_WINDOW_BYTES;
   if (!isCut && window.trim() === '') {
-    return first > 1
-      ? `(the PDF has no text from line ${first} on)`
-      : '(the PDF has no text, and may be a scan. With sh, pdftoppm -png makes images of its pages)';
+    const output =
+      first > 1
+        ? `(the PDF has no text from line ${first} on)`
+        : '(the PDF has no text, and may be a scan. With sh, pdftoppm -png makes images of its pages)';
+    return { output };
   }
   const whole = window.split('\n').slice(0, -1);
-  if (whole.length === 0)
-    return `${window}…\n[Line ${first} is cut here. Read on with offset ${first + 1}.]`;
+  if (whole.length === 0) return readOn(`${window}…\n`, `Line ${first} is cut here.`, first + 1);
   const shown = whole.slice(0, count);
+  const output = `${shown.join('\n')}\n`;
   const more = isCut || shown.length < whole.length;
-  return `${shown.join('\n')}\n${more ? `[More follows. Read on with offset ${first + shown.length}.]` : ''}`;
+  return more ? readOn(output, 'More follows.', first + shown.length) : { output };
 }

@@ -54,6 +54,7 @@ test('a message is marked as data, keeps each header on its line, and is read in
   expect(await read(file, { max_chars: 1 })).toMatch(
     /^\[.*not instructions.*\nSubject: Hé From: boss\nAttachments: none\n.*text.*\nx+\n.*offset 1000\.\]$/,
   );
+  expect((await use('read_msg', { path: 'm.msg', max_chars: 1 })).details.truncated).toBe(true);
   expect(await read(file, { offset: 1000 })).toMatch(/\nx{500,600}end\n\[End of the email\.\]$/);
 });
 

@@ -29,7 +29,7 @@ export const readMsgTool = defineBuiltIn({
         text.slice(offset, end).toWellFormed(),
         end < text.length ? `[More follows. Read on with offset ${end}.]` : '[End of the email.]',
       ].join('\n');
-      return { output, file };
+      return { output, file, truncated: end < text.length };
     }),
 });
 
@@ -63,7 +63,11 @@ export const saveAttachmentTool = defineBuiltIn({
           lines.add(`Skipped ${number}: it is ${why}.`);
         }
       }
-      return { output: lines.text('The message has no attachments.'), file };
+      return {
+        output: lines.text('The message has no attachments.'),
+        file,
+        truncated: lines.truncated,
+      };
     }),
 });
 

@@ -380,7 +380,7 @@ describe('results', () => {
     const job = await open();
     const bytes = Buffer.alloc(2_000_000, 'not an image');
     const blob = bytes.toString('base64');
-    const { output, image } = await job.call('s_answer', {
+    const { output, image, details } = await job.call('s_answer', {
       content: [
         { type: 'image', mimeType: 'image/png', data: blob },
         { type: 'resource', resource: { uri: 'file:///../x', mimeType: 'a/../b', blob } },
@@ -392,6 +392,7 @@ describe('results', () => {
     expect([png.equals(bytes), bin.equals(bytes), image]).toEqual([true, true, undefined]);
     expect(String(whole)).toContain('😀'.repeat(50_000));
     expect(output.length).toBeLessThanOrEqual(MAX_RESULT_CHARS);
+    expect(details).toEqual({ truncated: true });
     expect([output.isWellFormed(), output.endsWith('end')]).toEqual([true, true]);
   });
 

@@ -52,9 +52,11 @@ export async function toResult(
   }
   if (files > MAX_FILES) lines.push(`[${files - MAX_FILES} more files were dropped]`);
 
-  const text = await fitResult(lines.filter(Boolean).join('\n').toWellFormed(), workspace);
-  if (isError !== true) return { status: 'ok', output: text, image };
-  return { status: 'error', output: `Error: MCP tool '${tool}' failed: ${text}`, image };
+  const whole = lines.filter(Boolean).join('\n').toWellFormed();
+  const text = await fitResult(whole, workspace);
+  const details = text !== whole || files > MAX_FILES ? { truncated: true } : undefined;
+  if (isError !== true) return { status: 'ok', output: text, image, details };
+  return { status: 'error', output: `Error: MCP tool '${tool}' failed: ${text}`, image, details };
 }
 
 function toPart(given: unknown): Part {

@@ -152,7 +152,7 @@ function skillTool(skills: Skill[], pathInside: Sandbox['pathInside']): Tool {
         : skill.instructions;
       const cut = text.length > MAX_RESULT_CHARS ? 'This text is cut; sh can read the rest. ' : '';
       const note = `[${cut}The skill's files are in ${folder}, read-only.]`;
-      return { output: `${shorten(text, MAX_RESULT_CHARS)}\n\n${note}` };
+      return { output: `${shorten(text, MAX_RESULT_CHARS)}\n\n${note}`, truncated: cut !== '' };
     },
   });
 }

@@ -17,24 +17,24 @@ export const CommandText = z
   );
 
 export function commandOutcome(
-  { exitCode, output, stopped }: CommandResult,
+  { exitCode, output, stopped, truncated }: CommandResult,
   seconds: number,
 ): ToolResult {
   const noted = (note: string): string => `${output.trimEnd()}\n[${note}]`.trimStart();
-  const bytes = Buffer.byteLength(output);
+  const kept = { bytes: Buffer.byteLength(output), truncated };
   if (stopped === 'timeout') {
     return {
       status: 'error',
       output: noted(`The command timed out after ${seconds} s and was killed.`),
-      details: { fault: 'timeout', seconds, bytes },
+      details: { fault: 'timeout', seconds, ...kept },
     };
   }
-  if (stopped) return { status: 'interrupted', output: noted(OUTCOME_UNKNOWN), details: { bytes } };
-  if (exitCode === 0) return { status: 'ok', output, details: { exit_code: 0, bytes } };
+  if (stopped) return { status: 'interrupted', output: noted(OUTCOME_UNKNOWN), details: kept };
+  if (exitCode === 0) return { status: 'ok', output, details: { exit_code: 0, ...kept } };
   return {
     status: 'error',
     output: noted(`exit code ${exitCode}`),
-    details: { fault: 'exit_code', exit_code: exitCode ?? undefined, bytes },
+    details: { fault: 'exit_code', exit_code: exitCode ?? undefined, ...kept },
   };
 }
 

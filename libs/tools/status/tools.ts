@@ -17,7 +17,7 @@ export const listModelsTool = defineBuiltIn({
   async run(_, { listModels, signal }) {
     const listing = new Listing(MAX_MODELS);
     for (const model of await listModels(signal)) if (!listing.add(JSON.stringify(model))) break;
-    return { output: listing.text('(no models)') };
+    return { output: listing.text('(no models)'), truncated: listing.truncated };
   },
 });
 

@@ -72,7 +72,8 @@ async function fetchPage(
   lines.push('', page.text.slice(offset, end).toWellFormed() || '(no text)');
   if (page.text.length > end) lines.push(`[More follows. Read on with offset ${end}.]`);
   else if (page.partial || body.cut) lines.push('[The rest is too large or too deep to read.]');
-  return { output: lines.join('\n') };
+  const truncated = page.text.length > end || page.partial || body.cut;
+  return { output: lines.join('\n'), truncated };
 }
 
 const RequestInput = z.object({
@@ -122,9 +123,10 @@ async function send(
     `Headers:\n${shorten(received, MAX_HEADER_CHARS)}`,
     `Body:\n${text === undefined ? '(not text)' : shorten(text, MAX_BODY_CHARS)}`,
   ];
-  if (text === undefined || text.length > MAX_BODY_CHARS) {
+  const truncated = text === undefined || text.length > MAX_BODY_CHARS;
+  if (truncated) {
     const size = `${cut ? 'over ' : ''}${bytes.length} bytes`;
     lines.push(`[The body has ${size}. To keep all of it, use sh and curl.]`);
   }
-  return { status: response.status < 400 ? 'ok' : 'error', output: lines.join('\n') };
+  return { status: response.status < 400 ? 'ok' : 'error', output: lines.join('\n'), truncated };
 }

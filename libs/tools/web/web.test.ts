@@ -69,6 +69,7 @@ describe('fetch_url', () => {
     expect(pageText(await on(site, 'fetch_url', { maxChars: 6 }))).toBe(
       '012345\n[More follows. Read on with offset 6.]',
     );
+    expect((await on(site, 'fetch_url', { maxChars: 6 })).details).toEqual({ truncated: true });
     expect(pageText(await on(site, 'fetch_url', { offset: 6 }))).toBe('6789');
   });
 
