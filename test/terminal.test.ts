@@ -27,7 +27,7 @@ import {
   startTestModel,
   type TestModel,
 } from './support/model.js';
-import { type Env, errand, runSync } from './support/process.js';
+import { type Env, ERRAND, errand, runSync } from './support/process.js';
 
 let model: TestModel;
 beforeAll(async () => {
@@ -52,6 +52,10 @@ test.each([
   [['--ui'], 2, /no browser/],
   [['-y', 'fix', 'it'], 2, /A request goes in --prompt/],
   [['--yes', 'serve'], 2, /--yes cannot come before/],
+  [['--prompt', 'x', '--mem', ERRAND], 2, /memory folder .* is a file/],
+  [['--prompt', 'x', '--mem', join(ERRAND, 'x')], 2, /has a file in its path/],
+  [['-acp', '--model', 'x'], 2, /unknown option '--model'/],
+  [['--explain-routing'], 2, /--explain-routing/],
   [['/?'], 0, /--dry-run/],
   [['--doc'], 0, /^# Local use/],
 ])('errand %j exits with %d', async (args, code, output) => {

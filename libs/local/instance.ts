@@ -45,8 +45,9 @@ export async function makeScratch(): Promise<string> {
   return own;
 }
 
-/** Runs `work` while no other process of this machine holds `path`. */
-export async function withLock<T>(path: string, work: () => Promise<T>): Promise<T> {
+/** Runs `work` while no other process of this machine holds the lock of `folder`. */
+export async function withLock<T>(folder: string, work: () => Promise<T>): Promise<T> {
+  const path = join(folder, 'lock');
   let seen = { holder: '', since: 0 };
   // A link is made together with its content, so a lock never lacks its holder's name.
   while (!(await symlink(INSTANCE, path).then(() => true, unlessTaken))) {

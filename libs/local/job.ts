@@ -23,7 +23,7 @@ import {
   type Outcome,
   type StandingAnswers,
 } from '#protocol';
-import type { TurnFile } from './journal.js';
+import type { Journal, TurnFile } from './journal.js';
 
 /** The name of the folder's own conversation, and the `key` of every job. */
 export const LOCAL = 'local';
@@ -36,6 +36,18 @@ const QUEUE_TIMEOUT = failure(
   'The jobs before this one did not end in time (limits.queue_seconds).',
   true,
 );
+
+/** Every session works in the user's directory, and has a memory of its own. */
+export interface LocalSession {
+  id: string;
+  name: string;
+  createdAt: string;
+  usedAt: string;
+  standing: StandingAnswers;
+  folders: { workspace: string; memory: string; staging: string };
+  /** Only a memory that outlasts the process has one. */
+  journal?: Journal;
+}
 
 /** A job of this process: its log, and all that callers read from it. */
 export class LocalJob implements Log {
@@ -55,7 +67,7 @@ export class LocalJob implements Log {
   private alarm: NodeJS.Timeout | undefined;
 
   constructor(
-    readonly session: { name: string; standing: StandingAnswers },
+    readonly session: LocalSession,
     readonly request: JobRequest,
     readonly input: JobInput,
     private readonly maxLogMb: number,

@@ -17,10 +17,10 @@ import {
   Refusal,
   type WaitOptions,
 } from '#protocol';
-import { type Services, vetRequest } from '#runtime';
+import { vetRequest } from '#runtime';
 import { LOCAL, LocalJob } from './job.js';
-import { runToEnd } from './run.js';
-import { type SessionTable, unsupported } from './sessions.js';
+import { type Engine, runToEnd } from './run.js';
+import { unsupported } from './sessions.js';
 
 const MAX_LIVE_JOBS = 100;
 /** Past either of these, the oldest ended jobs are forgotten. Their turns stay in the memory. */
@@ -30,17 +30,8 @@ const IDEMPOTENCY_KEYS = { max: 10_000, ttl: 24 * 3600 * 1000 };
 const CANCEL_WAIT_SECONDS = 1.5;
 const MAX_WAIT_SECONDS = 7 * 24 * 3600;
 
-export interface JobsOptions {
-  services: Services;
-  /** Oldest first, by id. */
-  jobs: Map<string, LocalJob>;
-  sessions: SessionTable;
-  forgetsCancelled: boolean;
-  closing: AbortSignal;
-}
-
-export function serveJobs(options: JobsOptions): Jobs {
-  const { services, jobs, sessions, forgetsCancelled, closing } = options;
+export function serveJobs(engine: Engine): Jobs {
+  const { services, jobs, sessions, closing } = engine;
   const idByKey = new LRUCache<string, string>(IDEMPOTENCY_KEYS);
 
   function find(id: string, { signal }: Abortable = {}): LocalJob {
@@ -97,7 +88,7 @@ export function serveJobs(options: JobsOptions): Jobs {
     const job = new LocalJob(session, request, input, services.config.settings().max_log_mb);
     jobs.set(job.id, job);
     if (key !== undefined) idByKey.set(key, job.id);
-    void runToEnd(services, { job, session, earlier, sessions, forgetsCancelled });
+    void runToEnd(engine, job, earlier);
     return job.describe();
   };
 

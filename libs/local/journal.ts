@@ -31,65 +31,69 @@ export interface TurnFile {
   close(keep: boolean): Promise<void>;
 }
 
-/** Opens a turn's file. `onFailure` is told when the file can take no more. */
-export type Journal = (
-  turn: Pick<Header, 'id' | 'input'>,
-  onFailure: (error: unknown) => void,
-) => Promise<TurnFile>;
+/** The log files that all processes keep for one memory folder. */
+export interface Journal {
+  memory: string;
+  folder: string;
+  warn: (message: string) => void;
+}
 
-/** Opens the journal that all processes share for a memory folder, and recovers killed turns. */
-export async function openJournal(
-  memory: string,
-  warn: (message: string) => void,
-): Promise<Journal> {
+/** Opens a memory folder's journal, and recovers the turns that were killed. */
+export async function openJournal(memory: string, warn: Journal['warn']): Promise<Journal> {
   const digest = createHash('sha256').update(memory).digest('hex').slice(0, 32);
-  const folder = join(stateFolder(), 'turns', digest);
-  const lock = join(folder, 'lock');
-  await mkdir(folder, { recursive: true, mode: 0o700 });
-  await withLock(lock, () => recoverAll(folder, memory, warn));
+  const journal = { memory, folder: join(stateFolder(), 'turns', digest), warn };
+  await mkdir(journal.folder, { recursive: true, mode: 0o700 });
+  await withLock(journal.folder, () => recoverAll(journal));
+  return journal;
+}
 
-  return async ({ id, input }, onFailure) => {
-    const path = join(folder, `${INSTANCE}.${id}.jsonl`);
-    const file = await open(path, 'wx', 0o600);
-    const isNewMemory = !existsSync(memory);
-    // A memory folder that cannot be written is reported when the turn ends.
-    const marked = await mkdir(markerPath(memory, id), { recursive: true, mode: 0o700 }).then(
-      () => true,
-      () => false,
-    );
-    const header = { id, input: { ...input, env: {} }, marked };
-    let isWritable = true;
-    const fail = (error: unknown): void => {
+/** `onFailure` is told when the file can take no more. */
+export async function openTurnFile(
+  journal: Journal,
+  { id, input }: Pick<Header, 'id' | 'input'>,
+  onFailure: (error: unknown) => void,
+): Promise<TurnFile> {
+  const { memory, folder } = journal;
+  const path = join(folder, `${INSTANCE}.${id}.jsonl`);
+  const file = await open(path, 'wx', 0o600);
+  const isNewMemory = !existsSync(memory);
+  // A memory folder that cannot be written is reported when the turn ends.
+  const marked = await mkdir(markerPath(memory, id), { recursive: true, mode: 0o700 }).then(
+    () => true,
+    () => false,
+  );
+  const header = { id, input: { ...input, env: {} }, marked };
+  let isWritable = true;
+  const fail = (error: unknown): void => {
+    isWritable = false;
+    onFailure(error);
+  };
+  const write = (line: Header | LogEntry): void => {
+    try {
+      // Nothing may follow a torn line.
+      if (isWritable) appendFileSync(file.fd, `${JSON.stringify(line)}\n`);
+    } catch (error) {
+      fail(error);
+    }
+  };
+  write(header);
+  return {
+    write,
+    sync: () => file.datasync().catch(fail),
+    aroundCommit: (commit) =>
+      withLock(folder, async () => {
+        // A commit is only safe to repeat until another one follows it.
+        await recoverAll(journal);
+        await withStaging(memory, commit);
+        await removeTurn(path, memory, header);
+      }),
+    async close(keep) {
       isWritable = false;
-      onFailure(error);
-    };
-    const write = (line: Header | LogEntry): void => {
-      try {
-        // Nothing may follow a torn line.
-        if (isWritable) appendFileSync(file.fd, `${JSON.stringify(line)}\n`);
-      } catch (error) {
-        fail(error);
-      }
-    };
-    write(header);
-    return {
-      write,
-      sync: () => file.datasync().catch(fail),
-      aroundCommit: (commit) =>
-        withLock(lock, async () => {
-          // A commit is only safe to repeat until another one follows it.
-          await recoverAll(folder, memory, warn);
-          await withStaging(memory, commit);
-          await removeTurn(path, memory, header);
-        }),
-      async close(keep) {
-        isWritable = false;
-        await file.close();
-        if (!keep) await removeTurn(path, memory, header);
-        // This removes only a folder that the turn made and left empty.
-        if (isNewMemory) await rmdir(memory).catch(() => undefined);
-      },
-    };
+      await file.close();
+      if (!keep) await removeTurn(path, memory, header);
+      // This removes only a folder that the turn made and left empty.
+      if (isNewMemory) await rmdir(memory).catch(() => undefined);
+    },
   };
 }
 
@@ -103,14 +107,11 @@ async function removeTurn(path: string, memory: string, header?: Header): Promis
   if (header?.marked) await removeTree(markerPath(memory, header.id));
 }
 
-async function recoverAll(
-  folder: string,
-  memory: string,
-  warn: (message: string) => void,
-): Promise<void> {
+async function recoverAll(journal: Journal): Promise<void> {
+  const { memory, folder, warn } = journal;
   const logs = (await readdir(folder)).filter((name) => name.endsWith('.jsonl') && !isAlive(name));
   for (const path of logs.map((name) => join(folder, name))) {
-    await recover(path, memory, warn).catch(async (error: unknown) => {
+    await recover(journal, path).catch(async (error: unknown) => {
       await rename(path, `${path}.bad`);
       warn(`The log of an earlier run is damaged (${messageOf(error)}). It is now ${path}.bad.`);
     });
@@ -120,7 +121,7 @@ async function recoverAll(
   await Promise.allSettled(abandoned.map((name) => removeTree(join(memory, name))));
 }
 
-async function recover(path: string, memory: string, warn: (text: string) => void): Promise<void> {
+async function recover({ memory, warn }: Journal, path: string): Promise<void> {
   const lines = (await readFile(path, 'utf8')).split('\n');
   // A kill or a full disk can leave the last line unfinished.
   const isTorn = Boolean(lines.pop());

@@ -111,6 +111,32 @@ test('holds 100 live jobs and 100 ended ones, and never repeats a job that it fo
   expect(await all(local.jobs.list())).toHaveLength(101);
 });
 
+test('forgets the oldest ended jobs once the newer ones hold 64 MB', async () => {
+  const { local } = await openTestLocal(model.url);
+  await local.jobs.create({ prompt: model.play(HANG).prompt });
+  const files = [{ path: 'big.txt', content: 'x'.repeat(23_000_000) }];
+  const ids: string[] = [];
+  for (const fields of [{}, { files }, { files }, { files }, {}]) {
+    const { id } = await local.jobs.create({ prompt: 'Never run.', ...fields });
+    await local.jobs.cancel(id);
+    ids.unshift(id);
+  }
+  const kept = await all(local.jobs.list({ status: 'cancelled' }));
+  expect(kept.map(({ id }) => id)).toEqual(ids.slice(0, -1));
+});
+
+test('holds 1,000 sessions, and has room again once one is deleted', async () => {
+  const { local } = await openTestLocal(model.url);
+  for (let count = 1; count < 1000; count++) await local.sessions.create({ name: `s${count}` });
+  const refusal = { code: 'quota_exceeded' };
+  await expect(local.sessions.create()).rejects.toMatchObject(refusal);
+  await expect(local.jobs.create({ prompt: 'Hi.', session: 'new' })).rejects.toMatchObject(refusal);
+
+  await local.sessions.delete('s1');
+  await local.sessions.create();
+  expect(await all(local.sessions.list())).toHaveLength(1000);
+});
+
 test('a job fails when its log passes ERRAND_MAX_LOG_MB', async () => {
   const { local } = await openTestLocal(model.url, folderWith({ 'errand.yaml': 'max_log_mb: 1' }));
   const { prompt } = model.play({ text: 'x'.repeat(1_100_000), ...sh('touch late') }, DONE);

@@ -1,13 +1,14 @@
-import { existsSync, statSync } from 'node:fs';
-import { messageOf, withTimeout } from '#base';
+import { existsSync } from 'node:fs';
+import { readdir } from 'node:fs/promises';
+import { codeOf, messageOf, withTimeout } from '#base';
 import { ConfigError } from '#config';
 import { type Errand, listed, pageByName } from '#protocol';
 import { distill, listAgents, listModels, type Services } from '#runtime';
 import { borrowWorkspace, serveFiles, type Workspace } from '#workspace';
-import { LOCAL, type LocalJob } from './job.js';
+import { LOCAL, type LocalJob, type LocalSession } from './job.js';
 import { serveJobs } from './jobs.js';
 import { openJournal, withStaging } from './journal.js';
-import { type LocalSession, serveSessions, SessionTable, unsupported } from './sessions.js';
+import { serveSessions, SessionTable, unsupported } from './sessions.js';
 
 const SUMMARY_MS = 60_000;
 
@@ -35,29 +36,23 @@ export interface Local extends Errand {
 export async function openLocal(options: LocalOptions): Promise<Local> {
   const { services, workspace, memory, scratch, forgetsCancelled = false } = options;
   const { config, logger } = services;
-  if (memory && existsSync(memory) && !statSync(memory).isDirectory()) {
-    throw new ConfigError(`The memory folder ${memory} is a file.`);
+  if (memory && (await readdir(memory).catch(codeOf)) === 'ENOTDIR') {
+    throw new ConfigError(`The memory folder ${memory} is a file, or has a file in its path.`);
   }
   borrowWorkspace(workspace);
-  const kept = memory ? { memory, journal: await openJournal(memory, logger.warn) } : undefined;
-  const sessions = new SessionTable(workspace, scratch, kept);
+  const journal = memory ? await openJournal(memory, logger.warn) : undefined;
+  const sessions = new SessionTable(workspace, scratch, journal);
   const jobs = new Map<string, LocalJob>();
   const files: Workspace = { root: workspace, staging: scratch, owner: undefined };
   const closing = new AbortController();
   let summarising: Promise<string | undefined> = Promise.resolve(undefined);
 
   /** One summary is made at a time, so that an older one never replaces a newer one. */
-  function summarise(
-    session: LocalSession,
-    forced: boolean,
-    signal: AbortSignal,
-  ): Promise<string | undefined> {
-    summarising = summarising.then(() => tryToDistill(services, session, forced, signal));
-    return summarising;
-  }
+  const summarise: typeof tryToDistill = (...request) =>
+    (summarising = summarising.then(() => tryToDistill(...request)));
 
   async function distillOnRequest(session: LocalSession): Promise<void> {
-    const problem = await summarise(session, true, closing.signal);
+    const problem = await summarise(services, session, true, closing.signal);
     if (problem && !closing.signal.aborted) logger.warn(problem);
   }
 
@@ -76,7 +71,7 @@ export async function openLocal(options: LocalOptions): Promise<Local> {
       }, paging),
     usage: () => listed(() => Promise.reject(unsupported('usage', 'keeps no account of it'))),
     updateSummary: (signal) =>
-      summarise(sessions.find(LOCAL), false, AbortSignal.any([signal, closing.signal])),
+      summarise(services, sessions.find(LOCAL), false, AbortSignal.any([signal, closing.signal])),
     async close() {
       closing.abort();
       const all = [...jobs.values()];

@@ -3,50 +3,48 @@ import { messageOf, unlessAborted } from '#base';
 import { failure, type Outcome } from '#protocol';
 import { finishRun, runJob, type Services } from '#runtime';
 import { LOCAL, type LocalJob } from './job.js';
-import type { LocalSession, SessionTable } from './sessions.js';
+import { openTurnFile } from './journal.js';
+import type { SessionTable } from './sessions.js';
 
-export interface Turn {
-  job: LocalJob;
-  session: LocalSession;
-  /** The session's jobs that came first and have not ended. */
-  earlier: LocalJob[];
-  /** The job may search the summaries of the other sessions. */
+/** What the jobs of one folder share. */
+export interface Engine {
+  services: Services;
   sessions: SessionTable;
+  /** Oldest first, by id. */
+  jobs: Map<string, LocalJob>;
   forgetsCancelled: boolean;
+  closing: AbortSignal;
 }
 
-/** Takes a job from the queue to its final event, whatever goes wrong on the way. */
-export async function runToEnd(services: Services, turn: Turn): Promise<void> {
-  const { job } = turn;
-  const outcome = await run(services, turn).catch((error: unknown): Outcome => {
+/** Takes a job from its place behind `earlier` to its final event, whatever goes wrong. */
+export async function runToEnd(engine: Engine, job: LocalJob, earlier: LocalJob[]): Promise<void> {
+  const outcome = await run(engine, job, earlier).catch((error: unknown): Outcome => {
     const halt = job.signal.aborted ? haltOf(job.signal) : undefined;
     const isOutcome = halt?.status === 'cancelled' || halt?.status === 'failed';
     return isOutcome ? halt : failure('internal', messageOf(error));
   });
-  const isForgotten = outcome.status === 'cancelled' && turn.forgetsCancelled;
+  const isForgotten = outcome.status === 'cancelled' && engine.forgetsCancelled;
   const { memoryError } = await finishRun({
     id: job.id,
     input: job.input,
     log: job,
-    folders: turn.session.folders,
+    folders: job.session.folders,
     aroundCommit: isForgotten ? () => Promise.resolve() : job.file?.aroundCommit,
   });
   await job.file?.close(memoryError !== undefined).catch((error: unknown) => {
-    services.logger.warn(`The log of ${job.id} cannot be removed (${messageOf(error)}).`);
+    engine.services.logger.warn(`The log of ${job.id} cannot be removed (${messageOf(error)}).`);
   });
   job.end(outcome);
 }
 
-async function run(
-  services: Services,
-  { job, session, earlier, sessions }: Turn,
-): Promise<Outcome> {
-  const { input, signal } = job;
+async function run(engine: Engine, job: LocalJob, earlier: LocalJob[]): Promise<Outcome> {
+  const { services, sessions } = engine;
+  const { input, session, signal } = job;
   await unlessAborted(Promise.all(earlier.map((other) => other.ended())), signal);
   job.start();
-  job.file = await session.journal?.(job, (error) =>
-    job.stop(failure('internal', `The log cannot be written (${messageOf(error)}).`)),
-  );
+  const onFailure = (error: unknown): void =>
+    job.stop(failure('internal', `The log cannot be written (${messageOf(error)}).`));
+  job.file = session.journal && (await openTurnFile(session.journal, job, onFailure));
 
   /** No other job needs the slot, so tools keep their state for as long as the answer takes. */
   async function awaitAnswer(halt: Extract<Halt, { status: 'waiting' }>): Promise<boolean> {

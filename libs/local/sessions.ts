@@ -11,37 +11,24 @@ import {
   type Session,
   SessionRequest,
   type Sessions,
-  type StandingAnswers,
 } from '#protocol';
-import { LOCAL, type LocalJob } from './job.js';
+import { LOCAL, type LocalJob, type LocalSession } from './job.js';
 import type { Journal } from './journal.js';
 
 const MAX_SESSIONS = 1000;
 
-/** Every session works in the user's directory, and has a memory of its own. */
-export interface LocalSession {
-  id: string;
-  name: string;
-  createdAt: string;
-  usedAt: string;
-  standing: StandingAnswers;
-  folders: { workspace: string; memory: string; staging: string };
-  /** Only a memory that outlasts the process has one. */
-  journal?: Journal;
-}
-
 /** The sessions of a folder by name, oldest first. */
 export class SessionTable extends Map<string, LocalSession> {
-  /** `kept` is the user's memory folder, for the session `local`. Other memories are in `scratch`. */
+  /** The session `local` has the journal's memory folder. Other memories are in `scratch`. */
   constructor(
     private readonly workspace: string,
     private readonly scratch: string,
-    kept?: { memory: string; journal: Journal },
+    journal: Journal | undefined,
   ) {
     super();
     const own = this.use(LOCAL);
-    own.folders.memory = kept?.memory ?? own.folders.memory;
-    own.journal = kept?.journal;
+    own.folders.memory = journal?.memory ?? own.folders.memory;
+    own.journal = journal;
   }
 
   find(name: string, { signal }: Abortable = {}): LocalSession {
