@@ -141,6 +141,20 @@ test('starts llama.cpp away from the current directory, whose libraries it would
   expect((await run(['--prompt', 'Hi.'], env, folder)).stderr).toContain('did not start:\n/\n');
 });
 
+test('asks the llama.cpp that it started, with its key, and stops it at the end', async () => {
+  const folder = scratchFolder();
+  const model = join(folder, 'model.gguf');
+  writeFileSync(model, '');
+  const server = `require("http").createServer(({ url, headers }, response) => {
+    const hasKey = headers.authorization === "Bearer " + process.env.LLAMA_API_KEY;
+    response.writeHead(url === "/health" ? 200 : 400).end(hasKey ? "right key" : "wrong key");
+  }).listen(process.argv.at(-1), "127.0.0.1")`;
+  const PATH = pathWith('llama-server', `exec '${process.execPath}' -e '${server}' -- "$@"`);
+  const { stderr } = await run(['--prompt', 'Hi.'], { ERRAND_LOCAL_MODEL: model, PATH }, folder);
+  expect(stderr).toContain('right key');
+  expect(processesWith(model)).toEqual([]);
+});
+
 describe('demo', () => {
   test('with no model, says so and runs real tools for a scripted one', async () => {
     const folder = scratchFolder();
