@@ -1,6 +1,6 @@
 import type { JobEvent } from '#protocol';
 import { gate, sleep } from '../test/support/basics.js';
-import { eventsOf } from '../test/support/client.js';
+import { readEventStream } from '../test/support/client.js';
 import { DONE, HANG, sh, startTestModel } from '../test/support/model.js';
 import type { Script, Turn } from '../test/support/scripted-model.js';
 import { sampleMedian, timeTask, print } from './measure.js';
@@ -26,7 +26,7 @@ export async function timeFirstChunk(): Promise<void> {
     });
     const { id } = await client.submit({ prompt });
     let took: number | undefined;
-    for await (const { type } of eventsOf(await client.fetch(`/v1/jobs/${id}/events`))) {
+    for await (const { type } of readEventStream(await client.fetch(`/v1/jobs/${id}/events`))) {
       following.open();
       if (type !== 'text.delta') continue;
       took ??= performance.now() - sentAt;

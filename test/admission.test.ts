@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
-import { digestOf } from '#config';
+import { hashSecret } from '#config';
 import { cleanUp, gate, until } from './support/basics.js';
 import { ofType } from './support/client.js';
 import { after, DONE, HANG, sh } from './support/model.js';
@@ -132,7 +132,7 @@ describe('sessions and keys', () => {
     const job = await admin.as('old-secret').run({ prompt: 'Before.' });
     expect(await admin.as('new-secret').job(job.id)).toEqual(job);
     const config = join(stack.folder, 'rotated.yaml');
-    const rotating = { secrets: [digestOf('new-secret')] };
+    const rotating = { secrets: [hashSecret('new-secret')] };
     writeFileSync(config, JSON.stringify({ keys: { rotating } }));
     const { client, process } = await stack.api({ ERRAND_CONFIG: config });
     expect((await client.as('old-secret').get(`/v1/jobs/${job.id}`)).status).toBe(401);

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from '@jest/globals';
 import { cleanUp, gate, until } from './support/basics.js';
-import { type Client, collect, eventsOf, ofType } from './support/client.js';
+import { type Client, collect, readEventStream, ofType } from './support/client.js';
 import { after, DONE, HANG, sh } from './support/model.js';
 import { redisClient } from './support/redis.js';
 import { Stack } from './support/stack.js';
@@ -31,7 +31,7 @@ test('a POST that accepts events gets them all', async () => {
     headers: SSE,
     body: JSON.stringify({ prompt }),
   });
-  const events = await collect(eventsOf(response));
+  const events = await collect(readEventStream(response));
   expect(events.at(-1)?.type).toBe('job.completed');
   expect(await client.events(events[0]?.job ?? '')).toEqual(events);
 });
@@ -79,7 +79,7 @@ test('each delta reaches its reader before the next is sent, beside idle readers
     return {};
   });
   const { id } = await client.submit({ prompt });
-  for await (const event of eventsOf(await client.fetch(`/v1/jobs/${id}/events`))) {
+  for await (const event of readEventStream(await client.fetch(`/v1/jobs/${id}/events`))) {
     if (event.type === 'text.delta') seen[Number(event.data.text)]?.open();
   }
   expect((await client.job(id)).output).toBe('0123456789');
@@ -100,7 +100,7 @@ test('a reader that takes nothing delays neither the job nor other readers, and 
   hold.open();
   const events = await client.events(id);
   expect(ofType(events, 'job.completed')[0]?.data.output).toHaveLength(5_000_000);
-  expect((await collect(eventsOf(stalled))).map((event) => event.id)).toEqual(
+  expect((await collect(readEventStream(stalled))).map((event) => event.id)).toEqual(
     events.map((event) => event.id),
   );
 });

@@ -1,6 +1,6 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
 import { cleanUp, gate, processesWith, uniqueSleep, until } from './support/basics.js';
-import { collect, eventsOf, ofType } from './support/client.js';
+import { collect, readEventStream, ofType } from './support/client.js';
 import { after, DONE, HANG, sh } from './support/model.js';
 import { Stack } from './support/stack.js';
 
@@ -152,7 +152,7 @@ describe('SIGTERM', () => {
     const waiting = leaving.client.post('/v1/jobs?wait=300', { prompt, session: 'deploy' });
     await until(() => requests[0]);
     const { id } = (await client.get('/v1/jobs?session=deploy')).body.data[0];
-    const stream = eventsOf(await leaving.client.fetch(`/v1/jobs/${id}/events`));
+    const stream = readEventStream(await leaving.client.fetch(`/v1/jobs/${id}/events`));
     const seen = [(await stream.next()).value];
 
     expect(await leaving.process.kill('SIGTERM')).toBe(0);

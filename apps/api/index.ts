@@ -1,5 +1,4 @@
 import 'reflect-metadata';
-import type { Server } from 'node:http';
 import { NestFactory } from '@nestjs/core';
 import type { NestExpressApplication } from '@nestjs/platform-express';
 import { closeServer, listen } from '#base/http';
@@ -15,7 +14,7 @@ const REQUEST_TIMEOUT_MS = 3_600_000;
 const KEEP_ALIVE_MS = 75_000;
 
 export interface Api {
-  server: Server;
+  url: string;
   /** Ends streams and waits, so that clients come back to another process, and lets the rest finish. */
   close(): Promise<void>;
 }
@@ -40,9 +39,9 @@ export async function startApi(options: ServiceOptions, host: string, port: numb
   const server = app.getHttpServer();
   server.requestTimeout = REQUEST_TIMEOUT_MS;
   server.keepAliveTimeout = KEEP_ALIVE_MS;
-  await listen(server, host, port);
+  const { url } = await listen(server, host, port);
   return {
-    server,
+    url,
     async close() {
       const closed = closeServer(server);
       app.get(OpenRequests).endAll();

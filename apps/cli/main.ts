@@ -1,5 +1,5 @@
 import { CommanderError, type CommandUnknownOpts } from '@commander-js/extra-typings';
-import { messageOf } from '#base';
+import { errorMessage } from '#base';
 import { givenFlags, runCsagent } from './commands/csagent/command.js';
 import { cleanUp } from './lifecycle.js';
 import * as cli from './program.js';
@@ -55,7 +55,7 @@ function runCommand(args: string[]): Promise<unknown> {
 async function reportFailure(error: unknown): Promise<number> {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
   const isBug = error instanceof TypeError || error instanceof ReferenceError;
-  note(`errand: ${isBug ? error.stack : messageOf(error)}`);
+  note(`errand: ${isBug ? error.stack : errorMessage(error)}`);
   return error instanceof (await import('#config')).ConfigError ? 2 : 1;
 }
 

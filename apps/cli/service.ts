@@ -1,5 +1,4 @@
-import type { Server } from 'node:net';
-import { codeOf, messageOf } from '#base';
+import { errorCode, errorMessage } from '#base';
 import { hasRoom } from '#base/disk';
 import { listen } from '#base/http';
 import { createMetrics, createProbeServer, type Logger } from '#base/telemetry';
@@ -90,7 +89,7 @@ export async function startService(
     };
     const server = await api.startApi(options, host, port).catch(suggestAnother('ERRAND_PORT'));
     started.push(server);
-    url = urlOf(server.server);
+    url = server.url;
     logger.info({ url }, 'API listening');
   }
   if (metricsPort !== undefined) {
@@ -118,14 +117,9 @@ async function checkRedis(store: Store): Promise<void> {
 
 function suggestAnother(variable: string): (cause: unknown) => never {
   return (cause) => {
-    if (codeOf(cause) === undefined) throw cause;
-    throw new Error(`${messageOf(cause)}. Choose another ${variable} or ERRAND_HOST.`, { cause });
+    if (errorCode(cause) === undefined) throw cause;
+    throw new Error(`${errorMessage(cause)}. Choose another ${variable} or ERRAND_HOST.`, {
+      cause,
+    });
   };
-}
-
-function urlOf(server: Server): string {
-  const address = server.address();
-  if (typeof address !== 'object' || !address) throw new Error('The server has no port.');
-  const host = ['0.0.0.0', '::'].includes(address.address) ? '127.0.0.1' : address.address;
-  return `http://${host.includes(':') ? `[${host}]` : host}:${address.port}`;
 }

@@ -1,7 +1,7 @@
 import { accessSync, constants, mkdirSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { messageOf } from '#base';
+import { errorMessage } from '#base';
 import type { Logger } from '#base/telemetry';
 import {
   ConfigError,
@@ -47,7 +47,7 @@ export function prepareDataFolder(folder: string): void {
     accessSync(folder, constants.W_OK);
   } catch (error) {
     throw new ConfigError(
-      `The data folder cannot be written (${messageOf(error)}). Set ERRAND_DATA to one that can.`,
+      `The data folder cannot be written (${errorMessage(error)}). Set ERRAND_DATA to one that can.`,
     );
   }
 }

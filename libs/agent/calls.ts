@@ -1,4 +1,4 @@
-import { messageOf, randomId, shorten } from '#base';
+import { errorMessage, randomId, shorten } from '#base';
 import type { Action, ToolCall, ToolFault, ToolStatus, Usage } from '#protocol';
 import { findDenial, mustAsk } from './approvals.js';
 import type { ChildTicket } from './entries.js';
@@ -229,5 +229,5 @@ function boundDetails({ path, entries, ...rest }: ResultDetails): ResultDetails 
 
 function errorResult(error: unknown): ToolResult {
   const details = error instanceof ToolError ? error.details : undefined;
-  return { status: 'error', output: prompts.callFailed(messageOf(error)), details };
+  return { status: 'error', output: prompts.callFailed(errorMessage(error)), details };
 }

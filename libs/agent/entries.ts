@@ -16,7 +16,7 @@ import {
 const ToolSpec = z.object({ name: z.string(), description: z.string(), parameters: JsonObject });
 export type ToolSpec = z.infer<typeof ToolSpec>;
 
-export function specOf({ name, description, parameters }: ToolSpec): ToolSpec {
+export function toToolSpec({ name, description, parameters }: ToolSpec): ToolSpec {
   return { name, description, parameters };
 }
 
@@ -160,6 +160,6 @@ export function spentBy(entry: NewEntry): { model: string; usage: Usage } | unde
   return entry.type === 'model.replied' ? entry.data : undefined;
 }
 
-export function stamp(entry: NewEntry): LogEntry {
+export function stampEntry(entry: NewEntry): LogEntry {
   return { ...entry, at: new Date().toISOString() };
 }

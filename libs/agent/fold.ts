@@ -87,11 +87,11 @@ export function fold(entries: Iterable<LogEntry>): RunState {
     runningMs: 0,
     clock: 0,
   };
-  for (const entry of entries) apply(state, entry);
+  for (const entry of entries) applyEntry(state, entry);
   return state;
 }
 
-export function apply(state: RunState, entry: LogEntry): void {
+export function applyEntry(state: RunState, entry: LogEntry): void {
   advanceClock(state, entry);
   const spent = spentBy(entry);
   if (spent) state.usage = addUsage(state.usage, spent.usage);

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { Job, JobInput } from '#protocol';
-import { describeJob, fold, progressOf } from './index.js';
+import { describeJob, fold, describeProgress } from './index.js';
 
 test("a job shows its own fields, and nothing else of its request or its engine's record", () => {
   const repo = { url: 'https://git.example/a.git', token: 'secret-token' };
@@ -17,7 +17,7 @@ test("a job shows its own fields, and nothing else of its request or its engine'
     started_at: null,
     webhook: 'https://hooks.example/secret-path',
   };
-  const job = describeJob(facts, input, progressOf(fold([])));
+  const job = describeJob(facts, input, describeProgress(fold([])));
   expect(Object.keys(job)).toEqual(Object.keys(Job.shape));
   expect(job).toMatchObject({ prompt: 'Go.', model: 'm', repo: null, steps: 0, ended_at: null });
   expect(JSON.stringify(job)).not.toContain('secret');

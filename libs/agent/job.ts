@@ -13,7 +13,7 @@ export const Progress = Job.pick({
 });
 export type Progress = z.infer<typeof Progress>;
 
-export function progressOf({ start, step, usage, filesUsed, lastCheck }: RunState): Progress {
+export function describeProgress({ start, step, usage, filesUsed, lastCheck }: RunState): Progress {
   return {
     model: start?.model ?? null,
     steps: step,

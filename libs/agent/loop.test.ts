@@ -3,13 +3,13 @@ import * as fc from 'fast-check';
 import { Limits, NO_USAGE } from '#protocol';
 import { approvalUnder, matchesWildcard } from './approvals.js';
 import {
-  apply,
+  applyEntry,
   closeOpenCalls,
   fold,
   LogEntry,
   ModelError,
   runLoop,
-  stamp,
+  stampEntry,
   Stop,
   ToolError,
   UNCUT,
@@ -26,8 +26,10 @@ function setUp(turns, { past, approvals = {}, limits = {}, onRun, ...more } = {}
     synced: 0,
     append(entry) {
       // Through JSON, as any stored log goes.
-      entries.push(LogEntry.parse(JSON.parse(JSON.stringify(entry.at ? entry : stamp(entry)))));
-      apply(log.state, entries.at(-1));
+      entries.push(
+        LogEntry.parse(JSON.parse(JSON.stringify(entry.at ? entry : stampEntry(entry)))),
+      );
+      applyEntry(log.state, entries.at(-1));
     },
     async sync() {
       log.synced = entries.length;

@@ -1,9 +1,9 @@
 import { parseJson, withTimeout } from '#base';
-import { failure, type Limits, type Outcome, tokensOf } from '#protocol';
+import { failure, type Limits, type Outcome, totalTokens } from '#protocol';
 import { advanceCall } from './calls.js';
 import type { RunState } from './fold.js';
 import { checkFailed, invalidResult, NOT_JSON, repeatedCalls } from './prompts.js';
-import { type Halt, haltOf, type Log, type Run, Stop } from './run.js';
+import { type Halt, haltFromSignal, type Log, type Run, Stop } from './run.js';
 import { takeStep } from './step.js';
 
 const REPEATS_TO_NUDGE = 3;
@@ -32,7 +32,7 @@ async function advance(run: Run): Promise<Halt | undefined> {
   const isDone = openCalls.length === 0 && (answer !== undefined || submitted !== undefined);
   // A job that is done and has no check left to run completes, even if it is being stopped.
   if (isDone && (!run.check || lastCheck?.passed)) return conclude(run);
-  if (run.signal.aborted) return haltOf(run.signal);
+  if (run.signal.aborted) return haltFromSignal(run.signal);
   if (run.drain?.aborted) return { status: 'paused' };
   if (openCalls[0]) return advanceCall(run, openCalls[0]);
   if (isDone) return conclude(run);
@@ -108,7 +108,7 @@ function findExceededLimit(state: RunState, limits: Limits): Outcome | undefined
     return failure('invalid_result', message);
   }
 
-  const tokens = tokensOf(usage);
+  const tokens = totalTokens(usage);
   if (tokens >= (limits.tokens ?? Infinity)) {
     const message = `The job has used ${tokens} tokens of its ${limits.tokens} (limits.tokens).`;
     return failure('budget_exceeded', message);

@@ -61,7 +61,7 @@ export interface Model {
   /** Rejects with a `ModelError`, or with anything once the signal is aborted. */
   reply(request: ModelRequest, listener: ReplyListener, signal: AbortSignal): Promise<Reply>;
   /** How many tokens a request and its reply may have together. */
-  windowOf(model: string, signal: AbortSignal): Promise<number>;
+  findWindow(model: string, signal: AbortSignal): Promise<number>;
 }
 
 export class ModelError extends Error {

@@ -31,7 +31,7 @@ export class Stop extends Error {
 }
 
 /** What the loop returns for an aborted signal. Any reason but a `Stop` is a cancel. */
-export function haltOf(signal: AbortSignal): Halt {
+export function haltFromSignal(signal: AbortSignal): Halt {
   return signal.reason instanceof Stop ? signal.reason.halt : { status: 'cancelled' };
 }
 

@@ -1,4 +1,4 @@
-import { messageOf } from '#base';
+import { errorMessage } from '#base';
 import { addUsage, NO_USAGE } from '#protocol';
 import {
   applyCut,
@@ -7,7 +7,7 @@ import {
   type Conversation,
   joinConversation,
 } from './context.js';
-import { type Cut, specOf, type ToolSpec } from './entries.js';
+import { type Cut, toToolSpec, type ToolSpec } from './entries.js';
 import { type RunState, requireStart } from './fold.js';
 import { callsIn, imagesIn, type Message, ModelError, type OverflowError } from './model.js';
 import { RECALL_TOOL } from './prompts.js';
@@ -38,7 +38,7 @@ export async function makeRoom(
 ): Promise<boolean> {
   const { log, history, signal } = run;
   const { state } = log;
-  const window = refused?.counts.windowTokens ?? (await run.model.windowOf(model, signal));
+  const window = refused?.counts.windowTokens ?? (await run.model.findWindow(model, signal));
   const weigh = (messages: Message[]): number =>
     sum(messages.map((message) => estimateMessage(message, window)));
   const conversation = joinConversation(history, state);
@@ -76,7 +76,7 @@ export async function makeRoom(
       );
     } catch (error) {
       if (signal.aborted || !(error instanceof ModelError)) throw error;
-      const message = `${leaving.length} old messages could not be summarised, and only the tool recall finds them now. ${messageOf(error)}`;
+      const message = `${leaving.length} old messages could not be summarised, and only the tool recall finds them now. ${errorMessage(error)}`;
       log.append({ type: 'warning', data: { code: 'summary_failed', message } });
     }
   }
@@ -86,7 +86,7 @@ export async function makeRoom(
     data: { reason: cut.dropped > state.cut.dropped ? 'summarised' : 'shortened' },
     private: {
       cut: { ...cut, summarised: Math.max(cut.summarised, cut.dropped) },
-      tools: recall ? [specOf(recall)] : [],
+      tools: recall ? [toToolSpec(recall)] : [],
       withdrawn,
       spent: usage === NO_USAGE ? undefined : { model, usage },
     },

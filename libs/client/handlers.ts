@@ -1,5 +1,5 @@
 // The caller's own functions, which answer a job's approvals and run its tools.
-import { messageOf, unlessAborted } from '#base';
+import { errorMessage, unlessAborted } from '#base';
 import {
   type Action,
   type ActionAnswer,
@@ -109,6 +109,6 @@ async function call(
     const value = await tool.run(action.arguments, { action, signal });
     return { output: typeof value === 'string' ? value : (JSON.stringify(value) ?? '') };
   } catch (error) {
-    return { output: messageOf(error), error: true };
+    return { output: errorMessage(error), error: true };
   }
 }

@@ -1,7 +1,7 @@
 import { buffer } from 'node:stream/consumers';
 import { createParser } from 'eventsource-parser';
 import type { z } from 'zod';
-import { codeOf, messageOf, onAbort, oneLine, parseJson } from '#base';
+import { errorCode, errorMessage, onAbort, oneLine, parseJson } from '#base';
 import {
   type Abortable,
   type Bytes,
@@ -181,7 +181,7 @@ export class Http {
 
 function connectionFailed(url: string, error: unknown): ErrandError {
   const cause = (error instanceof Object && 'cause' in error && error.cause) || error;
-  const why = messageOf(cause) || codeOf(cause);
+  const why = errorMessage(cause) || errorCode(cause);
   const message = `The connection to ${url} failed: ${why}.`;
   return new ErrandError('connection_failed', message, { cause });
 }

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { messageOf } from '#base';
+import { errorMessage } from '#base';
 import { ErrandError } from '#protocol';
 
 export interface ClientOptions {
@@ -74,6 +74,6 @@ function keyFromVariables(): string {
       .replace(/^(?:\xEF\xBB\xBF|\xFF\xFE|\xFE\xFF)/, '')
       .replaceAll('\0', '');
   } catch (error) {
-    throw invalidOption(`ERRAND_API_KEY_FILE cannot be read: ${messageOf(error)}`);
+    throw invalidOption(`ERRAND_API_KEY_FILE cannot be read: ${errorMessage(error)}`);
   }
 }

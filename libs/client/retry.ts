@@ -1,4 +1,4 @@
-import { codeOf } from '#base';
+import { errorCode } from '#base';
 import { ErrandError } from '#protocol';
 import type { Settings } from './options.js';
 import { pause } from './signals.js';
@@ -13,7 +13,7 @@ function mayPass(error: ErrandError): boolean {
 }
 
 export function hadNoEffect(error: ErrandError): boolean {
-  return error.status === 429 || codeOf(error.cause) === 'ECONNREFUSED';
+  return error.status === 429 || errorCode(error.cause) === 'ECONNREFUSED';
 }
 
 /** The header holds seconds or a date. */

@@ -1,6 +1,14 @@
 import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
-import { Approval, Env, HostEntry, LimitRequest, ModelName, rulesOf, ToolPattern } from '#protocol';
+import {
+  Approval,
+  Env,
+  HostEntry,
+  LimitRequest,
+  ModelName,
+  approvalRulesSchema,
+  ToolPattern,
+} from '#protocol';
 import { ConfigError, type LookUp, readTextFile, readYamlFile, type YamlFile } from './files.js';
 import { Numeric, oneOf, Text } from './scalars.js';
 
@@ -10,7 +18,7 @@ const AgentFile = z.strictObject({
   instructions_file: z.string().min(1).optional(),
   model: ModelName.optional(),
   tools: z.array(ToolPattern).max(1000).optional(),
-  approvals: rulesOf(oneOf(...Approval.options)).default({}),
+  approvals: approvalRulesSchema(oneOf(...Approval.options)).default({}),
   yolo: z.boolean().default(false),
   recall: oneOf('session', 'key').default('session'),
   network: z.array(HostEntry).max(1000).default([]),

@@ -2,7 +2,7 @@
 import { readFileSync, statSync } from 'node:fs';
 import { isMap, isNode, isPair, isScalar, LineCounter, parseDocument, visit } from 'yaml';
 import type { z } from 'zod';
-import { codeOf, messageOf } from '#base';
+import { errorCode, errorMessage } from '#base';
 import { decodeText } from '#base/disk';
 import { parseOrThrow } from '#protocol';
 
@@ -36,7 +36,7 @@ export function readTextFile(path: string, charset?: string): string {
     if (statSync(path).size > MAX_BYTES) throw new Error('it is over 1 MB');
     return decodeText(readFileSync(path), charset).replace(/\r\n?/g, '\n');
   } catch (error) {
-    const why = codeOf(error) === 'ENOENT' ? 'there is no such file' : messageOf(error);
+    const why = errorCode(error) === 'ENOENT' ? 'there is no such file' : errorMessage(error);
     throw new ConfigError(`Cannot read ${path}: ${why}.`);
   }
 }
@@ -74,7 +74,7 @@ export function readYamlFile<T>(
           escaped ? whole.slice(1) : lookUp(name),
         );
       } catch (error) {
-        throw new ConfigError(`${locateOffset(node.range?.[0])}: ${messageOf(error)}`);
+        throw new ConfigError(`${locateOffset(node.range?.[0])}: ${errorMessage(error)}`);
       }
     },
     Pair(_, pair, ancestors) {
@@ -99,7 +99,7 @@ export function readYamlFile<T>(
   try {
     data = document.toJS() ?? {};
   } catch (error) {
-    throw new ConfigError(`${file}: ${messageOf(error)}`);
+    throw new ConfigError(`${file}: ${errorMessage(error)}`);
   }
   const value = parseOrThrow(schema, data, ({ path, message }) =>
     errorAt(findOffset(path), message),

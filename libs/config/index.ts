@@ -5,7 +5,7 @@ export {
   type ProviderSettings,
 } from './config-file.js';
 export { ConfigError, readTextFile } from './files.js';
-export { type ApiKey, digestOf, generatedKey, mergeKeys, newSecret } from './keys.js';
+export { type ApiKey, hashSecret, ensureAdminKey, mergeKeys, newSecret } from './keys.js';
 export { type LiveConfig, watchConfig } from './live.js';
 export * from './load.js';
 export { writeSecret } from './secrets.js';

@@ -2,7 +2,7 @@ import { createHash, randomBytes, randomUUID } from 'node:crypto';
 import { linkSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { codeOf } from '#base';
+import { errorCode } from '#base';
 import { KeyName, ModelName } from '#protocol';
 import { ConfigError, readTextFile } from './files.js';
 import { numberFrom, WebhookSecret } from './scalars.js';
@@ -46,7 +46,7 @@ interface NamedSecret {
   secret: string;
 }
 
-export function digestOf(secret: string): string {
+export function hashSecret(secret: string): string {
   return DIGEST_PREFIX + createHash('sha256').update(secret).digest('hex');
 }
 
@@ -82,7 +82,7 @@ export function mergeKeys(fromFile: KeysSection, fromVariables: NamedSecret[]): 
     ...entry,
     name,
     digests: secrets.map((secret) =>
-      secret.startsWith(DIGEST_PREFIX) ? secret.toLowerCase() : digestOf(secret),
+      secret.startsWith(DIGEST_PREFIX) ? secret.toLowerCase() : hashSecret(secret),
     ),
     admin: entry.admin ?? name === 'admin',
   }));
@@ -100,7 +100,11 @@ export function mergeKeys(fromFile: KeysSection, fromVariables: NamedSecret[]): 
 }
 
 /** The `admin` key that is made once for a data folder when no key is configured. */
-export function generatedKey(dataFolder: string): { keys: ApiKey[]; secret: string; file: string } {
+export function ensureAdminKey(dataFolder: string): {
+  keys: ApiKey[];
+  secret: string;
+  file: string;
+} {
   const file = join(dataFolder, 'admin.key');
   const draft = `${file}.${randomUUID()}`;
   try {
@@ -108,7 +112,7 @@ export function generatedKey(dataFolder: string): { keys: ApiKey[]; secret: stri
     // Linking fails if the file exists, so processes that start together agree on one whole file.
     linkSync(draft, file);
   } catch (error) {
-    if (codeOf(error) !== 'EEXIST' && codeOf(error) !== 'ENOSPC') throw error;
+    if (errorCode(error) !== 'EEXIST' && errorCode(error) !== 'ENOSPC') throw error;
   } finally {
     rmSync(draft, { force: true });
   }

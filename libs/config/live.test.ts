@@ -2,7 +2,7 @@ import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node
 import { dirname, join } from 'node:path';
 import { afterAll, expect, test } from '@jest/globals';
 import { cleanUp, scratchFolder } from '../../test/support/basics.js';
-import { digestOf, loadSettings, locateVault, watchConfig, writeSecret } from './index.js';
+import { hashSecret, loadSettings, locateVault, watchConfig, writeSecret } from './index.js';
 
 afterAll(cleanUp);
 
@@ -24,7 +24,7 @@ test('edits to keys and models apply, and a broken one keeps the last good versi
   expect(config.settings()).toBe(config.settings());
   write('errand.yaml', 'keys: { a: { secrets: [two] } }\nmodels: { small: { id: s } }');
   const edited = {
-    keys: [{ digests: [digestOf('two')] }],
+    keys: [{ digests: [hashSecret('two')] }],
     models: { small: { id: 's', provider: 'default' } },
   };
   expect(config.settings()).toMatchObject(edited);

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { codeOf, messageOf } from '#base';
+import { errorCode, errorMessage } from '#base';
 import { KeyName } from '#protocol';
 import { type Agent, BUILT_IN_AGENT, readAgentFile } from './agent-file.js';
 import { ConfigError } from './files.js';
@@ -81,7 +81,7 @@ export function watchConfig(
         try {
           return agent(name) ?? [];
         } catch (error) {
-          warn(messageOf(error));
+          warn(errorMessage(error));
           return [];
         }
       }),
@@ -111,7 +111,7 @@ function listAgentFiles(folder: string): { name: string; file: string }[] {
       return { name: /^default$/i.test(name) ? 'default' : name, file: join(folder, entry) };
     });
   } catch (error) {
-    if (codeOf(error) === 'ENOENT') return [];
-    throw new ConfigError(`agents_dir: ${messageOf(error)}`);
+    if (errorCode(error) === 'ENOENT') return [];
+    throw new ConfigError(`agents_dir: ${errorMessage(error)}`);
   }
 }

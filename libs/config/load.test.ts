@@ -2,7 +2,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { afterAll, expect, test } from '@jest/globals';
 import { cleanUp, scratchFolder } from '../../test/support/basics.js';
-import { ConfigError, digestOf, generatedKey, loadSettings } from './index.js';
+import { ConfigError, hashSecret, ensureAdminKey, loadSettings } from './index.js';
 
 afterAll(cleanUp);
 
@@ -51,7 +51,7 @@ test.each([
   expect(load({ files })).toMatchObject({
     model_key: 'sk-1',
     confinement: { memoryMb: 600, readOnly: [] },
-    keys: [{ name: 'ci', digests: [digestOf('a#b')], max_running: 8, admin: false }],
+    keys: [{ name: 'ci', digests: [hashSecret('a#b')], max_running: 8, admin: false }],
   });
 });
 
@@ -67,11 +67,11 @@ test('paths count from the file that names them', () => {
 });
 
 test('a key can have several secrets, from the file and the variable', () => {
-  const files = { 'errand.yaml': `keys:\n  ci: { secrets: ["${digestOf('old')}"] }` };
+  const files = { 'errand.yaml': `keys:\n  ci: { secrets: ["${hashSecret('old')}"] }` };
   expect(load({ files, env: { ERRAND_API_KEYS: 'ci:new, admin:a:b,bare' } }).keys).toMatchObject([
-    { name: 'ci', digests: [digestOf('old'), digestOf('new')] },
-    { name: 'admin', digests: [digestOf('a:b')], admin: true },
-    { name: 'default', digests: [digestOf('bare')] },
+    { name: 'ci', digests: [hashSecret('old'), hashSecret('new')] },
+    { name: 'admin', digests: [hashSecret('a:b')], admin: true },
+    { name: 'default', digests: [hashSecret('bare')] },
   ]);
 });
 
@@ -124,6 +124,6 @@ test('a mistyped variable is warned about', () => {
 
 test('the generated key stays the same for a data folder', () => {
   const folder = scratchFolder();
-  expect(generatedKey(folder).secret).toBe(generatedKey(folder).secret);
-  expect(generatedKey(folder).secret).not.toBe(generatedKey(scratchFolder()).secret);
+  expect(ensureAdminKey(folder).secret).toBe(ensureAdminKey(folder).secret);
+  expect(ensureAdminKey(folder).secret).not.toBe(ensureAdminKey(scratchFolder()).secret);
 });

@@ -3,7 +3,7 @@ import { mkdir, readdir, readlink, rm, symlink } from 'node:fs/promises';
 import { homedir, hostname } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { codeOf, messageOf, randomId } from '#base';
+import { errorCode, errorMessage, randomId } from '#base';
 import { removeTree, unlessMissing } from '#base/disk';
 import { ConfigError } from '#config';
 
@@ -27,7 +27,7 @@ export function isAlive(name: string): boolean {
   try {
     return process.kill(pid, 0);
   } catch (error) {
-    return codeOf(error) === 'EPERM';
+    return errorCode(error) === 'EPERM';
   }
 }
 
@@ -37,7 +37,7 @@ export async function makeScratch(): Promise<string> {
   const own = join(parent, INSTANCE);
   await mkdir(own, { recursive: true, mode: 0o700 }).catch((error: unknown) => {
     throw new ConfigError(
-      `The state folder cannot be written (${messageOf(error)}). Set XDG_STATE_HOME to one that can.`,
+      `The state folder cannot be written (${errorMessage(error)}). Set XDG_STATE_HOME to one that can.`,
     );
   });
   const abandoned = (await readdir(parent)).filter((name) => !isAlive(name));
@@ -61,7 +61,7 @@ export async function withLock<T>(folder: string, work: () => Promise<T>): Promi
 }
 
 function unlessTaken(error: unknown): false {
-  if (codeOf(error) === 'EEXIST') return false;
+  if (errorCode(error) === 'EEXIST') return false;
   throw error;
 }
 

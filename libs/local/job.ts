@@ -1,14 +1,14 @@
 import { EventEmitter, once } from 'node:events';
 import {
-  apply,
+  applyEntry,
   describeJob,
   endedJob,
   expiryEntry,
   fold,
   type Log,
   type NewEntry,
-  progressOf,
-  stamp,
+  describeProgress,
+  stampEntry,
   Stop,
 } from '#agent';
 import { newId } from '#base';
@@ -100,14 +100,14 @@ export class LocalJob implements Log {
       created_at: this.createdAt,
       started_at: this.startedAt,
     };
-    return this.final ?? describeJob(facts, this.input, progressOf(this.state));
+    return this.final ?? describeJob(facts, this.input, describeProgress(this.state));
   }
 
   /** The file has each entry before any reader does, so a kill loses nothing that was shown. */
   append(entry: NewEntry): void {
-    const stamped = stamp(entry);
+    const stamped = stampEntry(entry);
     this.file?.write(stamped);
-    apply(this.state, stamped);
+    applyEntry(this.state, stamped);
     if (entry.type === 'action.required') this.actions.set(entry.data.id, entry.data);
     if (entry.type === 'action.resolved') this.actions.delete(entry.data.id);
     if (entry.type === 'job.waiting') this.status = 'waiting';

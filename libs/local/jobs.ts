@@ -10,14 +10,14 @@ import {
   type Job,
   JobRequest,
   type Jobs,
-  listed,
-  pageOf,
+  pagedList,
+  toPage,
   parseField,
   parseRequest,
   Refusal,
   type WaitOptions,
 } from '#protocol';
-import { vetRequest } from '#runtime';
+import { validateRequest } from '#runtime';
 import { LOCAL, LocalJob } from './job.js';
 import { type Engine, runToEnd } from './run.js';
 import { unsupported } from './sessions.js';
@@ -66,7 +66,10 @@ export function serveJobs(engine: Engine): Jobs {
     // As over HTTP, a field that is undefined is absent, and the caller keeps no hold on the rest.
     const request = parseRequest(JobRequest, JSON.parse(JSON.stringify(given)));
     refuseUnsupported(request);
-    const input = { ...(await vetRequest(services.config, {}, request)), track_changes: false };
+    const input = {
+      ...(await validateRequest(services.config, {}, request)),
+      track_changes: false,
+    };
     signal?.throwIfAborted();
     if (closing.aborted) throw new Refusal('unavailable', 'errand is closing.');
     const repeated = key === undefined ? undefined : findRepeated(key, request);
@@ -96,13 +99,13 @@ export function serveJobs(engine: Engine): Jobs {
     create,
     get: async (id, abortable) => find(id, abortable).describe(),
     list: ({ status, session, ...paging } = {}) =>
-      listed(async ({ limit, after }) => {
+      pagedList(async ({ limit, after }) => {
         const found = [...jobs.values()]
           .filter((job) => session === undefined || job.session === sessions.get(session))
           .map((job) => job.describe())
           .filter((job) => after === undefined || job.id < after)
           .filter((job) => job.status === (status ?? job.status));
-        return pageOf(found.toReversed(), limit, ({ id }) => id);
+        return toPage(found.toReversed(), limit, ({ id }) => id);
       }, paging),
     wait: async (id, waiting) => wait(find(id, waiting), waiting),
 

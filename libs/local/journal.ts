@@ -4,8 +4,8 @@ import { appendFileSync, existsSync } from 'node:fs';
 import { mkdir, open, readdir, readFile, rename, rm, rmdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { apply, fold, LogEntry, stamp } from '#agent';
-import { messageOf, oneLine, parseJson, randomId } from '#base';
+import { applyEntry, fold, LogEntry, stampEntry } from '#agent';
+import { errorMessage, oneLine, parseJson, randomId } from '#base';
 import { removeTree, unlessMissing } from '#base/disk';
 import { JobId, JobInput } from '#protocol';
 import { finishRun } from '#runtime';
@@ -113,7 +113,7 @@ async function recoverAll(journal: Journal): Promise<void> {
   for (const path of logs.map((name) => join(folder, name))) {
     await recover(journal, path).catch(async (error: unknown) => {
       await rename(path, `${path}.bad`);
-      warn(`The log of an earlier run is damaged (${messageOf(error)}). It is now ${path}.bad.`);
+      warn(`The log of an earlier run is damaged (${errorMessage(error)}). It is now ${path}.bad.`);
     });
   }
   const names = (await unlessMissing(readdir(memory))) ?? [];
@@ -134,7 +134,11 @@ async function recover({ memory, warn }: Journal, path: string): Promise<void> {
   const state = fold(entries);
   const { memoryError } = await finishRun({
     ...header,
-    log: { state, append: (entry) => apply(state, stamp(entry)), sync: () => Promise.resolve() },
+    log: {
+      state,
+      append: (entry) => applyEntry(state, stampEntry(entry)),
+      sync: () => Promise.resolve(),
+    },
     folders: { workspace: memory, memory, staging: memory },
     async aroundCommit(commit) {
       await withStaging(memory, commit);

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
-import { codeOf, messageOf, withTimeout } from '#base';
+import { errorCode, errorMessage, withTimeout } from '#base';
 import { ConfigError } from '#config';
-import { type Errand, listed, pageByName } from '#protocol';
+import { type Errand, pagedList, pageByName } from '#protocol';
 import { distill, listAgents, listModels, type Services } from '#runtime';
 import { borrowWorkspace, serveFiles, type Workspace } from '#workspace';
 import { LOCAL, type LocalJob, type LocalSession } from './job.js';
@@ -36,7 +36,7 @@ export interface Local extends Errand {
 export async function openLocal(options: LocalOptions): Promise<Local> {
   const { services, workspace, memory, scratch, forgetsCancelled = false } = options;
   const { config, logger } = services;
-  if (memory && (await readdir(memory).catch(codeOf)) === 'ENOTDIR') {
+  if (memory && (await readdir(memory).catch(errorCode)) === 'ENOTDIR') {
     throw new ConfigError(`The memory folder ${memory} is a file, or has a file in its path.`);
   }
   borrowWorkspace(workspace);
@@ -63,13 +63,13 @@ export async function openLocal(options: LocalOptions): Promise<Local> {
       find: async (name) => sessions.find(name) && files,
       change: async (name, write) => sessions.use(name) && write(files),
     }),
-    agents: (paging) => listed(async (page) => pageByName(listAgents(config, {}), page), paging),
+    agents: (paging) => pagedList(async (page) => pageByName(listAgents(config, {}), page), paging),
     models: (paging) =>
-      listed(async (page) => {
+      pagedList(async (page) => {
         const models = await listModels(config.settings(), services.models(), paging?.signal);
         return pageByName(models, page);
       }, paging),
-    usage: () => listed(() => Promise.reject(unsupported('usage', 'keeps no account of it'))),
+    usage: () => pagedList(() => Promise.reject(unsupported('usage', 'keeps no account of it'))),
     updateSummary: (signal) =>
       summarise(services, sessions.find(LOCAL), false, AbortSignal.any([signal, closing.signal])),
     async close() {
@@ -99,6 +99,6 @@ async function tryToDistill(
   return withTimeout(stopped, SUMMARY_MS, work, new Error('timed out')).then(
     () => undefined,
     (error: unknown) =>
-      `Session summary not updated (${messageOf(error)}); the previous one is kept.`,
+      `Session summary not updated (${errorMessage(error)}); the previous one is kept.`,
   );
 }

@@ -1,5 +1,5 @@
-import { type Halt, haltOf } from '#agent';
-import { messageOf, unlessAborted } from '#base';
+import { type Halt, haltFromSignal } from '#agent';
+import { errorMessage, unlessAborted } from '#base';
 import { failure, type Outcome } from '#protocol';
 import { finishRun, runJob, type Services } from '#runtime';
 import { LOCAL, type LocalJob } from './job.js';
@@ -19,9 +19,9 @@ export interface Engine {
 /** Takes a job from its place behind `earlier` to its final event, whatever goes wrong. */
 export async function runToEnd(engine: Engine, job: LocalJob, earlier: LocalJob[]): Promise<void> {
   const outcome = await run(engine, job, earlier).catch((error: unknown): Outcome => {
-    const halt = job.signal.aborted ? haltOf(job.signal) : undefined;
+    const halt = job.signal.aborted ? haltFromSignal(job.signal) : undefined;
     const isOutcome = halt?.status === 'cancelled' || halt?.status === 'failed';
-    return isOutcome ? halt : failure('internal', messageOf(error));
+    return isOutcome ? halt : failure('internal', errorMessage(error));
   });
   const isForgotten = outcome.status === 'cancelled' && engine.forgetsCancelled;
   const { memoryError } = await finishRun({
@@ -32,7 +32,7 @@ export async function runToEnd(engine: Engine, job: LocalJob, earlier: LocalJob[
     aroundCommit: isForgotten ? () => Promise.resolve() : job.file?.aroundCommit,
   });
   await job.file?.close(memoryError !== undefined).catch((error: unknown) => {
-    engine.services.logger.warn(`The log of ${job.id} cannot be removed (${messageOf(error)}).`);
+    engine.services.logger.warn(`The log of ${job.id} cannot be removed (${errorMessage(error)}).`);
   });
   job.end(outcome);
 }
@@ -43,7 +43,7 @@ async function run(engine: Engine, job: LocalJob, earlier: LocalJob[]): Promise<
   await unlessAborted(Promise.all(earlier.map((other) => other.ended())), signal);
   job.start();
   const onFailure = (error: unknown): void =>
-    job.stop(failure('internal', `The log cannot be written (${messageOf(error)}).`));
+    job.stop(failure('internal', `The log cannot be written (${errorMessage(error)}).`));
   job.file = session.journal && (await openTurnFile(session.journal, job, onFailure));
 
   /** No other job needs the slot, so tools keep their state for as long as the answer takes. */

@@ -4,8 +4,8 @@ import { removeTree } from '#base/disk';
 import { describeMemory, listMessages, readFolder } from '#memory';
 import {
   type Abortable,
-  listed,
-  pageOf,
+  pagedList,
+  toPage,
   parseRequest,
   Refusal,
   type Session,
@@ -87,10 +87,10 @@ export function serveSessions(
     },
     get: async (name, options) => describe(table.find(name, options)),
     list: (options) =>
-      listed(async ({ limit, after }) => {
+      pagedList(async ({ limit, after }) => {
         const before = table.get(after ?? '')?.id ?? after;
         const found = [...table.values()].filter(({ id }) => !before || id < before);
-        return pageOf(found.toReversed().map(describe), limit, ({ id }) => id);
+        return toPage(found.toReversed().map(describe), limit, ({ id }) => id);
       }, options),
 
     async delete(name, options) {
@@ -106,7 +106,7 @@ export function serveSessions(
     },
 
     messages: (name, options) =>
-      listed(
+      pagedList(
         async (page) => listMessages(await readFolder(table.find(name).folders.memory), page),
         options,
       ),

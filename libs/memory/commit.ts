@@ -3,7 +3,7 @@ import type { EndedCall, Message } from '#agent';
 import { replaceFiles } from '#base/disk';
 import type { Summary } from '#protocol';
 import { type MemoryFile, replacing, sha256, storedTime, toJson } from './files.js';
-import { type Folder, FORMAT, type State, tailDigest } from './folder.js';
+import { type MemoryFolder, FORMAT, type State, tailDigest } from './folder.js';
 import { addRecent, learn } from './lessons.js';
 import { detachImages, toStoredItems, toMessages, type Turn, turnFile } from './messages.js';
 
@@ -25,7 +25,11 @@ interface EndedJob {
  * Adds a job to the folder, once, however often it is called and wherever a call was cut short.
  * state.json is written before the files that it describes, so a repeat can tell which were written.
  */
-export async function commitJob(folder: Folder, ended: EndedJob, staging: string): Promise<void> {
+export async function commitJob(
+  folder: MemoryFolder,
+  ended: EndedJob,
+  staging: string,
+): Promise<void> {
   const { path, files, position, foreign, total } = folder;
   const { job, model, calls, cut } = ended;
   if (position.last_job === job) return;
@@ -84,7 +88,11 @@ export async function commitJob(folder: Folder, ended: EndedJob, staging: string
 }
 
 /** Only distillations write summary.json. */
-export async function saveSummary(folder: Folder, notes: Summary, staging: string): Promise<void> {
+export async function saveSummary(
+  folder: MemoryFolder,
+  notes: Summary,
+  staging: string,
+): Promise<void> {
   const content = { ...notes, created_at: storedTime(notes.created_at), covers: folder.total };
   await replaceFiles(replacing(folder.files.summary, toJson(content)), staging);
 }

@@ -3,24 +3,24 @@ import { parseJson } from '#base';
 import {
   JsonObject,
   type List,
-  pageOf,
+  toPage,
   type PageRequest,
   Refusal,
   SessionMemory,
   type SessionMessage,
 } from '#protocol';
-import { type Folder, turnsOf } from './folder.js';
+import { type MemoryFolder, readTurns } from './folder.js';
 
 /** A page stops early once its texts come to this. */
 const PAGE_CHARS = 16 * 1024 * 1024;
 
-export function describeMemory({ summary, lessons, recent }: Folder): SessionMemory {
+export function describeMemory({ summary, lessons, recent }: MemoryFolder): SessionMemory {
   return SessionMemory.parse({ summary: summary ?? null, lessons, recent });
 }
 
 /** A page of the whole history, newest first. */
 export async function listMessages(
-  folder: Folder,
+  folder: MemoryFolder,
   { limit, after }: PageRequest,
 ): Promise<List<SessionMessage>> {
   if (after !== undefined && !/^msg_[1-9]\d{0,14}$/.test(after)) {
@@ -29,18 +29,18 @@ export async function listMessages(
   const before = after === undefined ? Infinity : Number(after.slice('msg_'.length));
   const found: SessionMessage[] = [];
   let chars = 0;
-  for await (const { job, first, messages } of turnsOf(folder, before - 1)) {
+  for await (const { job, first, messages } of readTurns(folder, before - 1)) {
     const wanted = messages.slice(0, Math.max(0, before - 1 - first));
     for (const [index, stored] of [...wanted.entries()].toReversed()) {
       const message = describeMessage(stored, first + index + 1, job);
       if (found.length === limit || chars > PAGE_CHARS) {
-        return pageOf([...found, message], found.length, ({ id }) => id);
+        return toPage([...found, message], found.length, ({ id }) => id);
       }
       found.push(message);
       chars += JSON.stringify(message).length;
     }
   }
-  return pageOf(found, limit, ({ id }) => id);
+  return toPage(found, limit, ({ id }) => id);
 }
 
 function describeMessage(message: Message, number: number, job: string | null): SessionMessage {

@@ -60,7 +60,7 @@ const SummaryFile = LenientSummary.extend({ covers: z.int().min(0).catch(0) });
 type CoveringSummary = z.infer<typeof SummaryFile>;
 
 /** A memory folder as it was read. Images are still file names. */
-export interface Folder {
+export interface MemoryFolder {
   path: string;
   files: Record<'conversation' | 'recent' | 'lessons', MemoryFile<unknown[]>> & {
     state: MemoryFile<State>;
@@ -82,7 +82,7 @@ export interface Folder {
   damaged: string[];
 }
 
-export async function readFolder(path: string): Promise<Folder> {
+export async function readFolder(path: string): Promise<MemoryFolder> {
   const [conversation, state, recent, lessons, summary] = await Promise.all([
     readMemoryFile(path, 'conversation.json', JsonList),
     readState(path),
@@ -116,7 +116,7 @@ export async function readFolder(path: string): Promise<Folder> {
 }
 
 /** What earlier jobs have left out and summarised of the conversation that the next one is given. */
-export function startingCut({ summary, total, messages, position }: Folder): Cut {
+export function startingCut({ summary, total, messages, position }: MemoryFolder): Cut {
   const covered = (summary?.covers ?? 0) - (total - messages.length);
   const summarised = Math.min(Math.max(0, covered), messages.length);
   return { ...UNCUT, summary, summarised, archived: position.archived };
@@ -131,7 +131,10 @@ export async function readSummary(path: string): Promise<Summary | undefined> {
 }
 
 /** A job keeps its summary in state.json and a distillation in summary.json. The later one wins. */
-function laterSummary(distilled?: CoveringSummary, ofJob?: CoveringSummary): Folder['summary'] {
+function laterSummary(
+  distilled?: CoveringSummary,
+  ofJob?: CoveringSummary,
+): MemoryFolder['summary'] {
   return ofJob && ofJob.covers > (distilled?.covers ?? -1) ? ofJob : distilled;
 }
 
@@ -153,7 +156,7 @@ function findForeignMessages(messages: Message[], { conversation }: Position): M
 }
 
 /** The whole history, newest turn first, from the turn that holds the message `from`. */
-export async function* turnsOf(folder: Folder, from = Infinity): AsyncGenerator<Turn> {
+export async function* readTurns(folder: MemoryFolder, from = Infinity): AsyncGenerator<Turn> {
   const { path, position, foreign } = folder;
   if (foreign.length > 0) yield { job: null, first: position.messages, messages: foreign };
   for (let number = await turnHolding(folder, from); number > 0; number--) {
@@ -162,7 +165,7 @@ export async function* turnsOf(folder: Folder, from = Infinity): AsyncGenerator<
   }
 }
 
-async function turnHolding({ path, position }: Folder, message: number): Promise<number> {
+async function turnHolding({ path, position }: MemoryFolder, message: number): Promise<number> {
   let low = message >= position.messages ? position.turns : 0;
   for (let high = position.turns; low < high;) {
     const middle = Math.ceil((low + high) / 2);

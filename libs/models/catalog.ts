@@ -14,14 +14,15 @@ export interface Catalog {
 }
 
 /** A name that the catalog does not list is a model of the default provider. */
-export function entryOf({ models }: Pick<Catalog, 'models'>, name: string): ModelConfig {
+export function resolveModel({ models }: Pick<Catalog, 'models'>, name: string): ModelConfig {
   const listed = Object.hasOwn(models, name) ? models[name] : undefined;
   return { ...(listed ?? DEFAULT_MODEL_SETTINGS), id: listed?.id ?? name };
 }
 
 /** The model's fallbacks, then theirs, each once. */
-export function fallbacksOf(catalog: Pick<Catalog, 'models'>, name: string): string[] {
+export function listFallbacks(catalog: Pick<Catalog, 'models'>, name: string): string[] {
   const chain = new Set([name]);
-  for (const link of chain) for (const next of entryOf(catalog, link).fallback) chain.add(next);
+  for (const link of chain)
+    for (const next of resolveModel(catalog, link).fallback) chain.add(next);
   return [...chain].slice(1);
 }

@@ -1,5 +1,5 @@
 import { ModelError, OverflowError } from '#agent';
-import { messageOf, nestsDeeperThan, parseJson } from '#base';
+import { errorMessage, nestsDeeperThan, parseJson } from '#base';
 import { JsonObject } from '#protocol';
 
 const MAX_DETAIL_CHARS = 1000;
@@ -114,5 +114,5 @@ export function parseRetryAfter(header: string): number | undefined {
 
 export function rootCause(error: unknown): string {
   if (error instanceof AggregateError) return rootCause(error.errors[0]);
-  return error instanceof Error && error.cause ? rootCause(error.cause) : messageOf(error);
+  return error instanceof Error && error.cause ? rootCause(error.cause) : errorMessage(error);
 }

@@ -1,4 +1,4 @@
-export { type Catalog, entryOf, fallbacksOf } from './catalog.js';
+export { type Catalog, resolveModel, listFallbacks } from './catalog.js';
 export { connectModels, type Models } from './models.js';
 export type { RetryPolicy } from './retry.js';
 export type { AttemptReport, ModelsOptions } from './server.js';

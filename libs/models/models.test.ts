@@ -83,10 +83,14 @@ test('an overflow does not fall back, and lowers the window', async () => {
   const { models, ask, warnings } = connect(
     catalogOf({ url }, { m: { context_tokens: 900, fallback: ['b'] } }),
   );
-  expect([await models.windowOf('m'), await models.windowOf('b')]).toEqual([900, 32_768]);
+  expect([await models.findWindow('m'), await models.findWindow('b')]).toEqual([900, 32_768]);
   const error = await ask({ messages: [user('x'.repeat(4000))] });
   expect(error).toBeInstanceOf(OverflowError);
-  expect([error.counts.windowTokens, await models.windowOf('m'), warnings]).toEqual([500, 500, []]);
+  expect([error.counts.windowTokens, await models.findWindow('m'), warnings]).toEqual([
+    500,
+    500,
+    [],
+  ]);
 });
 
 test('an output limit that causes an overflow is lowered, and reserved options are ignored', async () => {
@@ -228,9 +232,9 @@ test.each([
   onCleanup(() => server.close());
   const catalog = catalogOf({ url: `http://127.0.0.1:${await listenOnLoopback(server)}/v1` });
   const { models } = connect(catalog);
-  expect(await Promise.all([models.windowOf('m'), models.windowOf('m')])).toEqual([77, 77]);
+  expect(await Promise.all([models.findWindow('m'), models.findWindow('m')])).toEqual([77, 77]);
   models.update(structuredClone(catalog));
-  expect([await models.windowOf('m'), await models.listOf('m')]).toEqual([
+  expect([await models.findWindow('m'), await models.listProviderModels('m')]).toEqual([
     77,
     [{ id: entry.id, aliases: entry.aliases }],
   ]);

@@ -1,7 +1,7 @@
 import { type Model, ModelError, OverflowError } from '#agent';
 import { unlessAborted } from '#base';
 import { askModel, type Target } from './ask.js';
-import { type Catalog, DEFAULT_PROVIDER, entryOf, fallbacksOf } from './catalog.js';
+import { type Catalog, DEFAULT_PROVIDER, resolveModel, listFallbacks } from './catalog.js';
 import type { ListedModel } from './listing.js';
 import { ModelServer, type ModelsOptions } from './server.js';
 
@@ -14,9 +14,9 @@ export interface Models extends Model {
   defaultModel(signal?: AbortSignal): Promise<string>;
   /** The default model, if it is known without asking a server. */
   knownDefault(): string | undefined;
-  windowOf(model: string, signal?: AbortSignal): Promise<number>;
+  findWindow(model: string, signal?: AbortSignal): Promise<number>;
   /** What the model's provider lists, if it answers. */
-  listOf(model: string, signal?: AbortSignal): Promise<ListedModel[] | undefined>;
+  listProviderModels(model: string, signal?: AbortSignal): Promise<ListedModel[] | undefined>;
   close(): Promise<void>;
 }
 
@@ -52,7 +52,7 @@ export function connectModels(first: Catalog, options: ModelsOptions): Models {
   }
 
   function findTarget(name: string): Target | undefined {
-    const config = entryOf(catalog, name);
+    const config = resolveModel(catalog, name);
     const server = servers.get(config.provider);
     return server && { name, config, server };
   }
@@ -60,7 +60,7 @@ export function connectModels(first: Catalog, options: ModelsOptions): Models {
   function requireTarget(name: string): Target {
     const target = findTarget(name);
     if (target) return target;
-    const { provider } = entryOf(catalog, name);
+    const { provider } = resolveModel(catalog, name);
     throw new ModelError(
       `The model ${JSON.stringify(name)} has no provider: none is named "${provider}". List the model under \`models\` with a provider that exists, or set ERRAND_MODEL_URL.`,
       false,
@@ -69,7 +69,7 @@ export function connectModels(first: Catalog, options: ModelsOptions): Models {
 
   const reply: Model['reply'] = async (request, listener, signal) => {
     let target = requireTarget(request.model);
-    const rest = fallbacksOf(catalog, request.model).flatMap((name) => findTarget(name) ?? []);
+    const rest = listFallbacks(catalog, request.model).flatMap((name) => findTarget(name) ?? []);
     for (;;) {
       try {
         return await askModel(target, request, listener, signal);
@@ -97,7 +97,7 @@ export function connectModels(first: Catalog, options: ModelsOptions): Models {
       throw new ModelError(`There is no default model. ${remedy}`, false);
     },
     knownDefault: () => catalog.defaultModel ?? servers.get(DEFAULT_PROVIDER)?.onlyModel,
-    async windowOf(model, signal) {
+    async findWindow(model, signal) {
       const { config, server } = requireTarget(model);
       const stated =
         config.context_tokens ??
@@ -106,7 +106,7 @@ export function connectModels(first: Catalog, options: ModelsOptions): Models {
       const revealed = server.revealedWindows.get(config.id);
       return Math.min(stated ?? revealed ?? DEFAULT_WINDOW_TOKENS, revealed ?? Infinity);
     },
-    async listOf(model, signal) {
+    async listProviderModels(model, signal) {
       const server = findTarget(model)?.server;
       return server && unlessAborted(tracked(server.listing.list()), signal);
     },

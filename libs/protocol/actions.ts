@@ -4,11 +4,13 @@ import { atMost, JsonObject, Timestamp, ToolPattern } from './names.js';
 export const Approval = z.enum(['allow', 'ask', 'deny']);
 export type Approval = z.infer<typeof Approval>;
 
-export function rulesOf(approval: z.ZodType<Approval>): z.ZodType<Record<string, Approval>> {
+export function approvalRulesSchema(
+  approval: z.ZodType<Approval>,
+): z.ZodType<Record<string, Approval>> {
   return atMost(100, 'rules', z.record(ToolPattern, approval));
 }
 
-export const Approvals = rulesOf(Approval);
+export const Approvals = approvalRulesSchema(Approval);
 export type Approvals = z.infer<typeof Approvals>;
 
 /** Answers that last for a session, by exact tool name. */

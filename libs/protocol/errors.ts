@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { codeOf } from '#base';
+import { errorCode } from '#base';
 
 const RETRY_AFTER_SECONDS = 2;
 
@@ -88,7 +88,7 @@ export function lowOnDisk(): Refusal {
 /** The refusal for an error that is the server's state, and neither a bug nor the caller's fault. */
 function toOutageRefusal(error: unknown): Refusal | undefined {
   if (error instanceof NewerFormatError) return new Refusal('unavailable', error.message);
-  return codeOf(error) === 'ENOSPC' ? lowOnDisk() : undefined;
+  return errorCode(error) === 'ENOSPC' ? lowOnDisk() : undefined;
 }
 
 /** The HTTP answer to a failed request. `report` gets a fault whose cause the caller is not told. */

@@ -10,7 +10,7 @@ const SIGNATURES = {
 };
 
 /** The kind of image that a file's first bytes show, given as Latin-1. */
-export function imageTypeOf(head: string): string | undefined {
+export function detectImageType(head: string): string | undefined {
   return Object.entries(SIGNATURES).find(([, signature]) => signature.test(head))?.[0];
 }
 
@@ -22,7 +22,7 @@ export const ImageUrl = z
     const data = url.slice(prefix?.length).replace(/[\r\n]/g, '');
     const digits = data.replace(/={1,2}$/, '');
     const isBase64 = prefix && !/[^A-Za-z0-9+/]/.test(digits) && digits.length % 4 !== 1;
-    const type = isBase64 && imageTypeOf(atob(digits.slice(0, 16)));
+    const type = isBase64 && detectImageType(atob(digits.slice(0, 16)));
     if (type && digits.length * 0.75 < MAX_IMAGE_BYTES + 1)
       return `data:image/${type};base64,${data}`;
     const message = type

@@ -14,7 +14,7 @@ export function listSchema<T>(item: z.ZodType<T>): z.ZodType<List<T>> {
 }
 
 /** Makes a page from up to `limit + 1` items: the extra one shows that there are more. */
-export function pageOf<T>(items: T[], limit: number, idOf: (item: T) => string): List<T> {
+export function toPage<T>(items: T[], limit: number, idOf: (item: T) => string): List<T> {
   const data = items.slice(0, limit);
   const last = data.at(-1);
   return { data, has_more: items.length > limit, last_id: last === undefined ? null : idOf(last) };
@@ -46,7 +46,7 @@ export interface Paged<T> extends AsyncIterable<T> {
 }
 
 /** A list of an `Errand` that runs in this process. */
-export function listed<T>(
+export function pagedList<T>(
   fetchPage: (page: PageRequest) => Promise<List<T>>,
   { limit, after, signal }: ListOptions = {},
 ): Paged<T> {
@@ -67,5 +67,5 @@ export function pageByName<T extends { name: string }>(
   const rest = items
     .filter(({ name }) => name > after)
     .toSorted((a, b) => (a.name < b.name ? -1 : 1));
-  return pageOf(rest, limit, ({ name }) => name);
+  return toPage(rest, limit, ({ name }) => name);
 }

@@ -29,7 +29,7 @@ export const NO_USAGE: Usage = {
   usd: null,
 };
 
-export function tokensOf({ input_tokens, output_tokens }: Usage): number {
+export function totalTokens({ input_tokens, output_tokens }: Usage): number {
   return input_tokens + output_tokens;
 }
 
@@ -39,7 +39,7 @@ export function roundUsd(usd: number): number {
 }
 
 export function addUsage(a: Usage, b: Usage): Usage {
-  if (tokensOf(a) === 0 || tokensOf(b) === 0) return tokensOf(a) === 0 ? b : a;
+  if (totalTokens(a) === 0 || totalTokens(b) === 0) return totalTokens(a) === 0 ? b : a;
   return {
     input_tokens: a.input_tokens + b.input_tokens,
     cached_input_tokens: a.cached_input_tokens + b.cached_input_tokens,

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, type Stats } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { messageOf } from '#base';
+import { errorMessage } from '#base';
 import { cacheByFile, fileVersion } from '#base/disk';
 import { readTextFile } from '#config';
 import { RuleFileError, parseJsonTree } from './json-file.js';
@@ -90,7 +90,7 @@ function loadFile(path: string, stats: Stats, parse: FileParser, texts: Texts): 
     text = readTextFile(path);
     file.rules = parse(parseJsonTree(text, texts), texts, warn);
   } catch (error) {
-    if (!(error instanceof RuleFileError)) return giveUp(unreadable(messageOf(error)));
+    if (!(error instanceof RuleFileError)) return giveUp(unreadable(errorMessage(error)));
     warn(error, builtInsUsed);
   }
   return file;

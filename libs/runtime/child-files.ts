@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { ChildTicket } from '#agent';
-import { messageOf } from '#base';
+import { errorMessage } from '#base';
 import type { Change } from '#protocol';
 import { deleteFile, PathError, readFile, walkTree, type Workspace, writeFile } from '#workspace';
 import { CHILD_FILES } from './prompts.js';
@@ -65,7 +65,7 @@ export async function bringBack(
   for (const change of changes.slice(0, MAX_FILES)) {
     signal.throwIfAborted();
     const explain = (error: unknown): string =>
-      CHILD_FILES.notCopied(change.path, messageOf(error));
+      CHILD_FILES.notCopied(change.path, errorMessage(error));
     notes.push(await bring(change).catch(explain));
   }
   return changes.length > MAX_FILES ? [CHILD_FILES.onlyFirst(MAX_FILES), ...notes] : notes;

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { requireStart, type Run, type ChildTicket, type Tool, type ToolResult } from '#agent';
-import { messageOf, shorten } from '#base';
+import { errorMessage, shorten } from '#base';
 import type { Agent, LiveConfig } from '#config';
 import {
   hasEnded,
@@ -10,7 +10,7 @@ import {
   type JsonObject,
   KeyName,
   type Limits,
-  tokensOf,
+  totalTokens,
 } from '#protocol';
 import { defineTool, DELEGATE_TOOL, parseArguments } from '#tools';
 import type { Workspace } from '#workspace';
@@ -30,7 +30,7 @@ export interface Children {
   /** Does nothing if this child has been made before. */
   start: (id: string, input: JobInput, files: InputFile[]) => Promise<void>;
   find: (id: string) => Promise<Job | undefined>;
-  workspaceOf: (child: Job) => Promise<string>;
+  findWorkspace: (child: Job) => Promise<string>;
 }
 
 const Input = z.object({
@@ -64,7 +64,7 @@ export function delegateTool(parent: ParentJob): Tool {
     if (limit === undefined) return undefined;
     const { usage, openCalls } = log.state;
     const lent = openCalls.reduce((sum, { ticket }) => sum + (ticket?.[part] ?? 0), 0);
-    const spent = part === 'tokens' ? tokensOf(usage) : (usage.usd ?? limit);
+    const spent = part === 'tokens' ? totalTokens(usage) : (usage.usd ?? limit);
     const share = (limit - lent - spent) / (together + 1);
     const amount = part === 'tokens' ? Math.floor(share) : share;
     if (amount <= 0) throw new Error(DELEGATE.noBudget);
@@ -134,9 +134,9 @@ export function delegateTool(parent: ParentJob): Tool {
         const { changes } = child;
         if (!changes) return report(child, [DELEGATE.changesUnknown]);
         const notes = await children
-          .workspaceOf(child)
+          .findWorkspace(child)
           .then((root) => bringBack(changes, { ...workspace, root }, workspace, ticket, signal))
-          .catch((error: unknown) => [DELEGATE.changesLost(messageOf(error))]);
+          .catch((error: unknown) => [DELEGATE.changesLost(errorMessage(error))]);
         signal.throwIfAborted();
         return report(child, notes);
       },

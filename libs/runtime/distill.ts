@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { closeUnfinishedJobs, type Message, summarise } from '#agent';
 import { withTimeout } from '#base';
 import { removeTree } from '#base/disk';
-import { type Folder, readFolder, saveSummary, turnsOf } from '#memory';
+import { type MemoryFolder, readFolder, saveSummary, readTurns } from '#memory';
 import type { Usage } from '#protocol';
 import type { Services } from './services.js';
 
@@ -35,7 +35,7 @@ export async function distill(
     const model =
       folder.position.model ??
       (await router({ prompt: '', explicitModel: undefined, history: [] }, signal)).model;
-    const window = await models().windowOf(model, signal);
+    const window = await models().findWindow(model, signal);
     const maxBytes = window * BYTES_PER_WINDOW_TOKEN;
     const summary = await summarise(
       models(),
@@ -60,10 +60,10 @@ async function takeOverStaging(parent: string): Promise<string> {
   return join(parent, own);
 }
 
-async function readUnsummarised(folder: Folder): Promise<Message[]> {
+async function readUnsummarised(folder: MemoryFolder): Promise<Message[]> {
   const covers = folder.summary?.covers ?? 0;
   let found: Message[] = [];
-  for await (const { first, messages } of turnsOf(folder)) {
+  for await (const { first, messages } of readTurns(folder)) {
     found = [...messages.slice(Math.max(0, covers - first)), ...found];
     if (first <= covers || found.length >= MAX_MESSAGES) break;
   }

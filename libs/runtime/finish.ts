@@ -1,5 +1,5 @@
 import { applyCut, closeOpenCalls, joinConversation, type Log, promptMessage } from '#agent';
-import { codeOf, messageOf } from '#base';
+import { errorCode, errorMessage } from '#base';
 import { commitJob, readFolder } from '#memory';
 import type { Change, JobInput, Usage } from '#protocol';
 import type { Sandbox } from '#sandbox';
@@ -47,7 +47,8 @@ async function keepChanges({ id, log, folders, sandbox }: EndedRun): Promise<Fin
     const { signal } = new AbortController();
     return await writeDiff(requireRepoContext(sandbox, folders), { baseline, job: id }, signal);
   } catch (error) {
-    const why = error instanceof RepoError ? error.message : (codeOf(error) ?? messageOf(error));
+    const why =
+      error instanceof RepoError ? error.message : (errorCode(error) ?? errorMessage(error));
     const message = `The changes could not be worked out: ${why}`;
     log.append({ type: 'warning', data: { code: 'diff_failed', message } });
     return undefined;
@@ -74,7 +75,7 @@ async function remember(run: EndedRun): Promise<string | undefined> {
     await (aroundCommit ? aroundCommit(commit) : commit(folders.staging));
     return undefined;
   } catch (error) {
-    const message = `This job could not be added to the session's memory (${codeOf(error) ?? messageOf(error)}).`;
+    const message = `This job could not be added to the session's memory (${errorCode(error) ?? errorMessage(error)}).`;
     log.append({ type: 'warning', data: { code: 'memory_not_saved', message } });
     return message;
   }

@@ -1,5 +1,5 @@
 import { failedResult, type ResultDetails, type Tool, ToolError, type ToolResult } from '#agent';
-import { messageOf } from '#base';
+import { errorMessage } from '#base';
 import { DRY_RUN, LOW_ON_DISK, MASK } from './prompts.js';
 
 // Wrappers that a job puts around each of its tools.
@@ -110,7 +110,7 @@ export function maskTool(tool: Tool, mask: Mask | undefined): Tool {
         return { ...result, output: mask.text(result.output), details };
       } catch (error) {
         const details = error instanceof ToolError ? maskDetails(error.details, mask) : {};
-        throw new ToolError(mask.text(messageOf(error)), details);
+        throw new ToolError(mask.text(errorMessage(error)), details);
       } finally {
         live.end();
       }

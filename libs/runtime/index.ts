@@ -5,4 +5,4 @@ export * from './models.js';
 export { listAgents } from './permissions.js';
 export { runJob, type RunOptions } from './run.js';
 export { openModels, openServices, type Services } from './services.js';
-export { vetRequest } from './validate.js';
+export { validateRequest } from './validate.js';

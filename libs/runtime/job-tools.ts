@@ -2,7 +2,7 @@ import { relative, sep } from 'node:path';
 import { failedResult, RESULT_ACCEPTED, RESULT_TOOL, type Tool, type ToolResult } from '#agent';
 import { parseJson } from '#base';
 import { type Settings, usesAlbert } from '#config';
-import { entryOf, transcribe } from '#models';
+import { resolveModel, transcribe } from '#models';
 import { asParameters, portableSchema, validate } from '#models/schema';
 import type { JobInput, JsonObject } from '#protocol';
 import type { Network } from '#sandbox';
@@ -53,7 +53,7 @@ export function createInstalledTools(
 function findTranscriber(settings: Settings): Transcribe | undefined {
   const name = settings.transcribe_model ?? (usesAlbert(settings) ? ALBERT_TRANSCRIBER : undefined);
   if (name === undefined) return undefined;
-  const { provider, id } = entryOf(settings, name);
+  const { provider, id } = resolveModel(settings, name);
   const server = settings.providers[provider];
   return server && ((audio, signal) => transcribe({ ...server, model: id }, audio, signal));
 }

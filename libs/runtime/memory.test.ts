@@ -6,7 +6,7 @@ import { cleanUp, onCleanup } from '../../test/support/basics.js';
 import { startHttpMock } from '../../test/support/mcp.js';
 import { call, DONE, sh } from '../../test/support/model.js';
 import { openRuntime } from '../../test/support/runtime.js';
-import { startScriptedModel, stepOf } from '../../test/support/scripted-model.js';
+import { startScriptedModel, countReplies } from '../../test/support/scripted-model.js';
 import { distill } from './index.js';
 
 afterEach(cleanUp);
@@ -25,7 +25,7 @@ async function setUp({ serverWindow = 8000, env = { ERRAND_CONTEXT_TOKENS: '8000
     (request, stream) => {
       (request.tools ? model.requests : model.summaries).push(request);
       const turn = request.tools
-        ? model.turns[Math.min(stepOf(request), model.turns.length - 1)]
+        ? model.turns[Math.min(countReplies(request), model.turns.length - 1)]
         : model.summary;
       return typeof turn === 'function' ? turn(request, stream) : turn;
     },

@@ -30,7 +30,7 @@ type ModelChoice = Choice & { vision: string };
 
 export type Router = (request: RouteRequest, signal: AbortSignal) => Promise<ModelChoice>;
 
-export function rulesOptionsOf(settings: Settings): RulesOptions & { language: Language } {
+export function toRulesOptions(settings: Settings): RulesOptions & { language: Language } {
   return {
     folder: settings.rules,
     searchIn: [...new Set([process.cwd(), settings.configFolder])],
@@ -38,7 +38,7 @@ export function rulesOptionsOf(settings: Settings): RulesOptions & { language: L
   };
 }
 
-export function profileSettingsOf(settings: Settings): Omit<ProfileSettings, 'defaultModel'> {
+export function toProfileSettings(settings: Settings): Omit<ProfileSettings, 'defaultModel'> {
   const { code_model: code, chat_model: chat, vision_model: vision, model } = settings;
   return { configured: { code, chat, vision }, isAlbert: usesAlbert(settings) && !model };
 }
@@ -48,7 +48,7 @@ export function openRouter(
   models: () => Models,
   warn: (message: string) => void,
 ): Router {
-  const options = rulesOptionsOf(config.settings());
+  const options = toRulesOptions(config.settings());
   const { language } = options;
   const source = openRules(options);
   const currentRules = (): ReturnType<typeof source.current>['rules'] => {
@@ -61,7 +61,7 @@ export function openRouter(
   return async ({ prompt, explicitModel, fallback, history }, signal) => {
     const settings = config.settings();
     const rules = currentRules();
-    const given = profileSettingsOf(settings);
+    const given = toProfileSettings(settings);
     const named =
       explicitModel ?? settings.model ?? settings.code_model ?? rules.models.code ?? fallback;
     const defaultModel = named ?? (given.isAlbert ? '' : await models().defaultModel(signal));
@@ -78,7 +78,7 @@ export function openRouter(
     });
     // The server's list is only asked about a chat model that the configuration does not describe.
     const isInDoubt = routed.profile === 'chat' && !Object.hasOwn(settings.models, routed.model);
-    const list = isInDoubt ? await models().listOf(routed.model, signal) : undefined;
+    const list = isInDoubt ? await models().listProviderModels(routed.model, signal) : undefined;
     const choice = checkAgainstList(routed, list, { profiles, language });
     return { ...choice, vision: explicitModel ?? profiles.vision ?? choice.model };
   };
@@ -136,7 +136,7 @@ export async function listModels(
   signal?: AbortSignal,
 ): Promise<{ name: string }[]> {
   // A name that no entry has belongs to the provider `default`.
-  const listed = (await models.listOf('', signal)) ?? [];
+  const listed = (await models.listProviderModels('', signal)) ?? [];
   const names = new Set([...configuredModels(settings), ...listed.map(({ id }) => id)]);
   return [...names].map((name) => ({ name }));
 }

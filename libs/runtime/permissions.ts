@@ -1,6 +1,6 @@
 import { approvalUnder, matchesWildcard, type RunState } from '#agent';
 import { type Agent, ConfigError, type LiveConfig, type Settings } from '#config';
-import { entryOf, fallbacksOf } from '#models';
+import { resolveModel, listFallbacks } from '#models';
 import type { AgentInfo, Approval, Approvals, Grant, JobInput, Policy } from '#protocol';
 import { mcpApprovals } from '#tools';
 
@@ -60,5 +60,7 @@ export function hasTightened(state: RunState, defaults: Approvals, tool: string)
 
 /** The model, or one of its fallbacks, whose cost could not be counted. */
 export function findUnpriced(settings: Settings, model: string): string | undefined {
-  return [model, ...fallbacksOf(settings, model)].find((name) => !entryOf(settings, name).price);
+  return [model, ...listFallbacks(settings, model)].find(
+    (name) => !resolveModel(settings, name).price,
+  );
 }

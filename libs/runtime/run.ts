@@ -1,14 +1,14 @@
 import {
   type Halt,
-  haltOf,
+  haltFromSignal,
   ModelError,
   promptMessage,
   type Run,
   runLoop,
-  specOf,
+  toToolSpec,
   type Waiting,
 } from '#agent';
-import { messageOf, shorten, withTimeout } from '#base';
+import { errorMessage, shorten, withTimeout } from '#base';
 import { ConfigError } from '#config';
 import { attachImages, findLessons, readFolder, startingCut } from '#memory';
 import { validate } from '#models/schema';
@@ -44,13 +44,13 @@ export async function runJob(services: Services, options: RunOptions): Promise<H
   try {
     return await assembleAndRun(services, options);
   } catch (error) {
-    if (options.signal.aborted) return haltOf(options.signal);
+    if (options.signal.aborted) return haltFromSignal(options.signal);
     if (error instanceof ModelError) return failure('model_error', error.message, error.retryable);
     if (error instanceof PathError) {
       return failure('setup_failed', `files: ${error.message}`, error.fault === 'no_space');
     }
     if (SETUP_ERRORS.some((type) => error instanceof type))
-      return failure('setup_failed', messageOf(error));
+      return failure('setup_failed', errorMessage(error));
     throw error;
   }
 }
@@ -81,7 +81,7 @@ async function assembleAndRun(services: Services, options: RunOptions): Promise<
       private: {
         ...setUp,
         instructions: instructions(agent, input, sandbox.confined),
-        tools: tools.map(specOf),
+        tools: tools.map(toToolSpec),
         usable: usableTools(agent, log.state),
         policy: buildPolicy(config.settings(), agent, input.approvals),
         standing,

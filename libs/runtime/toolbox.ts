@@ -1,13 +1,13 @@
-import { RECALL_TOOL, RESULT_TOOL, type Run, type RunState, specOf, type Tool } from '#agent';
+import { RECALL_TOOL, RESULT_TOOL, type Run, type RunState, toToolSpec, type Tool } from '#agent';
 import type { Agent, Settings } from '#config';
-import type { Folder } from '#memory';
+import type { MemoryFolder } from '#memory';
 import type { JobInput } from '#protocol';
 import {
   DELEGATE_TOOL,
   FIND_TOOL,
   findToolsTool,
   isMcpTool,
-  prefixOf,
+  mcpToolPrefix,
   recallTool,
   type Sibling,
 } from '#tools';
@@ -42,7 +42,7 @@ export interface ToolboxOptions extends Pick<Run, 'log' | 'signal'> {
 export function openToolbox(
   services: Pick<Services, 'config' | 'models' | 'sandbox' | 'mcp' | 'hasRoom' | 'warnOnce'>,
   { key, input, siblings, children, log, signal }: ToolboxOptions,
-  { agent, environment, memory }: { agent: Agent; environment: Environment; memory: Folder },
+  { agent, environment, memory }: { agent: Agent; environment: Environment; memory: MemoryFolder },
 ): Toolbox {
   const { shell, mask } = environment;
   const { config, hasRoom } = services;
@@ -119,7 +119,7 @@ export function openToolbox(
 function hasUsedStatefulServer({ endedCalls }: RunState, { mcp }: Settings): boolean {
   const prefixes = Object.entries(mcp)
     .filter(([, { scope }]) => scope === 'job')
-    .map(([name, server]) => prefixOf(name, server));
+    .map(([name, server]) => mcpToolPrefix(name, server));
   return endedCalls.some(
     ({ call, status }) =>
       status !== 'denied' && prefixes.some((prefix) => call.name.startsWith(prefix)),
@@ -139,13 +139,13 @@ function announceChanges(log: Run['log'], tools: Tool[], offered: Tool[]): void 
     if (!isMcpTool(tool.name) && (tool.name !== FIND_TOOL || known.has(FIND_TOOL))) return false;
     const before = known.get(tool.name);
     if (before === undefined) return offered.some(({ name }) => name === tool.name);
-    return before !== JSON.stringify(specOf(tool));
+    return before !== JSON.stringify(toToolSpec(tool));
   });
   const withdrawn = [...known.keys()].filter((name) => !tools.some((tool) => tool.name === name));
   if (changed.length === 0 && withdrawn.length === 0) return;
   log.append({
     type: 'context.changed',
     data: { reason: 'tools_changed' },
-    private: { tools: changed.map(specOf), withdrawn },
+    private: { tools: changed.map(toToolSpec), withdrawn },
   });
 }

@@ -1,5 +1,5 @@
 import { approvalUnder } from '#agent';
-import { messageOf, unlessAborted } from '#base';
+import { errorMessage, unlessAborted } from '#base';
 import {
   type Agent,
   type ApiKey,
@@ -10,7 +10,7 @@ import {
 } from '#config';
 import { checkSchema, portableSchema } from '#models/schema';
 import { type JobInput, type JobRequest, Limits, Refusal } from '#protocol';
-import { admit, HostRefusedError, targetOf } from '#sandbox';
+import { resolveAllowed, HostRefusedError, parseTarget } from '#sandbox';
 import { isBuiltIn } from '#tools';
 import { globProblem } from '#workspace';
 import { buildPolicy, findUnpriced } from './permissions.js';
@@ -22,7 +22,7 @@ const LOOK_UP_MS = 1000;
 type KeyLimits = Partial<Pick<ApiKey, 'agents' | 'models' | 'usd_per_day' | 'webhook_secret'>>;
 
 /** Checks a request against its key and its agent, and gives the input that the job runs with. */
-export async function vetRequest(
+export async function validateRequest(
   config: LiveConfig,
   key: KeyLimits,
   request: JobRequest,
@@ -106,7 +106,7 @@ async function validateWork(request: JobRequest): Promise<void> {
     try {
       portableSchema(parameters);
     } catch (error) {
-      throw invalid(`caller_tools[${index}].parameters`, messageOf(error));
+      throw invalid(`caller_tools[${index}].parameters`, errorMessage(error));
     }
   }
   const badSchema = result_schema && (await checkSchema(result_schema));
@@ -119,7 +119,7 @@ async function validateWebhook(settings: Settings, key: KeyLimits, url: string):
     throw invalid('webhook', `the server has no secret to sign with. ${needs}`);
   }
   try {
-    const lookUp = admit(outsideNetwork(settings), targetOf(new URL(url)));
+    const lookUp = resolveAllowed(outsideNetwork(settings), parseTarget(new URL(url)));
     await unlessAborted(lookUp, AbortSignal.timeout(LOOK_UP_MS));
   } catch (error) {
     if (error instanceof HostRefusedError)

@@ -3,11 +3,11 @@ export { isWithin, jobOwner, type Owner } from './host.js';
 export type { Invocation } from './invocation.js';
 export { WORKSPACE_INSIDE } from './launch.js';
 export {
-  admit,
-  connectionProblem,
+  resolveAllowed,
+  describeConnectionError,
   HostRefusedError,
   type Network,
-  targetOf,
+  parseTarget,
 } from './network/allow-list.js';
 export { fetchUnguarded, guardedFetch } from './network/fetch.js';
 export { type Command, openSandbox, type Sandbox, type SandboxOptions } from './sandbox.js';

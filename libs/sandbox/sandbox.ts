@@ -1,6 +1,6 @@
 import { chown, mkdir, mkdtemp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { messageOf } from '#base';
+import { errorMessage } from '#base';
 import { findProgram } from './find-program.js';
 import { jobOwner, type Owner } from './host.js';
 import { checkInvocation, type Invocation } from './invocation.js';
@@ -74,7 +74,7 @@ export async function openSandbox(options: SandboxOptions): Promise<Sandbox> {
     pathInside: launcher.pathInside,
     close: () => spawner.close(),
   };
-  const problem = await probe(sandbox, options.workspaces).catch(messageOf);
+  const problem = await probe(sandbox, options.workspaces).catch(errorMessage);
   if (problem === undefined) return sandbox;
   await sandbox.close();
   const advice = `${remedyFor(problem)}\n${WITHOUT}`;

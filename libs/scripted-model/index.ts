@@ -2,7 +2,7 @@
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { z } from 'zod';
-import { messageOf } from '#base';
+import { errorMessage } from '#base';
 import { closeServer, listen, sendJson } from '#base/http';
 import { parseOrThrow } from '#protocol';
 import { ReplyStream, type Turn } from './stream.js';
@@ -49,7 +49,7 @@ export async function serveScript<Request extends Conversation>(
   const server = createServer((request, response) => {
     answer(request, response).catch((error: unknown) => {
       if (response.headersSent) response.destroy();
-      else sendJson(response, 400, { error: { message: messageOf(error) } });
+      else sendJson(response, 400, { error: { message: errorMessage(error) } });
     });
   });
   const { url } = await listen(server);
@@ -57,7 +57,7 @@ export async function serveScript<Request extends Conversation>(
 }
 
 /** How many replies the model has given since the last user message. */
-export function stepOf({ messages }: Conversation): number {
+export function countReplies({ messages }: Conversation): number {
   const prompt = messages.findLastIndex(({ role }) => role === 'user');
   return messages.slice(prompt).filter(({ role }) => role === 'assistant').length;
 }
@@ -67,7 +67,7 @@ export function inOrder<Request extends Conversation>(
   ...turns: (Turn | Script<Request>)[]
 ): Script<Request> {
   return (request, stream) => {
-    const turn = turns[Math.min(stepOf(request), turns.length - 1)];
+    const turn = turns[Math.min(countReplies(request), turns.length - 1)];
     return typeof turn === 'function' ? turn(request, stream) : turn;
   };
 }

@@ -9,14 +9,14 @@ import {
   type JobFilter,
   JobRequest,
   type Jobs,
-  listed,
+  pagedList,
   lowOnDisk,
   type Paged,
   parseField,
   parseRequest,
   type WaitOptions,
 } from '#protocol';
-import { vetRequest } from '#runtime';
+import { validateRequest } from '#runtime';
 import {
   answerAction,
   cancelJob,
@@ -63,7 +63,7 @@ export function openJobs({ store, config, keys, hasRoom }: JobsOptions, key: Api
         key,
         sharesSlots: keys().length > 1,
         request,
-        input: await vetRequest(config, key, request),
+        input: await validateRequest(config, key, request),
         idempotencyKey,
       });
       if (!repeated) store.logger.info({ job: snapshot.job.id, key: key.name }, 'job accepted');
@@ -79,7 +79,7 @@ export function openJobs({ store, config, keys, hasRoom }: JobsOptions, key: Api
     },
     get: async (id, options) => (await jobs.open(id, options)).job,
     list: ({ status, session, ...options } = {}) =>
-      listed((page) => listJobs(store, key.name, { ...page, status, session }), options),
+      pagedList((page) => listJobs(store, key.name, { ...page, status, session }), options),
     async wait(id, options = {}) {
       const job = await (await jobs.open(id, options)).wait(options);
       options.signal?.throwIfAborted();

@@ -1,16 +1,16 @@
-import { type ApiKey, digestOf } from '#config';
+import { type ApiKey, hashSecret } from '#config';
 import type { Models } from '#models';
 import {
   type AgentInfo,
   type DailyUsage,
   type Errand,
   type List,
-  listed,
+  pagedList,
   type ListOptions,
   type ModelInfo,
   pageByName,
   type Paged,
-  pageOf,
+  toPage,
   parseRequest,
   Refusal,
   type UsageOptions,
@@ -62,9 +62,10 @@ export class Service {
       sessions: openSessions(store, key.name),
       files: openFiles(this.options, key.name),
       agents: (options) =>
-        listed(async (page) => pageByName(listAgents(config, key), page), options),
-      models: (options) => listed(async (page) => pageByName(await allowedModels(), page), options),
-      usage: (options = {}) => listed(() => readUsagePage(store, key.name, options), options),
+        pagedList(async (page) => pageByName(listAgents(config, key), page), options),
+      models: (options) =>
+        pagedList(async (page) => pageByName(await allowedModels(), page), options),
+      usage: (options = {}) => pagedList(() => readUsagePage(store, key.name, options), options),
     };
   }
 
@@ -76,7 +77,7 @@ export class Service {
 
   /** Looking up a digest tells nothing of a secret by its timing. */
   findKey(secret: string): ApiKey | undefined {
-    const digest = digestOf(secret);
+    const digest = hashSecret(secret);
     return this.options.keys().find(({ digests }) => digests.includes(digest));
   }
 
@@ -112,5 +113,5 @@ async function readUsagePage(
     throw new Refusal('invalid_request', message, 'from');
   }
   const rows = await readUsage(store, key, first, last);
-  return pageOf(rows, rows.length, ({ day }) => day);
+  return toPage(rows, rows.length, ({ day }) => day);
 }

@@ -1,7 +1,7 @@
 import { describeMemory, listMessages, readFolder } from '#memory';
 import {
   type Abortable,
-  listed,
+  pagedList,
   type ListOptions,
   type Paged,
   parseRequest,
@@ -40,13 +40,13 @@ export function openSessions(store: Store, key: string): ServiceSessions {
       return createSession(store, key, parseRequest(SessionRequest, request));
     },
     get: async (name, options) => (await find(name, options)).session,
-    list: (options) => listed((page) => listSessions(store, key, page), options),
+    list: (options) => pagedList((page) => listSessions(store, key, page), options),
     async delete(name, { signal } = {}) {
       signal?.throwIfAborted();
       return deleteSession(store, key, name);
     },
     messages: (name, options) =>
-      listed(async (page) => listMessages(await readMemory(name), page), options),
+      pagedList(async (page) => listMessages(await readMemory(name), page), options),
     memory: async (name, options) => describeMemory(await readMemory(name, options)),
     distill: async (name, options) =>
       requestDistillation(store, (await find(name, options)).session.id),

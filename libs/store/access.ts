@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { type ApiKey, digestOf, newSecret } from '#config';
+import { type ApiKey, hashSecret, newSecret } from '#config';
 import { Refusal } from '#protocol';
 import { keys } from './keys.js';
 import { orUnavailable } from './redis.js';
@@ -7,7 +7,7 @@ import type { Store } from './store.js';
 
 const LIFE_SECONDS = 3600;
 
-const tokenKey = (job: string, token: string): string => keys.token(digestOf(`${job} ${token}`));
+const tokenKey = (job: string, token: string): string => keys.token(hashSecret(`${job} ${token}`));
 
 /** A secret that reads one job's events, and nothing else. */
 export async function issueToken(

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis, type RedisOptions, ReplyError } from 'ioredis';
 import { z } from 'zod';
-import { messageOf } from '#base';
+import { errorMessage } from '#base';
 import { Refusal } from '#protocol';
 
 const RECONNECT_MS = 500;
@@ -43,7 +43,7 @@ export function waitAtMost<T>(ms: number, work: T): Promise<Awaited<T> | undefin
 
 /** Throws a refusal if Redis is away, full or busy, and the error itself if a script is at fault. */
 export function orUnavailable(error: unknown): never {
-  const message = messageOf(error);
+  const message = errorMessage(error);
   const isReply = error instanceof ReplyError;
   if (isReply && !/\b(OOM|LOADING|BUSY|MISCONF|READONLY|NOAUTH)\b/.test(message)) throw error;
   const cause = isReply ? `refuses: ${message.slice(0, 100)}` : 'cannot be reached';

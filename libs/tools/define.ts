@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { type Tool, type ToolContext, ToolError, type ToolResult } from '#agent';
-import { messageOf, withTimeout } from '#base';
+import { errorMessage, withTimeout } from '#base';
 import { type JsonObject, parseOrThrow, type ToolFault } from '#protocol';
 import type { Network, Sandbox } from '#sandbox';
 import { PathError, type Workspace } from '#workspace';
@@ -102,7 +102,7 @@ export function defineTool<Input>(definition: Definition<Input, ToolContext>): T
         return { status, ...result };
       } catch (error) {
         const details = { path: firstText(given, ['path']), ...describeError(error) };
-        throw new ToolError(messageOf(error), details);
+        throw new ToolError(errorMessage(error), details);
       }
     },
   };

@@ -1,7 +1,7 @@
 export { defineTool, guessSubject, parseArguments, type Shell, type Transcribe } from './define.js';
 export { FIND_TOOL, findToolsTool } from './discovery/find-tools.js';
 export { type Preview, previewCall } from './files/write.js';
-export { isMcpTool, mcpApprovals, prefixOf } from './mcp/names.js';
+export { isMcpTool, mcpApprovals, mcpToolPrefix } from './mcp/names.js';
 export { checkMcp, type McpPool, openMcp } from './mcp/pool.js';
 export { recallTool, type Sibling } from './memory/recall.js';
 export { folderTools } from './operator/folder-tools.js';

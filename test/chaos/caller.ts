@@ -1,6 +1,6 @@
 import { isFinalEvent, Job, type JobEvent } from '#protocol';
 import { sleep } from '../support/basics.js';
-import { type Answer, type Client, eventsOf } from '../support/client.js';
+import { type Answer, type Client, readEventStream } from '../support/client.js';
 import { type Cluster, makeSecret } from './cluster.js';
 import { type JobKind, markCommand } from './kinds.js';
 
@@ -128,7 +128,7 @@ export class Caller {
 
 async function* untilCut(response: Response | undefined): AsyncGenerator<JobEvent> {
   try {
-    if (response) yield* eventsOf(response);
+    if (response) yield* readEventStream(response);
   } catch {
     // The reader comes back. If it never gets further, its job counts as lost.
   }

@@ -1,6 +1,6 @@
 import { parseArgs } from 'node:util';
 import { z } from 'zod';
-import { messageOf } from '#base';
+import { errorMessage } from '#base';
 import { isFinalEvent } from '#protocol';
 import { cleanUp } from '../support/basics.js';
 import type { Findings } from './audit.js';
@@ -24,7 +24,7 @@ function readOptions(): z.infer<typeof Options> {
   try {
     return Options.parse(parseArgs({ options: Object.fromEntries(names) }).values);
   } catch (error) {
-    console.error(error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error));
+    console.error(error instanceof z.ZodError ? z.prettifyError(error) : errorMessage(error));
     console.error(USAGE);
     return process.exit(2);
   }

@@ -10,7 +10,7 @@ export interface Answer {
   body: unknown;
 }
 
-export async function* eventsOf(response: Response): AsyncGenerator<JobEvent> {
+export async function* readEventStream(response: Response): AsyncGenerator<JobEvent> {
   if (response.status !== 200 || !response.body)
     throw new Error(`No stream: ${response.status} ${await response.text()}`);
   const messages = response.body
@@ -114,12 +114,12 @@ export class Client {
   }
 
   async events(id: string, headers?: Record<string, string>): Promise<JobEvent[]> {
-    return collect(eventsOf(await this.fetch(`/v1/jobs/${id}/events`, { headers })));
+    return collect(readEventStream(await this.fetch(`/v1/jobs/${id}/events`, { headers })));
   }
 
   /** Follows a job until an event of this type. */
   async sees(id: string, type: JobEvent['type']): Promise<JobEvent> {
-    for await (const event of eventsOf(await this.fetch(`/v1/jobs/${id}/events`))) {
+    for await (const event of readEventStream(await this.fetch(`/v1/jobs/${id}/events`))) {
       if (event.type === type) return event;
     }
     throw new Error(`${id} ended without ${type}.`);

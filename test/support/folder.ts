@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Tool, ToolResult } from '#agent';
-import { messageOf } from '#base';
+import { errorMessage } from '#base';
 import type { JsonObject } from '#protocol';
 import { scratchFolder } from './basics.js';
 
@@ -26,5 +26,5 @@ export function call(
 ): Promise<ToolResult> {
   return tool
     .run(input, { signal, onOutput: () => undefined })
-    .catch((error: unknown) => ({ status: 'error', output: messageOf(error) }));
+    .catch((error: unknown) => ({ status: 'error', output: errorMessage(error) }));
 }

@@ -1,7 +1,7 @@
 import { deepStrictEqual } from 'node:assert';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { apply, fold, type Halt, type Log, LogEntry, stamp } from '#agent';
+import { applyEntry, fold, type Halt, type Log, LogEntry, stampEntry } from '#agent';
 import { loadSettings, watchConfig } from '#config';
 import { type JobEvent, JobInput } from '#protocol';
 import { finishRun, openServices, runJob, type RunOptions, type Services } from '#runtime';
@@ -78,12 +78,12 @@ export async function openRuntime(
     const log: Log = {
       state: fold(past),
       append(entry) {
-        const written: unknown = JSON.parse(JSON.stringify(stamp(entry)));
+        const written: unknown = JSON.parse(JSON.stringify(stampEntry(entry)));
         const stored = LogEntry.parse(written);
         // A worker would take a field that the schema drops for one that a newer errand wrote.
         deepStrictEqual(JSON.parse(JSON.stringify(stored)), written);
         entries.push(stored);
-        apply(log.state, stored);
+        applyEntry(log.state, stored);
       },
       sync: () => Promise.resolve(),
     };

@@ -3,7 +3,7 @@ import { sendJson } from '#base/http';
 import { type Script as AnyScript, type ScriptedModel, serveScript } from '#scripted-model';
 import { ChatRequest } from './chat-request.js';
 
-export { inOrder, stepOf, type Turn } from '#scripted-model';
+export { inOrder, countReplies, type Turn } from '#scripted-model';
 export { ChatRequest };
 
 export type Script = AnyScript<ChatRequest>;

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Tool, ToolError, type ToolResult } from '#agent';
-import { messageOf } from '#base';
+import { errorMessage } from '#base';
 import type { JsonObject } from '#protocol';
 import { createBuiltIns } from '#tools';
 import type { TestSandbox } from './workspace.js';
@@ -42,7 +42,7 @@ export async function openToolbox(
     if (!tool) throw new Error(`There is no tool ${name}.`);
     return tool.run(input, { signal, onOutput: () => undefined }).catch((error: unknown) => ({
       status: 'error',
-      output: messageOf(error),
+      output: errorMessage(error),
       details: error instanceof ToolError ? error.details : undefined,
     }));
   };

@@ -8,7 +8,7 @@ import {
 } from '@nestjs/common';
 import { raw, type Request, type Response } from 'express';
 import type { Observable } from 'rxjs';
-import { messageOf, nestsDeeperThan } from '#base';
+import { errorMessage, nestsDeeperThan } from '#base';
 import { JsonObject, Refusal } from '#protocol';
 
 const MAX_BODY_MB = 32;
@@ -31,7 +31,7 @@ export class JsonBody implements NestInterceptor {
           `A body is at most ${MAX_BODY_MB} MB. Upload large files to the session.`,
         );
       }
-      throw invalid(`cannot be read: ${messageOf(error)}`);
+      throw invalid(`cannot be read: ${errorMessage(error)}`);
     }
     const bytes: unknown = request.body;
     request.body = Buffer.isBuffer(bytes) && bytes.length > 0 ? parseBody(bytes) : {};
@@ -47,7 +47,7 @@ function parseBody(bytes: Buffer): unknown {
   try {
     value = JSON.parse(text);
   } catch (error) {
-    throw invalid(`is not JSON: ${messageOf(error)}`);
+    throw invalid(`is not JSON: ${errorMessage(error)}`);
   }
   if (!JsonObject.safeParse(value).success) throw invalid('must be a JSON object');
   return value;

@@ -4,7 +4,7 @@ import { appendFile, writeFile } from 'node:fs/promises';
 import { basename, relative, sep } from 'node:path';
 import type { Readable } from 'node:stream';
 import { getStreamAsBuffer, MaxBufferError } from 'get-stream';
-import { messageOf, oneLine } from '#base';
+import { errorMessage, oneLine } from '#base';
 import { decodeText } from '#base/disk';
 import { Client } from '#client';
 import {
@@ -82,7 +82,7 @@ export function run(prompt: string | undefined, flags: RunFlags): Promise<void> 
 
     void stopped
       .then(() => patientJobs.cancel(id))
-      .catch((error: unknown) => note(`errand: ${id} was not cancelled: ${messageOf(error)}`));
+      .catch((error: unknown) => note(`errand: ${id} was not cancelled: ${errorMessage(error)}`));
     // A pipe gets only the answer.
     const out = process.stdout.isTTY ? process.stdout : process.stderr;
     const { job } = await followJob(patientJobs, id, {
@@ -102,7 +102,7 @@ export function run(prompt: string | undefined, flags: RunFlags): Promise<void> 
 }
 
 function cannotSavePatch(error: unknown): never {
-  throw wrongUsage(`Cannot write the patch: ${messageOf(error)}.`);
+  throw wrongUsage(`Cannot write the patch: ${errorMessage(error)}.`);
 }
 
 function showResult(job: Job, { json, session }: RunFlags): void {
@@ -150,7 +150,7 @@ function createInputReader(): (name: string, input: Readable) => Promise<Buffer>
   return async (name, input) => {
     const bytes = await getStreamAsBuffer(input, { maxBuffer: room }).catch((error: unknown) => {
       const tooMuch = `the prompt and files may have ${MAX_INPUT_MB} MB in all`;
-      const why = error instanceof MaxBufferError ? tooMuch : messageOf(error);
+      const why = error instanceof MaxBufferError ? tooMuch : errorMessage(error);
       throw wrongUsage(`Cannot read ${name}: ${why}.`);
     });
     room -= bytes.length;

@@ -2,12 +2,12 @@ import { mkdtemp } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { ModelRequest } from '#agent';
-import { messageOf } from '#base';
+import { errorMessage } from '#base';
 import { hasRoom, removeTree } from '#base/disk';
 import { createLogger, createMetrics, type Logger } from '#base/telemetry';
 import type { Settings } from '#config';
 import { openRules } from '#routing';
-import { openModels, openRouter, rulesOptionsOf } from '#runtime';
+import { openModels, openRouter, toRulesOptions } from '#runtime';
 import { durabilityWarnings, workspacesFolder } from '#store';
 import { checkMcp } from '#tools';
 import { openWorkerSandbox } from '#worker';
@@ -37,7 +37,7 @@ export async function doctor(flags: Flags): Promise<void> {
   try {
     settings = readSettings(flags);
   } catch (error) {
-    report('FAIL', 'config', messageOf(error));
+    report('FAIL', 'config', errorMessage(error));
     process.exitCode = 2;
     return;
   }
@@ -56,7 +56,7 @@ export async function doctor(flags: Flags): Promise<void> {
       report('ok', name, found);
       for (const warning of warnings) report('warn', name, warning);
     } catch (error) {
-      report('FAIL', name, messageOf(error));
+      report('FAIL', name, errorMessage(error));
       process.exitCode = 1;
     }
   }
@@ -74,7 +74,7 @@ const checkConfig: Check = async (settings, logger, flags) => {
   const names = (all: { name: string }[]): string => all.map(({ name }) => name).join(', ');
   const keys = names(settings.keys) || 'admin, kept in the data folder';
   const agents = names(watchSettings(flags, logger).agents());
-  const { warnings } = openRules(rulesOptionsOf(settings)).current();
+  const { warnings } = openRules(toRulesOptions(settings)).current();
   return {
     found: `keys: ${keys}; agents: ${agents}`,
     warnings: settings.warnings.concat(warnings),
@@ -103,7 +103,7 @@ const checkRedis: Check = async (settings, logger) => {
   await store.connected(REDIS_MS);
   await store.checkReady().catch((error: unknown) => {
     throw new Error(
-      `${messageOf(error)}\nCheck ERRAND_REDIS_URL, or leave it out for errand serve to start its own.`,
+      `${errorMessage(error)}\nCheck ERRAND_REDIS_URL, or leave it out for errand serve to start its own.`,
     );
   });
   return {
@@ -170,7 +170,7 @@ const checkModel: Check = async (settings, logger, flags) => {
   const [model, calls] = await ask().catch((error: unknown) => {
     const why = signal.aborted
       ? `The model gave no reply in ${MODEL_SECONDS} s.`
-      : messageOf(error);
+      : errorMessage(error);
     throw new Error(
       `${why}\nCheck ERRAND_MODEL_URL (it ends in /v1), ERRAND_MODEL and ERRAND_MODEL_KEY.`,
     );

@@ -2,7 +2,7 @@ import { createInterface } from 'node:readline/promises';
 import { Writable } from 'node:stream';
 import { getStreamAsBuffer, MaxBufferError } from 'get-stream';
 import { decodeText } from '#base/disk';
-import { ConfigError, digestOf, locateVault, newSecret, writeSecret } from '#config';
+import { ConfigError, hashSecret, locateVault, newSecret, writeSecret } from '#config';
 import { KeyName, parseOrThrow } from '#protocol';
 import { type Flags, localSources, prepareDataFolder, serviceSources } from '../settings.js';
 import { note, print } from '../terminal/output.js';
@@ -16,7 +16,7 @@ export function createKey(name: string): void {
   print(`# The secret, shown only now: ${secret}
 # Add these lines to errand.yaml. To rotate a key, list both secrets for a while.
 keys:
-  "${name}": { secrets: ["${digestOf(secret)}"] }`);
+  "${name}": { secrets: ["${hashSecret(secret)}"] }`);
 }
 
 /** `errand secret set`. The value is never an argument, which every user of the machine could see. */

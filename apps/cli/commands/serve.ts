@@ -1,5 +1,5 @@
 import { createLogger } from '#base/telemetry';
-import { type ApiKey, ConfigError, generatedKey, type Settings } from '#config';
+import { type ApiKey, ConfigError, ensureAdminKey, type Settings } from '#config';
 import { ensureModel, hasProvider } from '../install/model.js';
 import { installPrograms, programsFor } from '../install/packages.js';
 import { stopRequested } from '../lifecycle.js';
@@ -50,7 +50,7 @@ interface Access {
 }
 
 function loadAccess(settings: Settings): Access {
-  return settings.keys.length > 0 ? { keys: settings.keys } : generatedKey(settings.data);
+  return settings.keys.length > 0 ? { keys: settings.keys } : ensureAdminKey(settings.data);
 }
 
 /** errand never prints a configured secret, so the curl line takes one from a variable. */

@@ -3,7 +3,7 @@ import { mkdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { basename, dirname } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { EnvHttpProxyAgent, fetch } from 'undici';
-import { messageOf } from '#base';
+import { errorMessage } from '#base';
 import { unlessMissing } from '#base/disk';
 import { note } from '../terminal/output.js';
 
@@ -41,7 +41,7 @@ export async function download(url: string, file: string): Promise<void> {
     await rm(versionFile, { force: true });
   } catch (error) {
     const cause = error instanceof TypeError && error.cause ? error.cause : error;
-    throw new Error(`Downloading ${url} failed: ${messageOf(cause)}.`, { cause: error });
+    throw new Error(`Downloading ${url} failed: ${errorMessage(cause)}.`, { cause: error });
   } finally {
     await dispatcher.destroy();
   }

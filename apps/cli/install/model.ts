@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { homedir } from 'node:os';
 import { basename, join, resolve } from 'node:path';
-import { messageOf } from '#base';
+import { errorMessage } from '#base';
 import { closeServer, listen } from '#base/http';
 import type { Logger } from '#base/telemetry';
 import { newSecret, type Settings } from '#config';
@@ -48,7 +48,7 @@ export function hasModelAtHand(settings: Settings): boolean {
 export async function ensureModel(settings: Settings, logger: Logger): Promise<Flags> {
   if (hasProvider(settings)) return {};
   return startLlama(settings.local_model, logger).catch((error: unknown) => {
-    throw new NoModelError(`No model is available. ${messageOf(error)}\n${MODEL_REMEDY}`);
+    throw new NoModelError(`No model is available. ${errorMessage(error)}\n${MODEL_REMEDY}`);
   });
 }
 

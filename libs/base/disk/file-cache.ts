@@ -1,7 +1,7 @@
 // A change is noticed by looking at the file when it is needed. Unlike a watcher, that works on
 // every file system and is never late.
 import { type Stats, statSync } from 'node:fs';
-import { codeOf } from '#base';
+import { errorCode } from '#base';
 
 const MAX_CACHED_FILES = 4096;
 /** Time stamps are coarse, so a file this young can change again and keep its version. */
@@ -11,7 +11,7 @@ export function statIfThere(path: string): Stats | undefined {
   try {
     return statSync(path, { throwIfNoEntry: false });
   } catch (error) {
-    if (codeOf(error) === 'ENOTDIR') return undefined;
+    if (errorCode(error) === 'ENOTDIR') return undefined;
     throw error;
   }
 }

@@ -4,7 +4,7 @@ import { execFile } from 'node:child_process';
 import { lstatSync, readFileSync, statfsSync, writeFile, writeFileSync } from 'node:fs';
 import { readFile, rm } from 'node:fs/promises';
 import { promisify } from 'node:util';
-import { codeOf } from '#base';
+import { errorCode } from '#base';
 
 const SMALL_BYTES = 64 * 1024;
 const REMOVE_TIMEOUT_MS = 600_000;
@@ -36,7 +36,7 @@ export async function unlessMissing<T>(operation: Promise<T>): Promise<T | undef
   try {
     return await operation;
   } catch (error) {
-    if (codeOf(error) === 'ENOENT') return undefined;
+    if (errorCode(error) === 'ENOENT') return undefined;
     throw error;
   }
 }

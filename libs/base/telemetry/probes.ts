@@ -1,5 +1,5 @@
 import { createServer, type Server, type ServerResponse } from 'node:http';
-import { messageOf } from '#base';
+import { errorMessage } from '#base';
 import { sendJson } from '../http/index.js';
 import type { Metrics } from './metrics.js';
 
@@ -14,7 +14,7 @@ export function createProbeServer(probes: Probes): Server {
   return createServer((request, response) => {
     const [path = ''] = (request.url ?? '').split('?');
     answer(path, response, probes).catch((error: unknown) => {
-      sendJson(response, 503, { error: { code: 'unavailable', message: messageOf(error) } });
+      sendJson(response, 503, { error: { code: 'unavailable', message: errorMessage(error) } });
     });
   });
 }

@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { codeOf } from '#base';
+import { errorCode } from '#base';
 import { ErrandError, explainFailure } from '#protocol';
 
 /** A refusal with one of CSAgent's statuses and texts. */
@@ -16,7 +16,7 @@ export function refuse(
   thrown: unknown,
   report: (error: unknown) => void,
 ): void {
-  if (codeOf(thrown) === 'ECONNRESET' && request.socket.destroyed) return;
+  if (errorCode(thrown) === 'ECONNRESET' && request.socket.destroyed) return;
   const { status, headers, error } = explainFailure(thrown, report);
   if (response.headersSent) return void response.destroy();
   // A client that is still sending would otherwise never read the answer.

@@ -3,8 +3,8 @@ import type { IncomingMessage } from 'node:http';
 import { extname } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import busboy from 'busboy';
-import { messageOf } from '#base';
-import { imageTypeOf, MAX_IMAGE_BYTES, type NewJob } from '#protocol';
+import { errorMessage } from '#base';
+import { detectImageType, MAX_IMAGE_BYTES, type NewJob } from '#protocol';
 import { ChatRefusal } from './refusal.js';
 
 const FORM_TYPE = /^(multipart\/form-data|application\/x-www-form-urlencoded)\s*(;|$)/i;
@@ -60,7 +60,7 @@ async function readForm(request: IncomingMessage): Promise<Form> {
     const body = await readBody(request, MAX_FORM_BYTES);
     if (body) return await parseForm(request, body);
   } catch (error) {
-    throw new ChatRefusal(400, `Form read error: ${messageOf(error)}`);
+    throw new ChatRefusal(400, `Form read error: ${errorMessage(error)}`);
   }
   throw new ChatRefusal(413, `Form too large (max ${MAX_FORM_MB} MB)`);
 }
@@ -111,7 +111,7 @@ function toDataUrl({ name, type, bytes }: Upload): string {
   if (!IMAGE_EXTENSION.test(extname(name)) && !IMAGE_TYPE.test(type)) {
     throw new ChatRefusal(415, `Unsupported image type: ${type}`);
   }
-  const found = imageTypeOf(bytes.toString('latin1', 0, 12));
+  const found = detectImageType(bytes.toString('latin1', 0, 12));
   if (!found) {
     throw new ChatRefusal(415, 'Unsupported image type: the bytes are not PNG, JPEG, GIF or WebP');
   }

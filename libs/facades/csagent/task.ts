@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { messageOf, oneLine } from '#base';
+import { errorMessage, oneLine } from '#base';
 import {
   type EndItem,
   type Errand,
@@ -38,7 +38,7 @@ export async function submitWithTask(
         await files.write(job.session, path, content);
       }
     } catch (error) {
-      const message = `The task's files were not updated: ${messageOf(error)}`;
+      const message = `The task's files were not updated: ${errorMessage(error)}`;
       if (!hasWarned) await onItem?.({ type: 'warning', code: 'task_not_saved', message });
       hasWarned = true;
     }

@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import type { Tinypool } from 'tinypool';
-import { codeOf } from '#base';
+import { errorCode } from '#base';
 import { describeCostlySchema } from '../prompts.js';
 import type { Check } from './thread.js';
 
@@ -36,7 +36,7 @@ export async function checkInThread(check: Check): Promise<string | undefined> {
     const problem: unknown = await (await (pool ??= startPool())).run(check);
     return typeof problem === 'string' ? problem : undefined;
   } catch (error) {
-    if (codeOf(error) !== 'ERR_WORKER_OUT_OF_MEMORY') throw error;
+    if (errorCode(error) !== 'ERR_WORKER_OUT_OF_MEMORY') throw error;
     return describeCostlySchema(`${HEAP_MB} MB`);
   }
 }

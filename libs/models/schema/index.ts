@@ -1,2 +1,2 @@
 export { checkSchema, validate } from './check.js';
-export { asParameters, portableSchema, withoutIdleNulls } from './portable.js';
+export { asParameters, portableSchema, dropUnwantedNulls } from './portable.js';

@@ -1,5 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
-import { asParameters, portableSchema, withoutIdleNulls } from './portable.js';
+import { asParameters, portableSchema, dropUnwantedNulls } from './portable.js';
 
 describe('portableSchema', () => {
   const string = { type: 'string' };
@@ -48,7 +48,7 @@ describe('portableSchema', () => {
   test('null is dropped only where it cannot be meant', () => {
     const properties = { a: string, b: { type: ['string', 'null'] }, c: string };
     const schema = portableSchema({ properties, required: ['c'] });
-    expect(withoutIdleNulls({ a: null, b: null, c: null }, schema)).toEqual({ b: null, c: null });
+    expect(dropUnwantedNulls({ a: null, b: null, c: null }, schema)).toEqual({ b: null, c: null });
   });
 });
 

@@ -71,7 +71,7 @@ function portableResult(schema: JsonObject): Schema {
 }
 
 /** Models write null for an argument that they mean to leave out. */
-export function withoutIdleNulls(input: JsonObject, { properties, required }: Schema): JsonObject {
+export function dropUnwantedNulls(input: JsonObject, { properties, required }: Schema): JsonObject {
   const takesNull = (field?: Schema): boolean =>
     field?.anyOf ? field.anyOf.some(takesNull) : (field?.type ?? 'null') === 'null';
   const isMeant = ([name, value]: [string, unknown]): boolean =>

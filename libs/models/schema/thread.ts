@@ -4,7 +4,7 @@ import { Ajv, type ErrorObject, type Options, type SchemaObject, type ValidateFu
 import { Ajv2019 } from 'ajv/dist/2019.js';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import formats from 'ajv-formats';
-import { codeOf, messageOf } from '#base';
+import { errorCode, errorMessage } from '#base';
 import { describeCostlySchema } from '../prompts.js';
 
 /** An ordinary check takes a thousandth of this, so a busy machine does not fail one. */
@@ -47,7 +47,7 @@ export default function runCheck({ timeoutMs = TIMEOUT_MS, ...check }: Check): u
   try {
     return runInNewContext('run()', { run: () => findProblem(check) }, { timeout: timeoutMs });
   } catch (error) {
-    if (codeOf(error) !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
+    if (errorCode(error) !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
     // An inspector may have been stopped halfway through compiling its draft.
     inspectors.clear();
     return describeCostlySchema(`${timeoutMs / 1000} seconds`);
@@ -64,7 +64,7 @@ function findProblem({ schema, value, name = 'result' }: Check): string | undefi
     return undefined;
   } catch (error) {
     if (error instanceof RangeError) return 'A $ref never ends, or the nesting is too deep.';
-    return `The schema cannot be used: ${messageOf(error).slice(0, MAX_REASON_CHARS).toWellFormed()}`;
+    return `The schema cannot be used: ${errorMessage(error).slice(0, MAX_REASON_CHARS).toWellFormed()}`;
   }
 }
 

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { HostEntry, parseHostEntry } from '#protocol';
-import { classifyAddress, mayConnect, targetOf } from './allow-list.js';
+import { classifyAddress, mayConnect, parseTarget } from './allow-list.js';
 
 // Nothing here opens a connection or looks up a name.
 const PUBLIC = '93.184.216.34';
@@ -57,7 +57,7 @@ test.each([
   ['* 127.0.0.1', 'http://[::ffff:127.0.0.1]', '::ffff:7f00:1', false],
   ['*', 'http://a.test', 'nonsense', false],
 ])('the list "%s", for %s at %s: %s', (list, url, address, allowed) => {
-  expect(mayConnect(list.split(' '), targetOf(new URL(url)), address)).toBe(allowed);
+  expect(mayConnect(list.split(' '), parseTarget(new URL(url)), address)).toBe(allowed);
 });
 
 test('an entry is read in any spelling, and what is no host is refused', () => {

@@ -2,7 +2,7 @@
 import { lookup } from 'node:dns/promises';
 import { isIP, type LookupFunction } from 'node:net';
 import ipaddr from 'ipaddr.js';
-import { codeOf, messageOf } from '#base';
+import { errorCode, errorMessage } from '#base';
 import { canonicalHost, type HostPattern, parseHostEntry } from '#protocol';
 
 export const CONNECT_MS = 30_000;
@@ -37,7 +37,7 @@ export interface Route {
   autoSelectFamily: true;
 }
 
-export function targetOf(url: URL): Target {
+export function parseTarget(url: URL): Target {
   if (url.protocol !== 'http:' && url.protocol !== 'https:') {
     throw new HostRefusedError(`only http and https URLs can be reached, not ${url.protocol}`);
   }
@@ -47,7 +47,7 @@ export function targetOf(url: URL): Target {
 }
 
 /** Looks a target up, and gives a route to its allowed addresses. It throws if there are none. */
-export async function admit(network: Network, target: Target): Promise<Route> {
+export async function resolveAllowed(network: Network, target: Target): Promise<Route> {
   const { allow, resolve = resolveBySystem } = network;
   const { host, port } = target;
   const name = isIP(host) === 6 ? `[${host}]:${port}` : `${host}:${port}`;
@@ -56,7 +56,7 @@ export async function admit(network: Network, target: Target): Promise<Route> {
   const found = isIP(host)
     ? [host]
     : await resolve(host).catch((error: unknown) => {
-        throw new Error(`cannot look up ${host}: ${codeOf(error) ?? messageOf(error)}`);
+        throw new Error(`cannot look up ${host}: ${errorCode(error) ?? errorMessage(error)}`);
       });
   const addresses = found.filter((address) => mayConnect(allow, target, address));
   if (addresses.length > 0) return routeTo(addresses);
@@ -78,10 +78,10 @@ function routeTo(addresses: string[]): Route {
 }
 
 /** Says why a connection failed. fetch wraps the real cause in errors of its own. */
-export function connectionProblem(error: unknown): string {
+export function describeConnectionError(error: unknown): string {
   const cause = error instanceof Object && 'cause' in error ? error.cause : undefined;
-  if (cause !== undefined) return connectionProblem(cause);
-  return messageOf(error) || (codeOf(error) ?? 'the connection failed');
+  if (cause !== undefined) return describeConnectionError(cause);
+  return errorMessage(error) || (errorCode(error) ?? 'the connection failed');
 }
 
 /** Whether the list names the target. No other name is looked up, since a DNS query can leak data. */

@@ -1,6 +1,6 @@
 import type { Response } from 'undici';
 import { unlessAborted } from '#base';
-import { admit, CONNECT_MS, type Network, type Route, targetOf } from './allow-list.js';
+import { resolveAllowed, CONNECT_MS, type Network, type Route, parseTarget } from './allow-list.js';
 
 const MAX_REDIRECTS = 10;
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
@@ -29,7 +29,7 @@ export async function guardedFetch(
   let url = new URL(address);
   let request = first;
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-    const route = await unlessAborted(admit(network, targetOf(url)), request.signal);
+    const route = await unlessAborted(resolveAllowed(network, parseTarget(url)), request.signal);
     const response = await fetchOnce(url, request, route);
     const location = response.headers.get('location');
     if (request.redirect === 'manual' || !REDIRECTS.has(response.status) || location === null) {

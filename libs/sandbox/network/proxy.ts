@@ -9,12 +9,12 @@ import {
 import { connect, type Socket } from 'node:net';
 import { type Duplex, pipeline } from 'node:stream';
 import {
-  admit,
+  resolveAllowed,
   CONNECT_MS,
-  connectionProblem,
+  describeConnectionError,
   HostRefusedError,
   type Network,
-  targetOf,
+  parseTarget,
 } from './allow-list.js';
 
 const MAX_CONNECTIONS = 128;
@@ -39,7 +39,10 @@ export function createProxy(network: Network): Proxy {
   function recordFailure(error: unknown): { status: number; text: string } {
     const refused = error instanceof HostRefusedError;
     if (refused && refusals.size < KEPT_REFUSALS) refusals.add(error.message);
-    return { status: refused ? 403 : 502, text: `errand's proxy: ${connectionProblem(error)}\n` };
+    return {
+      status: refused ? 403 : 502,
+      text: `errand's proxy: ${describeConnectionError(error)}\n`,
+    };
   }
 
   // An upload may take as long as its command.
@@ -110,8 +113,8 @@ async function connectUpstream(
   url: URL,
   client: Duplex | ServerResponse,
 ): Promise<Socket> {
-  const target = targetOf(url);
-  const route = await admit(network, target);
+  const target = parseTarget(url);
+  const route = await resolveAllowed(network, target);
   if (client.destroyed) throw new Error('the client has gone');
   const socket = connect({ ...target, ...route, allowHalfOpen: true, timeout: CONNECT_MS });
   socket.on('error', () => undefined);

@@ -16,7 +16,8 @@ export function openChildren(store: Store, { claim, record: { key } }: ClaimedJo
     newId: () => newId('job'),
     start: (job, input, files) => submitChild(store, claim, { job, key, input, files }),
     find: async (id) => (await findJob(store, key, id))?.job,
-    workspaceOf: async ({ session }) => (await findSession(store, key, session)).folders.workspace,
+    findWorkspace: async ({ session }) =>
+      (await findSession(store, key, session)).folders.workspace,
   };
 }
 

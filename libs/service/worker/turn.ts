@@ -1,4 +1,4 @@
-import { endedJob, type Halt, progressOf } from '#agent';
+import { endedJob, type Halt, describeProgress } from '#agent';
 import type { Outcome } from '#protocol';
 import { finishRun, runJob, type Services } from '#runtime';
 import type { Sandbox } from '#sandbox';
@@ -87,7 +87,7 @@ async function endJob(
   await log.flush();
 
   // A job whose log could not be loaded still shows what it has used.
-  const progress = log.state.start ? progressOf(log.state) : record.progress;
+  const progress = log.state.start ? describeProgress(log.state) : record.progress;
   const last = describeRecord(id, { ...record, progress }, input);
   const ended = endedJob(last, log.state, outcome, changes);
   if (!(await writeFinalEvent(store, job, ended))) return false;

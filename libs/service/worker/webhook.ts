@@ -1,7 +1,7 @@
 import { createHmac } from 'node:crypto';
 import { withTimeout } from '#base';
 import { type LiveConfig, outsideNetwork } from '#config';
-import { connectionProblem, guardedFetch, HostRefusedError } from '#sandbox';
+import { describeConnectionError, guardedFetch, HostRefusedError } from '#sandbox';
 import type { Deliver } from '#store';
 
 const TIMEOUT_MS = 15_000;
@@ -33,7 +33,7 @@ export function webhookSender(config: LiveConfig): Deliver {
       });
     } catch (error) {
       if (error instanceof HostRefusedError) return error.message;
-      throw new Error(connectionProblem(error), { cause: error });
+      throw new Error(describeConnectionError(error), { cause: error });
     }
     if (status === 410) return 'the receiver answered 410';
     if (status >= 300) throw new Error(`the receiver answered ${status}`);

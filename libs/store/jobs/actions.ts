@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { expiryEntry, settleAction, type Settlement, stamp } from '#agent';
+import { expiryEntry, settleAction, type Settlement, stampEntry } from '#agent';
 import { type ActionAnswer, type Job, Refusal } from '#protocol';
 import { followEvents } from '../log/follow.js';
 import type { ScriptReply } from '../scripts.js';
@@ -37,7 +37,7 @@ function settle(
   job: string,
   { entries, standing }: Settlement,
 ): Promise<ScriptReply<'settle'>> {
-  const lines = entries.map((entry) => JSON.stringify(stamp(entry)));
+  const lines = entries.map((entry) => JSON.stringify(stampEntry(entry)));
   const actions = entries.map(({ data }) => data);
   return store.call('settle', { job, actions, standing }, ...lines);
 }

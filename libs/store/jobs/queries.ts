@@ -1,4 +1,4 @@
-import { type Job, JobId, type JobStatus, type List, pageOf, Refusal } from '#protocol';
+import { type Job, JobId, type JobStatus, type List, toPage, Refusal } from '#protocol';
 import { keys } from '../keys.js';
 import { parseFinalEntry, readEndedJob } from '../log/archive.js';
 import type { ScriptArgs } from '../scripts.js';
@@ -64,7 +64,7 @@ type JobFilter = Pick<ScriptArgs<'list-jobs'>, 'after' | 'status' | 'session'> &
 export async function listJobs(store: Store, key: string, filter: JobFilter): Promise<List<Job>> {
   const { limit, status } = filter;
   const { ids: listed } = await store.call('list-jobs', { ...filter, key, count: limit + 1 });
-  const page = pageOf(listed, limit, (id) => id);
+  const page = toPage(listed, limit, (id) => id);
   // One damaged file must not take a whole list with it.
   const skipDamaged = (error: unknown): undefined => {
     if (!(error instanceof DamagedFile)) throw error;

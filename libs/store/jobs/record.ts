@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { describeJob, fold, Progress, progressOf } from '#agent';
+import { describeJob, fold, Progress, describeProgress } from '#agent';
 import { parseJson } from '#base';
 import { Action, ChildAction, EndStatus, Job, JobStatus, Outcome, ResumeReason } from '#protocol';
 import { Hash } from '../redis.js';
@@ -20,7 +20,7 @@ export const JobRecord = z.object({
   input: z.string(),
   files: z.string(),
   /** Stored with each append, so that reading a job needs no fold. */
-  progress: Progress.catch(progressOf(fold([]))),
+  progress: Progress.catch(describeProgress(fold([]))),
   parent: optional,
   claim: z.coerce.number().default(0),
   worker: optional,
@@ -49,14 +49,21 @@ const ArchivedRecord = z.object({
 const AnyRecord = z.union([JobRecord, ArchivedRecord]);
 
 /** An action of a kind that only a newer version knows must not make its job unreadable. */
-const listOf = <T>(schema: z.ZodType<T>): z.ZodType<T[]> =>
+const jsonList = <T>(schema: z.ZodType<T>): z.ZodType<T[]> =>
   z
     .array(z.string())
     .transform((all) => all.flatMap((text) => schema.safeParse(parseJson(text)).data ?? []));
 
 /** What lua/include/view.lua returns. */
 export const JobView = z
-  .tuple([z.string(), Hash, listOf(Action), listOf(ChildAction), z.number(), z.string().nullable()])
+  .tuple([
+    z.string(),
+    Hash,
+    jsonList(Action),
+    jsonList(ChildAction),
+    z.number(),
+    z.string().nullable(),
+  ])
   .transform(([id, hash, actions, childActions, logLength, finalEntry]) => {
     const decode = (json?: string): unknown => json && parseJson(json);
     const stored = { ...hash, progress: decode(hash.progress), outcome: decode(hash.outcome) };

@@ -1,4 +1,4 @@
-import { stamp } from '#agent';
+import { stampEntry } from '#agent';
 import { newId } from '#base';
 import { removeTree } from '#base/disk';
 import type { ApiKey } from '#config';
@@ -84,7 +84,7 @@ async function submit(
   { job, key, session, input, files }: NewJob,
   origin: Pick<ScriptArgs<'submit'>, 'caller' | 'parent'>,
 ): Promise<Exclude<ScriptReply<'submit'>, { verdict: 'fenced' }>> {
-  const queued = stamp({ type: 'job.queued', data: {} });
+  const queued = stampEntry({ type: 'job.queued', data: {} });
   const args = {
     ...origin,
     job,

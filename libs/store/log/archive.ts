@@ -14,7 +14,7 @@ const FORMAT = 1;
 const HEADER_BYTES = 256;
 const LOG_FILE = 'log.jsonl';
 const Header = z.object({ format: z.int() });
-const Entry = z.object({ type: z.string() });
+const TypedLine = z.object({ type: z.string() });
 const FinalEntry = z.object({ data: Job });
 
 export function parseFinalEntry(line: string): Job {
@@ -94,7 +94,7 @@ export async function* readArchive(
     partial = lines.pop() ?? '';
     if (nextLine === 0 && lines[0] !== undefined) checkHeader(job, lines[0]);
     const entries = lines.slice(Math.max(0, after + 1 - nextLine));
-    for (const entry of entries) parseStored(Entry, entry, job, LOG_FILE);
+    for (const entry of entries) parseStored(TypedLine, entry, job, LOG_FILE);
     yield entries;
     nextLine += lines.length;
   }

@@ -1,13 +1,13 @@
 import {
-  apply,
+  applyEntry,
   fold,
   type Log,
   LogEntry,
   type NewEntry,
-  progressOf,
+  describeProgress,
   type RunState,
   spentBy,
-  stamp,
+  stampEntry,
   Stop,
 } from '#agent';
 import { failure, Outcome } from '#protocol';
@@ -70,8 +70,8 @@ export class LogWriter implements Log {
       last.data.text += newEntry.data.text;
       return;
     }
-    const entry = stamp(newEntry);
-    apply(this.state, entry);
+    const entry = stampEntry(newEntry);
+    applyEntry(this.state, entry);
     if (this.lost) return;
     this.claim.onEntry?.(entry, this.state);
     this.lastType = entry.type;
@@ -131,7 +131,7 @@ export class LogWriter implements Log {
     const reply = await this.store.call(
       'append',
       { job, owner, number: ++this.batches, advanced, spent, actions },
-      entries.every(isPiece) ? '' : JSON.stringify(progressOf(this.state)),
+      entries.every(isPiece) ? '' : JSON.stringify(describeProgress(this.state)),
       outcome ? JSON.stringify(outcome) : '',
       ...asked.map(({ data }) => JSON.stringify(data)),
       ...lines,

@@ -1,5 +1,5 @@
 // The three ways in which an owner leaves a job: it parks it, releases it or ends it.
-import { type Halt, stamp, Stop } from '#agent';
+import { type Halt, stampEntry, Stop } from '#agent';
 import { type Job, JobId } from '#protocol';
 import { readEntries } from '../jobs/stored.js';
 import { followEvents } from '../log/follow.js';
@@ -25,8 +25,8 @@ export async function parkJob(
   const reply = await store.call(
     'park',
     { ...claim, blocked_on: blockedOn, keeps_slot: keepsSlot },
-    JSON.stringify(stamp({ type: 'job.waiting', data: { actions } })),
-    JSON.stringify(stamp({ type: 'job.resumed', data: { worker, reason: 'action' } })),
+    JSON.stringify(stampEntry({ type: 'job.waiting', data: { actions } })),
+    JSON.stringify(stampEntry({ type: 'job.resumed', data: { worker, reason: 'action' } })),
   );
   if (reply.verdict !== 'refused') return reply;
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { messageOf, parseJson, withTimeout } from '#base';
+import { errorMessage, parseJson, withTimeout } from '#base';
 import { keys } from '../keys.js';
 import { followEvents } from '../log/follow.js';
 import type { Store } from '../store.js';
@@ -47,7 +47,7 @@ export function consumeWebhooks(store: Store, lockMs: number, deliver: Deliver):
       if (cause !== undefined) store.logger.warn({ job, event, cause }, DROPPED);
     } catch (error) {
       const message = attempt < ATTEMPTS ? 'a webhook failed, and will be tried again' : DROPPED;
-      store.logger.warn({ job, event, attempt, cause: messageOf(error) }, message);
+      store.logger.warn({ job, event, attempt, cause: errorMessage(error) }, message);
       throw error;
     }
   });

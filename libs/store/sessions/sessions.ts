@@ -3,7 +3,7 @@ import { newId } from '#base';
 import { removeTree } from '#base/disk';
 import {
   type List,
-  pageOf,
+  toPage,
   Refusal,
   type Session,
   SessionName,
@@ -105,7 +105,7 @@ export async function listSessions(
 ): Promise<List<Session>> {
   const found = await readSessions(store, { key, count: limit + 1, after });
   const sessions = found.map(({ session }) => session);
-  return pageOf(sessions, limit, ({ id }) => id);
+  return toPage(sessions, limit, ({ id }) => id);
 }
 
 /** The memory folders of a key's newest sessions but one. */

@@ -3,7 +3,7 @@ import { finished } from 'node:stream/promises';
 import type { ZipFile } from 'yazl';
 import { z } from 'zod';
 import { ToolError } from '#agent';
-import { messageOf } from '#base';
+import { errorMessage } from '#base';
 import { makeFolders, readFile, statPath, type TreeEntry, walkTree, writeFile } from '#workspace';
 import { type CallContext, defineBuiltIn, describeError } from '../define.js';
 import { MAX_BYTES, MAX_ENTRIES, readRange, writeCopy } from '../files/content.js';
@@ -109,7 +109,9 @@ export const unzipTool = defineBuiltIn({
     readFile(workspace, archive, async (file) => {
       const { readZip } = await import('./zip-reader.js');
       const members = await readZip(file, signal).catch((error: unknown) => {
-        throw new Error(`the archive is refused, and nothing was extracted: ${messageOf(error)}`);
+        throw new Error(
+          `the archive is refused, and nothing was extracted: ${errorMessage(error)}`,
+        );
       });
       const folder = destination || '.';
       const names = new Listing(SHOWN_NAMES);
@@ -129,7 +131,7 @@ export const unzipTool = defineBuiltIn({
         } catch (error) {
           const where = `stopped at ${JSON.stringify(name)}, after ${files} file(s)`;
           const details = { ...describeError(error), count: files };
-          throw new ToolError(`${where}: ${messageOf(error)}`, details);
+          throw new ToolError(`${where}: ${errorMessage(error)}`, details);
         }
       }
       const note = links > 0 ? ` Left out ${links} link(s).` : '';

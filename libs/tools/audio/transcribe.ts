@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
 import { z } from 'zod';
-import { messageOf, shorten } from '#base';
+import { errorMessage, shorten } from '#base';
 import { deleteFile, readFile } from '#workspace';
 import { type CallContext, defineBuiltIn, MAX_RESULT_CHARS } from '../define.js';
 import { loadFile } from '../files/content.js';
@@ -62,7 +62,7 @@ export const transcribeAudioTool = defineBuiltIn({
       }
     } catch (error) {
       if (text === '' || signal.aborted) throw error;
-      const failure = `[The rest failed: ${messageOf(error)} Go on with start_seconds ${reached}.]`;
+      const failure = `[The rest failed: ${errorMessage(error)} Go on with start_seconds ${reached}.]`;
       return { status: 'error', output: framed(text, failure) };
     }
     const output = text || note ? framed(shorten(text, limit), note) : '(no speech detected)';

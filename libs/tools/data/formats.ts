@@ -1,6 +1,6 @@
 import { parse as parseRows } from 'csv-parse/sync';
 import { printParseErrorCode, visit } from 'jsonc-parser';
-import { messageOf, shorten } from '#base';
+import { errorMessage, shorten } from '#base';
 import type { Value } from './value.js';
 
 const MAX_DEPTH = 64;
@@ -20,7 +20,7 @@ export function parseAs(format: Format | 'auto', text: string): Value {
     try {
       return PARSERS[candidate](text);
     } catch (error) {
-      reasons.push(`${candidate} (${shorten(messageOf(error), MAX_REASON_CHARS)})`);
+      reasons.push(`${candidate} (${shorten(errorMessage(error), MAX_REASON_CHARS)})`);
     }
   }
   throw new Error(`the text is not ${reasons.join(', nor ')}. Read it as plain text.`);

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Log, specOf, type Tool } from '#agent';
+import { type Log, toToolSpec, type Tool } from '#agent';
 import { oneLine, shorten } from '#base';
 import { searchPassages } from '#memory';
 import { defineTool } from '../define.js';
@@ -38,7 +38,7 @@ export function findToolsTool(hidden: Tool[], log: Log): Tool {
 
       const isNew = ({ name }: Tool): boolean =>
         !log.state.tools.some((tool) => tool.name === name);
-      const tools = found.filter(isNew).map(specOf);
+      const tools = found.filter(isNew).map(toToolSpec);
       if (log.state.tools.length + tools.length > MAX_LOADED) {
         throw new Error(`a job can load at most ${MAX_LOADED} tools. Use those that you have.`);
       }

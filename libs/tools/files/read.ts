@@ -2,7 +2,7 @@ import type { FileHandle } from 'node:fs/promises';
 import { z } from 'zod';
 import { ToolError } from '#agent';
 import { shorten } from '#base';
-import { imageTypeOf, MAX_IMAGE_BYTES } from '#protocol';
+import { detectImageType, MAX_IMAGE_BYTES } from '#protocol';
 import { readFile } from '#workspace';
 import { type CallContext, defineBuiltIn, MAX_RESULT_CHARS, type Outcome } from '../define.js';
 import { commandOutcome, runScript } from '../shell/command.js';
@@ -31,7 +31,7 @@ export const readFileTool = defineBuiltIn({
       const { size } = facts.stats;
       const details = { path: facts.path, bytes: size };
       const head = await readStart(file, HEAD_BYTES);
-      const imageType = imageTypeOf(head.toString('latin1'));
+      const imageType = detectImageType(head.toString('latin1'));
       if (imageType) {
         const image = `${JSON.stringify(facts.path)} is an image (image/${imageType}, ${size} bytes)`;
         if (size > MAX_IMAGE_BYTES)
@@ -53,7 +53,7 @@ export const readFileTool = defineBuiltIn({
 
 /** The bytes decide whether a file is an image, since a model server refuses a false one. */
 export function toImageUrl(bytes: Buffer): string | undefined {
-  const type = imageTypeOf(bytes.toString('latin1', 0, HEAD_BYTES));
+  const type = detectImageType(bytes.toString('latin1', 0, HEAD_BYTES));
   if (!type || bytes.length > MAX_IMAGE_BYTES) return undefined;
   return `data:image/${type};base64,${bytes.toString('base64')}`;
 }

@@ -1,4 +1,4 @@
-import { messageOf, shorten } from '#base';
+import { errorMessage, shorten } from '#base';
 import type { McpServer } from './types.js';
 
 const MAX_DETAIL_CHARS = 1500;
@@ -26,7 +26,9 @@ export class ServerFailure extends Error {
 
 export function asFailure(error: unknown): ServerFailure {
   if (error instanceof ServerFailure) return error;
-  return new ServerFailure('gave an answer that errand cannot use', { detail: messageOf(error) });
+  return new ServerFailure('gave an answer that errand cannot use', {
+    detail: errorMessage(error),
+  });
 }
 
 /** All that is known of a failure, for the operator. */

@@ -2,7 +2,7 @@ import { SSEClientTransport } from '@modelcontextprotocol/sdk/client/sse.js';
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
 import { Agent, fetch, type RequestInit as UndiciInit } from 'undici';
-import { codeOf, messageOf } from '#base';
+import { errorCode, errorMessage } from '#base';
 import { ServerFailure } from './failure.js';
 import { atMost, MAX_MESSAGE_BYTES, type Observer, oversized } from './transport.js';
 import type { HttpServer } from './types.js';
@@ -57,9 +57,9 @@ export function httpTransport(server: HttpServer, legacy: boolean, observer: Obs
 
 function unreachable(error: unknown): never {
   const cause = error instanceof Error ? (error.cause ?? error) : error;
-  const code = codeOf(cause) ?? 'no answer';
+  const code = errorCode(cause) ?? 'no answer';
   throw new ServerFailure(`could not be reached (${code})`, {
-    detail: messageOf(cause),
+    detail: errorMessage(cause),
     refused: NEVER_SENT.test(code),
   });
 }

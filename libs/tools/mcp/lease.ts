@@ -1,14 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import { OUTCOME_UNKNOWN, type Tool, type ToolResult } from '#agent';
 import { unlessAborted } from '#base';
-import { withoutIdleNulls } from '#models/schema';
+import { dropUnwantedNulls } from '#models/schema';
 import type { JsonObject } from '#protocol';
 import { guessSubject } from '../define.js';
 import type { Connection } from './connection.js';
 import type { Connector } from './connector.js';
 import { asFailure } from './failure.js';
 import type { ToolList } from './listing.js';
-import { nameTools, prefixOf } from './names.js';
+import { nameTools, mcpToolPrefix } from './names.js';
 import { toResult } from './result.js';
 import type { McpJob } from './types.js';
 
@@ -99,7 +99,11 @@ export class ServerTools {
     this.listing = listing;
     if (isSame) return false;
     const { endpoint } = this.connector;
-    const named = nameTools(listing.tools, prefixOf(endpoint.name, endpoint.server), this.prefixes);
+    const named = nameTools(
+      listing.tools,
+      mcpToolPrefix(endpoint.name, endpoint.server),
+      this.prefixes,
+    );
     this.tools = [...named].map(([name, { name: original, description, parameters }]) => ({
       name,
       description,
@@ -109,7 +113,7 @@ export class ServerTools {
       // A server's read-only hint is not trusted enough to run a call again after a crash.
       readOnly: false,
       run: (input, { signal }) =>
-        this.call(name, original, withoutIdleNulls(input, parameters), signal),
+        this.call(name, original, dropUnwantedNulls(input, parameters), signal),
     }));
     return true;
   }

@@ -3,7 +3,7 @@ import * as fc from 'fast-check';
 import { ruleFor } from '../../agent/approvals.js';
 import { McpServers } from '../../config/mcp.js';
 import { listTools } from './listing.js';
-import { mcpApprovals, nameTools, prefixOf } from './names.js';
+import { mcpApprovals, nameTools, mcpToolPrefix } from './names.js';
 
 const named = (names: string[], prefix: string, all = [prefix]) =>
   nameTools(
@@ -29,7 +29,7 @@ describe('names', () => {
     const server = (approval: string) => ({ command: 'x', approval });
     const parsed = McpServers.parse({ a: server('ask'), a_b: server('allow'), z: server('deny') });
     const servers = { ...parsed, z: { ...parsed.z, bare: true } };
-    const prefixes = Object.entries(servers).map(([name, each]) => prefixOf(name, each));
+    const prefixes = Object.entries(servers).map(([name, each]) => mcpToolPrefix(name, each));
     const unit = fc.constantFrom('a', 'b', '_', '.', '😀', 'b_', 'x'.repeat(30));
     const lists = fc.uniqueArray(fc.string({ unit, minLength: 1, maxLength: 4 }), {
       minLength: 8,
@@ -38,7 +38,7 @@ describe('names', () => {
     fc.assert(
       fc.property(lists, (tools) => {
         const all = Object.entries(servers).flatMap(([name, each]) =>
-          [...named(tools, prefixOf(name, each), prefixes).keys()].map((tool) => {
+          [...named(tools, mcpToolPrefix(name, each), prefixes).keys()].map((tool) => {
             expect(tool).toMatch(/^mcp_[\w-]{1,60}$/);
             expect(ruleFor(mcpApprovals(servers), tool)).toBe(each.approval);
             return tool;

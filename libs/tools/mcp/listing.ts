@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { messageOf, shorten } from '#base';
+import { errorMessage, shorten } from '#base';
 import { portableSchema } from '#models/schema';
 import type { JsonObject } from '#protocol';
 
@@ -73,6 +73,6 @@ function parseTool(advertised: unknown): ListedTool | string {
       parameters: portableSchema(inputSchema),
     };
   } catch (error) {
-    return leftOut(messageOf(error));
+    return leftOut(errorMessage(error));
   }
 }

@@ -9,7 +9,7 @@ export function isMcpTool(name: string): boolean {
   return name.startsWith('mcp_');
 }
 
-export function prefixOf(name: string, { bare }: McpServer): string {
+export function mcpToolPrefix(name: string, { bare }: McpServer): string {
   return bare ? 'mcp_' : `mcp_${name}_`;
 }
 
@@ -20,7 +20,7 @@ export function prefixOf(name: string, { bare }: McpServer): string {
 export function mcpApprovals(servers: McpServers): Approvals {
   const rules: Approvals = { 'mcp_*': 'ask' };
   for (const [name, server] of Object.entries(servers)) {
-    rules[`${prefixOf(name, server)}*`] = server.approval;
+    rules[`${mcpToolPrefix(name, server)}*`] = server.approval;
   }
   return rules;
 }

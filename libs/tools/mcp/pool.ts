@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { Connector, type ServerHistory } from './connector.js';
 import { asFailure, explain } from './failure.js';
 import { createLease, type McpLease, ServerTools } from './lease.js';
-import { prefixOf } from './names.js';
+import { mcpToolPrefix } from './names.js';
 import type { McpJob, McpOptions, McpServer, McpServers, SandboxAccess } from './types.js';
 
 const IDLE_SECONDS = 600;
@@ -92,9 +92,9 @@ export function openMcp(servers: McpServers, options: McpOptions): McpPool {
   return {
     update,
     lease(job) {
-      const prefixes = current.map(({ name, server }) => prefixOf(name, server));
+      const prefixes = current.map(({ name, server }) => mcpToolPrefix(name, server));
       const borrowed = current
-        .filter(({ name, server }) => job.wanted(prefixOf(name, server)))
+        .filter(({ name, server }) => job.wanted(mcpToolPrefix(name, server)))
         .map((configured) => borrow(configured, job));
       const leased = borrowed.map(({ connector }) => new ServerTools(connector, job, prefixes));
       return createLease(leased, () => Promise.all(borrowed.map(giveBack)));

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import type { ToolResult } from '#agent';
-import { messageOf, shorten } from '#base';
+import { errorMessage, shorten } from '#base';
 import type { JsonObject } from '#protocol';
 import { type Workspace, writeFile } from '#workspace';
 import { MAX_RESULT_CHARS } from '../define.js';
@@ -98,7 +98,7 @@ async function save(
     await writeFile(workspace, path, bytes);
     return { path, note: `saved as ${path}` };
   } catch (error) {
-    return { note: `not saved: ${shorten(messageOf(error), 200)}` };
+    return { note: `not saved: ${shorten(errorMessage(error), 200)}` };
   }
 }
 

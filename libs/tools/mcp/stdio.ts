@@ -5,7 +5,7 @@ import type { Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
 import { type JSONRPCMessage, JSONRPCMessageSchema } from '@modelcontextprotocol/sdk/types.js';
-import { messageOf, parseJson } from '#base';
+import { errorMessage, parseJson } from '#base';
 import type { Sandbox } from '#sandbox';
 import { ServerFailure } from './failure.js';
 import { atMost, MAX_MESSAGE_BYTES, type Observer, oversized } from './transport.js';
@@ -67,13 +67,13 @@ function startOnHost(command: string[], env: StdioServer['env'], folder: string)
   const kill = (): void => void child.stdio[3]?.destroy();
   const exited = new Promise<number | null>((resolve, reject) => {
     child.once('exit', resolve);
-    child.once('error', (error) => reject(new Error(`${messageOf(error)} in ${folder}`)));
+    child.once('error', (error) => reject(new Error(`${errorMessage(error)} in ${folder}`)));
   });
   return { stdin, stdout, stderr, exited, kill };
 }
 
 export function notStarted(error: unknown): ServerFailure {
-  return new ServerFailure('could not be started', { detail: messageOf(error) });
+  return new ServerFailure('could not be started', { detail: errorMessage(error) });
 }
 
 /** Unlike the SDK's transport, this takes any process, ends its whole tree and bounds a message. */

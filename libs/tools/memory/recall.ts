@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { describeSummary, type Log, type Message, RECALL_TOOL, type Tool } from '#agent';
 import { oneLine } from '#base';
-import { type Folder, type Passage, readSummary, searchPassages, turnsOf } from '#memory';
+import { type MemoryFolder, type Passage, readSummary, searchPassages, readTurns } from '#memory';
 import { NewerFormatError } from '#protocol';
 import { defineTool } from '../define.js';
 
@@ -24,7 +24,11 @@ const KeyInput = OwnInput.extend({
     .describe('Names of sessions, for their whole notes'),
 });
 
-export function recallTool(folder: Folder, log: Log, siblings?: () => Promise<Sibling[]>): Tool {
+export function recallTool(
+  folder: MemoryFolder,
+  log: Log,
+  siblings?: () => Promise<Sibling[]>,
+): Tool {
   return defineTool<z.infer<typeof KeyInput>>({
     name: RECALL_TOOL,
     description: siblings
@@ -70,13 +74,13 @@ function unlessNewer(error: unknown): undefined {
 
 /** Newest first. */
 async function* ownPassages(
-  folder: Folder,
+  folder: MemoryFolder,
   log: Log,
   signal: AbortSignal,
 ): AsyncGenerator<Passage> {
   yield* toPassages(log.state.messages, folder.total + 1);
   let searched = 0;
-  for await (const { first, messages } of turnsOf(folder)) {
+  for await (const { first, messages } of readTurns(folder)) {
     signal.throwIfAborted();
     for (const passage of toPassages(messages, first)) {
       searched += passage.text.length;

@@ -1,7 +1,7 @@
 // Reads the files in which an operator describes tools and skills.
 import { readFileSync } from 'node:fs';
 import type { Tool } from '#agent';
-import { messageOf } from '#base';
+import { errorMessage } from '#base';
 import { cacheByFile, decodeText } from '#base/disk';
 import { isBinary } from '../files/content.js';
 
@@ -24,7 +24,7 @@ export class LineError extends Error {
 }
 
 export function formatWarning(path: string, error: unknown): string {
-  return `${path}:${error instanceof LineError ? error.line : 1}: ${messageOf(error)}`;
+  return `${path}:${error instanceof LineError ? error.line : 1}: ${errorMessage(error)}`;
 }
 
 export function lineAt(text: string, offset: number): number {

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { split } from 'shlex';
 import { z } from 'zod';
 import type { Tool, ToolContext, ToolResult } from '#agent';
-import { messageOf, shorten } from '#base';
+import { errorMessage, shorten } from '#base';
 import { statIfThere } from '#base/disk';
 import { parseOrThrow } from '#protocol';
 import type { Sandbox } from '#sandbox';
@@ -42,7 +42,7 @@ export function folderTools(dir: string, host: FolderToolHost): FoundTools {
       try {
         tools.push(folderTool(dir, entry, host));
       } catch (error) {
-        mistakes.push(new LineError(entry.line, messageOf(error)));
+        mistakes.push(new LineError(entry.line, errorMessage(error)));
       }
     }
   } catch (error) {
@@ -132,6 +132,6 @@ function splitWords(args: string): string[] {
   try {
     return split(args);
   } catch (error) {
-    throw badArguments({ message: `args: ${messageOf(error)}. Close every quote.` });
+    throw badArguments({ message: `args: ${errorMessage(error)}. Close every quote.` });
   }
 }

@@ -1,6 +1,6 @@
 import * as jsonc from 'jsonc-parser';
 import { z } from 'zod';
-import { messageOf, nestsDeeperThan } from '#base';
+import { errorMessage, nestsDeeperThan } from '#base';
 import { JsonObject, parseOrThrow } from '#protocol';
 import { cachedReader, lineAt, LineError, lowerCaseKeys } from './files.js';
 
@@ -40,7 +40,7 @@ export const readManifest = cachedReader((text) => {
       }
       entries.push(entry);
     } catch (error) {
-      mistakes.push(new LineError(line, messageOf(error)));
+      mistakes.push(new LineError(line, errorMessage(error)));
     }
   }
   // A tool that is listed twice is left out, since one entry may be meant to disable it.
@@ -70,6 +70,6 @@ function parseEntry(node: jsonc.Node, line: number): ManifestEntry {
   try {
     return { ...fields, line, input: fields.parameters && z.fromJSONSchema(fields.parameters) };
   } catch (error) {
-    throw new Error(`parameters: ${messageOf(error)}`, { cause: error });
+    throw new Error(`parameters: ${errorMessage(error)}`, { cause: error });
   }
 }

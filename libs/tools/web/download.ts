@@ -1,6 +1,6 @@
 import { ToolError } from '#agent';
 import { decodeText } from '#base/disk';
-import { connectionProblem, HostRefusedError, type Network } from '#sandbox';
+import { describeConnectionError, HostRefusedError, type Network } from '#sandbox';
 import { limitTime } from '../define.js';
 import { isBinary } from '../files/content.js';
 import { isPdf } from '../files/read.js';
@@ -49,7 +49,7 @@ export function attemptRequest<T>(
   request: (signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
   function explain(error: unknown): never {
-    const problem = connectionProblem(error);
+    const problem = describeConnectionError(error);
     if (!(error instanceof HostRefusedError)) throw new Error(`${problem}. ${advice}`);
     const hosts = `The allowed hosts are: ${network.allow.join(', ')}. Use one of them, or tell the user which host you need.`;
     throw new ToolError(`${problem}. ${hosts}`, { fault: 'not_allowed' });

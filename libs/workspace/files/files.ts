@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import * as fs from 'node:fs';
 import { copyFile, type FileHandle, lstat, open, rename, rm, unlink } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { codeOf } from '#base';
+import { errorCode } from '#base';
 import { unlessMissing, writeAll } from '#base/disk';
 import { PathError, toPathError, withResolved } from './resolve.js';
 import type { Workspace } from './root.js';
@@ -97,7 +97,7 @@ async function moveIntoPlace(draft: string, target: string): Promise<void> {
   try {
     fs.renameSync(draft, target);
   } catch (error) {
-    if (codeOf(error) !== 'EXDEV') throw error;
+    if (errorCode(error) !== 'EXDEV') throw error;
     const copy = join(dirname(target), `.errand-${randomUUID()}`);
     try {
       await copyFile(draft, copy, fs.constants.COPYFILE_EXCL);
@@ -146,7 +146,7 @@ export function movePath(workspace: Workspace, from: string, to: string): Promis
     await lstat(source.at);
     return withResolved(workspace, to, { keepLink: true, makeFolders: true }, async (target) => {
       await rename(source.at, target.at).catch((error: unknown) => {
-        const why = MOVE_FAULTS[codeOf(error) ?? ''];
+        const why = MOVE_FAULTS[errorCode(error) ?? ''];
         throw why ? new PathError('unusable', to, why) : error;
       });
       return target.path;

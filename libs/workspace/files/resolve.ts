@@ -1,5 +1,5 @@
 import * as fs from 'node:fs';
-import { codeOf } from '#base';
+import { errorCode } from '#base';
 import { MAX_PATH_DEPTH, pathSegments } from '#protocol';
 import { isWithin, WORKSPACE_INSIDE } from '#sandbox';
 import type { Workspace } from './root.js';
@@ -34,7 +34,7 @@ const SYSTEM_FAULTS: Partial<Record<string, [PathFault, string]>> = {
 };
 
 export function toPathError(error: unknown, path: string): unknown {
-  const known = SYSTEM_FAULTS[codeOf(error) ?? ''];
+  const known = SYSTEM_FAULTS[errorCode(error) ?? ''];
   return known ? new PathError(known[0], path, known[1]) : error;
 }
 
@@ -146,7 +146,7 @@ function linkTarget(at: string): string | undefined {
       ? fs.readlinkSync(at)
       : undefined;
   } catch (error) {
-    if (codeOf(error) === 'EINVAL' || codeOf(error) === 'ENOENT') return undefined;
+    if (errorCode(error) === 'EINVAL' || errorCode(error) === 'ENOENT') return undefined;
     throw error;
   }
 }
@@ -156,7 +156,7 @@ function makeFolder(at: string): boolean {
     fs.mkdirSync(at);
     return true;
   } catch (error) {
-    if (codeOf(error) === 'EEXIST') return false;
+    if (errorCode(error) === 'EEXIST') return false;
     throw error;
   }
 }

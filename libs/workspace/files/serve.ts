@@ -6,11 +6,11 @@ import {
   type Bytes,
   type Files,
   type List,
-  listed,
+  pagedList,
   type ListOptions,
   lowOnDisk,
   type Paged,
-  pageOf,
+  toPage,
   parseField,
   Refusal,
   SessionName,
@@ -69,7 +69,7 @@ export function serveFiles(sessions: SessionWorkspaces): ServedFiles {
     stream,
     read: (session, path, options) => buffer(stream(session, path, options)),
     list: (session, options) =>
-      listed(async (page) => listFiles(await sessions.find(session), page), options),
+      pagedList(async (page) => listFiles(await sessions.find(session), page), options),
     async write(session, path, content, { signal } = {}) {
       signal?.throwIfAborted();
       const name = parseField('name', SessionName, session);
@@ -126,7 +126,7 @@ async function listFiles(
     // A session has no workspace until its first job or upload.
     if (!(error instanceof PathError && error.fault === 'missing')) refuse(error);
   });
-  return pageOf(files, limit, ({ path }) => path);
+  return toPage(files, limit, ({ path }) => path);
 }
 
 /** The walk sorts name by name, which is text order if the slash comes before every character. */

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { readdir, rename } from 'node:fs/promises';
 import { join } from 'node:path';
-import { codeOf, withTimeout } from '#base';
+import { errorCode, withTimeout } from '#base';
 import { removeTree } from '#base/disk';
 import { parseOrThrow, RepoRequest, type StoredRepo } from '#protocol';
-import { type CommandResult, connectionProblem, guardedFetch, type Network } from '#sandbox';
+import { type CommandResult, describeConnectionError, guardedFetch, type Network } from '#sandbox';
 import { makeOwned, prepareWorkspace } from '../files/root.js';
 import { NO_SETTINGS, readOrigin, type RepoContext, RepoError, writeOrigin } from './context.js';
 import { withStore } from './store.js';
@@ -73,7 +73,9 @@ export async function cloneRepo(
     const clone = { url: source.url, ref: source.ref ?? branch ?? 'HEAD', commit };
     await writeOrigin(repo, { tree, clone, pending: true });
     await rename(root, workspace.root).catch((error: unknown) => {
-      throw ['ENOTEMPTY', 'EEXIST'].includes(codeOf(error) ?? '') ? occupied('other files') : error;
+      throw ['ENOTEMPTY', 'EEXIST'].includes(errorCode(error) ?? '')
+        ? occupied('other files')
+        : error;
     });
     await writeOrigin(repo, { tree, clone });
     return clone;
@@ -165,7 +167,7 @@ async function followRedirect(request: CloneRequest): Promise<URL> {
     guardedFetch(network, refs, { headers, signal: limited }),
   ).catch((error: unknown) => {
     signal.throwIfAborted();
-    throw cloneError(request, `its redirect failed: ${connectionProblem(error)}`);
+    throw cloneError(request, `its redirect failed: ${describeConnectionError(error)}`);
   });
   await response.body?.cancel();
   const { origin, pathname } = new URL(response.url);

@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { isIPv4 } from 'node:net';
-import { digestOf } from '#config';
+import { hashSecret } from '#config';
 import { ChatRefusal } from '#facades/csagent';
 
 /** `Mozilla/` is no sign of a browser, because PowerShell sends it too. */
@@ -15,7 +15,7 @@ export function admit(headers: IncomingHttpHeaders, key: string | undefined): vo
   if (key !== undefined) {
     const given = headers['x-api-key'] || /^bearer +(.*)$/i.exec(headers.authorization ?? '')?.[1];
     // Comparing digests tells nothing of the key by its timing.
-    if (typeof given === 'string' && digestOf(given) === digestOf(key)) return;
+    if (typeof given === 'string' && hashSecret(given) === hashSecret(key)) return;
     throw new ChatRefusal(401, 'Unauthorized');
   }
   // A page can point its own name at 127.0.0.1, but the browser then sends that name.

@@ -1,7 +1,7 @@
 import { createServer, type RequestListener, type ServerResponse } from 'node:http';
 import { isIPv6 } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { codeOf, messageOf } from '#base';
+import { errorCode, errorMessage } from '#base';
 import { closeServer, listen } from '#base/http';
 import { answerChat, answerConfirm, type ChatHost, ChatRefusal, refuse } from '#facades/csagent';
 import type { Local } from '#local';
@@ -81,7 +81,7 @@ function createHandler(makeHost: MakeHost, key: string | undefined): RequestList
       if (!route) throw new ChatRefusal(404, 'Not Found');
       await route(makeHost(response), request, response);
     };
-    const report = (error: unknown): void => warn(`A request failed: ${messageOf(error)}`);
+    const report = (error: unknown): void => warn(`A request failed: ${errorMessage(error)}`);
     const answering = answer()
       .catch((error: unknown) => refuse(request, response, error, report))
       .finally(() => unfinished.delete(answering));
@@ -102,10 +102,10 @@ async function serve(handler: RequestListener, host: string, port: number): Prom
     const bound = await bind('127.0.0.1', port);
     return await bind('::1', bound).catch((error: unknown) => {
       // Any other failure means that the machine has no IPv6.
-      if (codeOf(error) === 'EADDRINUSE') throw error;
+      if (errorCode(error) === 'EADDRINUSE') throw error;
       return bound;
     });
   } catch (error) {
-    throw new Error(`${messageOf(error)}. Choose another --port or --host.`, { cause: error });
+    throw new Error(`${errorMessage(error)}. Choose another --port or --host.`, { cause: error });
   }
 }
