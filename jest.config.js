@@ -15,7 +15,8 @@ const shared = {
   },
   moduleNameMapper: {
     '^#(api|worker)$': '<rootDir>/apps/$1/index.ts',
-    '^#([a-z-]+|base/[a-z]+|facades/[a-z-]+|models/schema|service/worker)$': '<rootDir>/libs/$1/index.ts',
+    '^#([a-z-]+|base/[a-z]+|facades/[a-z-]+|models/schema|service/worker)$':
+      '<rootDir>/libs/$1/index.ts',
     '^(\\.{1,2}/.*)\\.js$': '$1',
   },
   roots: ['<rootDir>/apps', '<rootDir>/libs', '<rootDir>/test'],
