@@ -157,6 +157,14 @@ describe('the service', () => {
     );
   });
 
+  test("a task's files do not bring back a session that was deleted", async () => {
+    const stream = await chatOn('erased').start(stack.model.play(HANG).prompt, { task: 'Secret' });
+    await stream.sees('step');
+    expect((await client.fetch('/v1/sessions/erased', { method: 'DELETE' })).status).toBe(200);
+    await stream.closed;
+    expect((await client.get('/v1/sessions/erased')).status).toBe(404);
+  });
+
   test.each([
     ['an image named by its extension', (prompt) => form(prompt, PNG, 'a.JPG'), 1],
     ['an image named by its type', (prompt) => form(prompt, PNG, 'a', 'image/png'), 1],

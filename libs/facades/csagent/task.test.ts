@@ -14,6 +14,7 @@ async function runTask(name, log, write) {
   let request;
   const errand = {
     jobs: { create: async (given) => (request = given), events: () => log },
+    sessions: { get: async () => ({ id: 'ses_1' }) },
     files: { write: write ?? (async (_, path, text) => (files[path.split('/').at(-1)] = text)) },
   };
   const { follow } = await submitWithTask(errand, { prompt: 'Go.' }, name);

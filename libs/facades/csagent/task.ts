@@ -24,17 +24,21 @@ export interface SubmittedJob {
 
 /** Creates a job, with CSAgent's task folder if a task is named. */
 export async function submitWithTask(
-  { jobs, files }: Pick<Errand, 'jobs' | 'files'>,
+  { jobs, sessions, files }: Pick<Errand, 'jobs' | 'sessions' | 'files'>,
   request: NewJob,
   taskName: string | undefined,
 ): Promise<SubmittedJob> {
   const task = taskName ? openTask(taskName, request) : undefined;
   const job = await jobs.create(task?.request ?? request);
+  const findSessionId = async (): Promise<string> => (await sessions.get(job.session)).id;
+  const sessionId = task && (await findSessionId().catch(() => undefined));
   let hasWarned = false;
 
   async function record(item: Item, onItem: Follower['onItem']): Promise<void> {
     try {
       for (const { path, content } of task?.update(item) ?? []) {
+        // A write would bring a deleted session back, or land in a later one of the same name.
+        if ((await findSessionId()) !== sessionId) throw new Error('Its session was deleted.');
         await files.write(job.session, path, content);
       }
     } catch (error) {
