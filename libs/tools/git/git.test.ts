@@ -8,9 +8,9 @@ import { startSandbox } from '../../../test/support/workspace.js';
 
 const COMMIT = 'git -c user.name=t -c user.email=t@example.com commit -qm First';
 
-let bench, use, say, sh;
+let bench, root, use, say, sh;
 beforeAll(async () => (bench = await startSandbox()));
-beforeEach(async () => ({ use, say, sh } = await openToolbox(bench)));
+beforeEach(async () => ({ root, use, say, sh } = await openToolbox(bench)));
 afterAll(cleanUp);
 
 test('a change goes from status to log, and names and messages stay text', async () => {
@@ -91,10 +91,12 @@ test.each([
   ['new', 'true'],
   ['staged', 'git add -A'],
 ])("another run's memory folder that is %s is neither shown nor committed", async (_, prepare) => {
+  borrowWorkspace(root);
   await sh(`git init -qb main; mkdir -p lib/agent_memory 'a b/agent_memory/x' only/agent_memory
     echo 1 | tee lib/agent_memory/old.py 'a b/f'; git add .; ${COMMIT}
     echo 2 | tee lib/agent_memory/old.py lib/agent_memory/new.py 'a b/f'
-    echo secret | tee 'a b/agent_memory/x/talk' only/agent_memory/talk; ${prepare}`);
+    echo secret | tee 'a b/agent_memory/x/talk' 'a b/agent_memory/conversation.json' \
+      only/agent_memory/conversation.json; ${prepare}`);
   const status = await say('git_status', { path: 'lib' });
   expect(status).toMatch(/a b\/f[^]*new\.py/);
   expect(status).not.toMatch(/talk|only|b\/agent_memory/);
@@ -105,6 +107,16 @@ test.each([
   expect(await sh('git show --name-only --format=')).toBe(
     'a b/f\nlib/agent_memory/new.py\nlib/agent_memory/old.py\n',
   );
+});
+
+test.each([
+  ["a package in the user's directory", true, 'store.py'],
+  ["a conversation in a session's workspace", false, 'conversation.json'],
+])('a new folder named agent_memory is committed if it is %s', async (_, isBorrowed, name) => {
+  if (isBorrowed) borrowWorkspace(root);
+  await sh(`git init -q; mkdir -p src/agent_memory; touch src/agent_memory/${name}`);
+  expect(await use('git_commit', { message: 'm' })).toMatchObject({ status: 'ok' });
+  expect(await sh('git show --name-only --format=')).toBe(`src/agent_memory/${name}\n`);
 });
 
 test('a bare repository has a log', async () => {

@@ -8,24 +8,25 @@ import { commandOutcome, runScript } from '../shell/command.js';
 const MAX_COMMITS = 100;
 
 /** Without a sandbox, git would find a repository of the server's above a session's workspace. */
-const STAY_INSIDE = 'export GIT_CEILING_DIRECTORIES="${PWD%/*}"\n';
+const STAY_INSIDE = 'borrowed=; export GIT_CEILING_DIRECTORIES="${PWD%/*}"\n';
 
 /** The arguments of a script start with the folder to work in, and the run's own memory folder. */
 const ENTER = `root=$(pwd -P); memory=\${2:+$root/$2}; cd "./$1" && shift 2 || exit
 `;
 
 /**
- * Lists the folders that hold conversations in `$memories`, a line each: the run's own, and each
- * that has the default name and is not in the last commit, since errand may have run there before.
+ * Lists the folders that hold conversations in `$memories`, a line each: the run's own and, in
+ * the user's directory, each uncommitted one that an earlier run has left under the default name.
  */
 const FIND_MEMORIES = `set -f; IFS='
 '
 top=$(git rev-parse --show-toplevel) || exit
 memories=$(cd "$top" || exit
   case "$memory" in "$top"/*) printf '%s\\n' "\${memory#"$top"/}" ;; esac
-  git ls-files -z -co --exclude-standard -- ':(glob)**/agent_memory/**' | tr '\\0' '\\n' |
-    sed -E 's,((^|/)agent_memory)/.*,\\1,' | uniq | while read -r folder; do
-      git cat-file -e "HEAD:$folder" 2>/dev/null || printf '%s\\n' "$folder"
+  [ "$borrowed" ] || exit 0
+  git ls-files -z -co --exclude-standard -- ':(glob)**/agent_memory/conversation.json' |
+    tr '\\0' '\\n' | while read -r file; do
+      git cat-file -e "HEAD:$file" 2>/dev/null || printf '%s\\n' "\${file%/*}"
     done)`;
 
 const EXCLUDE_MEMORIES = 'for m in $memories; do set -- "$@" ":(top,exclude,literal)$m"; done';
@@ -128,7 +129,7 @@ async function git(
   input?: string,
 ): Promise<ToolResult> {
   // The user's own folder may well be part of a larger repository.
-  const script = (isBorrowed(context.workspace) ? '' : STAY_INSIDE) + ENTER + body;
+  const script = (isBorrowed(context.workspace) ? 'borrowed=1\n' : STAY_INSIDE) + ENTER + body;
   const args = [folder, context.memoryFolder ?? '', ...rest];
   const result = await runScript(context, { needs: 'git', script, args, input });
   return commandOutcome(result, context.commandSeconds);
