@@ -107,7 +107,8 @@ export function maskTool(tool: Tool, mask: Mask | undefined): Tool {
       try {
         const result = await tool.run(input, { ...context, onOutput: live.write });
         const details = maskDetails(result.details ?? {}, mask);
-        return { ...result, output: mask.text(result.output), details };
+        const file = result.file && mask.text(result.file);
+        return { ...result, output: mask.text(result.output), details, file };
       } catch (error) {
         const details = error instanceof ToolError ? maskDetails(error.details, mask) : {};
         throw new ToolError(mask.text(errorMessage(error)), details);

@@ -203,6 +203,14 @@ test('subjects and details are masked, also where a subject is cut inside a secr
   ]);
 });
 
+test('the name of a file that was used is masked', async () => {
+  const { log } = await play(
+    [sh('echo x > "$A"; ln -s "$A" link'), call('read_file', { path: 'link' }), DONE],
+    { env: { A: 'a-secret-of-some-length' } },
+  );
+  expect([...log.state.filesUsed]).toEqual(['[masked]']);
+});
+
 test('a dry run says so in its details, and its calls keep their facts', async () => {
   const { data } = await play([sh('touch x'), DONE], { dry_run: true });
   expect([data('model.replied')[0].tool_calls, data('tool.ended')]).toMatchObject([
