@@ -75,19 +75,18 @@ export function run(prompt: string | undefined, flags: RunFlags): Promise<void> 
     const request = await readRequest(prompt, flags);
     // A wrong path is found before a job has been paid for.
     if (flags.diff !== undefined) await appendFile(flags.diff, '').catch(cannotSavePatch);
-    const stopped = stopRequested();
+    const stop = new AbortController();
+    void stopRequested().then(() => stop.abort());
     const created = await jobs.create(request, { idempotencyKey: flags.idempotencyKey });
     const { id } = created;
     if (flags.detach) return flags.json ? printJson(created) : print(id);
 
-    void stopped
-      .then(() => patientJobs.cancel(id))
-      .catch((error: unknown) => note(`errand: ${id} was not cancelled: ${errorMessage(error)}`));
     // A pipe gets only the answer.
     const out = process.stdout.isTTY ? process.stdout : process.stderr;
     const { job } = await followJob(patientJobs, id, {
       onItem: flags.json ? undefined : createView({ out }),
       ask: createApprover({ yes: flags.yes ?? false }),
+      cancel: stop.signal,
     }).catch((error: unknown) => {
       note(`The job may still be running. Try: errand watch ${id}`);
       throw error;
