@@ -62,7 +62,7 @@ function setUp(turns, { past, approvals = {}, limits = {}, onRun, ...more } = {}
   });
   const requests = [];
   const model = {
-    windowOf: async () => 100_000,
+    findWindow: async () => 100_000,
     async reply(request, listener) {
       requests.push(structuredClone(request));
       const step = request.messages.filter(({ role }) => role === 'assistant').length;
