@@ -1,5 +1,4 @@
 import type { Redis } from 'ioredis';
-import { unlessAborted } from '#base';
 
 const PING_EVERY_MS = 15_000;
 /** A reader that falls further behind than this reads from the log, at its own pace. */
@@ -67,9 +66,12 @@ export class Inbox {
 
   /** The next entries after `after`; `behind` if the log must be read; nothing once aborted. */
   async take(after: number, signal: AbortSignal): Promise<string[] | 'behind'> {
-    if (!this.behind && this.held.length === 0) {
-      const arrival = new Promise<void>((resolve) => (this.wake = resolve));
-      await unlessAborted(arrival, signal).catch(() => undefined);
+    if (!this.behind && this.held.length === 0 && !signal.aborted) {
+      // What a reader holds between two events outlives young collections, so it is one promise.
+      const wake = (): void => this.wake?.();
+      signal.addEventListener('abort', wake);
+      await new Promise<void>((resolve) => (this.wake = resolve));
+      signal.removeEventListener('abort', wake);
     }
     const { held, behind } = this;
     this.held = [];
