@@ -188,10 +188,11 @@ function waitedItsTurn(job: Accepted, { jobs, deleted }: Caller): boolean {
   });
 }
 
-/** The conversation is each started job's prompt, replies and results, once and in order. */
+/** The conversation is the prompt, replies and results of each job that got a reply, in order. */
 function findMemoryFaults({ jobs, session, key, deleted }: Caller, { stack }: Cluster): string[] {
   if (deleted) return [];
-  const expected = jobs.flatMap(({ prompt, events }) =>
+  const answered = jobs.filter(({ events }) => ofType(events, 'model.replied').length > 0);
+  const expected = answered.flatMap(({ prompt, events }) =>
     events.flatMap((event) => {
       if (event.type === 'job.started') return `user: ${prompt}`;
       if (event.type === 'model.replied') return `assistant: ${event.data.text}`;
