@@ -100,8 +100,15 @@ async function childrenAreRight({ id, events }: Accepted, caller: Caller): Promi
   ).length;
   if (calls === 0) return true;
   const client = caller.client();
-  const { data } = listSchema(Job).parse((await client.get('/v1/jobs?limit=1000')).body);
-  const children = data.filter(({ parent }) => parent === id);
+  async function listChildren(): Promise<Job[]> {
+    const { data } = listSchema(Job).parse((await client.get('/v1/jobs?limit=1000')).body);
+    return data.filter(({ parent }) => parent === id);
+  }
+  // Children are erased with their parent's session.
+  if (caller.deleted) {
+    return until(async () => (await listChildren()).length === 0, ERASE_SECONDS).catch(() => false);
+  }
+  const children = await listChildren();
   const stories = await Promise.all(children.map((child) => client.events(child.id)));
   const ranTwice = stories
     .flatMap((story) => ofType(story, 'tool.ended'))
