@@ -2,6 +2,7 @@ import {
   type Abortable,
   type ActionAnswer,
   type CreateOptions,
+  DEFAULT_WAIT_SECONDS,
   type DiffOptions,
   endsWait,
   type EventsOptions,
@@ -84,7 +85,10 @@ export class Jobs {
   }
 
   /** The job once it has ended or needs an answer, or as it stands when the time is up. */
-  async wait(id: string, { seconds = 3600, until, signal }: WaitOptions = {}): Promise<Job> {
+  async wait(
+    id: string,
+    { seconds = DEFAULT_WAIT_SECONDS, until, signal }: WaitOptions = {},
+  ): Promise<Job> {
     const deadline = performance.now() / 1000 + checkSeconds('seconds', seconds);
     const left = (): number => Math.max(0, deadline - performance.now() / 1000);
     for (;;) {

@@ -20,6 +20,7 @@ import {
   type JobInput,
   type JobRequest,
   type JobStatus,
+  logLimitFailure,
   type Outcome,
   type StandingAnswers,
 } from '#protocol';
@@ -114,10 +115,7 @@ export class LocalJob implements Log {
     if (entry.type === 'job.resumed') this.status = 'running';
     this.events.push(JobEvent.parse({ ...stamped, id: this.events.length + 1, job: this.id }));
     this.logBytes += Buffer.byteLength(JSON.stringify(stamped));
-    if (this.logBytes > this.maxLogMb * 1024 * 1024) {
-      const message = `The job's log grew past ${this.maxLogMb} MB (ERRAND_MAX_LOG_MB).`;
-      this.stop(failure('log_limit', message));
-    }
+    if (this.logBytes > this.maxLogMb * 1024 * 1024) this.stop(logLimitFailure(this.maxLogMb));
     this.setAlarm();
     this.changes.emit('change');
   }

@@ -5,16 +5,19 @@ import { withTimeout } from '#base';
 import {
   type Abortable,
   ActionAnswer,
+  CANCEL_WAIT,
+  DEFAULT_WAIT_SECONDS,
   endsWait,
   IdempotencyKey,
   type Job,
   JobRequest,
   type Jobs,
   pagedList,
-  toPage,
   parseField,
   parseRequest,
   Refusal,
+  refusals,
+  toPage,
   type WaitOptions,
 } from '#protocol';
 import { validateRequest } from '#runtime';
@@ -27,7 +30,6 @@ const MAX_LIVE_JOBS = 100;
 const MAX_ENDED_JOBS = 100;
 const MAX_ENDED_BYTES = 64 * 1024 * 1024;
 const IDEMPOTENCY_KEYS = { max: 10_000, ttl: 24 * 3600 * 1000 };
-const CANCEL_WAIT_SECONDS = 1.5;
 const MAX_WAIT_SECONDS = 7 * 24 * 3600;
 
 export function serveJobs(engine: Engine): Jobs {
@@ -37,7 +39,7 @@ export function serveJobs(engine: Engine): Jobs {
   function find(id: string, { signal }: Abortable = {}): LocalJob {
     signal?.throwIfAborted();
     const job = jobs.get(id);
-    if (!job) throw new Refusal('not_found', 'There is no such job.');
+    if (!job) throw refusals.noJob();
     return job;
   }
 
@@ -46,10 +48,7 @@ export function serveJobs(engine: Engine): Jobs {
     if (id === undefined) return undefined;
     const job = jobs.get(id);
     if (isDeepStrictEqual(job?.request, request)) return job;
-    const message = job
-      ? 'This Idempotency-Key was used with another body.'
-      : 'The job of this Idempotency-Key has been deleted.';
-    throw new Refusal('conflict', message, 'Idempotency-Key');
+    throw job ? refusals.idempotencyMismatch() : refusals.idempotentJobDeleted();
   }
 
   function forgetOldJobs(): void {
@@ -78,9 +77,7 @@ export function serveJobs(engine: Engine): Jobs {
     const { session: name = LOCAL, if_busy: ifBusy } = request;
     const live = [...jobs.values()].filter((job) => !job.hasEnded);
     const earlier = live.filter((job) => job.session === sessions.get(name));
-    if (earlier.length > 0 && ifBusy === 'reject') {
-      throw new Refusal('conflict', `The session ${name} has a job that has not ended.`, 'session');
-    }
+    if (earlier.length > 0 && ifBusy === 'reject') throw refusals.sessionBusy(name);
     if (live.length >= MAX_LIVE_JOBS) {
       throw new Refusal('quota_exceeded', `${MAX_LIVE_JOBS} requests are in line already.`);
     }
@@ -112,10 +109,7 @@ export function serveJobs(engine: Engine): Jobs {
     async *events(id, { after = 0, follow = true, signal } = {}) {
       const job = find(id, { signal });
       const { events } = job;
-      if (!job.hasEnded && after > events.length) {
-        const message = `This job has only ${events.length} events so far.`;
-        throw new Refusal('invalid_request', message, 'after');
-      }
+      if (!job.hasEnded && after > events.length) throw refusals.pastLastEvent(events.length);
       const last = follow ? Infinity : events.length;
       for (let read = after; read < last; read++) {
         await job.until(() => job.hasEnded || events.length > read, signal);
@@ -131,11 +125,9 @@ export function serveJobs(engine: Engine): Jobs {
       const wasRequired = job.events.some(
         ({ type, data }) => type === 'action.required' && data.id === actionId,
       );
-      if (!wasRequired) throw new Refusal('not_found', 'This job has no such action.');
+      if (!wasRequired) throw refusals.noAction();
       const action = job.openActions.find((open) => open.id === actionId);
-      if (!action || job.hasEnded || job.signal.aborted) {
-        throw new Refusal('conflict', 'This action is settled, or its job has been stopped.');
-      }
+      if (!action || job.hasEnded || job.signal.aborted) throw refusals.actionSettled();
       const { entries, standing } = settleAction(action, answer, job.openActions);
       Object.assign(job.session.standing, standing);
       for (const entry of entries) job.append(entry);
@@ -145,7 +137,7 @@ export function serveJobs(engine: Engine): Jobs {
     async cancel(id, { signal } = {}) {
       const job = find(id, { signal });
       job.stop();
-      return wait(job, { seconds: CANCEL_WAIT_SECONDS, until: 'ended', signal });
+      return wait(job, { ...CANCEL_WAIT, signal });
     },
     diff: () => Promise.reject(unsupported('diff', 'keeps no patches')),
   };
@@ -159,7 +151,7 @@ function refuseUnsupported({ repo, webhook, track_changes, check }: JobRequest):
 }
 
 async function wait(job: LocalJob, options: WaitOptions = {}): Promise<Job> {
-  const { seconds = 3600, until, signal } = options;
+  const { seconds = DEFAULT_WAIT_SECONDS, until, signal } = options;
   await withTimeout(signal, Math.min(seconds, MAX_WAIT_SECONDS) * 1000, (timed) =>
     job.until(() => endsWait(job.describe(), until), timed),
   ).catch(() => signal?.throwIfAborted());

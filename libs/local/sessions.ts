@@ -5,12 +5,13 @@ import { describeMemory, listMessages, readFolder } from '#memory';
 import {
   type Abortable,
   pagedList,
-  toPage,
   parseRequest,
   Refusal,
+  refusals,
   type Session,
   SessionRequest,
   type Sessions,
+  toPage,
 } from '#protocol';
 import { LOCAL, type LocalJob, type LocalSession } from './job.js';
 import type { Journal } from './journal.js';
@@ -34,7 +35,7 @@ export class SessionTable extends Map<string, LocalSession> {
   find(name: string, { signal }: Abortable = {}): LocalSession {
     signal?.throwIfAborted();
     const session = this.get(name);
-    if (!session) throw new Refusal('not_found', 'There is no such session.');
+    if (!session) throw refusals.noSession();
     return session;
   }
 
@@ -80,9 +81,7 @@ export function serveSessions(
       const { name, ttl_seconds, distill } = parseRequest(SessionRequest, request);
       if (ttl_seconds) throw unsupported('ttl_seconds', 'lets no session expire');
       if (distill) throw unsupported('distill', 'makes a summary only when it is asked to');
-      if (table.has(name ?? '')) {
-        throw new Refusal('conflict', `The session ${name} exists already.`, 'name');
-      }
+      if (table.has(name ?? '')) throw refusals.sessionExists(name);
       return describe(table.use(name));
     },
     get: async (name, options) => describe(table.find(name, options)),

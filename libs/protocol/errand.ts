@@ -95,6 +95,11 @@ export interface CreateOptions extends Abortable {
   idempotencyKey?: string;
 }
 
+export const DEFAULT_WAIT_SECONDS = 3600;
+
+/** A cancel usually takes milliseconds, so after this wait its answer can show the job as ended. */
+export const CANCEL_WAIT: WaitOptions = { seconds: 1.5, until: 'ended' };
+
 export interface WaitOptions extends Abortable {
   /** Default: 3600. */
   seconds?: number;

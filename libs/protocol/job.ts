@@ -42,6 +42,10 @@ export function failure(code: FailureCode, message: string, retryable = false): 
   return { status: 'failed', error: { code, message, retryable } };
 }
 
+export function logLimitFailure(maxLogMb: number): Outcome {
+  return failure('log_limit', `The job's log grew past ${maxLogMb} MB (ERRAND_MAX_LOG_MB).`);
+}
+
 export const Job = z
   .object({
     id: z.string(),

@@ -11,7 +11,7 @@ export const KeyName = z
   .regex(/^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$/, `must be 1 to 64 ${NAME_RULE}`);
 
 /** As ranges, since a pattern in the OpenAPI document has no flags and so no Unicode classes. */
-export const CONTROLS = String.raw`\x00-\x1f\x7f-\x9f`;
+const CONTROLS = String.raw`\x00-\x1f\x7f-\x9f`;
 
 export const ModelName = z
   .string()

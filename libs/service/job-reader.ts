@@ -1,15 +1,15 @@
 import {
+  DEFAULT_WAIT_SECONDS,
   type EventsOptions,
   hasEnded,
   isFinalEvent,
   type Job,
   type JobEvent,
   Refusal,
+  refusals,
   type WaitOptions,
 } from '#protocol';
 import { type EventFrame, followEvents, type JobSnapshot, type Store, waitForJob } from '#store';
-
-const DEFAULT_WAIT_SECONDS = 3600;
 
 /** A job as it was just read, and the ways to follow it from there. */
 export class JobReader {
@@ -34,10 +34,7 @@ export class JobReader {
   frames(options: EventsOptions): AsyncIterable<EventFrame[]> | undefined {
     const { after = 0, follow = true, signal = new AbortController().signal } = options;
     const { job, lastEventId } = this.snapshot;
-    if (after > lastEventId && !hasEnded(job.status)) {
-      const message = `This job has only ${lastEventId} events so far.`;
-      throw new Refusal('invalid_request', message, 'after');
-    }
+    if (after > lastEventId && !hasEnded(job.status)) throw refusals.pastLastEvent(lastEventId);
     if (after >= lastEventId && (hasEnded(job.status) || !follow)) return undefined;
     if (!follow) return this.framesSoFar(after, signal);
     return followEvents(this.store, job.id, after, signal);
@@ -56,7 +53,7 @@ export class JobReader {
       }
     }
     options.signal?.throwIfAborted();
-    if (options.follow !== false) throw new Refusal('not_found', 'There is no such job.');
+    if (options.follow !== false) throw refusals.noJob();
   }
 
   /** Throws if the events stop early, since a reader cannot tell that by a missing final event. */

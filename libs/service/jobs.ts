@@ -3,18 +3,18 @@ import type { ApiKey, LiveConfig } from '#config';
 import {
   type Abortable,
   ActionAnswer,
+  CANCEL_WAIT,
   type DiffOptions,
   IdempotencyKey,
   type Job,
   type JobFilter,
   JobRequest,
   type Jobs,
-  pagedList,
   lowOnDisk,
   type Paged,
+  pagedList,
   parseField,
   parseRequest,
-  type WaitOptions,
 } from '#protocol';
 import { validateRequest } from '#runtime';
 import {
@@ -29,9 +29,6 @@ import {
 } from '#store';
 import { type Download, startDownload } from '#workspace';
 import { JobReader } from './job-reader.js';
-
-/** A cancel usually takes milliseconds, so its answer can show the job as ended. */
-const CANCEL_WAIT: WaitOptions = { seconds: 1.5, until: 'ended' };
 
 export interface JobsOptions {
   store: Store;

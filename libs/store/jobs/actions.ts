@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { expiryEntry, settleAction, type Settlement, stampEntry } from '#agent';
-import { type ActionAnswer, type Job, Refusal } from '#protocol';
+import { type ActionAnswer, type Job, refusals } from '#protocol';
 import { followEvents } from '../log/follow.js';
 import type { ScriptReply } from '../scripts.js';
 import type { Store } from '../store.js';
@@ -21,11 +21,9 @@ export async function answerAction(
     const reply = await settle(store, job.id, settleAction(action, answer, job.actions));
     if (reply.verdict === 'settled') return (await takeSnapshot(store, reply.view)).job;
   } else if (!(await wasRequired(store, snapshot, id))) {
-    const child = job.child_actions?.find((open) => open.id === id)?.job;
-    const hint = child ? ` Answer it at the job ${child}.` : '';
-    throw new Refusal('not_found', `This job has no such action.${hint}`);
+    throw refusals.noAction(job.child_actions?.find((open) => open.id === id)?.job);
   }
-  throw new Refusal('conflict', 'This action is settled, or its job has been stopped.');
+  throw refusals.actionSettled();
 }
 
 export async function expireAction(store: Store, job: string, id: string): Promise<void> {

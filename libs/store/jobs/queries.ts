@@ -1,4 +1,4 @@
-import { type Job, JobId, type JobStatus, type List, toPage, Refusal } from '#protocol';
+import { type Job, JobId, type JobStatus, type List, Refusal, refusals, toPage } from '#protocol';
 import { keys } from '../keys.js';
 import { parseFinalEntry, readEndedJob } from '../log/archive.js';
 import type { ScriptArgs } from '../scripts.js';
@@ -55,7 +55,7 @@ export async function findJob(
 /** Another key's job is not found either. */
 export async function getJob(store: Store, key: string, id: string): Promise<JobSnapshot> {
   const snapshot = await findJob(store, key, id);
-  if (!snapshot) throw new Refusal('not_found', 'There is no such job.');
+  if (!snapshot) throw refusals.noJob();
   return snapshot;
 }
 

@@ -2,7 +2,14 @@ import { stampEntry } from '#agent';
 import { newId } from '#base';
 import { removeTree } from '#base/disk';
 import type { ApiKey } from '#config';
-import { InputFile, type JobInput, type JobRequest, parseField, Refusal } from '#protocol';
+import {
+  InputFile,
+  type JobInput,
+  type JobRequest,
+  parseField,
+  Refusal,
+  refusals,
+} from '#protocol';
 import { jobFolder } from '../folders.js';
 import type { ScriptArgs, ScriptReply } from '../scripts.js';
 import { sessionDraft } from '../sessions/sessions.js';
@@ -56,16 +63,14 @@ export async function submitJob(store: Store, submission: Submission): Promise<S
   if ('view' in reply)
     return { ...(await takeSnapshot(store, reply.view)), repeated: reply.verdict === 'repeated' };
 
-  const conflict = (message: string, param = 'Idempotency-Key'): Refusal =>
-    new Refusal('conflict', message, param);
-  const refusals = {
-    mismatch: conflict('This Idempotency-Key was used with another body.'),
-    deleted: conflict('The job of this Idempotency-Key has been deleted.'),
-    busy: conflict(`The session ${session} has a job that has not ended.`, 'session'),
+  const byVerdict = {
+    mismatch: refusals.idempotencyMismatch(),
+    deleted: refusals.idempotentJobDeleted(),
+    busy: refusals.sessionBusy(session),
     full: new Refusal('quota_exceeded', `This key has ${key.max_queued} jobs queued (max_queued).`),
     spent: spentCap(),
   };
-  throw refusals[reply.reason];
+  throw byVerdict[reply.reason];
 }
 
 /** Does nothing if the child has been made before. */

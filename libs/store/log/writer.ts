@@ -10,7 +10,7 @@ import {
   stampEntry,
   Stop,
 } from '#agent';
-import { failure, Outcome } from '#protocol';
+import { logLimitFailure, Outcome } from '#protocol';
 import { internalFailure } from '../jobs/stored.js';
 import type { Store } from '../store.js';
 import { type Spending, spending } from '../usage.js';
@@ -157,8 +157,7 @@ export class LogWriter implements Log {
     const { maxLogMb } = this.store;
     for (const line of lines) this.bytes += Buffer.byteLength(line);
     if (this.bytes <= maxLogMb * 1024 * 1024) return;
-    const message = `The job's log grew past ${maxLogMb} MB (ERRAND_MAX_LOG_MB).`;
-    this.claim.stop.abort(new Stop(failure('log_limit', message)));
+    this.claim.stop.abort(new Stop(logLimitFailure(maxLogMb)));
   }
 
   private lose(error?: unknown): void {

@@ -3,11 +3,11 @@ import { newId } from '#base';
 import { removeTree } from '#base/disk';
 import {
   type List,
-  toPage,
-  Refusal,
+  refusals,
   type Session,
   SessionName,
   type SessionRequest,
+  toPage,
 } from '#protocol';
 import { type SessionFolders, sessionFolders } from '../folders.js';
 import { keys } from '../keys.js';
@@ -58,8 +58,7 @@ async function callOnSession(
   args: ScriptArgs<'open-session'>,
 ): Promise<StoredSession> {
   const reply = SessionName.safeParse(args.name).success && (await store.call(script, args));
-  if (!reply || reply.verdict !== 'found')
-    throw new Refusal('not_found', 'There is no such session.');
+  if (!reply || reply.verdict !== 'found') throw refusals.noSession();
   if (script === 'delete-session') await waitAtMost(ERASE_WAIT_MS, reply.acted);
   return parseSession(store, args.key, reply.session);
 }
@@ -81,8 +80,7 @@ export async function createSession(
 ): Promise<Session> {
   const draft = sessionDraft(store, request);
   const { session } = await callOnSession(store, 'open-session', { key, name: draft.name, draft });
-  if (session.id !== draft.id)
-    throw new Refusal('conflict', `The session ${draft.name} exists already.`, 'name');
+  if (session.id !== draft.id) throw refusals.sessionExists(draft.name);
   return session;
 }
 

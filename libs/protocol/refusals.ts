@@ -1,0 +1,24 @@
+// The refusals that the service and a local folder both make, so that their wording cannot drift.
+import { Refusal } from './errors.js';
+
+export const refusals = {
+  noJob: (): Refusal => new Refusal('not_found', 'There is no such job.'),
+  noSession: (): Refusal => new Refusal('not_found', 'There is no such session.'),
+  /** `owner` is the child job that has the action, if one does. */
+  noAction(owner?: string): Refusal {
+    const hint = owner ? ` Answer it at the job ${owner}.` : '';
+    return new Refusal('not_found', `This job has no such action.${hint}`);
+  },
+  actionSettled: (): Refusal =>
+    new Refusal('conflict', 'This action is settled, or its job has been stopped.'),
+  pastLastEvent: (lastId: number): Refusal =>
+    new Refusal('invalid_request', `This job has only ${lastId} events so far.`, 'after'),
+  sessionExists: (name: string | undefined): Refusal =>
+    new Refusal('conflict', `The session ${name} exists already.`, 'name'),
+  sessionBusy: (name: string | undefined): Refusal =>
+    new Refusal('conflict', `The session ${name} has a job that has not ended.`, 'session'),
+  idempotencyMismatch: (): Refusal =>
+    new Refusal('conflict', 'This Idempotency-Key was used with another body.', 'Idempotency-Key'),
+  idempotentJobDeleted: (): Refusal =>
+    new Refusal('conflict', 'The job of this Idempotency-Key has been deleted.', 'Idempotency-Key'),
+};
