@@ -66,6 +66,14 @@ test('paths count from the file that names them', () => {
   ]);
 });
 
+test('the public URL keeps its path, and has nothing after it', () => {
+  const read = (url) => load({ env: { ERRAND_PUBLIC_URL: url } }).public_url;
+  expect(read('HTTPS://Errand.example.com:443/')).toBe('https://errand.example.com');
+  expect(read('http://example.com:8080/errand/')).toBe('http://example.com:8080/errand');
+  expect(() => read('example.com')).toThrow('ERRAND_PUBLIC_URL: must be an http or https URL');
+  expect(() => read('https://example.com/?a=1')).toThrow('ERRAND_PUBLIC_URL: must have no user');
+});
+
 test('a key can have several secrets, from the file and the variable', () => {
   const files = { 'errand.yaml': `keys:\n  ci: { secrets: ["${hashSecret('old')}"] }` };
   expect(load({ files, env: { ERRAND_API_KEYS: 'ci:new, admin:a:b,bare' } }).keys).toMatchObject([

@@ -94,6 +94,14 @@ const Origin = z.union([z.literal('*'), HttpUrl.transform((url) => new URL(url).
   error: 'must be an origin such as https://app.example.com, or *',
 });
 
+/** Gives the URL without a final slash. It has a path where a proxy serves errand below one. */
+const PublicUrl = HttpUrl.transform((text) => new URL(text))
+  .refine(
+    ({ username, password, search, hash }) => !(username || password || search || hash),
+    'must have no user, password, query or fragment',
+  )
+  .transform(({ origin, pathname }) => origin + pathname.replace(/\/+$/, ''));
+
 /** A list in a file, or a text with commas. */
 function splitList(value: unknown): unknown {
   return typeof value === 'string' ? value.split(/[\s,]+/).filter(Boolean) : value;
@@ -107,6 +115,7 @@ function commaList<T>(item: z.ZodType<T>): z.ZodType<T[]> {
 export const StartScalars = z.object({
   host: z.string().default('127.0.0.1'),
   port: numberFrom(0, 65_535).default(5050),
+  public_url: PublicUrl.optional(),
   data: z.string().default('.errand'),
   redis_url: RedisUrl.optional(),
   sentinel_password: Text.optional(),
