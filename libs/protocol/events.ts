@@ -82,11 +82,26 @@ export type JobEvent = {
   [T in EventType]: { id: number; type: T; job: string; at: string; data: EventData<T> };
 }[EventType];
 
+/** `text.delta` is a `TextDeltaEvent`. Code generators drop the variants that have no name. */
+function nameSchema(type: string): string {
+  return `${type.replace(/(?:^|[._])(.)/g, (_, first: string) => first.toUpperCase())}Event`;
+}
+
 export const JobEvent = taggedUnion<JobEvent>(
   Object.entries(EVENT_DATA).map(([type, data]) =>
-    z.object({ id: z.int(), type: z.literal(type), job: z.string(), at: Timestamp, data }),
+    z
+      .object({ id: z.int(), type: z.literal(type), job: z.string(), at: Timestamp, data })
+      .meta({ id: nameSchema(type) }),
   ),
-).meta({ id: 'Event' });
+).meta({
+  id: 'Event',
+  discriminator: {
+    propertyName: 'type',
+    mapping: Object.fromEntries(
+      Object.keys(EVENT_DATA).map((type) => [type, `#/components/schemas/${nameSchema(type)}`]),
+    ),
+  },
+});
 
 export const EventsToken = z
   .object({ events_url: z.string(), expires_at: Timestamp })
