@@ -57,15 +57,16 @@ export async function openRepository(
   const network = { ...outsideNetwork(config.settings()), key };
   // A job that goes on after its set-up keeps the commit that it was set up on.
   const source = log.state.setup ? undefined : input.repo;
-  const { stale, marked, unmarked } = await runGit(disk, signal, async (watched) => {
+  const stale = await runGit(disk, signal, async (watched) => {
     await finishSync(repo);
     if (source) await cloneRepo(repo, source, network, watched);
     const mayBeStale = source && isReused && !source.sync;
-    return {
-      stale: mayBeStale ? await findStaleness(repo, source, network, watched) : undefined,
-      ...(await listConflicts(repo, watched)),
-    };
+    return mayBeStale ? findStaleness(repo, source, network, watched) : undefined;
   });
+  // A step that is stopped loses its new objects, so none goes on after a sync has recorded them.
+  const { marked, unmarked } = await runGit(disk, signal, (watched) =>
+    listConflicts(repo, watched),
+  );
   const { clone, news, tree } = (await readOrigin(repo)) ?? {};
   if (!clone) return undefined;
   const conflicts = [

@@ -39,7 +39,7 @@ async function openSession(keys = []) {
     space,
     options,
     sh,
-    watch: (work) => guard.watch('command', never, work),
+    watch: (work, writer = 'command') => guard.watch(writer, never, work),
     path: (name) => join(workspace, name),
     megabytes: (name) => fs.statSync(join(workspace, name)).size / MB,
   };
@@ -63,6 +63,23 @@ test('just past a quota, a file that has taken the place of an older one is kept
   fs.writeFileSync(path('table.gz'), gzipSync(Buffer.alloc(3 * MB)));
   await expect(watch(() => sh('sleep 0.05; gunzip table.gz'))).rejects.toThrow(/disk_mb\)\.$/);
   expect(megabytes('table')).toBe(3);
+});
+
+test.each([
+  ['git', 'repo/store/object', 'repo/store/index'],
+  ['git', 'repo/store/object', 'workspace/notes'],
+  ['command', 'workspace/flood', 'repo/store/index'],
+  ['command', 'workspace/flood', 'memory/conversation.json'],
+])('past a quota, %s loses %s although %s has gone meanwhile', async (writer, made, gone) => {
+  const { sh, watch, path } = await openSession([{ name: 'key', disk_mb: 1 }]);
+  await sh(`cd ..; mkdir -p repo/store memory; touch ${gone}; head -c 2M /dev/zero > ballast`);
+  const stopped = watch(async () => {
+    await sh(`sleep 0.05; cd ..; rm ${gone}; head -c 3M /dev/zero > ${made}`);
+    // git's work stands if it comes to its end.
+    throw new Error('Stopped.');
+  }, writer);
+  await expect(stopped).rejects.toThrow(/disk_mb.*emptied/);
+  expect(fs.statSync(path(`../${made}`)).size).toBe(0);
 });
 
 test("a lost worker's command keeps its files if the disk was as low before it", async () => {

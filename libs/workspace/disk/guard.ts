@@ -10,7 +10,11 @@ import { Watch, type Writer } from './watch.js';
 type Work<T> = (signal: AbortSignal) => Promise<T>;
 
 /** A command that frees space may still write a little, as git does with its index. */
-const OF_THE_JOB: Writer = { folders: COMMAND_FOLDERS, negligibleBytes: 64 * 1024 };
+const OF_THE_JOB: Writer = {
+  folders: COMMAND_FOLDERS,
+  originals: COMMAND_FOLDERS,
+  negligibleBytes: 64 * 1024,
+};
 
 const WRITERS = {
   /** It may free space, so it also starts past a limit. */
@@ -18,7 +22,7 @@ const WRITERS = {
   /** It only writes, so it does not. */
   edit: OF_THE_JOB,
   /** errand's own git leaves nothing half done in the workspace. Once it is done, its work stands. */
-  git: { folders: ['repo/store'], negligibleBytes: 2 * MB },
+  git: { folders: ['repo/store'], originals: [], negligibleBytes: 2 * MB },
 } satisfies Record<string, Writer>;
 export type WriterKind = keyof typeof WRITERS;
 

@@ -11,6 +11,8 @@ export interface Measurement {
   bytes: number;
   /** The part of `bytes` in files and folders that were made after `since`. */
   newBytes: number;
+  /** The part of `bytes` in older files and folders that are below one of `originals`. */
+  originalBytes: number;
   entries: number;
   newEntries: number;
   /** The size of each older large file, by its inode and also by its path. */
@@ -23,10 +25,15 @@ export function countBytes(stats: Stats): number {
   return Math.max(ENTRY_BYTES, Math.round((stats.blocks * 512) / names));
 }
 
-export async function measureFolder(folder: string, since = Infinity): Promise<Measurement> {
+export async function measureFolder(
+  folder: string,
+  since = Infinity,
+  originals: string[] = [],
+): Promise<Measurement> {
   const total: Measurement = {
     bytes: 0,
     newBytes: 0,
+    originalBytes: 0,
     entries: 0,
     newEntries: 0,
     largeFiles: new Map(),
@@ -38,9 +45,11 @@ export async function measureFolder(folder: string, since = Infinity): Promise<M
     if (stats.birthtimeMs > since) {
       total.newBytes += bytes;
       total.newEntries++;
-    } else if (stats.size >= LARGE_FILE_BYTES) {
-      total.largeFiles.set(stats.ino, stats.size).set(path, stats.size);
+      return;
     }
+    if (originals.some((top) => path.startsWith(`${top}/`))) total.originalBytes += bytes;
+    if (stats.size >= LARGE_FILE_BYTES)
+      total.largeFiles.set(stats.ino, stats.size).set(path, stats.size);
   });
   return total;
 }

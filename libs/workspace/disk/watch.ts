@@ -20,6 +20,11 @@ const QUIET_MS = 2000;
 export interface Writer {
   /** The folders of its session from which files are taken back. */
   folders: string[];
+  /**
+   * The folders whose files it may replace with the only copy of their content, as gunzip does.
+   * Files come and go elsewhere in a session too, such as git's index, and mean no such thing.
+   */
+  originals: string[];
   /** What it may add past a limit. */
   negligibleBytes: number;
 }
@@ -34,7 +39,7 @@ export class Watch {
   /** How much the session has grown since the work began, as of the last measurement. */
   private grown = 0;
   private addedEntries = 0;
-  /** Whether older files have gone, whose content a new one may now be the only copy of. */
+  /** Whether originals have gone, whose content a new one may now be the only copy of. */
   private hasReplaced = false;
   /** The least that `grown` has been since the key was last within its limits. */
   private allowed = 0;
@@ -60,7 +65,7 @@ export class Watch {
 
   /** Measures the session before the work begins. Without this, new files show what it added. */
   async measureStart(): Promise<DiskLimit | undefined> {
-    this.first = await measureFolder(this.session);
+    this.first = await measureFolder(this.session, Infinity, this.writer.originals);
     const limit = await this.disk.record(this.key, this.session, this.first.bytes);
     this.startedPastLimit = limit !== undefined;
     this.spaceAtStart = this.disk.space();
@@ -142,14 +147,14 @@ export class Watch {
   private async measure({ isRunning }: { isRunning: boolean }): Promise<void> {
     if (this.disk.isWatched(this.key)) {
       this.keepNote();
-      const now = await measureFolder(this.session, this.since);
+      const now = await measureFolder(this.session, this.since, this.writer.originals);
       const nameless = isRunning
         ? await measureNamelessFiles(join(this.session, 'workspace'), this.since)
         : 0;
       this.first ??= now;
       const bytesAtStart = this.first.bytes - this.first.newBytes;
       this.grown = now.bytes + nameless - bytesAtStart;
-      this.hasReplaced = now.bytes - now.newBytes < bytesAtStart;
+      this.hasReplaced = now.originalBytes < this.first.originalBytes;
       this.addedEntries = now.entries - (this.first.entries - this.first.newEntries);
       this.limit = await this.disk.record(this.key, this.session, now.bytes + nameless);
     } else {
