@@ -5,6 +5,7 @@ import {
   type Errand,
   type ListOptions,
   listSchema,
+  LoginLink,
   Me,
   ModelInfo,
   ServiceStatus,
@@ -45,6 +46,11 @@ export class Client implements Errand {
   /** The key's rights, its limits and what is left of them. */
   async me({ signal }: Abortable = {}): Promise<Me> {
     return this.#http.json(Me, { path: '/v1/me', signal });
+  }
+
+  /** A link that signs a browser in to the console as this key, once. */
+  async loginLink({ signal }: Abortable = {}): Promise<LoginLink> {
+    return this.#http.json(LoginLink, { method: 'POST', path: '/v1/login/link', signal });
   }
 
   /** For admins: the workers, the providers, Redis and the disk. */

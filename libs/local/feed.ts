@@ -32,6 +32,11 @@ export class LocalFeed {
     this.news.emit('news');
   }
 
+  /** The id of the latest change. */
+  get end(): string {
+    return `${this.epoch}-${this.last}`;
+  }
+
   /** As `Jobs.feed`. It ends when the folder is closed. */
   async *read({ after, signal }: FeedOptions = {}): AsyncGenerator<FeedEvent, void> {
     const [epoch, given] = parseField('after', FeedId.optional(), after)?.split('-') ?? [];

@@ -8,9 +8,11 @@ import {
   endsWait,
   type Job,
   JobConditions,
+  type JobFilter,
   JobRequest,
   type Jobs,
   meetsConditions,
+  type Paged,
   pagedList,
   parseRequest,
   Refusal,
@@ -32,7 +34,16 @@ const MAX_ENDED_JOBS = 100;
 const MAX_ENDED_BYTES = 64 * 1024 * 1024;
 const MAX_WAIT_SECONDS = 7 * 24 * 3600;
 
-export function serveJobs(engine: Engine): Jobs {
+/** `Jobs`, and what a route has to know before it opens a stream. */
+export interface LocalJobs extends Jobs {
+  list(filter?: JobFilter): Paged<Job>;
+  diff(id: string): Promise<never>;
+  countEvents(id: string): number;
+  /** The id after which the feed's next change comes. */
+  findFeedEnd(): string;
+}
+
+export function serveJobs(engine: Engine): LocalJobs {
   const { services, jobs, sessions, closing } = engine;
   const useKey = keepIdempotencyKeys(jobs);
   const feed = new LocalFeed((id) => jobs.get(id)?.describe(), closing);
@@ -115,6 +126,8 @@ export function serveJobs(engine: Engine): Jobs {
         return toPage(found.toReversed(), limit, ({ id }) => id);
       }, filter),
     feed: (options) => feed.read(options),
+    findFeedEnd: () => feed.end,
+    countEvents: (id) => find(id).events.length,
     wait: async (id, waiting) => wait(find(id, waiting), waiting),
 
     async *events(id, { after = 0, follow = true, signal } = {}) {

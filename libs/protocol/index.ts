@@ -13,6 +13,7 @@ export * from './job.js';
 export * from './keys.js';
 export * from './limits.js';
 export * from './lists.js';
+export * from './login.js';
 export * from './memory.js';
 export * from './names.js';
 export * from './problems.js';

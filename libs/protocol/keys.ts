@@ -83,8 +83,16 @@ export const CreatedKey = Key.extend({ secret: z.string().describe('Shown only n
 });
 export type CreatedKey = z.infer<typeof CreatedKey>;
 
+export const LocalPage = z.object({
+  folder: z.string(),
+  layout: z.enum(['chat', 'lean']),
+  quiet: z.boolean().describe('Steps and calls are not to be shown'),
+});
+export type LocalPage = z.infer<typeof LocalPage>;
+
 export const Me = Rights.extend({
   limits: KeyLimits,
   remaining: z.record(z.string(), z.number()).describe('What is left of each of its limits'),
+  local: LocalPage.optional().describe('Only from errand --ui and --leanui'),
 }).meta({ id: 'Me' });
 export type Me = z.infer<typeof Me>;

@@ -45,6 +45,13 @@ export interface Paged<T> extends AsyncIterable<T> {
   firstPage(): Promise<List<T>>;
 }
 
+/** The same methods, with a `Paged` in place of each list. */
+export type WithPages<T> = {
+  [Name in keyof T]: T[Name] extends (...args: infer Args) => AsyncIterable<infer Item>
+    ? (...args: Args) => Paged<Item>
+    : T[Name];
+};
+
 /** A list of an `Errand` that runs in this process. */
 export function pagedList<T>(
   fetchPage: (page: PageRequest) => Promise<List<T>>,

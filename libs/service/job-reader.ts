@@ -12,6 +12,9 @@ import {
 } from '#protocol';
 import { type EventFrame, followEvents, type JobSnapshot, type Store, waitForJob } from '#store';
 
+/** What a route needs of a job that it has found. */
+export type OpenJob = Pick<JobReader, 'job' | 'wait' | 'frames'>;
+
 /** A job as it was just read, and the ways to follow it from there. */
 export class JobReader {
   constructor(

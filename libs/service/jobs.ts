@@ -21,7 +21,7 @@ import type { Download } from '#workspace';
 import { acceptJob, type JobsOptions } from './accept.js';
 import { type OpenFeed, openFeed, readFeed } from './feed.js';
 import { downloadDiff } from './diff.js';
-import { JobReader } from './job-reader.js';
+import { JobReader, type OpenJob } from './job-reader.js';
 import type { Scope } from './scope.js';
 import { openSteering } from './steering.js';
 
@@ -33,10 +33,10 @@ export interface ServiceJobs extends Jobs {
   submit(
     request: JobRequest,
     idempotencyKey?: string,
-  ): Promise<{ reader: JobReader; repeated: boolean }>;
-  open(id: string, options?: Abortable): Promise<JobReader>;
+  ): Promise<{ reader: OpenJob; repeated: boolean }>;
+  open(id: string, options?: Abortable): Promise<OpenJob>;
   /** As `cancel`, but leaves the wait for the job's end to the caller. */
-  startCancel(id: string, options?: Abortable): Promise<JobReader>;
+  startCancel(id: string, options?: Abortable): Promise<OpenJob>;
   downloadDiff(id: string, options?: DiffOptions): Promise<Download>;
   /** A secret that reads this job's events, and nothing else. */
   issueToken(id: string): Promise<{ token: string; expiresAt: Date }>;
@@ -44,6 +44,10 @@ export interface ServiceJobs extends Jobs {
 
 export function openJobs(service: JobsOptions, scope: Scope): ServiceJobs {
   const { store } = service;
+  async function open(id: string, { signal }: Abortable = {}): Promise<JobReader> {
+    signal?.throwIfAborted();
+    return new JobReader(store, await scope.jobToRead(id));
+  }
   const jobs: ServiceJobs = {
     ...openSteering(service, scope),
     async submit(request, idempotencyKey) {
@@ -55,10 +59,7 @@ export function openJobs(service: JobsOptions, scope: Scope): ServiceJobs {
       });
       return { reader: new JobReader(store, snapshot), repeated };
     },
-    async open(id, { signal } = {}) {
-      signal?.throwIfAborted();
-      return new JobReader(store, await scope.jobToRead(id));
-    },
+    open,
     async create(request, { idempotencyKey, signal } = {}) {
       signal?.throwIfAborted();
       return (await jobs.submit(parseRequest(JobRequest, request), idempotencyKey)).reader.job;
@@ -80,7 +81,7 @@ export function openJobs(service: JobsOptions, scope: Scope): ServiceJobs {
       return job;
     },
     async *events(id, options = {}) {
-      yield* (await jobs.open(id, options)).events(options);
+      yield* (await open(id, options)).events(options);
     },
     async answer(id, action, answer, options) {
       const parsed = parseRequest(ActionAnswer, answer);

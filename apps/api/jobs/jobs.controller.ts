@@ -15,7 +15,7 @@ import {
   listSchema,
   parseField,
 } from '#protocol';
-import type { JobReader } from '#service';
+import type { OpenJob } from '#service';
 import { JsonBody, type UnreadBody } from '../http/json-body.js';
 import { Access } from '../http/key.guard.js';
 import { OpenRequests } from '../http/open-requests.js';
@@ -153,7 +153,7 @@ export class JobsController {
   }
 
   private wait(
-    reader: JobReader,
+    reader: OpenJob,
     { wait: seconds, until }: z.infer<typeof WaitQuery>,
     response: Response,
   ): Promise<Job> {
@@ -169,7 +169,7 @@ export class JobsController {
   }
 
   private stream(
-    reader: JobReader,
+    reader: OpenJob,
     options: EventsOptions,
     response: Response,
   ): Promise<void> | void {

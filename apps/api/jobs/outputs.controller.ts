@@ -1,6 +1,7 @@
 import { Get, Param, Post, Req, Res } from '@nestjs/common';
 import type { Request, Response } from 'express';
 import { z } from 'zod';
+import { publicOrigin } from '#base/http';
 import { EventsToken, PathPrefix } from '#protocol';
 import { AnswersBytes, sendDownload } from '../http/download.js';
 import { Answers, KeyedController } from '../http/openapi.js';
@@ -47,15 +48,8 @@ export class OutputsController {
     const { token, expiresAt } = await jobs.issueToken(id);
     const query = new URLSearchParams({ token, ...(key && { key }) }).toString();
     return {
-      events_url: `${publicOrigin(request)}/v1/jobs/${id}/events?${query}`,
+      events_url: `${publicOrigin(request.headers)}/v1/jobs/${id}/events?${query}`,
       expires_at: expiresAt.toISOString(),
     };
   }
-}
-
-/** A proxy's headers need no trust here: the answer goes only to whoever sent them. */
-function publicOrigin(request: Request): string {
-  const forwarded = (name: string): string | undefined =>
-    request.header(`x-forwarded-${name}`)?.split(',')[0]?.trim();
-  return `${forwarded('proto') === 'https' ? 'https' : 'http'}://${forwarded('host') ?? request.host}`;
 }

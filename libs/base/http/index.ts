@@ -1,6 +1,6 @@
 // What every HTTP server of errand needs.
 import { once } from 'node:events';
-import type { Server, ServerResponse } from 'node:http';
+import type { IncomingHttpHeaders, Server, ServerResponse } from 'node:http';
 import { stringifyJson } from '#base';
 
 const IDLE_POLL_MS = 25;
@@ -31,4 +31,20 @@ export async function closeServer(server: Server, graceMs = 3000): Promise<void>
 
 export function sendJson(response: ServerResponse, status: number, body: unknown): void {
   response.writeHead(status, { 'Content-Type': 'application/json' }).end(stringifyJson(body));
+}
+
+/** The origin that a request was sent to. Nothing vouches for a proxy's headers. */
+export function publicOrigin(headers: IncomingHttpHeaders): string {
+  const forwarded = (name: string): string | undefined =>
+    headers[`x-forwarded-${name}`]?.toString().split(',')[0]?.trim();
+  return `${forwarded('proto') === 'https' ? 'https' : 'http'}://${forwarded('host') ?? headers.host}`;
+}
+
+/** Whether a page of another origin made a browser send this. Another port is another origin. */
+export function isFromOtherOrigin(headers: IncomingHttpHeaders, publicUrl?: string): boolean {
+  const { origin, 'sec-fetch-site': site } = headers;
+  // A browser sends this header only over HTTPS and to localhost.
+  if (site !== undefined) return site !== 'same-origin' && site !== 'none';
+  if (origin === undefined) return false;
+  return origin !== publicOrigin(headers) && !`${publicUrl}/`.startsWith(`${origin}/`);
 }

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { errorMessage, oneLine } from '#base';
 import {
+  type CreateOptions,
   type EndItem,
   type Errand,
   type Follower,
@@ -28,9 +29,10 @@ export async function submitWithTask(
   { jobs, sessions, files }: Pick<Errand, 'jobs' | 'sessions' | 'files'>,
   request: NewJob,
   taskName: string | undefined,
+  options?: CreateOptions,
 ): Promise<SubmittedJob> {
   const { request: sent = request, update } = taskName ? openTask(taskName, request) : {};
-  const job = await jobs.create(sent);
+  const job = await jobs.create(sent, options);
   const findSessionId = async (): Promise<string> => (await sessions.get(job.session)).id;
   const sessionId = update && (await findSessionId().catch(() => undefined));
   let hasWarned = false;
