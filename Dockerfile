@@ -4,6 +4,7 @@ WORKDIR /opt/errand
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY tsconfig.json tsconfig.build.json ./
+COPY scripts/build-web.js scripts/
 COPY apps apps
 COPY libs libs
 RUN npm run build && npm prune --omit=dev --ignore-scripts --no-audit --no-fund

@@ -8,7 +8,7 @@ const changedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?
 const sources = ['apps', 'libs', 'bench', 'test']
   .filter((folder) => existsSync(folder))
   .flatMap((folder) => readdirSync(folder, { recursive: true }).map((name) => join(folder, name)))
-  .filter((path) => path.endsWith('.ts') && !path.endsWith('.test.ts'));
+  .filter((path) => /\.(tsx?|css|html|svg)$/.test(path) && !path.endsWith('.test.ts'));
 const builtAt = changedAt('dist/apps/cli/main.js');
 
 if ([...sources, 'tsconfig.json'].some((path) => changedAt(path) > builtAt)) {

@@ -1,4 +1,3 @@
-import { buffer } from 'node:stream/consumers';
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import type { z } from 'zod';
 import {
@@ -9,6 +8,7 @@ import {
   parseJson,
   parseJsonOrThrow,
   parseRetryAfter,
+  randomId,
 } from '#base';
 import {
   type Abortable,
@@ -57,14 +57,14 @@ export function segment(what: string, name: unknown): string {
 
 /** With this, a request has one effect however often it has to be sent. The default is a random key. */
 export function idempotencyHeader(options: CreateOptions): Record<string, string> {
-  const { idempotencyKey = crypto.randomUUID() } = options;
+  const { idempotencyKey = randomId(32) } = options;
   return { 'Idempotency-Key': checkHeader('The idempotency key', idempotencyKey) };
 }
 
 export class Http {
   private readonly settings: Omit<Settings, 'key'>;
   /** This field is private at run time too, so that logging a client does not show the key. */
-  readonly #key: string;
+  readonly #key: string | null;
 
   constructor({ key, ...settings }: Settings) {
     this.settings = settings;
@@ -85,11 +85,11 @@ export class Http {
 
   async bytes(call: Call): Promise<Uint8Array> {
     const isStream = typeof call.bytes === 'object' && Symbol.asyncIterator in call.bytes;
-    if (isStream) return buffer(this.tryOnce(call));
+    if (isStream) return joinChunks(this.tryOnce(call));
     const backoff = new Backoff(this.settings, call.signal, call.once ? hadNoEffect : undefined);
     for (;;) {
       try {
-        return await buffer(this.tryOnce(call));
+        return await joinChunks(this.tryOnce(call));
       } catch (error) {
         await backoff.after(error);
       }
@@ -201,7 +201,7 @@ export class Http {
     call: Call,
     onAccepted?: (response: Response) => void,
   ): AsyncGenerator<Uint8Array, void> {
-    const { url, timeoutSeconds } = this.settings;
+    const { url, timeoutSeconds, fetch } = this.settings;
     const connection = new AbortController();
     const request = this.buildRequest(call, connection.signal);
     const inTime = <T>(work: Promise<T>, seconds = timeoutSeconds): Promise<T> =>
@@ -235,7 +235,7 @@ export class Http {
       if (value !== undefined) url.searchParams.set(name, String(value));
     }
     const headers = {
-      Authorization: `Bearer ${this.#key}`,
+      ...(this.#key !== null && { Authorization: `Bearer ${this.#key}` }),
       ...(call.json && { 'Content-Type': 'application/json' }),
       ...call.headers,
     };
@@ -243,11 +243,24 @@ export class Http {
     // A followed redirect turns a POST into a GET. And unless one is an error, fetch keeps a copy
     // of all that it uploads.
     const redirect = call.bytes === undefined ? 'manual' : 'error';
-    return [
-      url,
-      { method: call.method, headers, body, signal, redirect, window: null, duplex: 'half' },
-    ];
+    const init: RequestInit = { method: call.method, headers, signal, redirect, window: null };
+    // A browser's types lack these two forms, since only Node can upload from an iterable.
+    return [url, Object.assign(init, { body, duplex: 'half' })];
   }
+}
+
+async function joinChunks(chunks: AsyncIterable<Uint8Array>): Promise<Uint8Array> {
+  const parts: Uint8Array[] = [];
+  for await (const chunk of chunks) parts.push(chunk);
+  // The first release gave a Buffer, and programs may rely on its `toString`.
+  if (typeof Buffer === 'function') return Buffer.concat(parts);
+  const whole = new Uint8Array(parts.reduce((size, part) => size + part.length, 0));
+  let at = 0;
+  for (const part of parts) {
+    whole.set(part, at);
+    at += part.length;
+  }
+  return whole;
 }
 
 function connectionFailed(url: string, error: unknown): ErrandError {

@@ -6,8 +6,7 @@ import {
   type KeyFilter,
   type KeyRequest,
 } from '#protocol';
-import { type Http, segment } from './http.js';
-import { checkHeader } from './options.js';
+import { type Http, idempotencyHeader, segment } from './http.js';
 
 const KEYS = '/v1/keys';
 
@@ -17,8 +16,8 @@ export class Keys {
 
   /** Makes one key, however often the request has to be sent. Its secret is never shown again. */
   async create(request: KeyRequest, options: CreateOptions = {}): Promise<CreatedKey> {
-    const { idempotencyKey = crypto.randomUUID(), signal } = options;
-    const headers = { 'Idempotency-Key': checkHeader('The idempotency key', idempotencyKey) };
+    const { signal } = options;
+    const headers = idempotencyHeader(options);
     const call = { method: 'POST', path: KEYS, json: request, headers, signal } as const;
     return this.http.json(CreatedKey, call);
   }

@@ -1,12 +1,13 @@
-import { readFileSync } from 'node:fs';
 import { errorMessage } from '#base';
 import { ErrandError } from '#protocol';
 
 export interface ClientOptions {
   /** Default: `ERRAND_URL`, else `http://127.0.0.1:5050`. */
   url?: string;
-  /** Default: `ERRAND_API_KEY`, or the content of the file `ERRAND_API_KEY_FILE`. */
-  key?: string;
+  /** Default: `ERRAND_API_KEY`, or the content of the file `ERRAND_API_KEY_FILE`. Null sends none. */
+  key?: string | null;
+  /** Sends the requests in place of the global `fetch`. The console signs them with its login here. */
+  fetch?: (url: URL, init: RequestInit) => Promise<Response>;
   /** The name of another key, whose things the client works on, or `*` for every key. */
   forKey?: string;
   /** For how long a request or a broken stream is tried again. Default: 120. */
@@ -27,7 +28,11 @@ const MAX_SECONDS = 7 * 86_400;
 export function readSettings(options: ClientOptions): Settings {
   return {
     url: checkUrl(options.url ?? variable('ERRAND_URL') ?? DEFAULT_URL),
-    key: checkHeader('The API key', (options.key ?? keyFromVariables()).trim()),
+    key:
+      options.key === null
+        ? null
+        : checkHeader('The API key', (options.key ?? keyFromVariables()).trim()),
+    fetch: options.fetch ?? ((url, init) => fetch(url, init)),
     forKey: options.forKey === undefined ? undefined : checkKeyName(options.forKey),
     retrySeconds: checkSeconds('retrySeconds', options.retrySeconds ?? 120),
     timeoutSeconds: checkSeconds('timeoutSeconds', options.timeoutSeconds ?? 60),
@@ -81,6 +86,8 @@ function keyFromVariables(): string {
     throw invalidOption(`There is no API key. ${advice}`);
   }
   try {
+    // An import of a module of Node would keep the client out of browsers.
+    const { readFileSync } = process.getBuiltinModule('node:fs');
     // A key is ASCII, so UTF-8 and UTF-16 differ only in the byte order mark and the zeros.
     return readFileSync(file, 'latin1')
       .replace(/^(?:\xEF\xBB\xBF|\xFF\xFE|\xFE\xFF)/, '')

@@ -1,0 +1,31 @@
+// Every page of the console. A page's code is fetched when it is first opened.
+import { ListChecks, type LucideIcon } from 'lucide-preact';
+import type { ComponentType } from 'preact';
+import type { PageProps } from '../lib/router.js';
+import type { t } from './texts.js';
+
+export interface PageRoute {
+  /** Such as `/jobs/:id` or `/chat/:session?`. The first route that matches is taken. */
+  pattern: string;
+  load: () => Promise<ComponentType<PageProps>>;
+  /** Whether this key, on this kind of errand, has the page. Default: yes. */
+  isOffered?: () => boolean;
+  /** Its entry in the navigation, which leads to `/<name>` and is marked on every page below that. */
+  nav?: { name: keyof typeof t.nav; icon: LucideIcon; count?: () => number };
+  /** `fill` gets the window's height and scrolls its own parts. `bare` has no navigation either. */
+  layout?: 'fill' | 'bare';
+}
+
+/** In the order of the navigation. */
+export const ROUTES: PageRoute[] = [
+  {
+    pattern: '/jobs',
+    load: async () => (await import('../jobs/list-page.js')).JobsPage,
+    nav: { name: 'jobs', icon: ListChecks },
+  },
+];
+
+/** Where `/` leads. */
+export function homePath(): string {
+  return '/jobs';
+}
