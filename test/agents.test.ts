@@ -131,7 +131,10 @@ test('keys, providers and stored secrets change without a restart, and a model f
   expect(ofType(await late.events(job.id), 'warning')).toMatchObject([
     { data: { code: 'model_fallback' } },
   ]);
-  expect((await late.get('/v1/models')).body.data).toEqual([{ name: 'big' }, { name: 'scripted' }]);
+  expect((await late.get('/v1/models')).body.data).toEqual([
+    { name: 'big', provider: 'paid' },
+    { name: 'scripted', provider: 'default' },
+  ]);
   expect((await late.get('/v1/agents?limit=1')).body).toMatchObject({
     data: [{ name: 'careful', description: 'Asks.' }],
     has_more: true,

@@ -159,7 +159,7 @@ describe('the jobs client', () => {
     await sessions.delete('kept');
     await expect(sessions.get('kept')).rejects.toMatchObject({ code: 'not_found', status: 404 });
     expect(await collect(client.agents())).toMatchObject([{ name: 'default' }, { name: 'lead' }]);
-    expect(await collect(client.models())).toEqual([{ name: 'scripted' }]);
+    expect(await collect(client.models())).toEqual([{ name: 'scripted', provider: 'default' }]);
   });
 });
 

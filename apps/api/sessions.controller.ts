@@ -16,7 +16,10 @@ import { Reads } from './http/shares.js';
 
 const MessageId = z.string().regex(/^msg_[1-9]\d{0,14}$/, 'must be a message id');
 const MessagesQuery = KeyQuery.extend(pageFields(MessageId, 100));
-const SessionsQuery = KeyQuery.extend(pageFields(SessionName, 20));
+const SessionsQuery = KeyQuery.extend({
+  ...pageFields(SessionName, 20),
+  titled: z.stringbool().optional().describe('Only the sessions that have a title'),
+});
 
 @KeyedController('v1/sessions')
 export class SessionsController {
@@ -59,6 +62,12 @@ export class MemoryController {
     @Param('name') name: string,
   ): Promise<List<SessionMessage>> {
     return sessions.messages(name, query).firstPage();
+  }
+
+  @Delete('messages')
+  @Answers("Erase a session's history and memory, and keep its files", { 200: Session })
+  clear(@Caller() { sessions }: Caller, @Param('name') name: string): Promise<Session> {
+    return sessions.clear(name);
   }
 
   @Get('memory')

@@ -77,6 +77,7 @@ const PinnedSettings = z.object({
   /** A fingerprint of the protected files before the first step. */
   protectedFiles: z.object({ files: z.string(), rules: z.string() }).optional(),
   options: JsonObject,
+  think: z.boolean().optional(),
   /** The model for as long as the conversation holds an image. */
   vision: z.string(),
   /** The models that are left to take over, in order, when the attempts run out. */

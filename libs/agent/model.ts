@@ -36,6 +36,8 @@ export interface ModelRequest {
   tools: ToolSpec[];
   /** Extra fields for the request, over the model's own. */
   options?: JsonObject;
+  /** Turns the model's reasoning on or off. */
+  think?: boolean;
 }
 
 export interface ReplyCall extends ToolCall {

@@ -9,8 +9,8 @@ export function nextRequest(
   { history, log: { state } }: Pick<Run, 'history' | 'log'>,
   cut: Cut = state.cut,
 ): ModelRequest {
-  const { model, vision, instructions, options } = requireStart(state);
+  const { model, vision, instructions, options, think } = requireStart(state);
   const messages = buildView(joinConversation(history, state), cut);
   const chosen = holdsImage(messages) ? vision : model;
-  return { model: chosen, instructions, tools: state.tools, messages, options };
+  return { model: chosen, instructions, tools: state.tools, messages, options, think };
 }

@@ -12,6 +12,8 @@ import { makeRoom } from './shrink.js';
 const CALL_ID_LENGTH = 9;
 const SUBJECT_CHARS = 200;
 
+type FittedReply = Reply & { window: number };
+
 /** Asks the model once and records its reply. Returns a halt only if the model failed. */
 export async function takeStep(run: Run): Promise<Outcome | Stalled | undefined> {
   const { log, signal } = run;
@@ -36,10 +38,12 @@ function explainRestart({ inOutage, steering }: RunState): string {
   return steering.delivered > steering.read ? 'a message has come' : 'the job resumed';
 }
 
-async function askWithinWindow(run: Run): Promise<Reply> {
+async function askWithinWindow(run: Run): Promise<FittedReply> {
   await run.beforeStep?.();
-  await makeRoom(run, nextRequest(run).model);
-  return askUntilAccepted(run, () => askAloud(run));
+  const { model } = nextRequest(run);
+  await makeRoom(run, model);
+  const window = await run.model.findWindow(model, run.signal);
+  return { ...(await askUntilAccepted(run, () => askAloud(run))), window };
 }
 
 /** Sends the next request, and logs its reply as it streams. */
@@ -68,7 +72,7 @@ async function askAloud(run: Run): Promise<Reply> {
   return model.reply(nextRequest(run), listener, signal).finally(recordSpent);
 }
 
-function recordReply({ log, history, findTool }: Run, reply: Reply): void {
+function recordReply({ log, history, findTool }: Run, reply: FittedReply): void {
   // Some servers send no ids, and some count from zero in every reply.
   const taken = new Set([...history, ...log.state.messages].flatMap(callsIn).map(({ id }) => id));
   const defects = new Map<string, string>();
@@ -82,10 +86,10 @@ function recordReply({ log, history, findTool }: Run, reply: Reply): void {
     const subject = describe?.(call.arguments);
     return { ...call, id, kind, subject: subject && oneLine(subject, SUBJECT_CHARS) };
   });
-  const { text, model, usage, reasoning } = reply;
+  const { text, model, usage, reasoning, window } = reply;
   log.append({
     type: 'model.replied',
-    data: { step: log.state.step, text, model, tool_calls: calls, usage },
+    data: { step: log.state.step, text, model, tool_calls: calls, usage, context_tokens: window },
     private: {
       defects: Object.fromEntries(defects),
       extras: Object.fromEntries(extras),

@@ -10,6 +10,7 @@ import {
   parseOrThrow,
   pathSegments,
   Session,
+  type SessionFilter,
   SessionMemory,
   SessionMessage,
   type SessionRequest,
@@ -43,13 +44,19 @@ export class Sessions {
   }
 
   /** Newest first. */
-  list(options: ListOptions = {}): AsyncGenerator<Session, void> {
-    return this.http.list(Session, SESSIONS, options);
+  list({ titled, ...options }: SessionFilter = {}): AsyncGenerator<Session, void> {
+    return this.http.list(Session, SESSIONS, options, { titled: titled ? 'true' : undefined });
   }
 
   /** Cancels its jobs and erases all that it stored. */
   async delete(name: string, { signal }: Abortable = {}): Promise<Session> {
     const path = sessionPath(name);
+    return this.http.json(Session, { method: 'DELETE', path, once: true, signal });
+  }
+
+  /** Erases its history and memory, and keeps its files and jobs. */
+  async clear(name: string, { signal }: Abortable = {}): Promise<Session> {
+    const path = `${sessionPath(name)}/messages`;
     return this.http.json(Session, { method: 'DELETE', path, once: true, signal });
   }
 

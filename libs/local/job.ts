@@ -52,6 +52,8 @@ export interface LocalSession {
   name: string;
   createdAt: string;
   usedAt: string;
+  clearedAt?: string;
+  title?: string;
   standing: StandingAnswers;
   /** The agent that its latest job named. */
   agent?: string;

@@ -46,11 +46,14 @@ export async function openLocal(options: LocalOptions): Promise<Local> {
   const files: Workspace = { root: workspace, staging: scratch, owner: undefined };
   const closing = new AbortController();
   const requested = new Set<LocalSession>();
-  let summarising: Promise<string | undefined> = Promise.resolve(undefined);
+  let summarising: Promise<unknown> = Promise.resolve();
 
   /** One summary is made at a time, so that an older one never replaces a newer one. */
-  const summarise = (work: () => typeof summarising): typeof summarising =>
-    (summarising = summarising.then(work));
+  function summarise<T>(work: () => Promise<T>): Promise<T> {
+    const done = summarising.then(work);
+    summarising = Promise.allSettled([done]);
+    return done;
+  }
 
   /** However often it is asked for, a session has one distillation running and one waiting. */
   async function distillOnRequest(session: LocalSession): Promise<void> {
@@ -67,7 +70,10 @@ export async function openLocal(options: LocalOptions): Promise<Local> {
     Promise.reject(unsupported('schedules', 'runs jobs only while it is open'));
   const local: Local = {
     jobs: serveJobs({ services, jobs, sessions, forgetsCancelled, closing: closing.signal }),
-    sessions: serveSessions(sessions, jobs, (session) => void distillOnRequest(session)),
+    sessions: serveSessions(sessions, jobs, {
+      start: (session) => void distillOnRequest(session),
+      between: summarise,
+    }),
     files: serveFiles({
       find: async (name) => sessions.find(name) && files,
       change: async (name, write) => sessions.use(name) && write(files),

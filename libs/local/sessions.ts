@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { newId } from '#base';
 import { removeTree } from '#base/disk';
-import { describeMemory, listMessages, readFolder } from '#memory';
+import { describeMemory, eraseMemory, listMessages, readFolder } from '#memory';
 import {
   type Abortable,
   pagedList,
@@ -13,6 +13,7 @@ import {
   type Sessions,
   toPage,
 } from '#protocol';
+import { withLock } from './instance.js';
 import { LOCAL, type LocalJob, type LocalSession } from './job.js';
 import type { Journal } from './journal.js';
 
@@ -58,10 +59,16 @@ export class SessionTable extends Map<string, LocalSession> {
   }
 }
 
+interface Summaries {
+  start(session: LocalSession): void;
+  /** Runs `work` while no summary is being made. */
+  between(work: () => Promise<void>): Promise<void>;
+}
+
 export function serveSessions(
   table: SessionTable,
   jobs: Map<string, LocalJob>,
-  startDistilling: (session: LocalSession) => void,
+  summaries: Summaries,
 ): Sessions {
   const listLiveJobs = (session: LocalSession): LocalJob[] =>
     [...jobs.values()].filter((job) => job.session === session && !job.hasEnded);
@@ -69,28 +76,35 @@ export function serveSessions(
   const describe = (session: LocalSession): Session => ({
     id: session.id,
     name: session.name,
+    title: session.title ?? null,
     ttl_seconds: null,
     distill: false,
     active_job: listLiveJobs(session)[0]?.id ?? null,
     created_at: session.createdAt,
     used_at: session.usedAt,
+    cleared_at: session.clearedAt ?? null,
   });
 
   return {
     async create(request = {}, { signal } = {}) {
       signal?.throwIfAborted();
-      const { name, ttl_seconds, distill, from_session } = parseRequest(SessionRequest, request);
+      const { name, title, ttl_seconds, distill, from_session } = parseRequest(
+        SessionRequest,
+        request,
+      );
       if (from_session) throw unsupported('from_session', 'has one directory for all sessions');
       if (ttl_seconds) throw unsupported('ttl_seconds', 'lets no session expire');
       if (distill) throw unsupported('distill', 'makes a summary only when it is asked to');
       if (table.has(name ?? '')) throw refusals.sessionExists(name);
-      return describe(table.use(name));
+      return describe(Object.assign(table.use(name), { title }));
     },
     get: async (name, options) => describe(table.find(name, options)),
-    list: (options) =>
+    list: ({ titled, ...options } = {}) =>
       pagedList(async ({ limit, after }) => {
         const before = table.get(after ?? '')?.id ?? after;
-        const found = [...table.values()].filter(({ id }) => !before || id < before);
+        const found = [...table.values()].filter(
+          ({ id, title }) => (!before || id < before) && (!titled || title),
+        );
         return toPage(found.toReversed().map(describe), limit, ({ id }) => id);
       }, options),
 
@@ -106,6 +120,18 @@ export function serveSessions(
       return described;
     },
 
+    async clear(name, options) {
+      const session = table.find(name, options);
+      const erase = async (): Promise<void> => {
+        if (listLiveJobs(session).length > 0) throw refusals.sessionBusy(name);
+        session.clearedAt = new Date().toISOString();
+        await eraseMemory(session.folders.memory);
+      };
+      const { journal } = session;
+      await summaries.between(journal ? () => withLock(journal.folder, erase) : erase);
+      return describe(session);
+    },
+
     messages: (name, options) =>
       pagedList(
         async (page) => listMessages(await readFolder(table.find(name).folders.memory), page),
@@ -113,7 +139,7 @@ export function serveSessions(
       ),
     memory: async (name, options) =>
       describeMemory(await readFolder(table.find(name, options).folders.memory)),
-    distill: async (name, options) => startDistilling(table.find(name, options)),
+    distill: async (name, options) => summaries.start(table.find(name, options)),
   };
 }
 

@@ -1,4 +1,4 @@
-import type { Message } from '#agent';
+import { imagesIn, type Message } from '#agent';
 import { parseJson } from '#base';
 import {
   JsonObject,
@@ -10,8 +10,9 @@ import {
   type SessionMessage,
 } from '#protocol';
 import { type MemoryFolder, readTurns } from './folder.js';
+import { attachImages } from './messages.js';
 
-/** A page stops early once its texts come to this. */
+/** A page stops early once its texts and images come to this. */
 const PAGE_CHARS = 16 * 1024 * 1024;
 
 export function describeMemory({ summary, lessons, recent }: MemoryFolder): SessionMemory {
@@ -32,10 +33,11 @@ export async function listMessages(
   for await (const { job, first, messages } of readTurns(folder, before - 1)) {
     const wanted = messages.slice(0, Math.max(0, before - 1 - first));
     for (const [index, stored] of [...wanted.entries()].toReversed()) {
-      const message = describeMessage(stored, first + index + 1, job);
       if (found.length === limit || chars > PAGE_CHARS) {
-        return toPage([...found, message], found.length, ({ id }) => id);
+        return { ...toPage(found, limit, ({ id }) => id), has_more: true };
       }
+      const [whole = stored] = await attachImages(folder.path, [stored]);
+      const message = describeMessage(whole, first + index + 1, job);
       found.push(message);
       chars += JSON.stringify(message).length;
     }
@@ -45,11 +47,13 @@ export async function listMessages(
 
 function describeMessage(message: Message, number: number, job: string | null): SessionMessage {
   const calls = message.role === 'assistant' ? message.tool_calls : undefined;
+  const images = imagesIn(message);
   return {
     id: `msg_${number}`,
     job,
     role: message.role,
     text: message.content ?? '',
+    images: images.length > 0 ? images : undefined,
     tool_calls: calls?.map(({ id, function: { name, arguments: json } }) => ({
       id,
       name,

@@ -16,6 +16,7 @@ import { TRIAL } from './prompts.js';
 import { withRetries } from './retry.js';
 import type { ModelServer } from './server.js';
 import { toTextRequest } from './text-protocol/request.js';
+import { switchThinking } from './thinking.js';
 import { completeUsage, estimatePrompt, looksTruncated } from './usage.js';
 
 const TRIAL_MS = 60_000;
@@ -37,13 +38,15 @@ export async function askModel(
 ): Promise<Reply> {
   const { name, config, server, gate } = target;
   const toolProtocol = config.tool_protocol;
-  const native = { ...asked, model: config.id, options: { ...config.options, ...asked.options } };
-  const request = toolProtocol === 'text' ? toTextRequest(native) : native;
-  const estimate = estimatePrompt(request);
   const quirks = {
     ...server.quirks.get(config.id),
     ...(config.fold_system && { foldSystem: true }),
   };
+  const api = quirks.needsResponses ? 'responses' : server.client.api;
+  const options = { ...switchThinking(config.options, asked.think, api), ...asked.options };
+  const native = { ...asked, model: config.id, options };
+  const request = toolProtocol === 'text' ? toTextRequest(native) : native;
+  const estimate = estimatePrompt(request);
   const toolSetup = { tools: asked.tools, toolProtocol };
   const adapter = new Adapter(server.client.api, { name, request, quirks, toolSetup });
 

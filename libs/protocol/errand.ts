@@ -77,9 +77,11 @@ export interface Sessions {
   create(request?: SessionRequest, options?: Abortable): Promise<Session>;
   get(name: string, options?: Abortable): Promise<Session>;
   /** Newest first. */
-  list(options?: ListOptions): AsyncIterable<Session>;
+  list(filter?: SessionFilter): AsyncIterable<Session>;
   /** Cancels the session's jobs and erases all that it stored. */
   delete(name: string, options?: Abortable): Promise<Session>;
+  /** Erases its history and memory, and keeps its files and jobs. With a live job it is a `conflict`. */
+  clear(name: string, options?: Abortable): Promise<Session>;
   /** The whole history, newest first. */
   messages(name: string, options?: ListOptions): AsyncIterable<SessionMessage>;
   memory(name: string, options?: Abortable): Promise<SessionMemory>;
@@ -118,6 +120,11 @@ export interface ListOptions extends Abortable {
 }
 
 export interface JobFilter extends ListOptions, JobConditions {}
+
+export interface SessionFilter extends ListOptions {
+  /** Only the sessions that have a title. */
+  titled?: boolean;
+}
 
 export interface FeedOptions extends Abortable {
   /** The id of the last event that you have. By default the feed begins now. */
@@ -175,5 +182,7 @@ export const AgentInfo = z
   .meta({ id: 'Agent' });
 export type AgentInfo = z.infer<typeof AgentInfo>;
 
-export const ModelInfo = z.object({ name: z.string() }).meta({ id: 'Model' });
+export const ModelInfo = z
+  .object({ name: z.string(), provider: z.string().default('default') })
+  .meta({ id: 'Model' });
 export type ModelInfo = z.infer<typeof ModelInfo>;

@@ -34,6 +34,7 @@ export const EVENT_DATA = {
     model: z.string(),
     tool_calls: z.array(LabelledCall),
     usage: Usage,
+    context_tokens: z.int().optional().describe('The window that its request was fitted to'),
   }),
   'tool.started': z.object({ call_id: z.string(), name: z.string(), arguments: JsonObject }),
   'tool.output': z.object({ call_id: z.string(), text: z.string() }),

@@ -47,6 +47,7 @@ export const SessionMessage = z
     job: z.string().nullable().describe('Null if another program wrote the message'),
     role: z.enum(['user', 'assistant', 'tool']),
     text: z.string(),
+    images: z.array(z.string()).optional().describe("Data URLs, of a user's message or a result"),
     tool_calls: z.array(ToolCall).optional(),
     call_id: z.string().optional().describe("Of a tool's result"),
   })

@@ -4,6 +4,8 @@ import { SessionName, Timestamp } from './names.js';
 /** The longest that a request waits for a copy of a session. */
 export const COPY_SECONDS = 600;
 
+export const MAX_TITLE_CHARS = 200;
+
 export const FromSession = SessionName.optional().describe(
   'The new session starts as a copy of it',
 );
@@ -11,6 +13,13 @@ export const FromSession = SessionName.optional().describe(
 export const SessionRequest = z
   .strictObject({
     name: SessionName.optional(),
+    title: z
+      .string()
+      .max(MAX_TITLE_CHARS)
+      .regex(/\S/, 'must not be blank')
+      .refine((title) => title.isWellFormed(), 'must be valid text')
+      .optional()
+      .describe('For people. The chat lists the sessions that have one'),
     ttl_seconds: z
       .int()
       .min(1)
@@ -28,12 +37,14 @@ export const Session = z
   .object({
     id: z.string().describe('Differs between two sessions that had the same name'),
     name: z.string(),
+    title: z.string().nullable().default(null),
     key: z.string().optional().describe('In a list for every key: whose it is'),
     ttl_seconds: z.int().nullable(),
     distill: z.boolean(),
     active_job: z.string().nullable().describe('The first job in its line'),
     created_at: Timestamp,
     used_at: Timestamp,
+    cleared_at: Timestamp.nullable().default(null).describe('When its memory was last erased'),
   })
   .meta({ id: 'Session' });
 export type Session = z.infer<typeof Session>;

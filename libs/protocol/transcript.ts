@@ -3,6 +3,7 @@ import type { Action, ChildAction } from './actions.js';
 import type { LabelledCall, ToolCall, ToolDetails, ToolKind, ToolStatus } from './calls.js';
 import type { EventData, JobEvent } from './events.js';
 import type { Job, JobMessage } from './job.js';
+import type { Usage } from './usage.js';
 import type { CheckResult } from './work.js';
 
 const SUBJECT_CHARS = 200;
@@ -41,7 +42,14 @@ export type Item =
   /** The model is asked again, so the last `characters` of text no longer stand. */
   | { type: 'retraction'; characters: number; reason: string }
   /** The whole reply. `model` is the name that the server gave, and `requested` the job's own. */
-  | { type: 'reply'; text: string; model: string; requested: string }
+  | {
+      type: 'reply';
+      text: string;
+      model: string;
+      requested: string;
+      usage: Usage;
+      contextTokens?: number;
+    }
   /** A call has a new status. `isNew` marks its first item, whatever the status is by then. */
   | { type: 'call'; call: Call; isNew: boolean }
   | { type: 'output'; callId: string; text: string }
@@ -108,12 +116,14 @@ export class Transcript {
         this.truncated = false;
         return [{ type: 'retraction', characters, reason: data.reason }];
       }
-      case 'model.replied':
+      case 'model.replied': {
         this.streamed = 0;
         this.calls.clear();
         this.shown.clear();
         for (const call of data.tool_calls) this.calls.set(call.id, toPendingCall(call));
-        return [{ type: 'reply', text: data.text, model: data.model, requested: this.model }];
+        const { text, model, usage, context_tokens: contextTokens } = data;
+        return [{ type: 'reply', text, model, requested: this.model, usage, contextTokens }];
+      }
       case 'tool.started':
         return [this.showCall({ ...this.findCall(data), status: 'running' })];
       case 'tool.output':

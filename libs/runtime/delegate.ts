@@ -81,7 +81,10 @@ export function delegateTool(parent: ParentJob): Tool {
     return JobInput.parse({
       prompt,
       agent: child.name,
-      ...(child.model === undefined && { model: input.model, model_options: input.model_options }),
+      ...(child.model === undefined && {
+        model: input.model,
+        model_options: input.model_options,
+      }),
       env: input.env,
       plain_env: input.plain_env,
       approvals: input.approvals,

@@ -4,10 +4,11 @@ import { join } from 'node:path';
 import { closeUnfinishedJobs, type Gate, type Message, summarise } from '#agent';
 import { withTimeout } from '#base';
 import { removeTree } from '#base/disk';
-import { type MemoryFolder, readFolder, saveSummary, readTurns } from '#memory';
+import { eraseMemory, type MemoryFolder, readFolder, saveSummary, readTurns } from '#memory';
 import type { Usage } from '#protocol';
 import type { Services } from './services.js';
 
+const STAGING = 'distill';
 const MIN_MESSAGES = 4;
 const MAX_MESSAGES = 2000;
 const SECONDS = 600;
@@ -30,7 +31,7 @@ export async function distill(
   { models, router }: Pick<Services, 'models' | 'router'>,
   { key = '', gate, folders, forced, onUsage, signal: stopped }: DistillOptions,
 ): Promise<boolean> {
-  const staging = await takeOverStaging(join(folders.staging, 'distill'));
+  const staging = await takeOverStaging(join(folders.staging, STAGING));
   const update = async (signal: AbortSignal): Promise<boolean> => {
     const folder = await readFolder(folders.memory);
     const messages = await readUnsummarised(folder);
@@ -49,6 +50,14 @@ export async function distill(
     return summary !== undefined;
   };
   return withTimeout(stopped, SECONDS * 1000, update).finally(() => removeTree(staging));
+}
+
+/** Erases a session's memory, so that a distillation in progress cannot bring any of it back. */
+export async function forgetSession({ memory, staging }: DistillOptions['folders']): Promise<void> {
+  await eraseMemory(memory);
+  await removeTree(join(staging, STAGING));
+  // A distillation may have saved its summary before it lost its staging folder.
+  await eraseMemory(memory);
 }
 
 /**

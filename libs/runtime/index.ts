@@ -1,5 +1,5 @@
 export type { Children } from './delegate.js';
-export { distill } from './distill.js';
+export { distill, forgetSession } from './distill.js';
 export { writeLivePatch } from './live-patch.js';
 export { finishRun } from './finish.js';
 export * from './models.js';

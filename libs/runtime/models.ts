@@ -1,7 +1,7 @@
 import { callsIn, type Gate, holdsImage, type Message, opensTurn } from '#agent';
 import { type Agent, type LiveConfig, type Settings, usesAlbert } from '#config';
 import { type Models, resolveModel } from '#models';
-import { isReservedOption, type JobInput } from '#protocol';
+import { isReservedOption, type JobInput, type ModelInfo } from '#protocol';
 import {
   checkAgainstList,
   type Choice,
@@ -165,9 +165,13 @@ export async function listModels(
   settings: Settings,
   models: Models,
   signal?: AbortSignal,
-): Promise<{ name: string }[]> {
+): Promise<ModelInfo[]> {
   // A name that no entry has belongs to the provider `default`.
   const listed = (await models.listProviderModels('', signal)) ?? [];
   const names = new Set([...configuredModels(settings), ...listed.map(({ id }) => id)]);
-  return [...names].map((name) => ({ name }));
+  return [...names].map((name) => describeModel(settings, name));
+}
+
+export function describeModel(settings: Settings, name: string): ModelInfo {
+  return { name, provider: resolveModel(settings, name).provider };
 }

@@ -18,7 +18,7 @@ import {
   type UsageOptions,
   UsageRange,
 } from '#protocol';
-import { listAgents, listModels, openModels } from '#runtime';
+import { describeModel, listAgents, listModels, openModels } from '#runtime';
 import { countRequest, DAY_MS, keyOfToken, readUsage, type Store } from '#store';
 import type { ServedFiles } from '#workspace';
 import type { JobsOptions } from './accept.js';
@@ -61,7 +61,7 @@ export class Service {
     const { store, config } = this.options;
     const scope = new Scope(this.options, key, owner);
     const allowedModels = async (): Promise<ModelInfo[]> =>
-      (await scope.toDescribe()).models?.map((name) => ({ name })) ??
+      (await scope.toDescribe()).models?.map((name) => describeModel(config.settings(), name)) ??
       listModels(config.settings(), this.models());
     return {
       jobs: openJobs(this.options, scope),

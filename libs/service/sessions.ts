@@ -6,15 +6,18 @@ import {
   type Paged,
   parseRequest,
   type Session,
+  type SessionFilter,
   type SessionMessage,
   SessionRequest,
   type Sessions,
 } from '#protocol';
+import { forgetSession } from '#runtime';
 import {
   createSession,
   deleteSession,
   findSession,
   listSessions,
+  markCleared,
   requestDistillation,
   sessionFolders,
   type StoredSession,
@@ -24,7 +27,7 @@ import { openCopier } from './copies.js';
 import type { Scope } from './scope.js';
 
 export interface ServiceSessions extends Sessions {
-  list(options?: ListOptions): Paged<Session>;
+  list(filter?: SessionFilter): Paged<Session>;
   messages(name: string, options?: ListOptions): Paged<SessionMessage>;
 }
 
@@ -45,12 +48,21 @@ export function openSessions({ store, disk, config }: JobsOptions, scope: Scope)
       return createSession(store, key, parseRequest(SessionRequest, request), copyFolder);
     },
     get: async (name, options) => (await find(name, options)).session,
-    list: (options) => pagedList((page) => listSessions(store, scope.toList(), page), options),
+    list: ({ titled, ...options } = {}) =>
+      pagedList((page) => listSessions(store, scope.toList(), { ...page, titled }), options),
     async delete(name, { signal } = {}) {
       signal?.throwIfAborted();
       const key = scope.toChange();
       const session = await deleteSession(store, key, name, scope.by.name);
       await disk.remeasure(key, sessionFolders(store.dataFolder, { ...session, key }).root);
+      return session;
+    },
+    async clear(name, { signal } = {}) {
+      signal?.throwIfAborted();
+      const key = scope.toChange();
+      const { session, folders } = await markCleared(store, key, name);
+      await forgetSession(folders);
+      await disk.remeasure(key, folders.root);
       return session;
     },
     messages: (name, options) =>

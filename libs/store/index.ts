@@ -49,6 +49,7 @@ export {
   eraseIfGone,
   findSession,
   listSessions,
+  markCleared,
   otherSessions,
   type StoredSession,
   useSession,

@@ -58,6 +58,8 @@ export const keys = {
   /** The keys that have ever stored something. */
   owners: 'errand:owners',
   sessions: (key: string) => `errand:key:${key}:sessions`,
+  /** The sessions that have a title. */
+  titled: (key: string) => `errand:key:${key}:titled`,
   names: (key: string) => `errand:key:${key}:names`,
   idempotency: (key: string, digest: string) => `errand:key:${key}:once:${digest}`,
   requests: (key: string) => `errand:key:${key}:requests`,

@@ -40,6 +40,7 @@ const SessionDraft = z.object({
   name: text,
   ttl: number.optional(),
   distill: flag,
+  title: text.optional(),
   from: z.object({ name: text, within_ms: number, version: text.optional() }).optional(),
 });
 const OpenTick = z.object({ name: text, revision: text, due_at: number, next_at: number });
@@ -144,6 +145,7 @@ const SCRIPTS = {
     { passed: {}, limited: { wait_ms: number } },
   ),
   decline: script({ ...owned, worker: text.optional() }, { done }),
+  'clear-session': script({ key: text, name: text }, { ...sessionOrMissing, busy: {} }),
   'delete-schedule': script({ key: text, name: text }, { done, missing: {} }),
   'delete-session': script({ key: text, name: text, by: text }, sessionOrMissing),
   distill: script({ session: text }, { done }),
@@ -172,7 +174,7 @@ const SCRIPTS = {
     { found: { ids: texts, looked_at: number, go_on_after: text.optional() } },
   ),
   'list-sessions': script(
-    { keys: texts, count: number, after: text.optional() },
+    { titled: flag.optional(), keys: texts, count: number, after: text.optional() },
     { found: { sessions: z.array(Hash) } },
   ),
   'miss-tick': script({ key: text, tick: OpenTick, outcome: text }, { done, fenced: {} }),

@@ -1,7 +1,7 @@
 --[[
   Finds a session by name, makes it if a draft is given, and can mark it as used.
-  args     key, name, touch?, draft? { id, name, distill, ttl?, from? }
-  writes   session, names, sessions, holders; task idle
+  args     key, name, touch?, draft? { id, name, distill, ttl?, title?, from? }
+  writes   session, names, sessions, titled, holders; task idle
   replies  found { session } | missing | no_memory | what include/copy.lua replies
 ]]
 --- @include copy

@@ -30,11 +30,13 @@ const time = z.string().transform((ms) => new Date(Number(ms)).toISOString());
 const SessionRecord = z.object({
   id: z.string(),
   name: z.string(),
+  title: z.string().nullable().default(null),
   ttl: z.coerce.number().nullable().default(null),
   distill: z.stringbool().default(false),
   active_job: z.string().nullable().default(null),
   created: time,
   used: time,
+  cleared: time.nullable().default(null),
 });
 
 export interface StoredSession {
@@ -51,22 +53,31 @@ export function sessionDraft(store: Store, request: SessionRequest): SessionDraf
   const { ttl_seconds: ttl = named ? null : store.retentionSeconds, distill = named } = request;
   const within_ms = (COPY_SECONDS + COPY_GRACE_SECONDS) * 1000;
   const from = request.from_session ? { name: request.from_session, within_ms } : undefined;
-  return { id, name: request.name ?? id, ttl: ttl ?? undefined, distill, from };
+  return {
+    id,
+    name: request.name ?? id,
+    ttl: ttl ?? undefined,
+    distill,
+    title: request.title,
+    from,
+  };
 }
 
 export function parseSession(store: Store, key: string, hash: Hash): StoredSession {
-  const { id, name, ttl, created, used, ...rest } = SessionRecord.parse(hash);
-  const session = { id, name, ttl_seconds: ttl, ...rest, created_at: created, used_at: used };
+  const { id, name, ttl, created, used, cleared, ...rest } = SessionRecord.parse(hash);
+  const times = { created_at: created, used_at: used, cleared_at: cleared };
+  const session = { id, name, ttl_seconds: ttl, ...rest, ...times };
   return { session, folders: sessionFolders(store.dataFolder, { key, name, id }) };
 }
 
 async function callOnSession(
   store: Store,
-  script: 'open-session' | 'delete-session',
-  args: ScriptArgs<'open-session' | 'delete-session'>,
+  script: 'open-session' | 'clear-session' | 'delete-session',
+  args: ScriptArgs<'open-session' | 'clear-session' | 'delete-session'>,
 ): Promise<StoredSession> {
   const reply = SessionName.safeParse(args.name).success && (await store.call(script, args));
   if (reply && reply.verdict === 'no_memory') throw lowOnRedisMemory();
+  if (reply && reply.verdict === 'busy') throw refusals.sessionBusy(args.name);
   if (!reply || reply.verdict !== 'found') throw refusals.noSession();
   if (script === 'delete-session') await waitAtMost(ERASE_WAIT_MS, reply.acted);
   return parseSession(store, args.key, reply.session);
@@ -82,6 +93,11 @@ export function useSession(store: Store, key: string, name: string): Promise<Sto
   return callOnSession(store, 'open-session', { key, name, touch: true, draft });
 }
 
+/** Refuses a session that has a job. The caller then erases its memory. */
+export function markCleared(store: Store, key: string, name: string): Promise<StoredSession> {
+  return callOnSession(store, 'clear-session', { key, name });
+}
+
 export async function deleteSession(
   store: Store,
   key: string,
@@ -93,7 +109,7 @@ export async function deleteSession(
 
 async function readSessions(
   store: Store,
-  { key, ...page }: { key: string; count: number; after?: string },
+  { key, ...page }: { key: string; count: number; after?: string; titled?: boolean },
 ): Promise<StoredSession[]> {
   const { sessions } = await store.call('list-sessions', {
     ...page,
@@ -108,9 +124,9 @@ async function readSessions(
 export async function listSessions(
   store: Store,
   key: string,
-  { limit, after }: { limit: number; after?: string },
+  { limit, after, titled }: { limit: number; after?: string; titled?: boolean },
 ): Promise<List<Session>> {
-  const found = await readSessions(store, { key, count: limit + 1, after });
+  const found = await readSessions(store, { key, count: limit + 1, after, titled });
   const sessions = found.map(({ session }) => session);
   return toPage(sessions, limit, ({ id }) => id);
 }

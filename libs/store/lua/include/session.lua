@@ -1,10 +1,14 @@
 local function find_session(key, name) return redis.call('HGET', keys.names(key), name) end
 
--- `draft` is { id, name, distill, ttl? }.
+-- `draft` is { id, name, distill, ttl?, title? }.
 local function create_session(key, draft)
   redis.call('HSET', keys.session(draft.id), 'key', key, 'name', draft.name, 'created', now)
   if draft.distill then redis.call('HSET', keys.session(draft.id), 'distill', 1) end
   if draft.ttl then redis.call('HSET', keys.session(draft.id), 'ttl', draft.ttl) end
+  if draft.title then
+    redis.call('HSET', keys.session(draft.id), 'title', draft.title)
+    redis.call('ZADD', keys.titled(key), 0, draft.id)
+  end
   redis.call('HSET', keys.names(key), draft.name, draft.id)
   redis.call('ZADD', keys.sessions(key), 0, draft.id)
   redis.call('SADD', keys.owners, key)
@@ -27,6 +31,7 @@ local function retire_session(id)
   redis.call('HSET', keys.session(id), 'retired', 1)
   redis.call('HDEL', keys.names(session.key), session.name)
   redis.call('ZREM', keys.sessions(session.key), id)
+  if session.title then redis.call('ZREM', keys.titled(session.key), id) end
   if session.parent then redis.call('SREM', keys.subsessions(session.parent), id) end
   unschedule('idle:' .. id)
   if not has_live_jobs(id) then make_due('erase:' .. id) end
