@@ -1,0 +1,2 @@
+export { Code } from './code.js';
+export { Markdown } from './markdown.js';
