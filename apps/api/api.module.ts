@@ -7,6 +7,7 @@ import { ChatController } from './chat.controller.js';
 import { CONFIG, LOGGER, METRICS } from './context.js';
 import { FilesController } from './files.controller.js';
 import { HealthController } from './health.controller.js';
+import { Doors } from './http/doors.js';
 import { ErrorFilter } from './http/error.filter.js';
 import { KeyGuard, KeyStrategy } from './http/key.guard.js';
 import { OpenRequests } from './http/open-requests.js';
@@ -56,6 +57,7 @@ export function apiModule(options: ServiceOptions): DynamicModule {
       { provide: APP_PIPE, useClass: SchemaPipe },
       { provide: APP_FILTER, useClass: ErrorFilter },
       KeyStrategy,
+      Doors,
       OpenRequests,
       Shares,
       SlowReaders,

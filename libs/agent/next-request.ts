@@ -24,7 +24,7 @@ export function retryRequest(original: Original, changes: JobChanges): JobReques
   const { session = fields.session } = changes;
   const isInSameSession = hasSession && session === original.job.session;
   const request = applyChanges(
-    { ...fields, ...(isInSameSession && SESSION_MADE), start_at: undefined },
+    { ...fields, ...(isInSameSession && SESSION_MADE), start_at: undefined, origin: undefined },
     changes,
   );
   requireSecrets(erased, fields, changes, { needsToken: true });
@@ -48,6 +48,7 @@ export function followUpRequest(original: Original, message: MessageRequest): Jo
     track_changes: fields.track_changes ?? (fields.files.length > 0 || undefined),
     if_busy: undefined,
     start_at: undefined,
+    origin: undefined,
   };
   // A caller cannot know whether the set-up will run, so its variables are taken either way.
   const hasSpareSetup = isPrepared && !changes.setup?.command;

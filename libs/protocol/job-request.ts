@@ -118,6 +118,18 @@ export const Metadata = atMost(
   z.record(z.string().min(1).max(64), z.string().max(512)),
 );
 
+const MAX_ORIGIN_CHARS = 1024 * 1024;
+
+/** Lets a facade answer in its own protocol later, from any process. The job never reads it. */
+export const Origin = z.strictObject({
+  protocol: KeyName,
+  request: JsonObject.refine(
+    (request) => JSON.stringify(request).length <= MAX_ORIGIN_CHARS,
+    'must be at most 1 MB',
+  ),
+});
+export type Origin = z.infer<typeof Origin>;
+
 export const DEFAULT_AGENT = 'default';
 
 export const JobRequest = z
@@ -158,6 +170,7 @@ export const JobRequest = z
     webhook: HttpUrl.optional().describe('Gets action.required and the final event'),
     dry_run: z.boolean().default(false).describe('No tool runs'),
     metadata: Metadata.default({}),
+    origin: Origin.optional().describe("What a facade keeps of its own protocol's request"),
   })
   .meta({ id: 'JobRequest', example: { prompt: 'Write a haiku to haiku.txt.' } });
 export type JobRequest = z.infer<typeof JobRequest>;
@@ -194,6 +207,7 @@ export const JobInput = JobRequest.omit({
   if_busy: true,
   files: true,
   webhook: true,
+  origin: true,
 }).extend({
   agent: KeyName.default(DEFAULT_AGENT),
   repo: StoredRepo.optional(),

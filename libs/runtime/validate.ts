@@ -60,6 +60,7 @@ export async function validateRequest(
     from_session: _source,
     if_busy: _ifBusy,
     webhook: _webhook,
+    origin: _origin,
     files,
     ...given
   } = request;

@@ -40,7 +40,7 @@ export interface UnreadBody<T> {
 
 /** An `UnreadBody` that does not have its schema yet. */
 export class BodySource {
-  constructor(readonly read: (schema: z.ZodType) => Promise<unknown>) {}
+  constructor(readonly read: <T>(schema: z.ZodType<T>) => Promise<T>) {}
 }
 
 /** Reads any content type as JSON, since `curl -d` calls it a form. */

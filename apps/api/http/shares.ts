@@ -19,7 +19,7 @@ const SHARE_MB = 64;
 const TOTAL_MB = 192;
 const TURN_SECONDS = 30;
 /** A body up to this size takes nothing from its key's share. */
-const SMALL_BODY_BYTES = 64 * 1024;
+export const SMALL_BODY_BYTES = 64 * 1024;
 
 /** About the most that a route holds for one answer. */
 export const ANSWER_BYTES = { job: 8 * MB, page: 16 * MB };

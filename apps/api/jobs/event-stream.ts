@@ -28,9 +28,20 @@ const encode = oncePerObject((frames: Frame[]) =>
 );
 
 /** Writes server-sent events at the reader's pace, and ends the response after the last. */
-export async function streamEvents(
+export function streamEvents(
   response: ServerResponse,
   events: AsyncIterable<Frame[]>,
+  signal: AbortSignal,
+  keepIfSlow: KeepBatch,
+): Promise<void> {
+  return streamBatches(response, events, encode, signal, keepIfSlow);
+}
+
+/** The same for events of any form. `toBytes` gives one or more whole events. */
+export async function streamBatches<Batch>(
+  response: ServerResponse,
+  batches: AsyncIterable<Batch>,
+  toBytes: (batch: Batch) => Buffer,
   signal: AbortSignal,
   keepIfSlow: KeepBatch,
 ): Promise<void> {
@@ -43,9 +54,9 @@ export async function streamEvents(
   let isInsideEvent = false;
   const heartbeat = setInterval(() => isInsideEvent || response.write(':\n\n'), HEARTBEAT_MS);
   try {
-    for await (const frames of events) {
+    for await (const batch of batches) {
       isInsideEvent = true;
-      await write(response, encode(frames), signal, keepIfSlow);
+      await write(response, toBytes(batch), signal, keepIfSlow);
       isInsideEvent = false;
     }
     response.end();

@@ -1,0 +1,88 @@
+// What the routes of the standard protocols share. Each imports its facade at its first request.
+import {
+  applyDecorators,
+  Catch,
+  Controller,
+  Injectable,
+  UseFilters,
+  UseInterceptors,
+} from '@nestjs/common';
+import { ApiExcludeController } from '@nestjs/swagger';
+import type { Response } from 'express';
+import { z } from 'zod';
+import { onAbort } from '#base';
+import type { Door, Refuse } from '#facades/door';
+import type { Errand } from '#protocol';
+import { streamBatches } from '../jobs/event-stream.js';
+import { SlowReaders } from '../jobs/slow-readers.js';
+import { ErrorFilter } from './error.filter.js';
+import { type BodySource, JsonBody } from './json-body.js';
+import type { KeyedRequest } from './key.guard.js';
+import { OpenRequests } from './open-requests.js';
+import { ANSWER_BYTES, Shares, SMALL_BODY_BYTES } from './shares.js';
+
+/** The response of a route that needs a key, in a `DoorController`. */
+export type DoorResponse = Response & { req: KeyedRequest };
+
+/** For `@Caller`. A protocol's query is its facade's to read, and cannot name another key. */
+export const AnyQuery = z.object({});
+
+/**
+ * A controller whose every refusal, the guard's too, has the form of its facade's protocol. The
+ * protocol has a specification of its own, so the OpenAPI document leaves its routes out.
+ */
+export function DoorController(
+  path: string,
+  loadFacade: () => Promise<{ refuse: Refuse }>,
+): ClassDecorator {
+  @Catch()
+  class DoorFilter extends ErrorFilter {
+    protected override refuse: Refuse = (request, response, thrown, report) =>
+      void loadFacade()
+        .then(({ refuse }) => refuse(request, response, thrown, report))
+        .catch((error: unknown) => {
+          report(error);
+          response.destroy();
+        });
+  }
+  return applyDecorators(
+    Controller(path),
+    ApiExcludeController(),
+    UseFilters(DoorFilter),
+    UseInterceptors(JsonBody),
+  );
+}
+
+@Injectable()
+export class Doors {
+  constructor(
+    private readonly openRequests: OpenRequests,
+    private readonly shares: Shares,
+    private readonly slowReaders: SlowReaders,
+  ) {}
+
+  open(errand: Errand, response: DoorResponse): Door {
+    const { openRequests, shares, slowReaders } = this;
+    const request: Omit<KeyedRequest, 'body'> & { body: BodySource } = response.req;
+    const signal = openRequests.signalFor(response);
+    const hangUp = new AbortController();
+    // When the server ends a request, the signal comes first and the connection is still open.
+    onAbort(signal, () => response.closed && !response.writableEnded && hangUp.abort());
+    return {
+      errand,
+      request: response.req,
+      response,
+      signal,
+      hangUp: hangUp.signal,
+      readJson: (schema) => request.body.read(schema),
+      reserve: (size) => shares.hold(response, ANSWER_BYTES[size]),
+      keep: (bytes) =>
+        bytes > SMALL_BODY_BYTES ? shares.resize(response, bytes) : shares.release(response),
+      stream(events) {
+        openRequests.countAsStream(response);
+        const keep = slowReaders.keep.bind(slowReaders, request.user.name);
+        return streamBatches(response, events, (text) => Buffer.from(text), signal, keep);
+      },
+    };
+  }
+}
