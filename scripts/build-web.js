@@ -1,19 +1,12 @@
 // Bundles apps/web into dist/web: index.html, and assets whose names hold a hash of their content.
-import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { build } from 'esbuild';
+import { collectLicences, withoutZodLocales } from './bundling.js';
 
 const OUT = 'dist/web';
 /** The page runs them in this order. */
 const ENTRIES = ['apps/web/prelude.ts', 'apps/web/main.tsx'];
-
-/** zod offers its messages in fifty languages through one object, which hides that none is used. */
-const withoutZodLocales = {
-  name: 'without-zod-locales',
-  setup({ onLoad }) {
-    onLoad({ filter: /zod.v4.locales.index\.js$/ }, () => ({ contents: 'export {}' }));
-  },
-};
 
 const { metafile, outputFiles } = await build({
   entryPoints: ENTRIES,
@@ -62,19 +55,6 @@ function writePage() {
   writeFileSync(join(OUT, 'index.html'), page.replace('<!-- assets -->', tags.join('\n    ')));
 }
 
-function writeLicences() {
-  const packages = Object.keys(inputs).flatMap(
-    (path) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? [],
-  );
-  const notices = [...new Set(packages)].toSorted().map((folder) => {
-    const { name, version } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
-    const file = readdirSync(folder).find((entry) => /^licen[cs]e/i.test(entry));
-    if (!file) throw new Error(`${name} has no licence file to ship with the console.`);
-    return `${name} ${version}\n\n${readFileSync(join(folder, file), 'utf8').trim()}\n`;
-  });
-  writeFileSync(join(OUT, 'licenses.txt'), notices.join(`\n${'-'.repeat(80)}\n\n`));
-}
-
 rmSync(OUT, { recursive: true, force: true });
 for (const { path, contents } of outputFiles) {
   // The main style sheet has the styles of every page, so those of the chunks are repeats.
@@ -82,5 +62,5 @@ for (const { path, contents } of outputFiles) {
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(path, contents);
 }
-writeLicences();
+writeFileSync(join(OUT, 'licenses.txt'), collectLicences(Object.keys(inputs)));
 writePage();

@@ -31,8 +31,8 @@ export async function createLogger(
 }
 
 async function readableFormat(): Promise<(line: string) => string> {
-  const { prettyFactory } = await import('pino-pretty');
-  return prettyFactory({
+  const { default: pretty } = await import('pino-pretty');
+  return pretty.prettyFactory({
     ignore: 'pid,hostname',
     singleLine: true,
     customPrettifiers: {

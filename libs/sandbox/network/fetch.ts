@@ -50,8 +50,8 @@ export function fetchUnguarded(url: URL, request: GuardedRequest): Promise<Respo
 }
 
 async function fetchOnce(url: URL, request: GuardedRequest, route?: Route): Promise<Response> {
-  const { fetch, Headers } = await import('undici');
-  const headers = new Headers(request.headers);
+  const { default: undici } = await import('undici');
+  const headers = new undici.Headers(request.headers);
   // fetch refuses a URL with credentials, which other clients send as a header.
   const bare = Object.assign(new URL(url), { username: '', password: '' });
   if (bare.href !== url.href && !headers.has('authorization')) {
@@ -60,7 +60,7 @@ async function fetchOnce(url: URL, request: GuardedRequest, route?: Route): Prom
   }
   const dispatcher = await dispatcherFor(route);
   try {
-    return await fetch(bare, { ...request, headers, redirect: 'manual', dispatcher });
+    return await undici.fetch(bare, { ...request, headers, redirect: 'manual', dispatcher });
   } finally {
     dispatcher.close().catch(() => undefined);
   }
@@ -71,8 +71,8 @@ async function dispatcherFor(route: Route | undefined): Promise<Dispatcher> {
   const { createAgent, createProxyAgent } = await import('#base/dispatcher');
   if (!route) return createAgent();
   if ('proxy' in route) return createProxyAgent(route.proxy);
-  const { Agent } = await import('undici');
-  return new Agent({ pipelining: 0, connect: { ...route.direct, timeout: CONNECT_MS } });
+  const { default: undici } = await import('undici');
+  return new undici.Agent({ pipelining: 0, connect: { ...route.direct, timeout: CONNECT_MS } });
 }
 
 function redirected(request: GuardedRequest, status: number, sameOrigin: boolean): GuardedRequest {

@@ -33,7 +33,8 @@ export async function* packZip(
   members: ZipEntry[],
   signal?: AbortSignal,
 ): AsyncGenerator<Buffer> {
-  const archive = new (await import('yazl')).ZipFile();
+  const { default: yazl } = await import('yazl');
+  const archive = new yazl.ZipFile();
   const output = archive.outputStream.pipe(new PassThrough());
   const fail = (error: Error): void => void output.destroy(error);
   const unwanted = new AbortController();
