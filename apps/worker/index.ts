@@ -3,7 +3,13 @@ import { randomId } from '#base';
 import type { LiveConfig, Settings } from '#config';
 import { weighConversation } from '#memory';
 import { Limits } from '#protocol';
-import { configuredModels, distill, openServices, writeLivePatch } from '#runtime';
+import {
+  configuredModels,
+  distill,
+  openServices,
+  transcribeRecording,
+  writeLivePatch,
+} from '#runtime';
 import { openSandbox, readFreeMemory, type Sandbox, sandboxForKey } from '#sandbox';
 import type { Keyring } from '#service';
 import { observeRuns, reportIncidents, takeTurn, webhookSender } from '#service/worker';
@@ -11,6 +17,7 @@ import {
   consumeDistillations,
   consumeJobs,
   consumeLivePatches,
+  consumeTranscriptions,
   consumeWebhooks,
   LEASE_SHARE,
   recordUsage,
@@ -87,11 +94,24 @@ export function startWorker(
     const guard = guardSession(disk, key, request.folders.root);
     return writeLivePatch({ sandbox: sandboxForKey(sandbox, key), disk: guard }, request);
   });
+  const stopTranscribing = consumeTranscriptions(store, lockMs, ({ key, ...request }) => {
+    const guard = guardSession(disk, key, request.folders.root);
+    return transcribeRecording(
+      { config, sandbox: sandboxForKey(sandbox, key), disk: guard },
+      request,
+    );
+  });
   store.logger.info({ worker: services.worker, slots: settings.concurrency }, 'worker started');
   return {
     async close() {
       const drainMs = settings.drain_seconds * 1000;
-      await Promise.all([stopJobs(drainMs), stopDistilling(), stopWebhooks(), stopLivePatches()]);
+      await Promise.all([
+        stopJobs(drainMs),
+        stopDistilling(),
+        stopWebhooks(),
+        stopLivePatches(),
+        stopTranscribing(),
+      ]);
       await services.close();
     },
   };

@@ -2,13 +2,24 @@ import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { errorCode, errorMessage, withTimeout } from '#base';
 import { ConfigError } from '#config';
-import { type Errand, EVERY_KEY, pagedList, pageByName } from '#protocol';
+import {
+  type Errand,
+  EVERY_KEY,
+  type Keys,
+  pagedList,
+  pageByName,
+  type Schedules,
+  type Sessions,
+  type TranscribeFile,
+  type WithPages,
+} from '#protocol';
 import { distill, listAgents, listModels, type Services } from '#runtime';
-import { borrowWorkspace, serveFiles, type Workspace } from '#workspace';
+import { borrowWorkspace, type ServedFiles, serveFiles, type Workspace } from '#workspace';
 import { LOCAL, type LocalJob, type LocalSession } from './job.js';
-import { serveJobs } from './jobs.js';
+import { type LocalJobs, serveJobs } from './jobs.js';
 import { openJournal, withStaging } from './journal.js';
 import { serveSessions, SessionTable, unsupported } from './sessions.js';
+import { serveTranscriber } from './transcribe.js';
 
 const SUMMARY_MS = 60_000;
 
@@ -25,7 +36,13 @@ export interface LocalOptions {
 }
 
 /** A job that names no session joins the folder's own conversation, the session `local`. */
-export interface Local extends Errand {
+export interface Local extends WithPages<Errand> {
+  readonly jobs: LocalJobs;
+  readonly sessions: WithPages<Sessions>;
+  readonly files: ServedFiles;
+  readonly keys: WithPages<Keys>;
+  readonly schedules: WithPages<Schedules>;
+  readonly transcribe: TranscribeFile;
   /** Updates the summary of the session `local`, and gives what went wrong if anything did. */
   updateSummary(signal: AbortSignal): Promise<string | undefined>;
   /** Cancels all work, and waits until it has ended. The services stay open. */
@@ -78,6 +95,7 @@ export async function openLocal(options: LocalOptions): Promise<Local> {
       find: async (name) => sessions.find(name) && files,
       change: async (name, write) => sessions.use(name) && write(files),
     }),
+    transcribe: serveTranscriber(services, sessions, closing.signal),
     schedules: {
       create: noSchedules,
       get: noSchedules,

@@ -12,6 +12,7 @@ import {
   SessionRequest,
   type Sessions,
   toPage,
+  type WithPages,
 } from '#protocol';
 import { withLock } from './instance.js';
 import { LOCAL, type LocalJob, type LocalSession } from './job.js';
@@ -69,7 +70,7 @@ export function serveSessions(
   table: SessionTable,
   jobs: Map<string, LocalJob>,
   summaries: Summaries,
-): Sessions {
+): WithPages<Sessions> {
   const listLiveJobs = (session: LocalSession): LocalJob[] =>
     [...jobs.values()].filter((job) => job.session === session && !job.hasEnded);
 

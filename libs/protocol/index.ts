@@ -1,4 +1,5 @@
 export * from './actions.js';
+export * from './audio.js';
 export * from './calls.js';
 export * from './errand.js';
 export * from './errors.js';

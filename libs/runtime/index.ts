@@ -8,3 +8,4 @@ export { runJob, type RunOptions } from './run.js';
 export { openModels, openServices, type Services } from './services.js';
 export { validateRequest } from './validate.js';
 export { finishPush } from './push.js';
+export { requireTranscriptionRight, transcribeRecording } from './transcription.js';

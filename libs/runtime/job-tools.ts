@@ -8,8 +8,6 @@ import {
   type ToolResult,
 } from '#agent';
 import { parseJson } from '#base';
-import { type Settings, usesAlbert } from '#config';
-import { resolveModel, transcribe } from '#models';
 import { asParameters, portableSchema, validate } from '#models/schema';
 import type { JobInput, JsonObject } from '#protocol';
 import type { Network } from '#sandbox';
@@ -20,15 +18,13 @@ import {
   type JobShell,
   type Shell,
   skillTools,
-  type Transcribe,
 } from '#tools';
 import type { Environment } from './environment.js';
 import { listModels } from './models.js';
 import { RESULT } from './prompts.js';
 import type { Services } from './services.js';
 import { maxCommandSeconds, openJobShell } from './shell.js';
-
-const ALBERT_TRANSCRIBER = 'openai/whisper-large-v3';
+import { findTranscriber } from './transcription.js';
 
 interface Job {
   input: JobInput;
@@ -72,14 +68,6 @@ export function createInstalledTools(
   const folder = folderTools(settings.tools_dir, { workspace, run, pathInside, seconds });
   for (const warning of [...folder.warnings, ...skills.warnings]) warnOnce(warning);
   return { ...builtIns, jobShell, operator: [...skills.tools, ...folder.tools] };
-}
-
-function findTranscriber(settings: Settings): Transcribe | undefined {
-  const name = settings.transcribe_model ?? (usesAlbert(settings) ? ALBERT_TRANSCRIBER : undefined);
-  if (name === undefined) return undefined;
-  const { provider, id } = resolveModel(settings, name);
-  const server = settings.providers[provider];
-  return server && ((audio, signal) => transcribe({ ...server, model: id }, audio, signal));
 }
 
 /** The tools that a request brings: the caller's own, and the one that takes its result. */

@@ -1,5 +1,5 @@
 export type { OpenFeed } from './feed.js';
-export type { EventFrame } from '#store';
+export type { EventFrame, Pass, Passes, PassId } from '#store';
 export type { Download } from '#workspace';
 export { openDisk } from './disk.js';
 export { checkUploadSize } from './files.js';

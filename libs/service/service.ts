@@ -15,20 +15,31 @@ import {
   parseField,
   parseRequest,
   Refusal,
+  type TranscribeFile,
   type UsageOptions,
   UsageRange,
 } from '#protocol';
 import { describeModel, listAgents, listModels, openModels } from '#runtime';
-import { countRequest, DAY_MS, keyOfToken, readUsage, type Store } from '#store';
+import {
+  countRequest,
+  DAY_MS,
+  keyOfToken,
+  openPasses,
+  type Passes,
+  readUsage,
+  type Store,
+} from '#store';
 import type { ServedFiles } from '#workspace';
 import type { JobsOptions } from './accept.js';
 import { type FilesOptions, openFiles } from './files.js';
 import { openJobs, type ServiceJobs } from './jobs.js';
 import { openSchedules, type ServiceSchedules } from './schedules/schedules.js';
+import type { Keyring } from './keyring.js';
 import { openKeys, type ServiceKeys } from './keys.js';
 import { Scope } from './scope.js';
 import { openSessions, type ServiceSessions } from './sessions.js';
 import { describeCaller, readStatus } from './status.js';
+import { openTranscriber } from './transcribe.js';
 
 const DEFAULT_USAGE_DAYS = 30;
 const MAX_USAGE_DAYS = 366;
@@ -42,6 +53,7 @@ export interface ServiceErrand extends Errand {
   readonly files: ServedFiles;
   readonly keys: ServiceKeys;
   readonly schedules: ServiceSchedules;
+  readonly transcribe: TranscribeFile;
   agents(options?: ListOptions): Paged<AgentInfo>;
   models(options?: ListOptions): Paged<ModelInfo>;
   usage(options?: UsageOptions): Paged<DailyUsage>;
@@ -50,9 +62,15 @@ export interface ServiceErrand extends Errand {
 
 /** The job service of one process: it tells who a caller is, and gives each its `Errand`. */
 export class Service {
+  readonly keyring: Keyring;
+  readonly passes: Passes;
+  readonly publicUrl: string | undefined;
   private readonly models: () => Models;
 
   constructor(private readonly options: ServiceOptions) {
+    this.keyring = options.keyring;
+    this.passes = openPasses(options.store);
+    this.publicUrl = options.config.settings().public_url;
     this.models = openModels(options.config);
   }
 
@@ -69,6 +87,7 @@ export class Service {
       files: openFiles(this.options, scope),
       keys: openKeys(this.options, scope),
       schedules: openSchedules(this.options, scope),
+      transcribe: openTranscriber(this.options, scope),
       agents: (options) =>
         pagedList(
           async (page) => pageByName(listAgents(config, await scope.toDescribe()), page),

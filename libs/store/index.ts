@@ -31,6 +31,7 @@ export { type EventFrame, followEvents, readLiveLog } from './log/follow.js';
 export { waitForJob } from './log/wait.js';
 export { listOwners } from './owners.js';
 export { openStore } from './open.js';
+export { openPasses, type Pass, type Passes, type PassId } from './passes.js';
 export { type OpenGate, shareHealth } from './providers/gate.js';
 export { type ClaimedJob, withStoppedJob } from './queue/claim.js';
 export { consumeJobs, LEASE_SHARE } from './queue/consumer.js';
@@ -54,6 +55,7 @@ export {
   type StoredSession,
   useSession,
 } from './sessions/sessions.js';
+export { consumeTranscriptions, requestTranscription } from './sessions/transcriptions.js';
 export { readLoad, readRedisStatus } from './status.js';
 export type { Store } from './store.js';
 export { DAY_MS, readUsage, recordUsage } from './usage.js';

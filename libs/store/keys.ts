@@ -68,6 +68,9 @@ export const keys = {
   disk: (key: string) => `errand:key:${key}:disk`,
   spent: (call: string) => `errand:spent:${call}`,
   token: (digest: string) => `errand:token:${digest}`,
+  /** A login or a link to one, and a key's passes of that kind by the time at which they expire. */
+  pass: (kind: string, digest: string) => `errand:${kind}:${digest}`,
+  passes: (key: string, kind: string) => `errand:key:${key}:${kind}s`,
 
   schedule: (key: string, name: string) => `errand:key:${key}:schedule:${name}`,
   /** A schedule's jobs that have not ended, in order. */

@@ -266,6 +266,10 @@ const SCRIPTS = {
     { name: text, by: text, heirs: texts.optional() },
     { done, last_manager: {}, revoked: {} },
   ),
+  'save-pass': script(
+    { kind: text, key: text, digest: text, seal: text, seconds: number, limit: number },
+    { done, no_memory: {} },
+  ),
   'save-schedule': script(
     {
       key: text,
@@ -348,6 +352,10 @@ const SCRIPTS = {
   'take-chore': script(
     { queue: text, owner: text, lend_ms: number, full: texts },
     { taken: { chore: text, data: text, failures: number }, none: {} },
+  ),
+  'take-pass': script(
+    { kind: text, digest: text },
+    { taken: { key: text, seal: text }, missing: {} },
   ),
   'update-chore': script(
     {

@@ -1,3 +1,4 @@
+export { countParts, PART_SECONDS, splitRecording } from './audio/recording.js';
 export { defineTool, guessSubject, parseArguments, type Shell, type Transcribe } from './define.js';
 export { FIND_TOOL, findToolsTool } from './discovery/find-tools.js';
 export { fitMessageImages } from './documents/images.js';

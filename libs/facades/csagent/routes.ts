@@ -101,14 +101,13 @@ async function settlePending(host: ChatHost, isAllowed: boolean): Promise<boolea
   return true;
 }
 
-function requireMethod(response: ServerResponse, ...allowed: string[]): void {
+export function requireMethod(response: ServerResponse, ...allowed: string[]): void {
   if (allowed.includes(response.req.method ?? '')) return;
   response.setHeader('Allow', allowed.join(', '));
   throw new ChatRefusal(405, 'Method Not Allowed');
 }
 
-/** Returns a function that sends events. It waits for a slow client, but not for one that left. */
-function openStream(response: ServerResponse): (events: ChatEvent[]) => Promise<void> {
+export function startEventStream(response: ServerResponse): void {
   response.writeHead(200, {
     'Content-Type': 'text/event-stream',
     'Cache-Control': 'no-cache',
@@ -116,6 +115,11 @@ function openStream(response: ServerResponse): (events: ChatEvent[]) => Promise<
   });
   response.flushHeaders();
   response.setTimeout(STALL_MS, () => response.writableNeedDrain && response.destroy());
+}
+
+/** Returns a function that sends events. It waits for a slow client, but not for one that left. */
+function openStream(response: ServerResponse): (events: ChatEvent[]) => Promise<void> {
+  startEventStream(response);
   let resume = (): void => undefined;
   for (const event of ['drain', 'close']) response.on(event, () => resume());
   let lastId = 0;

@@ -1,4 +1,5 @@
-// Webhooks, distillations, ticks and live diffs. lua/include/chores.lua explains how they take turns.
+// Webhooks, distillations, ticks, live diffs and transcriptions. lua/include/chores.lua explains
+// how they take turns.
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Queue } from 'bullmq';
@@ -13,7 +14,7 @@ const LOOK_EVERY_MS = 500;
 const HAND_BACK_MS = 2000;
 const ADOPT_AT_ONCE = 200;
 
-type ChoreQueue = 'webhooks' | 'distill' | 'ticks' | 'diffs';
+type ChoreQueue = 'webhooks' | 'distill' | 'ticks' | 'diffs' | 'audio';
 type Taken = Extract<ScriptReply<'take-chore'>, { verdict: 'taken' }>;
 type Update = Omit<ScriptArgs<'update-chore'>, 'chore' | 'owner'>;
 

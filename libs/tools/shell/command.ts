@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { OUTCOME_UNKNOWN, type ToolResult } from '#agent';
 import type { CommandResult } from '#sandbox';
-import type { CallContext } from '../define.js';
+import type { Shell } from '../define.js';
 
 /** Linux takes 128 KB for one argument. */
 const MAX_COMMAND_BYTES = 120_000;
@@ -56,8 +56,10 @@ interface Script {
   input?: string;
 }
 
+export type ScriptContext = Shell & { signal: AbortSignal };
+
 export async function runScript(
-  { workspace, run, commandSeconds: seconds, signal }: CallContext,
+  { workspace, run, commandSeconds: seconds, signal }: ScriptContext,
   { needs, script, args, input }: Script,
 ): Promise<CommandResult> {
   const guarded = `command -v ${needs} >/dev/null || exit ${NOT_FOUND}\n${script}`;

@@ -31,10 +31,11 @@ export interface FileFacts {
 export function openFile(
   workspace: Workspace,
   path: string,
+  access = O_RDONLY,
 ): Promise<FileFacts & { file: FileHandle }> {
   return withResolved(workspace, path, {}, async (resolved) => {
     // A blocking open of a FIFO would take one of Node's few file threads for ever.
-    const file = await open(resolved.at, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+    const file = await open(resolved.at, access | O_NOFOLLOW | O_NONBLOCK);
     try {
       const stats = fs.fstatSync(file.fd);
       requireRegular(stats, path);

@@ -4,6 +4,7 @@ import { buffer } from 'node:stream/consumers';
 import { MB } from '#base/disk';
 import {
   type Abortable,
+  type AppendOptions,
   type ArchiveOptions,
   type Bytes,
   type FileFilter,
@@ -19,6 +20,7 @@ import {
   type WorkspaceFile,
   WorkspacePath,
 } from '#protocol';
+import { appendFile } from './append.js';
 import { deleteFile, type FileFacts, openFile, writeFile } from './files.js';
 import { findMediaType } from './media-type.js';
 import { PathError } from './resolve.js';
@@ -60,6 +62,13 @@ interface SessionWorkspaces {
 export interface ServedFiles extends Files {
   list(session: string, options?: FileFilter): Paged<WorkspaceFile>;
   download(session: string, path: string): Promise<Download & { mediaType: string }>;
+  /** Adds to the end of a file that exists. */
+  append(
+    session: string,
+    path: string,
+    content: Bytes,
+    options: AppendOptions,
+  ): Promise<WorkspaceFile>;
   /** As `archive`, but any refusal comes before the stream. */
   openArchive(session: string, options?: ArchiveOptions): Promise<Archive>;
 }
@@ -122,6 +131,13 @@ export function serveFiles(sessions: SessionWorkspaces): ServedFiles {
       const write: Upload = (workspace, limit = (chunks) => chunks) =>
         writeFile(workspace, checked, limit(toChunks(content)), signal);
       return describeFile(await sessions.change(name, write).catch(refuse));
+    },
+    async append(session, path, content, options) {
+      const checked = parseField('path', WorkspacePath, path);
+      await sessions.find(session);
+      const write: Upload = (workspace, limit = (chunks) => chunks) =>
+        appendFile(workspace, checked, limit(toChunks(content)), options);
+      return describeFile(await sessions.change(session, write).catch(refuse));
     },
     async delete(session, path, { signal } = {}) {
       signal?.throwIfAborted();

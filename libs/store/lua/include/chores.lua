@@ -1,5 +1,6 @@
 --[[
-  Chores are webhooks, distillations, ticks and live diffs. They wait in a tree, and are named by their path
+  Chores are webhooks, distillations, ticks, live diffs and transcriptions. They wait in a tree, and
+  are named by their path
   in it: `queue:key:…:id`. Each group on the way is a sorted set of its members, by the time at which they
   may next be served. One that was served goes to the back, so the members of every group take turns.
   In the scripts' headers, "chores" stands for the keys chore, choreGroup and choreCounts.

@@ -1,0 +1,36 @@
+import { z } from 'zod';
+import { orUnavailable } from './connection/outage.js';
+import { keys } from './keys.js';
+import { lowOnRedisMemory } from './memory.js';
+import type { Store } from './store.js';
+
+/** A pass stands in for a key: a browser's login, or a link that gives one. */
+export interface PassId {
+  kind: 'login' | 'link';
+  digest: string;
+}
+
+const Pass = z.object({ key: z.string(), seal: z.string() });
+export type Pass = z.infer<typeof Pass>;
+
+export interface Passes {
+  /** If the key has `limit` passes of this kind already, its oldest ends. */
+  save(id: PassId, pass: Pass, terms: { seconds: number; limit: number }): Promise<void>;
+  find(id: PassId): Promise<Pass | undefined>;
+  /** Ends a pass. Of several callers, only one is given it. */
+  take(id: PassId): Promise<Pass | undefined>;
+}
+
+export function openPasses(store: Store): Passes {
+  return {
+    async save(id, pass, terms) {
+      const { verdict } = await store.call('save-pass', { ...id, ...pass, ...terms });
+      if (verdict === 'no_memory') throw lowOnRedisMemory();
+    },
+    async find({ kind, digest }) {
+      const fields = await store.redis.hgetall(keys.pass(kind, digest)).catch(orUnavailable);
+      return Pass.safeParse(fields).data;
+    },
+    take: async (id) => Pass.safeParse(await store.call('take-pass', id)).data,
+  };
+}
