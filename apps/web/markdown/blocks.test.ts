@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { splitBlocks } from './blocks.js';
 
 const toHtml = (blocks) => blocks.map(({ html }) => html).join('');

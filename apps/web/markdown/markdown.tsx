@@ -46,8 +46,8 @@ function Sanitised({ html, plain }: { html: string; plain: boolean }): Component
   return useMemo(() => drawChildren(DOMPurify.sanitize(html, ALLOWED), plain), [html, plain]);
 }
 
-function drawChildren(parent: Node, plain: boolean): ComponentChild[] {
-  return [...parent.childNodes].map((node) =>
+function drawChildren(parent: Node | null, plain: boolean): ComponentChild[] {
+  return [...(parent?.childNodes ?? [])].map((node) =>
     node instanceof Element ? drawElement(node, plain) : node.textContent,
   );
 }
