@@ -1,4 +1,3 @@
-import { createRequire } from 'node:module';
 import { applyDecorators, Controller, HttpCode, type INestApplication } from '@nestjs/common';
 import {
   ApiOperation,
@@ -8,8 +7,9 @@ import {
   type OpenAPIObject,
   SwaggerModule,
 } from '@nestjs/swagger';
-import { z } from 'zod';
+import type { z } from 'zod';
 import { ErrorBody } from '#protocol';
+import { MANIFEST } from './manifest.js';
 
 export function serveDocs(app: INestApplication): void {
   SwaggerModule.setup('docs', app, () => describe(app), {
@@ -22,8 +22,7 @@ export function serveDocs(app: INestApplication): void {
 }
 
 function describe(app: INestApplication): OpenAPIObject {
-  const manifest = z.object({ version: z.string(), description: z.string() });
-  const { version, description } = manifest.parse(createRequire(import.meta.url)('#package.json'));
+  const { version, description } = MANIFEST;
   const base = new DocumentBuilder()
     .setTitle('errand')
     .setDescription(`${description}. Expect new fields, codes and event types.`)
