@@ -282,7 +282,7 @@ describe.each([SERVICE, CLIENT, LOCAL])('$name', ({ open }) => {
       await expectRefusal(answer({ output: 'x' }), { code: 'invalid_request', param: 'decision' });
       await expectRefusal(errand.jobs.answer(id, 'act_none', { decision }), { code: 'not_found' });
 
-      expect((await answer({ decision })).actions).toEqual([]);
+      expect((await answer({ decision, answer_id: 'mine' })).actions).toEqual([]);
       await expectRefusal(answer({ decision }), { code: 'conflict' });
       const events = await eventsOf({ id });
       expect(types(events).slice(4, 8)).toEqual([
@@ -291,6 +291,7 @@ describe.each([SERVICE, CLIENT, LOCAL])('$name', ({ open }) => {
         'action.resolved',
         'job.resumed',
       ]);
+      expect(ofType(events, 'action.resolved')[0]?.data.answer_id).toBe('mine');
       expect(ofType(events, 'tool.ended')[0]?.data.status).toBe(status);
     });
 

@@ -23,7 +23,8 @@ export function settleAction(
   open: Action[],
   by: string,
 ): Settlement {
-  const { decision, reason, output, error } = answer;
+  const { decision, reason, output, error, answer_id } = answer;
+  const source = { by, ...(answer_id !== undefined && { answer_id }) };
   const needed = action.type === 'tool' ? 'output' : 'decision';
   if (answer[needed] === undefined) {
     const message = `${needed}: is required for an action of the type ${action.type}`;
@@ -31,7 +32,7 @@ export function settleAction(
   }
   if (action.type === 'tool') {
     const entry = resolution(
-      { id: action.id, outcome: 'answered', by },
+      { id: action.id, outcome: 'answered', ...source },
       { always: false, output, failed: error },
     );
     return { entries: [entry], standing: {} };
@@ -51,9 +52,9 @@ export function settleAction(
   // The other actions may have further rules, for which the answer does not stand.
   const alike = open
     .filter(isCovered)
-    .map(({ id }) => resolution({ id, outcome, by }, { always: false, reason }));
+    .map(({ id }) => resolution({ id, outcome, ...source }, { always: false, reason }));
   return {
-    entries: [resolution({ id: action.id, outcome, by }, { always, reason }), ...alike],
+    entries: [resolution({ id: action.id, outcome, ...source }, { always, reason }), ...alike],
     standing,
   };
 }

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { atMost, JsonObject, Timestamp } from './names.js';
+import { atMost, IdempotencyKey, JsonObject, Timestamp } from './names.js';
 
 export const Approval = z.enum(['allow', 'ask', 'deny']);
 export type Approval = z.infer<typeof Approval>;
@@ -69,6 +69,7 @@ export const ActionAnswer = z
     reason: z.string().max(4000).optional().describe('Told to the model with a refusal'),
     output: z.string().max(1_000_000).optional().describe("For a call of the caller's tool"),
     error: z.boolean().optional().describe('The output tells of a failure'),
+    answer_id: IdempotencyKey.optional().describe('Your own name for it, shown in action.resolved'),
   })
   .superRefine(({ decision, reason, output, error }, context) => {
     const misplaced = decision ? { output, error } : { reason };

@@ -51,6 +51,7 @@ export const EVENT_DATA = {
     id: z.string(),
     outcome: ActionOutcome,
     by: z.string().optional().describe('The key that settled it'),
+    answer_id: z.string().optional().describe('As the answer gave it'),
   }),
   'child_action.required': ChildAction,
   'child_action.resolved': z.object({
