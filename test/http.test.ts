@@ -364,7 +364,9 @@ describe('the reference', () => {
       for (const method of Object.keys(paths[path])) {
         const url = admin.url + path.replaceAll(/[{}]/g, '');
         const { status } = await fetch(url, { method: method.toUpperCase() });
-        const expected = /^\/(healthz|readyz)$/.test(path) ? [200, false] : [401, true];
+        // A sign-in has its key in its body.
+        const hasKeyInHeader = `${method} ${path}` !== 'post /v1/login';
+        const expected = /^\/(healthz|readyz)$/.test(path) ? [200, false] : [401, hasKeyInHeader];
         expect([path, status, 'security' in paths[path][method]]).toEqual([path, ...expected]);
       }
     }

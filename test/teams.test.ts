@@ -104,8 +104,9 @@ describe('acting for another key', () => {
     };
     const values = { id, action: actions[0].id, name: session, path: 'a' };
     const { paths } = (await admin.get('/openapi.json')).body;
+    // Signing in and out reads no ?key=, and touches nothing of any key's.
     const routes = Object.keys(paths)
-      .filter((path) => path.startsWith('/v1/'))
+      .filter((path) => path.startsWith('/v1/') && path !== '/v1/login')
       .flatMap((path) => Object.keys(paths[path]).map((method) => [method.toUpperCase(), path]));
     async function listOpenTo(client, key, some = routes) {
       const open = [];

@@ -49,7 +49,7 @@ test.each([
   [['--promt', 'x'], 2, /unknown option '--promt'/],
   [['--prompt'], 2, /argument missing/],
   [['--prompt', ' '], 2, /needs a text/],
-  [['--ui'], 2, /no browser/],
+  [['--native'], 2, /no desktop/],
   [['-y', 'fix', 'it'], 2, /A request goes in --prompt/],
   [['--yes', 'serve'], 2, /--yes cannot come before/],
   [['--prompt', 'x', '--mem', ERRAND], 2, /memory folder .* is a file/],

@@ -1,10 +1,13 @@
 import type { DynamicModule } from '@nestjs/common';
 import { APP_FILTER, APP_GUARD, APP_INTERCEPTOR, APP_PIPE } from '@nestjs/core';
 import { PassportModule } from '@nestjs/passport';
-import { Keyring, Service, type ServiceOptions } from '#service';
+import type { LiveConfig } from '#config';
+import { Keyring, Service } from '#service';
+import { AudioController } from './audio.controller.js';
+import { Backend } from './backend.js';
 import { CatalogController, UsageController } from './catalog.controller.js';
 import { ChatController } from './chat.controller.js';
-import { CONFIG, LOGGER, METRICS } from './context.js';
+import { CONFIG, type Context, LOGGER, METRICS } from './context.js';
 import { FilesController } from './files.controller.js';
 import { HealthController } from './health.controller.js';
 import { Doors } from './http/doors.js';
@@ -20,13 +23,15 @@ import { SlowReaders } from './jobs/slow-readers.js';
 import { SteeringController } from './jobs/steering.controller.js';
 import { SchedulesController } from './schedules.controller.js';
 import { KeysController, StatusController } from './keys.controller.js';
+import { LoginController } from './login/login.controller.js';
+import { Logins } from './login/logins.js';
 import { MemoryController, SessionsController } from './sessions.controller.js';
 
 // oxlint-disable-next-line typescript/no-extraneous-class -- Nest knows a module by its class
 class ApiModule {}
 
-export function apiModule(options: ServiceOptions): DynamicModule {
-  const { store, config } = options;
+/** The routes that the service and a local folder's page both have. */
+export function apiModule({ backend, logger, metrics }: Context): DynamicModule {
   return {
     module: ApiModule,
     imports: [PassportModule.register({ session: false })],
@@ -38,29 +43,46 @@ export function apiModule(options: ServiceOptions): DynamicModule {
       FilesController,
       SchedulesController,
       CatalogController,
-      ChatController,
       OutputsController,
       SteeringController,
       UsageController,
       KeysController,
       StatusController,
+      LoginController,
       HealthController,
     ],
     providers: [
-      { provide: CONFIG, useValue: config },
-      { provide: Service, useValue: new Service(options) },
-      { provide: Keyring, useValue: options.keyring },
-      { provide: LOGGER, useValue: store.logger },
-      { provide: METRICS, useValue: store.metrics },
+      { provide: Backend, useValue: backend },
+      { provide: LOGGER, useValue: logger },
+      { provide: METRICS, useValue: metrics },
       { provide: APP_GUARD, useClass: KeyGuard },
       { provide: APP_INTERCEPTOR, useClass: SharesInterceptor },
       { provide: APP_PIPE, useClass: SchemaPipe },
       { provide: APP_FILTER, useClass: ErrorFilter },
       KeyStrategy,
       Doors,
+      Logins,
       OpenRequests,
       Shares,
       SlowReaders,
+    ],
+  };
+}
+
+/** The same, and the routes of other programs' protocols. */
+export function serviceModule(
+  context: Context & { backend: Service },
+  config: LiveConfig,
+): DynamicModule {
+  const { controllers = [], providers = [], ...shared } = apiModule(context);
+  return {
+    ...shared,
+    controllers: [...controllers, ChatController, AudioController],
+    providers: [
+      ...providers,
+      { provide: CONFIG, useValue: config },
+      { provide: Service, useValue: context.backend },
+      { provide: Keyring, useValue: context.backend.keyring },
     ],
   };
 }

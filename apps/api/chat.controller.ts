@@ -23,13 +23,13 @@ import { Caller } from './http/parameters.js';
 import { mostBodyBytes, Reads, Shares } from './http/shares.js';
 
 /** This is not strict, because CSAgent ignores parameters that it does not know. */
-const ChatQuery = z.object({ session: SessionName.default('chat') });
-type Chatter = Caller<typeof ChatQuery>;
+export const ChatQuery = z.object({ session: SessionName.default('chat') });
+export type Chatter = Caller<typeof ChatQuery>;
 
 const TEXT = { type: 'string' };
 
 @Catch()
-class PlainErrorFilter extends ErrorFilter {
+export class PlainErrorFilter extends ErrorFilter {
   protected override refuse = refuse;
 }
 

@@ -4,7 +4,7 @@ import type { Response } from 'express';
 import { z } from 'zod';
 import type { Metrics } from '#base/telemetry';
 import { Refusal } from '#protocol';
-import { Service } from '#service';
+import { Backend } from './backend.js';
 import { METRICS } from './context.js';
 import { Access, type KeyedRequest } from './http/key.guard.js';
 import { Answers, NeedsKey } from './http/openapi.js';
@@ -17,7 +17,7 @@ const PLAIN_TEXT = { 'text/plain': { schema: { type: 'string' } } };
 @Controller()
 export class HealthController {
   constructor(
-    private readonly service: Service,
+    private readonly backend: Backend,
     @Inject(METRICS) private readonly processMetrics: Metrics,
   ) {}
 
@@ -32,7 +32,7 @@ export class HealthController {
   @Access('open')
   @Answers('Redis answers', { 200: Health })
   async ready(): Promise<Health> {
-    await this.service.checkReady();
+    await this.backend.checkReady();
     return { status: 'ok' };
   }
 

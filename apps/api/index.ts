@@ -1,14 +1,12 @@
-import 'reflect-metadata';
-import { NestFactory } from '@nestjs/core';
-import type { NestExpressApplication } from '@nestjs/platform-express';
-import { stringifyJson } from '#base';
 import { closeServer, listen } from '#base/http';
-import type { ServiceOptions } from '#service';
-import { apiModule } from './api.module.js';
-import { observeRequests } from './http/observe.js';
+import type { ApiKey } from '#config';
+import { Service, type ServiceOptions } from '#service';
+import { serviceModule } from './api.module.js';
+import { createApp } from './app.js';
 import { OpenRequests } from './http/open-requests.js';
-import { serveDocs } from './http/openapi.js';
-import { closeUnsentResponses } from './http/pipelining.js';
+import { Logins } from './login/logins.js';
+
+export { openFolderApi } from './local/index.js';
 
 /** Enough for the largest upload on a slow line. */
 const REQUEST_TIMEOUT_MS = 3_600_000;
@@ -17,31 +15,17 @@ const KEEP_ALIVE_MS = 75_000;
 
 export interface Api {
   url: string;
+  /** Gives a URL that signs a browser in as this key, once. */
+  issueLink(key: ApiKey): Promise<string>;
   /** Ends streams and waits, so that clients come back to another process, and lets the rest finish. */
   close(): Promise<void>;
 }
 
 export async function startApi(options: ServiceOptions, host: string, port: number): Promise<Api> {
-  const app = await NestFactory.create<NestExpressApplication>(apiModule(options), {
-    logger: false,
-    abortOnError: false,
-    // Bodies are read after the key has been checked.
-    bodyParser: false,
-  });
-  app.disable('x-powered-by').disable('etag');
-  // A job's result and its calls' arguments may hold integers that Express would not write exactly.
-  app.getHttpAdapter().getInstance().response.json = function (body: unknown) {
-    return this.type('json').send(stringifyJson(body));
-  };
-  app.use(closeUnsentResponses);
-  app.use(observeRequests(options.store.metrics, options.store.logger));
-  const origins = options.config.settings().cors_origins;
-  if (origins.length > 0) {
-    const origin = origins.includes('*') ? '*' : origins;
-    app.enableCors({ origin, exposedHeaders: ['Location', 'Retry-After'], maxAge: 600 });
-  }
-  serveDocs(app);
-  await app.init();
+  const { store, config } = options;
+  const { cors_origins: corsOrigins, public_url: publicUrl } = config.settings();
+  const context = { backend: new Service(options), logger: store.logger, metrics: store.metrics };
+  const app = await createApp(serviceModule(context, config), context, corsOrigins);
 
   const server = app.getHttpServer();
   server.requestTimeout = REQUEST_TIMEOUT_MS;
@@ -49,6 +33,10 @@ export async function startApi(options: ServiceOptions, host: string, port: numb
   const { url } = await listen(server, host, port);
   return {
     url,
+    async issueLink(key) {
+      const holder = { key, digest: key.digests.at(-1) ?? '' };
+      return (await app.get(Logins).issueLink(publicUrl ?? url, holder)).url;
+    },
     async close() {
       const closed = closeServer(server);
       app.get(OpenRequests).endAll();

@@ -12,8 +12,8 @@ for (const [role, command] of cli.roles) {
     (await import('./commands/serve.js')).serve(role, settingFlags(command)),
   );
 }
-cli.demo.action(async (prompt) =>
-  (await import('./commands/demo.js')).demo(settingFlags(cli.demo), prompt),
+cli.demo.action(async (prompt, { ui }) =>
+  (await import('./commands/demo/index.js')).demo(settingFlags(cli.demo), prompt, ui),
 );
 cli.doctor.action(async () =>
   (await import('./commands/doctor.js')).doctor(settingFlags(cli.doctor)),
@@ -64,6 +64,7 @@ cli.revokeKey.action(async (name, flags) =>
   (await import('./commands/keys/index.js')).revokeKey(name, flags),
 );
 cli.status.action(async (flags) => (await import('./commands/status.js')).showStatus(flags));
+cli.login.action(async (flags) => (await import('./commands/login.js')).printLoginLink(flags));
 cli.setSecret.action(async (name, { local = false, ...flags }) =>
   (await import('./commands/secrets.js')).setSecret(flags, name, local),
 );

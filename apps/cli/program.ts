@@ -16,9 +16,11 @@ export const program = new Command('errand')
   .enablePositionalOptions()
   .exitOverride()
   .option('--prompt <text>', 'work on one request in the current directory, then exit')
+  .option('--ui', 'chat in the browser, on the current directory')
+  .option('--leanui', 'the same, in a layout like a shell')
   .option('--api', "serve CSAgent's /api/chat on the current directory")
   .option('--host <address>', 'the address of --api (localhost)')
-  .option('-p, --port <number>', 'the port of --api (5050)')
+  .option('-p, --port <number>', 'the port of --api, --ui or --leanui (5050)')
   .option('--api-key <key>', 'the key that clients of --api must send')
   .option('-y, --yes', 'ask for no approval')
   .option('--mem <folder>', 'the memory folder (agent_memory)')
@@ -46,8 +48,6 @@ export const program = new Command('errand')
   .addOption(new Option('--auto-approve').hideHelp())
   .addOption(new Option('--mcp-url <url>').hideHelp())
   .addOption(new Option('--model-url <url>').hideHelp())
-  .addOption(new Option('--ui').hideHelp())
-  .addOption(new Option('--leanui').hideHelp())
   .addOption(new Option('--native').hideHelp())
   .addOption(new Option('--no-propmem').hideHelp())
   .addOption(new Option('--prop <file>').hideHelp())
@@ -84,7 +84,9 @@ const ROLES = [
   ['worker', 'run a worker alone'],
 ] as const;
 export const roles = ROLES.map(([name, help]) => [name, addServiceCommand(name, help)] as const);
-export const demo = addServiceCommand('demo', 'run one job and show it live').argument('[prompt]');
+export const demo = addServiceCommand('demo', 'run one job and show it live')
+  .argument('[prompt]')
+  .option('--ui', 'stay up, with example jobs to look at in the console');
 export const doctor = addServiceCommand('doctor', 'try the config, Redis, sandbox and model');
 
 const URL_HELP = 'the service (ERRAND_URL, else http://127.0.0.1:5050)';
@@ -278,6 +280,12 @@ export const status = program
   .description("show a running service's workers, jobs, providers, Redis and disk")
   .option('--url <url>', URL_HELP)
   .option('--json', 'print the status, as JSON');
+
+export const login = program
+  .command('login')
+  .description("print a link that signs in to a running service's console, once")
+  .option('--url <url>', URL_HELP)
+  .option('--json', 'print the link, as JSON');
 
 export const setSecret = program
   .command('secret')

@@ -1,3 +1,4 @@
+import type { Api } from '#api';
 import { errorCode, errorMessage } from '#base';
 import { listen } from '#base/http';
 import { createMetrics, createProbeServer, type Logger, type Metrics } from '#base/telemetry';
@@ -52,12 +53,12 @@ export function openConfiguredStore(
   return closeOnCleanup(openStore({ ...configured, ...options }));
 }
 
-/** Starts the roles, with a Redis of their own if none is configured. Gives the URL of the API. */
+/** Starts the roles, with a Redis of their own if none is configured. Gives the API. */
 export async function startService(
   settings: Settings,
   { config, keys, sandbox }: Roles,
   logger: Logger,
-): Promise<string | undefined> {
+): Promise<Api | undefined> {
   const { data, host, port, metrics_port: metricsPort } = settings;
   const metrics = createMetrics(logger);
   const [redisUrl, api] = await Promise.all([
@@ -93,7 +94,7 @@ export async function startService(
   const forWorker = api && sandbox ? await open(true) : { store, disk, keyring };
 
   // The ports come first: a process that cannot have them must not have taken jobs.
-  let url: string | undefined;
+  let server: Api | undefined;
   const started: { close: () => Promise<void> }[] = [];
   onCleanup(() => Promise.all(started.map((role) => role.close())));
   if (api) {
@@ -104,18 +105,17 @@ export async function startService(
       fileOwner: jobOwner(settings.sandbox),
       disk,
     };
-    const server = await api.startApi(options, host, port).catch(suggestAnother('ERRAND_PORT'));
+    server = await api.startApi(options, host, port).catch(suggestAnother('ERRAND_PORT'));
     started.push(server, startTicking(options));
-    url = server.url;
-    logger.info({ url }, 'API listening');
+    logger.info({ url: server.url }, 'API listening');
   }
   if (metricsPort !== undefined) {
-    const server = createProbeServer({ metrics, checkReady: () => store.checkReady() });
-    const at = await listen(server, host, metricsPort).catch(suggestAnother('ERRAND_METRICS_PORT'));
+    const probes = createProbeServer({ metrics, checkReady: () => store.checkReady() });
+    const at = await listen(probes, host, metricsPort).catch(suggestAnother('ERRAND_METRICS_PORT'));
     logger.info({ url: at.url }, 'metrics listening');
   }
   if (sandbox) started.push(startWorker(settings, config, forWorker, sandbox));
-  return url;
+  return server;
 }
 
 /** An operator who has removed a key believes that it is gone, so a refused edit has to be loud. */

@@ -1,3 +1,5 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import { finished } from 'node:stream';
 import { type ExecutionContext, Injectable } from '@nestjs/common';
 import { Reflector } from '@nestjs/core';
 import { AuthGuard, PassportStrategy } from '@nestjs/passport';
@@ -5,8 +7,13 @@ import type { Request, Response } from 'express';
 import { Strategy } from 'passport-http-bearer';
 import type { ApiKey } from '#config';
 import { Refusal } from '#protocol';
-import { Service } from '#service';
+import { Backend } from '../backend.js';
+import { readLogin } from '../login/cookie.js';
+import { type Halves, Logins } from '../login/logins.js';
 import { OpenRequests } from './open-requests.js';
+
+/** A stream can outlast the login that opened it by this long. */
+const RECHECK_LOGIN_MS = 30_000;
 
 /** Passport calls the key that a request came with its user. */
 export type KeyedRequest = Request & { user: ApiKey };
@@ -21,7 +28,8 @@ export const Access = Reflector.createDecorator<'open' | 'token' | 'unmetered'>(
 export class KeyGuard extends AuthGuard('bearer') {
   constructor(
     private readonly reflector: Reflector,
-    private readonly service: Service,
+    private readonly backend: Backend,
+    private readonly logins: Logins,
     private readonly openRequests: OpenRequests,
   ) {
     super();
@@ -31,13 +39,27 @@ export class KeyGuard extends AuthGuard('bearer') {
     const access = this.reflector.get(Access, context.getHandler());
     if (access === 'open') return true;
     const request = context.switchToHttp().getRequest<KeyedRequest>();
+    const response = context.switchToHttp().getResponse<Response>();
     const { token } = request.query;
+    const login = readLogin(request.headers, this.backend.publicUrl);
     if (access === 'token' && typeof token === 'string') {
-      request.user = await this.service.requireTokenHolder(String(request.params.id), token);
-    } else await super.canActivate(context);
-    this.openRequests.add(context.switchToHttp().getResponse<Response>(), request.user);
-    if (access !== 'unmetered') await this.service.countRequest(request.user);
+      request.user = await this.backend.requireTokenHolder(String(request.params.id), token);
+    } else if (login) request.user = await this.requireLogin(login, response);
+    else await super.canActivate(context);
+    this.openRequests.add(response, request.user);
+    if (access !== 'unmetered') await this.backend.countRequest(request.user);
     return true;
+  }
+
+  private async requireLogin(login: Halves, response: Response): Promise<ApiKey> {
+    const key = await this.logins.find(login);
+    if (!key) throw new Refusal('unauthorized', 'This login has ended. Sign in again.');
+    const recheck = async (): Promise<unknown> =>
+      (await this.logins.find(login)) ?? response.destroy();
+    // An outage of Redis is no reason to cut a stream.
+    const timer = setInterval(() => void recheck().catch(() => undefined), RECHECK_LOGIN_MS);
+    finished(response, () => clearInterval(timer));
+    return key;
   }
 
   override handleRequest<Key>(error: Error | null, key: Key | false): Key {
@@ -51,21 +73,25 @@ export class KeyGuard extends AuthGuard('bearer') {
 
 @Injectable()
 export class KeyStrategy extends PassportStrategy(Strategy) {
-  constructor(private readonly service: Service) {
+  constructor(private readonly backend: Backend) {
     super();
   }
 
   /** Also takes `X-API-Key`, and hides the query: a secret in a URL ends up in access logs. */
   override authenticate(request: Request): void {
-    const secret = request.header('x-api-key');
-    const authorization = secret
-      ? `Bearer ${secret}`
-      : request.header('authorization')?.replace(/ +/, ' ');
+    const secret = readSecret(request.headers);
+    const authorization = secret && `Bearer ${secret}`;
     // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- the strategy reads nothing else
     super.authenticate({ headers: { authorization } } as Request);
   }
 
   async validate(secret: string): Promise<ApiKey | false> {
-    return (await this.service.findKey(secret)) ?? false;
+    return (await this.backend.keyring.findBySecret(secret)) ?? false;
   }
+}
+
+export function readSecret(headers: IncomingHttpHeaders): string | undefined {
+  return (
+    headers['x-api-key']?.toString() || /^bearer +(.+)$/i.exec(headers.authorization ?? '')?.[1]
+  );
 }

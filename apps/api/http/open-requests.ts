@@ -3,7 +3,7 @@ import { Inject, Injectable } from '@nestjs/common';
 import type { Response } from 'express';
 import type { Metrics } from '#base/telemetry';
 import type { ApiKey } from '#config';
-import { Keyring } from '#service';
+import { Backend } from '../backend.js';
 import { METRICS } from '../context.js';
 
 /** The requests in flight, so that they can be ended when their key goes or the server closes. */
@@ -18,9 +18,9 @@ export class OpenRequests {
 
   constructor(
     @Inject(METRICS) private readonly metrics: Metrics,
-    private readonly keyring: Keyring,
+    private readonly backend: Backend,
   ) {
-    keyring.onChange(() => this.endRevoked());
+    backend.keyring.onChange(() => this.endRevoked());
   }
 
   add(response: Response, key: ApiKey): void {
@@ -63,7 +63,7 @@ export class OpenRequests {
 
   /** Uploads and downloads are cut. A short request may finish, as one that revokes its own key must. */
   private endRevoked(): void {
-    const inForce = new Map(this.keyring.all().map((key) => [key.name, key]));
+    const inForce = new Map(this.backend.keyring.all().map((key) => [key.name, key]));
     for (const [response, key] of this.keys) {
       const current = inForce.get(key.name);
       if (current && !(this.endless.has(response) && hasLostAccess(key, current))) continue;

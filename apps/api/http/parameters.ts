@@ -8,7 +8,8 @@ import { ApiQuery } from '@nestjs/swagger';
 import { z } from 'zod';
 import type { ApiKey } from '#config';
 import { KeyChoice, parseField, parseRequest } from '#protocol';
-import { Service, type ServiceErrand } from '#service';
+import type { ServiceErrand } from '#service';
+import { Backend } from '../backend.js';
 import { BodySource } from './json-body.js';
 import type { KeyedRequest } from './key.guard.js';
 
@@ -43,10 +44,10 @@ export function Caller(query: z.ZodObject = KeyQuery): ParameterDecorator {
 
 @Injectable()
 class CallerPipe implements PipeTransform {
-  constructor(private readonly service: Service) {}
+  constructor(private readonly backend: Backend) {}
 
   transform([key, query]: [ApiKey, { key?: string }]): ServiceErrand & { query: object } {
-    return { ...this.service.as(key, query.key), query };
+    return { ...this.backend.as(key, query.key), query };
   }
 }
 

@@ -1,3 +1,4 @@
+import type { Api } from '#api';
 import { createLogger, type Logger } from '#base/telemetry';
 import { type ApiKey, ConfigError, ensureAdminKey, type LiveConfig, type Settings } from '#config';
 import { recoverDisk } from '#workspace';
@@ -7,6 +8,7 @@ import { stopRequested } from '../lifecycle.js';
 import { startSandbox, startService } from '../service.js';
 import { type Flags, prepareDataFolder, readSettings, watchSettings } from '../settings.js';
 import { print } from '../terminal/output.js';
+import { isLoopback } from './chat-api/admit.js';
 
 export async function serve(command: 'serve' | 'api' | 'worker', flags: Flags): Promise<void> {
   const settings = readSettings(flags);
@@ -36,8 +38,11 @@ export async function serve(command: 'serve' | 'api' | 'worker', flags: Flags): 
   const config = watchSettings({ ...flags, ...local }, logger);
   const keys = access && watchKeys(config, access, logger);
   const stop = stopRequested();
-  const url = await startService(settings, { config, keys, sandbox }, logger);
-  if (url && access) print(banner(url, access));
+  const api = await startService(settings, { config, keys, sandbox }, logger);
+  if (api && access) {
+    const link = command === 'serve' ? await issueLink(api, settings, access) : undefined;
+    print(banner(api.url, access, link));
+  }
   await stop;
   logger.info('stopping');
 }
@@ -69,14 +74,32 @@ function watchKeys(config: LiveConfig, { keys, file }: Access, logger: Logger): 
   };
 }
 
+/** Output is often kept where people who have no key can read it, and they must not get in by it. */
+async function issueLink(
+  api: Api,
+  settings: Settings,
+  access: Access,
+): Promise<string | undefined> {
+  const isReachable = !isLoopback(settings.host) || settings.public_url !== undefined;
+  if (isReachable && !process.stdout.isTTY && access.secret === undefined) return undefined;
+  const key = access.keys.find(({ manage }) => manage) ?? access.keys[0];
+  // The service starts while Redis is away too.
+  return key && api.issueLink(key).catch(() => undefined);
+}
+
 /** errand never prints a configured secret, so the curl line takes one from a variable. */
-function banner(url: string, { keys, secret, file }: Access): string {
+function banner(url: string, { keys, secret, file }: Access, link?: string): string {
   const key = secret
     ? `The key "admin" is kept in ${file}.`
     : `Set KEY to the secret of one of your keys (${keys.map(({ name }) => name).join(', ')}).`;
+  const page = link
+    ? `This link opens the console, once, within 10 minutes. errand login prints another.\n\n  ${link}`
+    : 'The console is at /. It takes a key, or a link from errand login.';
   return `errand is listening on ${url}, with its API reference at /docs.
 ${key} Try:
 
   curl '${url}/v1/jobs?wait=300' -H "Authorization: Bearer ${secret ?? '$KEY'}" -H 'Content-Type: application/json' -d '{"prompt":"Write a haiku to haiku.txt, then count its words with wc."}'
+
+${page}
 `;
 }

@@ -20,7 +20,7 @@ const USAGE_FAULTS = new Set(['invalid_option', 'invalid_request', 'too_large', 
  */
 export async function withService(
   { url, key: forKey, json }: ClientFlags,
-  command: (service: Errand, patient: Errand) => Promise<void>,
+  command: (service: Client, patient: Errand) => Promise<void>,
 ): Promise<void> {
   try {
     await command(

@@ -10,6 +10,11 @@ export function isLoopback(host: string): boolean {
   return /^(localhost|::1|\[::1\])$/i.test(host) || (isIPv4(host) && host.startsWith('127.'));
 }
 
+/** A page can point its own name at 127.0.0.1, but the browser then sends that name. */
+export function namesLoopback({ host = 'localhost' }: IncomingHttpHeaders): boolean {
+  return isLoopback(host.replace(/:\d+$/, ''));
+}
+
 /** Throws unless the request has the key or, with no key set, cannot be a web page's. */
 export function admit(headers: IncomingHttpHeaders, key: string | undefined): void {
   if (key !== undefined) {
@@ -18,8 +23,7 @@ export function admit(headers: IncomingHttpHeaders, key: string | undefined): vo
     if (typeof given === 'string' && hashSecret(given) === hashSecret(key)) return;
     throw new ChatRefusal(401, 'Unauthorized');
   }
-  // A page can point its own name at 127.0.0.1, but the browser then sends that name.
-  if (!isLoopback((headers.host ?? 'localhost').replace(/:\d+$/, ''))) {
+  if (!namesLoopback(headers)) {
     throw new ChatRefusal(403, 'Use localhost as the host name, or start errand with --api-key.');
   }
   if (isFromBrowser(headers)) {

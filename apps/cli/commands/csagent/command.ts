@@ -10,15 +10,16 @@ export async function runCsagent(flags: CsagentFlags): Promise<void> {
   if (flags.initRouting || flags.explainRouting !== undefined) {
     return (await import('./routing.js')).runRouting(flags);
   }
-  const page = (['ui', 'leanui', 'native'] as const).find((name) => flags[name]);
-  if (page && !flags.api) {
-    program.error(`error: --${page} is not supported: errand has no browser or desktop interface`);
+  const server = (['api', 'leanui', 'ui'] as const).find((name) => flags[name]);
+  if (flags.native && !flags.api) {
+    program.error('error: --native is not supported: errand has no desktop interface. Try --ui');
   }
   if (flags.prompt?.trim() === '') program.error('error: --prompt needs a text');
-  if (flags.api && flags.prompt !== undefined) program.error('error: give --api or --prompt');
+  if (server && flags.prompt !== undefined) program.error(`error: give --${server} or --prompt`);
 
   const options = (await import('./options.js')).readOptions({ ...flags, mem });
   if (flags.api) return (await import('../chat-api/index.js')).serveChat(options);
+  if (server) return (await import('../pages/index.js')).servePage(options);
   return (await import('../../terminal/conversation.js')).runTerminal(options);
 }
 
