@@ -4,7 +4,7 @@ WORKDIR /opt/errand
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY tsconfig.json tsconfig.build.json ./
-COPY scripts/build-web.js scripts/
+COPY scripts scripts
 COPY apps apps
 COPY libs libs
 RUN npm run build && npm prune --omit=dev --ignore-scripts --no-audit --no-fund
@@ -30,7 +30,8 @@ COPY bin bin
 COPY libs/sandbox/shell/supervisor.bash libs/sandbox/shell/
 COPY libs/store/lua libs/store/lua
 COPY --from=build /opt/errand/node_modules node_modules
-COPY --from=build /opt/errand/dist dist
+COPY --from=build /opt/errand/dist/bundle dist/bundle
+COPY --from=build /opt/errand/dist/web dist/web
 RUN ln -s /opt/errand/bin/errand.js /usr/local/bin/errand \
   && install -d -o 1000 -g 1000 -m 700 /data
 

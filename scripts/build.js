@@ -9,9 +9,12 @@ const sources = ['apps', 'libs', 'bench', 'test']
   .filter((folder) => existsSync(folder))
   .flatMap((folder) => readdirSync(folder, { recursive: true }).map((name) => join(folder, name)))
   .filter((path) => /\.(tsx?|css|html|svg)$/.test(path) && !path.endsWith('.test.ts'));
-const builtAt = changedAt('dist/apps/cli/main.js');
+// The bundles hold the libraries too, so a change of those counts.
+const settings = ['tsconfig.json', 'package-lock.json'];
+// This file is written last, so a build that failed is not taken for done.
+const builtAt = changedAt('dist/bundle/licenses.txt');
 
-if ([...sources, 'tsconfig.json'].some((path) => changedAt(path) > builtAt)) {
+if ([...sources, ...settings].some((path) => changedAt(path) > builtAt)) {
   console.error('Building…');
   rmSync('dist', { recursive: true, force: true });
   const { status } = spawnSync('npm', ['run', '--silent', 'build'], { stdio: ['ignore', 2, 2] });

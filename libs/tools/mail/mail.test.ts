@@ -223,7 +223,7 @@ describe('a bad file', () => {
     const stop = new AbortController();
     const calls = [1, 2, 3].map(() => use('read_msg', { path: 'bad.msg' }, stop.signal));
     const later = read(buildMsg({ [SUBJECT]: 'fine' }));
-    await until(() => processesWith('documents/parser/main.js mail').length >= 2);
+    await until(() => processesWith('parser/main.js mail').length >= 2);
     stop.abort();
     for (const { output } of await Promise.all(calls)) expect(output).toMatch(/aborted/);
     expect(await later).toContain('Subject: fine');
