@@ -3,7 +3,6 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join, resolve } from 'node:path';
-import { format, resolveConfig } from 'prettier';
 import { z } from 'zod';
 import { cleanUp, PROJECT, until } from '../support/basics.js';
 import { HANG } from '../support/model.js';
@@ -147,10 +146,8 @@ async function record(root: string): Promise<string> {
   mkdirSync(folder, { recursive: true });
   for (const name of LISTS)
     writeFileSync(join(folder, `${name}.txt`), `${lists[name].join('\n')}\n`);
-  for (const [name, text] of Object.entries(json)) {
-    const filepath = join(folder, name);
-    writeFileSync(filepath, await format(text, { ...(await resolveConfig(filepath)), filepath }));
-  }
+  for (const [name, text] of Object.entries(json)) writeFileSync(join(folder, name), text);
+  runSync([join(PROJECT, 'node_modules/.bin/oxfmt'), folder], PROJECT);
   return folder;
 }
 
