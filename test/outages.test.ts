@@ -89,28 +89,25 @@ test.concurrent.each(APIS)('a job waits out an outage, at no cost in steps (%s)'
   expect(resets).toContain('the model was unavailable');
 });
 
-test.concurrent(
-  'queued jobs stay queued, can be cancelled, and let other models go on',
-  async () => {
-    weathers.set('queue', outage({ status: 503, ...AT_ONCE }));
-    const first = await submitMany(4, { model: 'queue' });
-    await goesDown('queue');
-    const later = await submitMany(12, { model: 'queue' });
-    expect((await client.run({ prompt: 'Hi.', model: 'fine' })).status).toBe('completed');
+test.concurrent('queued jobs stay queued, can be cancelled, and let other models go on', async () => {
+  weathers.set('queue', outage({ status: 503, ...AT_ONCE }));
+  const first = await submitMany(4, { model: 'queue' });
+  await goesDown('queue');
+  const later = await submitMany(12, { model: 'queue' });
+  expect((await client.run({ prompt: 'Hi.', model: 'fine' })).status).toBe('completed');
 
-    const queued = await until(async () => {
-      const jobs = await Promise.all(later.map(({ id }) => client.job(id)));
-      const untouched = jobs.filter(({ status, started_at }) => status === 'queued' && !started_at);
-      return untouched.length >= 4 && untouched;
-    });
-    const stopped = [first.pop(), queued.pop()];
-    for (const { id } of stopped) await client.cancel(id);
-    weathers.delete('queue');
+  const queued = await until(async () => {
+    const jobs = await Promise.all(later.map(({ id }) => client.job(id)));
+    const untouched = jobs.filter(({ status, started_at }) => status === 'queued' && !started_at);
+    return untouched.length >= 4 && untouched;
+  });
+  const stopped = [first.pop(), queued.pop()];
+  for (const { id } of stopped) await client.cancel(id);
+  weathers.delete('queue');
 
-    expect(await endings(stopped)).toEqual(['cancelled', 'cancelled']);
-    expect(new Set(await endings([...first, ...queued]))).toEqual(new Set(['completed']));
-  },
-);
+  expect(await endings(stopped)).toEqual(['cancelled', 'cancelled']);
+  expect(new Set(await endings([...first, ...queued]))).toEqual(new Set(['completed']));
+});
 
 test.concurrent('a wait has its limit, and 0 allows only the quick retries', async () => {
   for (const model of ['never', 'never-0'])
@@ -174,15 +171,12 @@ test.concurrent("one key's poison holds no other key back", async () => {
   for (const { id } of poisoned) await client.cancel(id);
 });
 
-test.concurrent(
-  'a history that gets a 500 is cut, though no other job shows the server up',
-  async () => {
-    const request = { model: 'brittle', session: 'brittle' };
-    await client.run({ ...request, prompt: 'Poison.' });
-    weathers.set('brittle', poison(500));
-    expect(await client.run({ ...request, prompt: 'Hi.' })).toMatchObject({ status: 'completed' });
-  },
-);
+test.concurrent('a history that gets a 500 is cut, though no other job shows the server up', async () => {
+  const request = { model: 'brittle', session: 'brittle' };
+  await client.run({ ...request, prompt: 'Poison.' });
+  weathers.set('brittle', poison(500));
+  expect(await client.run({ ...request, prompt: 'Hi.' })).toMatchObject({ status: 'completed' });
+});
 
 test.concurrent.each([500, 503])(
   'a request that always gets a %i fails, even with no other traffic',

@@ -12,7 +12,8 @@ export const FeedId = z.string().regex(/^\d{1,16}-\d{1,16}$/, 'must be an id fro
  * either, a list of the jobs and the events that follow make a complete picture.
  */
 export type FeedEvent =
-  { id: string; type: 'job'; job: Job } | { id: string; type: 'ready' | 'reset' };
+  | { id: string; type: 'job'; job: Job }
+  | { id: string; type: 'ready' | 'reset' };
 
 /** A job that may have moved on, shown with an earlier status and nothing that contradicts it. */
 export function withEarlierStatus(job: Job, status: JobStatus): Job {

@@ -7,7 +7,9 @@ export class Random {
   constructor(private readonly seed: string) {}
 
   between(low: number, high: number): number {
-    const digest = createHash('sha256').update(`${this.seed}:${this.draws++}`).digest();
+    const digest = createHash('sha256')
+      .update(`${this.seed}:${this.draws++}`)
+      .digest();
     return low + (digest.readUInt32BE() / 2 ** 32) * (high - low);
   }
 

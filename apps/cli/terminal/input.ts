@@ -4,7 +4,9 @@ import { createInterface } from 'node:readline';
 const PASTE_MS = 30;
 
 export type Typed =
-  { kind: 'line'; text: string } | { kind: 'interrupt'; wasEmpty: boolean } | { kind: 'end' };
+  | { kind: 'line'; text: string }
+  | { kind: 'interrupt'; wasEmpty: boolean }
+  | { kind: 'end' };
 
 export function canAsk(): boolean {
   return process.stdin.isTTY && process.stderr.isTTY;

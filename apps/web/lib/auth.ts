@@ -7,7 +7,9 @@ import { apiFetch, client, patientClient, proof } from './api.js';
 import { href, navigate, route } from './router.js';
 
 type Auth =
-  { state: 'checking' } | { state: 'signed_out'; error?: unknown } | { state: 'signed_in'; me: Me };
+  | { state: 'checking' }
+  | { state: 'signed_out'; error?: unknown }
+  | { state: 'signed_in'; me: Me };
 
 const LOGIN = 'v1/login';
 const Login = z.object({ proof: z.string() });

@@ -159,7 +159,8 @@ function remoteProcess(
   const exited = new Promise<Exit>((resolve) => (onExit = resolve));
 
   let collecting:
-    { resolve: (output: KeptOutput) => void; onOutput?: (text: string) => void } | undefined;
+    | { resolve: (output: KeptOutput) => void; onOutput?: (text: string) => void }
+    | undefined;
 
   const collect: RemoteProcess['collect'] = (marker, onOutput) => {
     const collected = new Promise<KeptOutput>((resolve) => (collecting = { resolve, onOutput }));
