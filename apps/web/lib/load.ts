@@ -73,7 +73,7 @@ export function usePages<T>(
 
   async function addPage(): Promise<void> {
     const last = loaded?.items.at(-1);
-    if (!loaded?.hasMore || loaded.isBusy) return;
+    if (!loaded?.hasMore || loaded.isBusy || loaded.signal.aborted) return;
     const { signal } = loaded;
     loaded.isBusy = true;
     try {

@@ -3,6 +3,7 @@ import { MapPinOff, WifiOff } from 'lucide-preact';
 import type { ComponentChildren, VNode } from 'preact';
 import { useEffect, useErrorBoundary, useLayoutEffect, useRef } from 'preact/hooks';
 import { parse } from 'regexparam';
+import { useInboxUpdates } from '../jobs/inbox.js';
 import { isConnected } from '../lib/api.js';
 import { auth } from '../lib/auth.js';
 import { classes } from '../lib/classes.js';
@@ -52,6 +53,7 @@ function Shell(): VNode {
   const isHome = path === '/' || path === '/login';
   const main = useRef<HTMLElement>(null);
 
+  useInboxUpdates();
   useEffect(() => {
     const stop = new AbortController();
     void runFeed(stop.signal);

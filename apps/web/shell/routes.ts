@@ -1,6 +1,7 @@
 // Every page of the console. A page's code is fetched when it is first opened.
-import { ListChecks, type LucideIcon } from 'lucide-preact';
+import { Inbox, ListChecks, type LucideIcon } from 'lucide-preact';
 import type { ComponentType } from 'preact';
+import { countApprovals } from '../jobs/inbox.js';
 import type { PageProps } from '../lib/router.js';
 import type { t } from './texts.js';
 
@@ -22,6 +23,13 @@ export const ROUTES: PageRoute[] = [
     pattern: '/jobs',
     load: async () => (await import('../jobs/list-page.js')).JobsPage,
     nav: { name: 'jobs', icon: ListChecks },
+  },
+  { pattern: '/jobs/new', load: async () => (await import('../jobs/new-job-page.js')).NewJobPage },
+  { pattern: '/jobs/:id', load: async () => (await import('../jobs/job-page.js')).JobPage },
+  {
+    pattern: '/inbox',
+    load: async () => (await import('../jobs/inbox-page.js')).InboxPage,
+    nav: { name: 'inbox', icon: Inbox, count: countApprovals },
   },
 ];
 

@@ -1,0 +1,248 @@
+// Folds a job's events into the rows of its timeline, and the spans of time that it spent on each.
+import {
+  type Call,
+  type CheckResult,
+  type ChildAction,
+  hasResult,
+  type Item,
+  type Job,
+  type JobEvent,
+  Transcript,
+  type Usage,
+} from '#protocol';
+
+/** Events that the transcript passes over, because they tell how a job ran and not what it said. */
+export type OperationEvent = Extract<
+  JobEvent,
+  { type: 'job.resumed' | 'context.changed' | 'push.ended' | 'pull_request.ready' }
+>;
+
+export type NotedItem = Extract<
+  Item,
+  { type: 'start' | 'message' | 'retraction' | 'decision' | 'escalation' | 'warning' | 'end' }
+>;
+
+/** Times are in milliseconds since the epoch. A row with no `endedAt` is still going on. */
+interface Timed {
+  at: number;
+  endedAt?: number;
+}
+
+export interface StepRow extends Timed {
+  type: 'step';
+  step: number;
+  text: string;
+  reasoning: string;
+  reply?: { model: string; usage: Usage };
+}
+
+export interface CallRow extends Timed {
+  type: 'call';
+  call: Call;
+  liveOutput: string;
+  durationMs?: number;
+}
+
+export interface StageRow extends Timed {
+  type: 'stage';
+  stage: 'setup' | 'check';
+  output: string;
+  result?: CheckResult;
+}
+
+export interface NoteRow extends Timed {
+  type: 'note';
+  note: NotedItem | OperationEvent;
+}
+
+export type Row = StepRow | CallRow | StageRow | NoteRow;
+
+export const LANES = ['model', 'tools', 'checks', 'waiting'] as const;
+
+export interface Span extends Timed {
+  lane: (typeof LANES)[number];
+  /** The index of the row that tells of it. */
+  row: number;
+  hasFailed?: boolean;
+}
+
+export interface TimelineState {
+  events: JobEvent[];
+  rows: Row[];
+  spans: Span[];
+  /** The open actions whose turn has come, a child's too. */
+  actions: ChildAction[];
+  ended?: Job;
+}
+
+export class Timeline {
+  private readonly transcript = new Transcript();
+  private readonly events: JobEvent[] = [];
+  private readonly rows: Row[] = [];
+  /** Where the rows that are still going on are: `step`, `stage`, and `call <id>`. */
+  private readonly open = new Map<string, number>();
+  private readonly waits: Span[] = [];
+  /** When the job last did something. A check is logged from its first output, and began then. */
+  private workedAt = 0;
+  private ended?: Job;
+
+  /** A row is replaced when it changes, so a view can tell by identity which ones to draw again. */
+  read(): TimelineState {
+    return {
+      events: [...this.events],
+      rows: [...this.rows],
+      spans: [...this.waits, ...this.rows.flatMap(toSpans)],
+      actions: [...this.transcript.asked.values()],
+      ended: this.ended,
+    };
+  }
+
+  add(event: JobEvent): void {
+    const at = Date.parse(event.at);
+    this.events.push(event);
+    this.addOperation(event, at);
+    const durationMs = event.type === 'tool.ended' ? event.data.duration_ms : undefined;
+    for (const item of this.transcript.add(event)) this.addItem(item, at, durationMs);
+    if (event.type !== 'message.added') this.workedAt = at;
+  }
+
+  private addOperation(event: JobEvent, at: number): void {
+    switch (event.type) {
+      case 'job.queued':
+      case 'job.waiting':
+        this.endWait(at);
+        this.waits.push({ lane: 'waiting', at, row: Math.max(0, this.rows.length - 1) });
+        return;
+      case 'job.started':
+      case 'step.started':
+      case 'tool.started':
+        return this.endWait(at);
+      case 'job.resumed':
+        this.endWait(at);
+        if (event.data.reason === 'action') return;
+        // The next worker runs a set-up or a check again from its start.
+        this.close('stage', this.workedAt);
+        return this.addNote(event, at);
+      case 'context.changed':
+        if (!event.data.messages && !event.data.model) this.addNote(event, at);
+        return;
+      case 'push.ended':
+      case 'pull_request.ready':
+        return this.addNote(event, at);
+      default:
+    }
+  }
+
+  private addItem(item: Item, at: number, durationMs: number | undefined): void {
+    switch (item.type) {
+      case 'step':
+        this.close('step', this.workedAt);
+        return this.begin('step', { type: 'step', at, step: item.step, text: '', reasoning: '' });
+      case 'text':
+      case 'reasoning':
+        return this.change('step', (row) =>
+          row.type === 'step' ? { ...row, [item.type]: row[item.type] + item.text } : row,
+        );
+      case 'retraction':
+        return this.retract(item, at);
+      case 'reply':
+        this.change('step', (row) =>
+          row.type === 'step' ? { ...row, text: item.text, reply: item } : row,
+        );
+        return this.close('step', at);
+      case 'call':
+        return this.showCall(item.call, at, durationMs);
+      case 'output':
+        return this.change(`call ${item.callId}`, (row) =>
+          row.type === 'call' ? { ...row, liveOutput: row.liveOutput + item.text } : row,
+        );
+      case 'stage_output':
+        return this.changeStage(item.stage, (row) => ({ ...row, output: row.output + item.text }));
+      case 'setup':
+      case 'check':
+        this.changeStage(item.type, (row) => ({ ...row, output: item.output, result: item }));
+        return this.close('stage', at);
+      case 'end':
+        this.ended = item.job;
+        this.endWait(at);
+        for (const name of this.open.keys()) this.close(name, at);
+        return this.addNote(item, at);
+      case 'start':
+      case 'message':
+      case 'decision':
+      case 'escalation':
+      case 'warning':
+        return this.addNote(item, at);
+      default:
+    }
+  }
+
+  /** The attempt that was given up keeps its row, empty, and the next attempt follows the note. */
+  private retract(item: Extract<Item, { type: 'retraction' }>, at: number): void {
+    const row = this.rows[this.open.get('step') ?? -1];
+    this.change('step', (given) => ({ ...given, text: '', reasoning: '' }));
+    this.close('step', at);
+    this.addNote(item, at);
+    if (row?.type === 'step') this.begin('step', { ...row, at, text: '', reasoning: '' });
+  }
+
+  private showCall(call: Call, at: number, durationMs: number | undefined): void {
+    const name = `call ${call.id}`;
+    if (!this.open.has(name)) this.begin(name, { type: 'call', at, call, liveOutput: '' });
+    // The time in which a call waited for its approval is not the tool's.
+    const start = call.status === 'running' && { at };
+    this.change(name, (row) => ({ ...row, ...start, call, durationMs, liveOutput: '' }));
+    if (hasResult(call)) this.close(name, at);
+  }
+
+  private changeStage(stage: StageRow['stage'], change: (row: StageRow) => StageRow): void {
+    if (!this.open.has('stage')) {
+      this.begin('stage', { type: 'stage', at: this.workedAt, stage, output: '' });
+    }
+    this.change('stage', (row) => (row.type === 'stage' ? change(row) : row));
+  }
+
+  private addNote(note: NoteRow['note'], at: number): void {
+    this.rows.push({ type: 'note', at, endedAt: at, note });
+  }
+
+  private begin(name: string, row: Row): void {
+    this.open.set(name, this.rows.push(row) - 1);
+  }
+
+  private change(name: string, change: (row: Row) => Row): void {
+    const index = this.open.get(name) ?? -1;
+    const row = this.rows[index];
+    if (row) this.rows[index] = change(row);
+  }
+
+  private close(name: string, endedAt: number): void {
+    this.change(name, (row) => ({ ...row, endedAt }));
+    this.open.delete(name);
+  }
+
+  private endWait(endedAt: number): void {
+    const last = this.waits.pop();
+    if (last) this.waits.push({ endedAt, ...last });
+  }
+}
+
+function toSpans(row: Row, index: number): Span[] {
+  const span = { at: row.at, endedAt: row.endedAt, row: index };
+  if (row.type === 'step') return [{ ...span, lane: 'model' }];
+  if (row.type === 'stage')
+    return [{ ...span, lane: 'checks', hasFailed: row.result?.passed === false }];
+  if (row.type === 'note' || row.call.status === 'pending' || row.call.status === 'denied')
+    return [];
+  return [{ ...span, lane: 'tools', hasFailed: row.call.status === 'error' }];
+}
+
+/** The time that spans cover. Calls may run side by side, and their overlap counts once. */
+export function measureSpans(spans: Timed[], end: number): number {
+  let [total, reached] = [0, 0];
+  for (const { at, endedAt = end } of spans.toSorted((a, b) => a.at - b.at)) {
+    total += Math.max(0, endedAt - Math.max(at, reached));
+    reached = Math.max(reached, endedAt);
+  }
+  return total;
+}
