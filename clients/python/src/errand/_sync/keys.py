@@ -1,0 +1,33 @@
+# `npm run generate-python` writes this file from _async/keys.py.
+from collections.abc import Generator
+
+from typing_extensions import Unpack
+
+from errand._requests import Call, creation_headers, segment
+from errand._sync.http import Http
+from errand.types import CreatedKey, Key, KeyRequest
+
+
+class Keys:
+    """For a key with `manage`."""
+
+    def __init__(self, http: Http) -> None:
+        self._http = http
+
+    def create(
+        self, *, idempotency_key: str | None = None, **fields: Unpack[KeyRequest]
+    ) -> CreatedKey:
+        """Makes one key, however often the request has to be sent. Its secret is shown once."""
+        call = Call("POST", "/v1/keys", headers=creation_headers(idempotency_key), json=fields)
+        return self._http.fetch(CreatedKey, call)
+
+    def list(
+        self, *, revoked: bool | None = None, limit: int | None = None, after: str | None = None
+    ) -> Generator[Key, None, None]:
+        """By name."""
+        return self._http.paginate(Key, "/v1/keys", limit, after, {"revoked": revoked})
+
+    def revoke(self, name: str) -> Key:
+        """Cancels the key's jobs, ends its streams and pauses its schedules. Its data stays."""
+        path = "/v1/keys/" + segment("The key's name", name)
+        return self._http.fetch(Key, Call("DELETE", path))
