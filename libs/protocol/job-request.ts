@@ -147,6 +147,7 @@ export const JobRequest = z
     agent: KeyName.optional().meta({ default: DEFAULT_AGENT }),
     model: ModelName.optional().describe('Overrides the agent and routing'),
     model_options: ModelOptions.default({}).describe('Extra fields for the model request'),
+    think: z.boolean().optional().describe("Turns reasoning on or off. Default: the model's own"),
     escalate: Escalation.optional(),
     images: z.array(ImageUrl).max(16).default([]),
     files: InputFiles.default([]).describe('Written to the workspace when the job starts'),

@@ -84,6 +84,7 @@ export function delegateTool(parent: ParentJob): Tool {
       ...(child.model === undefined && {
         model: input.model,
         model_options: input.model_options,
+        think: input.think,
       }),
       env: input.env,
       plain_env: input.plain_env,

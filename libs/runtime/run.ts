@@ -161,6 +161,7 @@ async function assembleAndRun(services: Services, options: RunOptions): Promise<
           : standing,
         inherited: input.grant.ancestors,
         options: input.model_options,
+        think: input.think,
         vision,
         escalate,
         cut: startingCut(memory),

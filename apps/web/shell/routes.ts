@@ -1,7 +1,8 @@
 // Every page of the console. A page's code is fetched when it is first opened.
-import { Inbox, ListChecks, type LucideIcon } from 'lucide-preact';
+import { Inbox, ListChecks, type LucideIcon, MessageSquare } from 'lucide-preact';
 import type { ComponentType } from 'preact';
 import { countApprovals } from '../jobs/inbox.js';
+import { me } from '../lib/auth.js';
 import type { PageProps } from '../lib/router.js';
 import type { t } from './texts.js';
 
@@ -20,6 +21,17 @@ export interface PageRoute {
 /** In the order of the navigation. */
 export const ROUTES: PageRoute[] = [
   {
+    pattern: '/chat/:session?',
+    load: async () => (await import('../chat/chat-page.js')).ChatPage,
+    nav: { name: 'chat', icon: MessageSquare },
+    layout: 'fill',
+  },
+  {
+    pattern: '/lean',
+    load: async () => (await import('../chat/lean-page.js')).LeanPage,
+    layout: 'bare',
+  },
+  {
     pattern: '/jobs',
     load: async () => (await import('../jobs/list-page.js')).JobsPage,
     nav: { name: 'jobs', icon: ListChecks },
@@ -35,5 +47,7 @@ export const ROUTES: PageRoute[] = [
 
 /** Where `/` leads. */
 export function homePath(): string {
-  return '/jobs';
+  const { local } = me();
+  if (!local) return '/jobs';
+  return local.layout === 'lean' ? '/lean' : '/chat/local';
 }
