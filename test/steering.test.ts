@@ -225,6 +225,7 @@ describe.each([SERVICE, CLIENT, LOCAL])('$name', ({ open }) => {
       files: [{ path: file, content: 'AAECAw==', encoding: 'base64' }],
       env: { TOKEN: 'the-first-token' },
       history: HISTORY,
+      origin: { protocol: 'other', request: { id: 7 } },
     });
     for (const attempt of [() => jobs.retry(job.id), () => jobs.delete(job.id)])
       expect(await refusalOf(attempt())).toMatchObject({ code: 'conflict' });
@@ -234,6 +235,7 @@ describe.each([SERVICE, CLIENT, LOCAL])('$name', ({ open }) => {
     const shown = await jobs.request(job.id);
     expect(shown).toMatchObject({ prompt: job.prompt, approvals: ASK, erased: ['env.TOKEN'] });
     expect(shown.files).toEqual([{ path: file, size: 4 }]);
+    expect(shown.origin).toEqual({ protocol: 'other', request: { id: 7 } });
     expect(JSON.stringify(shown)).not.toContain('the-first-token');
     expect(await refusalOf(jobs.retry(job.id))).toEqual({
       code: 'invalid_request',
@@ -250,6 +252,7 @@ describe.each([SERVICE, CLIENT, LOCAL])('$name', ({ open }) => {
     expect(again).toMatchObject({ status: 'completed', retry_of: job.id, session: job.session });
     expect((await dataOf(again, 'tool.ended'))[0].output).toContain(' 16\n');
     expect((await jobs.retry(job.id, retry, options)).id).toBe(again.id);
+    expect((await jobs.request(again.id)).origin).toBeUndefined();
     expect((await remembered(job)).filter((text) => text === HISTORY[0].text)).toHaveLength(1);
 
     await jobs.delete(job.id);

@@ -25,6 +25,7 @@ import { SchedulesController } from './schedules.controller.js';
 import { KeysController, StatusController } from './keys.controller.js';
 import { LoginController } from './login/login.controller.js';
 import { Logins } from './login/logins.js';
+import { OpenAiController } from './openai.controller.js';
 import { MemoryController, SessionsController } from './sessions.controller.js';
 
 // oxlint-disable-next-line typescript/no-extraneous-class -- Nest knows a module by its class
@@ -77,7 +78,7 @@ export function serviceModule(
   const { controllers = [], providers = [], ...shared } = apiModule(context);
   return {
     ...shared,
-    controllers: [...controllers, ChatController, AudioController],
+    controllers: [...controllers, ChatController, AudioController, OpenAiController],
     providers: [
       ...providers,
       { provide: CONFIG, useValue: config },

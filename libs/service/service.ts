@@ -24,6 +24,8 @@ import {
   countRequest,
   DAY_MS,
   keyOfToken,
+  noteRefusal,
+  takeRefusal,
   openPasses,
   type Passes,
   readUsage,
@@ -125,6 +127,16 @@ export class Service {
   /** Refuses a request that is over the key's rate. */
   countRequest(key: ApiKey): Promise<void> {
     return countRequest(this.options.store, key);
+  }
+
+  /** Remembers for two minutes that a request, which `tag` describes, was refused and made no job. */
+  noteRefusal(key: ApiKey, tag: string): Promise<void> {
+    return noteRefusal(this.options.store, key.name, tag);
+  }
+
+  /** Whether such a request was refused. Each refusal is told once. */
+  takeRefusal(key: ApiKey, tag: string): Promise<boolean> {
+    return takeRefusal(this.options.store, key.name, tag);
   }
 
   checkReady(): Promise<void> {

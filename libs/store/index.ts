@@ -1,4 +1,5 @@
 export { countRequest, issueToken, keyOfToken } from './access.js';
+export { noteRefusal, takeRefusal } from './refused.js';
 export { durabilityWarnings, memoryWarnings } from './connection/server.js';
 export { sessionFolders, workspacesFolder } from './folders.js';
 export { answerAction } from './jobs/actions.js';

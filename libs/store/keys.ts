@@ -63,6 +63,8 @@ export const keys = {
   names: (key: string) => `errand:key:${key}:names`,
   idempotency: (key: string, digest: string) => `errand:key:${key}:once:${digest}`,
   requests: (key: string) => `errand:key:${key}:requests`,
+  /** Requests that got a 429, and whose clients may send them again. */
+  refused: (key: string) => `errand:key:${key}:refused`,
   usage: (key: string, day: string) => `errand:key:${key}:usage:${day}`,
   daily: (key: string) => `errand:key:${key}:daily`,
   disk: (key: string) => `errand:key:${key}:disk`,

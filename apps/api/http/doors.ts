@@ -3,6 +3,7 @@ import {
   applyDecorators,
   Catch,
   Controller,
+  Inject,
   Injectable,
   UseFilters,
   UseInterceptors,
@@ -11,8 +12,10 @@ import { ApiExcludeController } from '@nestjs/swagger';
 import type { Response } from 'express';
 import { z } from 'zod';
 import { onAbort } from '#base';
+import type { Logger } from '#base/telemetry';
 import type { Door, Refuse } from '#facades/door';
 import type { Errand } from '#protocol';
+import { LOGGER } from '../context.js';
 import { streamBatches } from '../jobs/event-stream.js';
 import { SlowReaders } from '../jobs/slow-readers.js';
 import { ErrorFilter } from './error.filter.js';
@@ -27,14 +30,9 @@ export type DoorResponse = Response & { req: KeyedRequest };
 /** For `@Caller`. A protocol's query is its facade's to read, and cannot name another key. */
 export const AnyQuery = z.object({});
 
-/**
- * A controller whose every refusal, the guard's too, has the form of its facade's protocol. The
- * protocol has a specification of its own, so the OpenAPI document leaves its routes out.
- */
-export function DoorController(
-  path: string,
-  loadFacade: () => Promise<{ refuse: Refuse }>,
-): ClassDecorator {
+type LoadFacade = () => Promise<{ refuse: Refuse }>;
+
+export function createDoorFilter(loadFacade: LoadFacade): typeof ErrorFilter {
   @Catch()
   class DoorFilter extends ErrorFilter {
     protected override refuse: Refuse = (request, response, thrown, report) =>
@@ -45,10 +43,18 @@ export function DoorController(
           response.destroy();
         });
   }
+  return DoorFilter;
+}
+
+/**
+ * A controller whose every refusal, the guard's too, has the form of its facade's protocol. The
+ * protocol has a specification of its own, so the OpenAPI document leaves its routes out.
+ */
+export function DoorController(path: string, loadFacade: LoadFacade): ClassDecorator {
   return applyDecorators(
     Controller(path),
     ApiExcludeController(),
-    UseFilters(DoorFilter),
+    UseFilters(createDoorFilter(loadFacade)),
     UseInterceptors(JsonBody),
   );
 }
@@ -59,6 +65,7 @@ export class Doors {
     private readonly openRequests: OpenRequests,
     private readonly shares: Shares,
     private readonly slowReaders: SlowReaders,
+    @Inject(LOGGER) private readonly logger: Logger,
   ) {}
 
   open(errand: Errand, response: DoorResponse): Door {
@@ -78,6 +85,7 @@ export class Doors {
       reserve: (size) => shares.hold(response, ANSWER_BYTES[size]),
       keep: (bytes) =>
         bytes > SMALL_BODY_BYTES ? shares.resize(response, bytes) : shares.release(response),
+      report: (err) => this.logger.error({ err, path: request.path }, 'a request failed'),
       stream(events) {
         openRequests.countAsStream(response);
         const keep = slowReaders.keep.bind(slowReaders, request.user.name);

@@ -4,6 +4,8 @@ import type { Logger } from '#base/telemetry';
 import { explainFailure, Refusal } from '#protocol';
 import { LOGGER } from '../context.js';
 
+const OPENAI_ROUTE = /^(\/v1|\/openai)?\/(responses|conversations|chat\/completions)\b/;
+
 @Catch()
 export class ErrorFilter {
   protected refuse = refuseInJson;
@@ -25,16 +27,18 @@ function refuseInJson(
   report: (error: unknown) => void,
 ): void {
   if (request.socket.destroyed) return;
-  const { status, headers, error } = explainFailure(translateNestError(thrown), report);
+  const { status, headers, error } = explainFailure(translateNestError(thrown, request), report);
   if (response.headersSent) return void response.destroy();
   // A client that is still sending would otherwise never read the answer.
   request.resume();
   response.status(status).set(headers).json({ error });
 }
 
-function translateNestError(error: unknown): unknown {
+function translateNestError(error: unknown, { path }: Request): unknown {
   if (!(error instanceof HttpException) || error.getStatus() >= 500) return error;
-  return error.getStatus() === 404
-    ? new Refusal('not_found', 'There is no such route. /docs lists them.')
-    : new Refusal('invalid_request', error.message);
+  if (error.getStatus() !== 404) return new Refusal('invalid_request', error.message);
+  const advice = OPENAI_ROUTE.test(path)
+    ? 'The base URL for an OpenAI client ends in /openai/v1.'
+    : '/docs lists them.';
+  return new Refusal('not_found', `There is no such route. ${advice}`);
 }

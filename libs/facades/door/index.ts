@@ -20,6 +20,8 @@ export interface Door {
    * It refuses with `rate_limited` if the key's share has no room for them.
    */
   keep(bytes: number): void;
+  /** Logs a fault whose cause the caller is not told. */
+  report(fault: unknown): void;
   /** Answers with server-sent events, at the reader's pace. Each text is one or more whole events. */
   stream(events: AsyncIterable<string>): Promise<void>;
 }

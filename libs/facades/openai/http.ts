@@ -1,0 +1,23 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { z } from 'zod';
+import { stringifyJson } from '#base';
+import { IdempotencyKey, parseField, parseRequest } from '#protocol';
+
+export function sendJson(response: ServerResponse, body: unknown, status = 200): void {
+  response.writeHead(status, { 'Content-Type': 'application/json' }).end(stringifyJson(body));
+}
+
+export function readQuery<T>({ url = '' }: IncomingMessage, schema: z.ZodType<T>): T {
+  const query = new URLSearchParams(url.split('?')[1]);
+  return parseRequest(schema, Object.fromEntries(query));
+}
+
+export function readIdempotencyKey({ headers }: IncomingMessage): string | undefined {
+  return parseField('Idempotency-Key', IdempotencyKey.optional(), headers['idempotency-key']);
+}
+
+export function toSeconds(time: string | Date): number {
+  return Math.floor(new Date(time).getTime() / 1000);
+}
+
+export const LAST_FRAME = 'data: [DONE]\n\n';
