@@ -3,6 +3,7 @@ import { APP_FILTER, APP_GUARD, APP_INTERCEPTOR, APP_PIPE } from '@nestjs/core';
 import { PassportModule } from '@nestjs/passport';
 import type { LiveConfig } from '#config';
 import { Keyring, Service } from '#service';
+import { A2aController } from './a2a.controller.js';
 import { AudioController } from './audio.controller.js';
 import { Backend } from './backend.js';
 import { CatalogController, UsageController } from './catalog.controller.js';
@@ -25,6 +26,7 @@ import { SchedulesController } from './schedules.controller.js';
 import { KeysController, StatusController } from './keys.controller.js';
 import { LoginController } from './login/login.controller.js';
 import { Logins } from './login/logins.js';
+import { McpController } from './mcp.controller.js';
 import { OpenAiController } from './openai.controller.js';
 import { MemoryController, SessionsController } from './sessions.controller.js';
 
@@ -78,7 +80,14 @@ export function serviceModule(
   const { controllers = [], providers = [], ...shared } = apiModule(context);
   return {
     ...shared,
-    controllers: [...controllers, ChatController, AudioController, OpenAiController],
+    controllers: [
+      ...controllers,
+      ChatController,
+      AudioController,
+      OpenAiController,
+      McpController,
+      A2aController,
+    ],
     providers: [
       ...providers,
       { provide: CONFIG, useValue: config },

@@ -2,6 +2,10 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { z } from 'zod';
 import type { Errand } from '#protocol';
 
+/** The largest file or patch that goes into a message. A2A's client takes events of up to 4 MB. */
+export const MAX_INLINE_MB = 2;
+export const MAX_INLINE_BYTES = MAX_INLINE_MB * 1024 * 1024;
+
 /** What a server hands to a facade for one request, once it has checked the key and its rate. */
 export interface Door {
   errand: Errand;
@@ -21,7 +25,7 @@ export interface Door {
    */
   keep(bytes: number): void;
   /** Logs a fault whose cause the caller is not told. */
-  report(fault: unknown): void;
+  report: (fault: unknown) => void;
   /** Answers with server-sent events, at the reader's pace. Each text is one or more whole events. */
   stream(events: AsyncIterable<string>): Promise<void>;
 }

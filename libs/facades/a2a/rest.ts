@@ -1,0 +1,39 @@
+// The HTTP+JSON binding. Its bodies are JSON-RPC's params and results, so a route is only a method's name.
+import type { IncomingMessage } from 'node:http';
+import { type JsonObject, Refusal } from '#protocol';
+
+const TASK = String.raw`/tasks/(?<id>[^/:]+)`;
+const PUSH = `${TASK}/pushNotificationConfigs`;
+
+const ROUTES = Object.entries({
+  SendMessage: 'POST /message:send',
+  SendStreamingMessage: 'POST /message:stream',
+  GetTask: `GET ${TASK}`,
+  ListTasks: 'GET /tasks',
+  CancelTask: `POST ${TASK}:cancel`,
+  SubscribeToTask: `(GET|POST) ${TASK}:subscribe`,
+  CreateTaskPushNotificationConfig: `POST ${PUSH}`,
+  GetTaskPushNotificationConfig: `GET ${PUSH}/[^/]+`,
+  ListTaskPushNotificationConfigs: `GET ${PUSH}`,
+  DeleteTaskPushNotificationConfig: `DELETE ${PUSH}/[^/]+`,
+  GetExtendedAgentCard: 'GET /extendedAgentCard',
+}).map(([method, route]) => ({ method, route: new RegExp(`^${route}/?$`) }));
+
+/** `path` is the part below the agent's address. */
+export function toJsonRpc(request: IncomingMessage, path: string, body: JsonObject): JsonObject {
+  for (const { method, route } of ROUTES) {
+    const match = route.exec(`${request.method} ${path}`);
+    if (!match) continue;
+    // The SDK would take the text "false" for true.
+    const given = [...readQuery(request)].filter(
+      ([name, value]) => value !== '' && !(/^include_?artifacts$/i.test(name) && value === 'false'),
+    );
+    const params = { ...Object.fromEntries(given), ...body, ...match.groups };
+    return { jsonrpc: '2.0', id: 0, method, params };
+  }
+  throw new Refusal('not_found', 'A2A 1.0 has no such route.');
+}
+
+export function readQuery({ url = '' }: IncomingMessage): URLSearchParams {
+  return new URLSearchParams(/\?.*/.exec(url)?.[0]);
+}

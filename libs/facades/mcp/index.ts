@@ -1,0 +1,2 @@
+export { refuse } from './refusal.js';
+export { answerMcp, type McpHost } from './server.js';
