@@ -483,6 +483,13 @@ describe.each([SERVICE, CLIENT, LOCAL])('$name', ({ open }) => {
       ]);
       expect(await list(`./${top}/out/`, `${top}/out/b.ts`)).toHaveLength(1);
       expect(await list(`${top}/z/`)).toEqual([]);
+      const browse = async (prefix, last) =>
+        (await collect(errand.files.list(session, { prefix, after: last, shallow: true }))).map(
+          ({ path }) => path.slice(top.length + 1),
+        );
+      expect(await browse(`${top}/`)).toEqual(['out/', 'outer.png', 'z']);
+      expect(await browse(`${top}/`, `${top}/out/`)).toEqual(['outer.png', 'z']);
+      expect(await browse(`${top}/out/`)).toEqual(['out/a/', 'out/b.ts', 'out/zip']);
 
       const archive = (prefix) => collect(errand.files.archive(session, { prefix }));
       expect(await unzip(Buffer.concat(await archive(`${top}/out/`)))).toEqual(
@@ -521,13 +528,42 @@ describe.each([SERVICE, CLIENT, LOCAL])('$name', ({ open }) => {
     });
   });
 
+  test('describes an agent and its own configuration', async () => {
+    expect(await errand.agent('brief')).toMatchObject({
+      description: 'Short.',
+      limits: { steps: 2 },
+      tools: expect.arrayContaining([expect.objectContaining({ name: 'sh', kind: 'execute' })]),
+    });
+    await expectRefusal(errand.agent('nobody'), { code: 'not_found' });
+    expect(await errand.config()).toMatchObject({
+      providers: [{ name: 'default', origin: new URL(stack.model.url).origin }],
+      models: expect.arrayContaining([expect.objectContaining({ name: 'second' })]),
+    });
+  });
+
+  test("adds up a session's tokens, also of a job that has been deleted", async () => {
+    const { name: session, usage } = await errand.sessions.create({ distill: false });
+    expect(usage).toMatchObject({ input_tokens: 0, output_tokens: 0 });
+    await errand.jobs.delete((await run([DONE], { session })).id);
+    await run([{ ...DONE, tokens: { input: 50, cacheRead: 20, output: 5 } }], { session });
+    const readUsage = async () => (await errand.sessions.get(session)).usage;
+    expect(await readUsage()).toEqual({
+      input_tokens: 150,
+      cached_input_tokens: 20,
+      output_tokens: 15,
+      usd: null,
+    });
+    await errand.sessions.distill(session);
+    await until(async () => (await readUsage()).output_tokens === 25);
+  });
+
   test('lists its agents and models by name', async () => {
     expect(await collect(errand.agents())).toEqual([
       { name: 'brief', description: 'Short.', model: null },
       expect.objectContaining({ name: 'default' }),
     ]);
     expect(await collect(errand.agents({ after: 'brief' }))).toHaveLength(1);
-    expect(await collect(errand.models())).toContainEqual({ name: 'second' });
+    expect(await collect(errand.models())).toContainEqual({ name: 'second', provider: 'default' });
   });
 });
 
@@ -618,6 +654,13 @@ describe.each([SERVICE, CLIENT])('$name', ({ open }) => {
     const events = await collect(jobs.events(id));
     expect(ofType(events, 'tool.ended')[0].data.status).toBe('ok');
     expect(events.at(-1).data).toMatchObject({ status: 'completed', schedule: name });
+
+    const once = { idempotencyKey: newName() };
+    const extra = await schedules.run(name, once);
+    expect(await schedules.run(name, once)).toMatchObject({ id: extra.id, prompt, schedule: null });
+    const [used] = ofType(await collect(jobs.events(extra.id)), 'tool.ended');
+    expect(used.data.status).toBe('ok');
+    expect(await schedules.get(name)).toEqual(paused);
 
     const resumed = await schedules.update(name, { paused: false, cron: '0 9 1 1 *' });
     expect(resumed.next_at).toMatch(/-01-01T00:00:00.000Z$/);

@@ -86,6 +86,11 @@ describe('keys', () => {
     expect((await ann.post('/v1/schedules', request)).status).toBe(201);
     await ann.post('/v1/sessions', { name: 'anns-base' });
     const path = '/v1/schedules/anns';
+    expect((await bob.post(`${path}/run`)).status).toBe(404);
+    expect(await admin.post(`${path}/run?key=ann`)).toMatchObject({
+      status: 202,
+      body: { key: 'ann' },
+    });
     for (const { method, target, body, status } of [
       { method: 'POST', target: '/v1/sessions', body: { from_session: 'anns-base' }, status: 201 },
       { method: 'GET', target: path, status: 200 },
@@ -98,6 +103,7 @@ describe('keys', () => {
       expect((await admin.send(method, `${target}?key=ann`, body)).status).toBe(status);
     }
     expect((await bob.post('/v1/schedules?key=ann', request)).status).toBe(403);
+    expect((await bob.post(`${path}/run?key=ann`)).status).toBe(403);
     expect((await admin.post('/v1/schedules?key=ann', request)).body).toMatchObject({ key: 'ann' });
     expect((await bob.get('/v1/schedules')).body).toMatchObject({ data: [] });
     expect((await bob.get('/v1/schedules?key=ann')).status).toBe(403);

@@ -149,6 +149,8 @@ describe('acting for another key', () => {
     const post = (agent, key = 'narrow') =>
       admin.post(`/v1/jobs?key=${key}`, { prompt: 'Hello.', agent });
     expect(await post('default')).toMatchObject(FORBIDDEN);
+    expect(await admin.get('/v1/agents/default?key=narrow')).toMatchObject({ status: 404 });
+    expect(await admin.get('/v1/agents/foreman?key=narrow')).toMatchObject({ status: 200 });
     expect((await post('foreman')).body).toMatchObject({ key: 'narrow' });
     expect(await post('foreman', 'nobody')).toMatchObject(refusal(404, 'not_found'));
     expect(await post('foreman', '*')).toMatchObject(refusal(400, 'invalid_request'));
@@ -185,6 +187,9 @@ describe('making keys', () => {
       expect(await revoke('bot', client)).toMatchObject(FORBIDDEN);
     }
     expect(await other.get('/v1/status')).toMatchObject(FORBIDDEN);
+    expect(await other.get('/v1/config')).toMatchObject(FORBIDDEN);
+    expect((await auditor.get('/v1/config')).body.providers).toHaveLength(1);
+    expect(await other.get('/v1/agents/default?key=bot')).toMatchObject(FORBIDDEN);
     expect(await other.get('/v1/me?key=bot')).toMatchObject(FORBIDDEN);
     expect((await auditor.get('/v1/me?key=bot')).body).toMatchObject({ name: 'bot' });
     expect((await auditor.get('/v1/status')).body).toMatchObject({

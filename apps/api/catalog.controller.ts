@@ -1,6 +1,15 @@
-import { Get } from '@nestjs/common';
+import { Get, Param } from '@nestjs/common';
 import { z } from 'zod';
-import { AgentInfo, DailyUsage, type List, listSchema, ModelInfo, UsageRange } from '#protocol';
+import {
+  AgentDetails,
+  AgentInfo,
+  DailyUsage,
+  type List,
+  listSchema,
+  ModelInfo,
+  ShownConfig,
+  UsageRange,
+} from '#protocol';
 import { Answers, KeyedController } from './http/openapi.js';
 import { Caller, KeyQuery, pageFields } from './http/parameters.js';
 
@@ -13,6 +22,18 @@ export class CatalogController {
   @Answers('List the agents, by name', { 200: listSchema(AgentInfo) })
   agents(@Caller(NamesQuery) caller: Caller<typeof NamesQuery>): Promise<List<AgentInfo>> {
     return caller.agents(caller.query).firstPage();
+  }
+
+  @Get('agents/:name')
+  @Answers("Get an agent's settings, tools and MCP servers", { 200: AgentDetails })
+  agent(@Caller() caller: Caller, @Param('name') name: string): Promise<AgentDetails> {
+    return caller.agent(name);
+  }
+
+  @Get('config')
+  @Answers('Get the settings, providers and models in force, for admins', { 200: ShownConfig })
+  config(@Caller() caller: Caller): Promise<ShownConfig> {
+    return caller.config();
   }
 
   @Get('models')

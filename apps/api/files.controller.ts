@@ -15,7 +15,13 @@ const ZIP = 'application/zip';
 const ArchiveQuery = KeyQuery.extend({
   prefix: PathPrefix.optional().describe('Only the files whose path starts with this text'),
 });
-const FilesQuery = ArchiveQuery.extend(pageFields(z.string().max(16_384), 1000, 10_000));
+const FilesQuery = ArchiveQuery.extend({
+  ...pageFields(z.string().max(16_384), 1000, 10_000),
+  shallow: z
+    .enum(['true', 'false'])
+    .optional()
+    .describe('With true, a folder is listed in place of the files in it'),
+});
 
 const PathParam = ApiParam({ name: 'path', type: String, description: 'May hold slashes' });
 
@@ -35,7 +41,7 @@ export class FilesController {
     @Caller(FilesQuery) { files, query }: Caller<typeof FilesQuery>,
     @Param('name') session: string,
   ): Promise<List<WorkspaceFile>> {
-    return files.list(session, query).firstPage();
+    return files.list(session, { ...query, shallow: query.shallow === 'true' }).firstPage();
   }
 
   @Get('archive')

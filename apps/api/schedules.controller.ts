@@ -11,7 +11,7 @@ import {
 } from '@nestjs/common';
 import { ApiHeader, ApiResponse } from '@nestjs/swagger';
 import { z } from 'zod';
-import { type List, listSchema, Schedule, ScheduleChanges, ScheduleRequest } from '#protocol';
+import { Job, type List, listSchema, Schedule, ScheduleChanges, ScheduleRequest } from '#protocol';
 import { JsonBody, type UnreadBody } from './http/json-body.js';
 import { Access } from './http/key.guard.js';
 import { Answers, KeyedController } from './http/openapi.js';
@@ -60,6 +60,21 @@ export class SchedulesController {
     @Body({ schema: ScheduleChanges }) body: UnreadBody<ScheduleChanges>,
   ): Promise<Schedule> {
     return schedules.update(name, await body.read());
+  }
+
+  @Post(':name/run')
+  @Answers("Make a schedule's job now, outside its timetable", { 202: Job })
+  @ApiHeader({
+    name: 'Idempotency-Key',
+    required: false,
+    description: 'Gives the same job for 24 hours',
+  })
+  run(
+    @Caller() { schedules }: Caller,
+    @Param('name') name: string,
+    @Headers('Idempotency-Key') idempotencyKey?: string,
+  ): Promise<Job> {
+    return schedules.run(name, { idempotencyKey });
   }
 
   /** The schedule's own ticks may be what uses up the key's rate. */

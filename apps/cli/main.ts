@@ -40,6 +40,7 @@ cli.schedules.pause.action(async (name, flags) => (await schedule()).setPaused(n
 cli.schedules.resume.action(async (name, flags) =>
   (await schedule()).setPaused(name, false, flags),
 );
+cli.schedules.run.action(async (name, flags) => (await schedule()).run(name, flags));
 cli.schedules.delete.action(async (name, flags) => (await schedule()).remove(name, flags));
 cli.say.action(async (id, text, flags) =>
   (await import('./commands/steer.js')).say(id, text, flags),

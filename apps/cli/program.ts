@@ -201,6 +201,9 @@ export const schedules = {
   update: addScheduleEditor('update', 'change what the flags name, and leave the rest'),
   pause: addScheduleCommand('pause', 'make no jobs until it is resumed'),
   resume: addScheduleCommand('resume', 'go on from its next tick'),
+  run: addClientCommand('run', 'make its job now', 'print the job, as JSON', schedule).argument(
+    '<name>',
+  ),
   delete: addScheduleCommand('delete', 'delete a schedule; its jobs go on'),
 };
 export type ScheduleFlags = ClientFlags &

@@ -83,7 +83,7 @@ export function startWorker(
       gate: openGate({ key: request.key, waitSeconds: Limits.parse({}).model_wait_seconds }),
       onUsage(model, usage) {
         onUsage(request.key, model, usage);
-        recordUsage(store, request.key, model, usage).catch((error: unknown) =>
+        recordUsage(store, request, model, usage).catch((error: unknown) =>
           store.logger.warn({ err: error }, "a distillation's cost was not counted"),
         );
       },

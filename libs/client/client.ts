@@ -1,5 +1,6 @@
 import {
   type Abortable,
+  AgentDetails,
   AgentInfo,
   DailyUsage,
   type Errand,
@@ -9,9 +10,10 @@ import {
   Me,
   ModelInfo,
   ServiceStatus,
+  ShownConfig,
   type UsageOptions,
 } from '#protocol';
-import { Http } from './http.js';
+import { Http, segment } from './http.js';
 import { Jobs } from './jobs.js';
 import { Keys } from './keys.js';
 import { type ClientOptions, readSettings, type Settings } from './options.js';
@@ -56,6 +58,17 @@ export class Client implements Errand {
   /** For admins: the workers, the providers, Redis and the disk. */
   async status({ signal }: Abortable = {}): Promise<ServiceStatus> {
     return this.#http.json(ServiceStatus, { path: '/v1/status', signal });
+  }
+
+  /** For admins: the settings, providers and models in force, without secrets. */
+  async config({ signal }: Abortable = {}): Promise<ShownConfig> {
+    return this.#http.json(ShownConfig, { path: '/v1/config', signal });
+  }
+
+  /** Its settings, tools and MCP servers. */
+  async agent(name: string, { signal }: Abortable = {}): Promise<AgentDetails> {
+    const path = `/v1/agents/${segment('The agent name', name)}`;
+    return this.#http.json(AgentDetails, { path, signal });
   }
 
   agents(options: ListOptions = {}): AsyncGenerator<AgentInfo, void> {

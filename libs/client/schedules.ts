@@ -1,6 +1,7 @@
 import {
   type Abortable,
   type CreateOptions,
+  Job,
   type ListOptions,
   type NewSchedule,
   Schedule,
@@ -33,6 +34,12 @@ export class Schedules {
   /** Changes only the fields that are given, and of `job` too. */
   async update(name: string, json: ScheduleChanges, { signal }: Abortable = {}): Promise<Schedule> {
     return this.http.json(Schedule, { method: 'PATCH', path: schedulePath(name), json, signal });
+  }
+
+  /** Makes its job now and once, however often the request has to be sent. */
+  async run(name: string, options: CreateOptions = {}): Promise<Job> {
+    const call = { path: `${schedulePath(name)}/run`, headers: idempotencyHeader(options) };
+    return this.http.json(Job, { ...call, method: 'POST', signal: options.signal });
   }
 
   /** The jobs that it has made go on. */

@@ -81,9 +81,10 @@ export class Files {
   /** By path. */
   list(
     session: string,
-    { prefix, ...options }: FileFilter = {},
+    { prefix, shallow, ...options }: FileFilter = {},
   ): AsyncGenerator<WorkspaceFile, void> {
-    return this.http.list(WorkspaceFile, `${sessionPath(session)}/files`, options, { prefix });
+    const filter = { prefix, shallow: shallow?.toString() };
+    return this.http.list(WorkspaceFile, `${sessionPath(session)}/files`, options, filter);
   }
 
   /** A zip of the files that `list` gives. It is tried once. */

@@ -12,6 +12,7 @@ import {
   messageEntry,
   type NewEntry,
   describeProgress,
+  spentBy,
   stampEntry,
   Stop,
 } from '#agent';
@@ -19,6 +20,7 @@ import { newId } from '#base';
 import { MB } from '#base/disk';
 import {
   type Action,
+  addUsage,
   failure,
   type Job,
   JobEvent,
@@ -31,6 +33,7 @@ import {
   type Outcome,
   refusals,
   type StandingAnswers,
+  type Usage,
 } from '#protocol';
 import type { Journal, TurnFile } from './journal.js';
 
@@ -55,6 +58,7 @@ export interface LocalSession {
   clearedAt?: string;
   title?: string;
   standing: StandingAnswers;
+  usage: Usage;
   /** The agent that its latest job named. */
   agent?: string;
   folders: { root: string; workspace: string; memory: string; staging: string };
@@ -152,6 +156,8 @@ export class LocalJob implements Log {
     const stamped = stampEntry(entry);
     this.file?.write(stamped);
     applyEntry(this.state, stamped);
+    const spent = spentBy(entry);
+    if (spent) this.session.usage = addUsage(this.session.usage, spent.usage);
     if (entry.type === 'action.required') this.actions.set(entry.data.id, entry.data);
     if (entry.type === 'action.resolved') this.actions.delete(entry.data.id);
     if (entry.type === 'job.waiting') this.setStatus('waiting');

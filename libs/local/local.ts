@@ -3,6 +3,7 @@ import { readdir } from 'node:fs/promises';
 import { errorCode, errorMessage, withTimeout } from '#base';
 import { ConfigError } from '#config';
 import {
+  addUsage,
   type Errand,
   EVERY_KEY,
   type Keys,
@@ -12,8 +13,16 @@ import {
   type Sessions,
   type TranscribeFile,
   type WithPages,
+  type Usage,
 } from '#protocol';
-import { distill, listAgents, listModels, type Services } from '#runtime';
+import {
+  describeAgent,
+  describeConfig,
+  distill,
+  listAgents,
+  listModels,
+  type Services,
+} from '#runtime';
 import { borrowWorkspace, type ServedFiles, serveFiles, type Workspace } from '#workspace';
 import { LOCAL, type LocalJob, type LocalSession } from './job.js';
 import { type LocalJobs, serveJobs } from './jobs.js';
@@ -101,9 +110,12 @@ export async function openLocal(options: LocalOptions): Promise<Local> {
       get: noSchedules,
       list: () => pagedList(noSchedules),
       update: noSchedules,
+      run: noSchedules,
       delete: noSchedules,
     },
     agents: (paging) => pagedList(async (page) => pageByName(listAgents(config, {}), page), paging),
+    agent: async (name) => describeAgent(config, {}, name, 'local'),
+    config: async () => describeConfig(config.settings(), 'local'),
     models: (paging) =>
       pagedList(async (page) => {
         const models = await listModels(config.settings(), services.models(), paging?.signal);
@@ -138,14 +150,18 @@ function refuseKeys(): Promise<never> {
 /** Gives what went wrong, if anything did. */
 async function tryToDistill(
   services: Services,
-  { folders: { memory } }: LocalSession,
+  session: LocalSession,
   forced: boolean,
   stopped: AbortSignal,
 ): Promise<string | undefined> {
+  const { memory } = session.folders;
   if (stopped.aborted || !existsSync(memory)) return undefined;
+  const onUsage = (_model: string, usage: Usage): void => {
+    session.usage = addUsage(session.usage, usage);
+  };
   const work = (signal: AbortSignal): Promise<unknown> =>
     withStaging(memory, (staging) =>
-      distill(services, { folders: { memory, staging }, forced, onUsage: () => undefined, signal }),
+      distill(services, { folders: { memory, staging }, forced, onUsage, signal }),
     ).catch((error: unknown) => {
       // An aborted request fails with an error of its own, which does not say why.
       throw signal.aborted ? signal.reason : error;

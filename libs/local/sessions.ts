@@ -4,6 +4,7 @@ import { removeTree } from '#base/disk';
 import { describeMemory, eraseMemory, listMessages, readFolder } from '#memory';
 import {
   type Abortable,
+  NO_USAGE,
   pagedList,
   parseRequest,
   Refusal,
@@ -54,7 +55,15 @@ export class SessionTable extends Map<string, LocalSession> {
     const { workspace, scratch } = this;
     const root = join(scratch, `${id}.homes`);
     const folders = { root, workspace, memory: join(scratch, id), staging: scratch };
-    const session = { id, name, createdAt: now, usedAt: now, standing: {}, folders };
+    const session = {
+      id,
+      name,
+      createdAt: now,
+      usedAt: now,
+      standing: {},
+      usage: NO_USAGE,
+      folders,
+    };
     this.set(name, session);
     return session;
   }
@@ -81,6 +90,7 @@ export function serveSessions(
     ttl_seconds: null,
     distill: false,
     active_job: listLiveJobs(session)[0]?.id ?? null,
+    usage: session.usage,
     created_at: session.createdAt,
     used_at: session.usedAt,
     cleared_at: session.clearedAt ?? null,

@@ -9,6 +9,7 @@ import type { Keys, Me } from './keys.js';
 import type { SessionMemory, SessionMessage } from './memory.js';
 import type { Schedules } from './schedules.js';
 import type { Session, SessionRequest, WorkspaceFile } from './sessions.js';
+import type { AgentDetails, ShownConfig } from './setup.js';
 import type { ServiceStatus } from './status.js';
 import type { NewMessage, NewRetry, ShownRequest } from './steering.js';
 import type { DailyUsage } from './usage.js';
@@ -27,6 +28,8 @@ export interface Errand {
   readonly schedules: Schedules;
   /** By name. */
   agents(options?: ListOptions): AsyncIterable<AgentInfo>;
+  /** Its settings, tools and MCP servers, without its instructions or variables. */
+  agent(name: string, options?: Abortable): Promise<AgentDetails>;
   /** By name. */
   models(options?: ListOptions): AsyncIterable<ModelInfo>;
   /** Tokens and cost by day and model, newest first. */
@@ -35,6 +38,8 @@ export interface Errand {
   me(options?: Abortable): Promise<Me>;
   /** For admins: the workers, the providers, Redis and the disk. */
   status(options?: Abortable): Promise<ServiceStatus>;
+  /** For admins: the settings, providers and models in force, without secrets. */
+  config(options?: Abortable): Promise<ShownConfig>;
   /**
    * The same caller, at work on the things of the key with this name. An admin may read them, and a
    * manager may change them. `*` is every key: in lists and usage, and wherever a job's id is given.
@@ -136,7 +141,10 @@ export interface ArchiveOptions extends Abortable {
   prefix?: string;
 }
 
-export interface FileFilter extends ListOptions, ArchiveOptions {}
+export interface FileFilter extends ListOptions, ArchiveOptions {
+  /** Lists a folder in place of the files in it. A folder's path ends with a slash. */
+  shallow?: boolean;
+}
 
 export interface CreateOptions extends Abortable {
   /** The same key and request give the same job for 24 hours. A service keeps it over restarts. */

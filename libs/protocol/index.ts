@@ -22,6 +22,7 @@ export * from './push.js';
 export * from './refusals.js';
 export * from './schedules.js';
 export * from './sessions.js';
+export * from './setup.js';
 export * from './status.js';
 export * from './steering.js';
 export * from './transcript.js';

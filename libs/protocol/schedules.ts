@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { Abortable, CreateOptions, ListOptions } from './errand.js';
 import { JobRequest } from './job-request.js';
+import type { Job } from './job.js';
 import { JsonObject, KeyName, Timestamp } from './names.js';
 
 /** A key's standing orders: each makes a job at every tick of a cron expression. */
@@ -12,6 +13,8 @@ export interface Schedules {
   list(options?: ListOptions): AsyncIterable<Schedule>;
   /** Changes only the fields that are given, and of `job` too. */
   update(name: string, changes: ScheduleChanges, options?: Abortable): Promise<Schedule>;
+  /** Makes its job now, with its secrets, also while it is paused. This is no tick. */
+  run(name: string, options?: CreateOptions): Promise<Job>;
   /** The jobs that it has made go on. */
   delete(name: string, options?: Abortable): Promise<void>;
 }

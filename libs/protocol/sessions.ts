@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { SessionName, Timestamp } from './names.js';
+import { Usage } from './usage.js';
 
 /** The longest that a request waits for a copy of a session. */
 export const COPY_SECONDS = 600;
@@ -42,6 +43,9 @@ export const Session = z
     ttl_seconds: z.int().nullable(),
     distill: z.boolean(),
     active_job: z.string().nullable().describe('The first job in its line'),
+    usage: Usage.nullable()
+      .default(null)
+      .describe('Of its jobs and summaries. Null if it was made before errand counted this'),
     created_at: Timestamp,
     used_at: Timestamp,
     cleared_at: Timestamp.nullable().default(null).describe('When its memory was last erased'),
@@ -50,6 +54,8 @@ export const Session = z
 export type Session = z.infer<typeof Session>;
 
 export const UNKNOWN_MEDIA_TYPE = 'application/octet-stream';
+
+export const FOLDER_MEDIA_TYPE = 'inode/directory';
 
 export const WorkspaceFile = z
   .object({

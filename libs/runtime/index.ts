@@ -1,4 +1,5 @@
 export type { Children } from './delegate.js';
+export { describeAgent, describeConfig } from './describe.js';
 export { distill, forgetSession } from './distill.js';
 export { writeLivePatch } from './live-patch.js';
 export { finishRun } from './finish.js';

@@ -51,10 +51,16 @@ export function usableTools(agent: Agent, { start }: RunState): string[] {
 }
 
 /** Whether a job, and every job above it, may call a tool. */
-export function mayUse(usable: string[], grant: Grant, tool: string): boolean {
+export function mayUse(usable: string[], grant: Pick<Grant, 'ancestors'>, tool: string): boolean {
   return [usable, ...grant.ancestors.map((rights) => rights.usable)].every((patterns) =>
     namesBinding(tool).every((name) => patterns.some((pattern) => matchesWildcard(pattern, name))),
   );
+}
+
+/** Whether some name that starts with `prefix` can match the pattern. */
+export function mayMatch(pattern: string, prefix: string): boolean {
+  const [head = '', ...rest] = pattern.split('*');
+  return head.startsWith(prefix) || (rest.length > 0 && prefix.startsWith(head));
 }
 
 /** Gathers a job's approval rules. With `yolo`, only the job's own rules still ask. */

@@ -1,5 +1,5 @@
 import type { Log } from '#agent';
-import { type JobInput, Limits } from '#protocol';
+import { type Grant, Limits } from '#protocol';
 import { openWarmShell } from '#sandbox';
 import { JobShell } from '#tools';
 import type { Environment } from './environment.js';
@@ -22,7 +22,13 @@ export function openJobShell(
 }
 
 /** The longest that the model may give a command. */
-export function maxCommandSeconds({ limits, grant }: JobInput): number {
+export function maxCommandSeconds({
+  limits,
+  grant,
+}: {
+  limits: Limits;
+  grant: Pick<Grant, 'capsCommands'>;
+}): number {
   // A job that the first release stored has no `capsCommands`, and a child's agent can lower it.
   const isSet = grant.capsCommands || limits.command_seconds !== DEFAULT_SECONDS;
   return isSet ? limits.command_seconds : MAX_COMMAND_SECONDS;

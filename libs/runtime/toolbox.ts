@@ -17,7 +17,7 @@ import type { Environment } from './environment.js';
 import { disableForDryRun, guardDisk, guardServers } from './guards.js';
 import { createInstalledTools, createRequestedTools } from './job-tools.js';
 import { maskTool, refuseMasks, showsMask } from './mask.js';
-import { buildPolicy, hasTightened, mayUse, usableTools } from './permissions.js';
+import { buildPolicy, hasTightened, mayMatch, mayUse, usableTools } from './permissions.js';
 import { LOW_ON_DISK, MCP_STATE_LOST } from './prompts.js';
 import { guardProtectedFiles } from './protect.js';
 import type { Services } from './services.js';
@@ -179,12 +179,6 @@ function hasUsedStatefulServer({ endedCalls }: RunState, { mcp }: Settings): boo
     ({ call, status }) =>
       status !== 'denied' && prefixes.some((prefix) => call.name.startsWith(prefix)),
   );
-}
-
-/** Whether some name that starts with `prefix` can match the pattern. */
-function mayMatch(pattern: string, prefix: string): boolean {
-  const [head = '', ...rest] = pattern.split('*');
-  return head.startsWith(prefix) || (rest.length > 0 && prefix.startsWith(head));
 }
 
 /** Logs changes to MCP tools. Other tools stay as they were pinned, which keeps the prefix cache. */

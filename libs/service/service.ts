@@ -95,6 +95,15 @@ export class Service {
           async (page) => pageByName(listAgents(config, await scope.toDescribe()), page),
           options,
         ),
+      agent: async (name, { signal } = {}) => {
+        signal?.throwIfAborted();
+        return describeAgent(config, await scope.toDescribe(), name, 'service');
+      },
+      config: async ({ signal } = {}) => {
+        signal?.throwIfAborted();
+        scope.requireAdmin();
+        return describeConfig(config.settings(), 'service');
+      },
       models: (options) =>
         pagedList(async (page) => pageByName(await allowedModels(), page), options),
       usage: (options = {}) =>

@@ -295,7 +295,7 @@ const SCRIPTS = {
     { job: text, actions: z.array(Resolution), standing: StandingAnswers, by: text.optional() },
     { settled: view, closed: {}, no_memory: {} },
   ),
-  spend: script({ key: text, id: text, spent }, { done }),
+  spend: script({ key: text, session: text, id: text, spent }, { done }),
   stall: script(owned, { parked: {}, cancelled: {}, fenced: {} }),
   start: script({ job: text }, { done }),
   submit: script(

@@ -17,11 +17,11 @@ export function spending(model: string, usage: Usage, jobs = 0): Spending {
 /** Counts the cost of a model call that is in no job's log, such as a distillation's. */
 export async function recordUsage(
   store: Store,
-  key: string,
+  { key, session }: { key: string; session: string },
   model: string,
   usage: Usage,
 ): Promise<void> {
-  await store.call('spend', { key, id: randomUUID(), spent: [spending(model, usage)] });
+  await store.call('spend', { key, session, id: randomUUID(), spent: [spending(model, usage)] });
 }
 
 /** Newest day first, and then by key and model. Days count from 1970, in UTC. */

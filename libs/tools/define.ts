@@ -58,6 +58,12 @@ export interface ToolHost extends Shell {
   coreTools: Pick<Tool, 'name' | 'description'>[];
 }
 
+/** What decides whether a job has a built-in tool, and how the tool describes itself. */
+export type ToolSetup = Pick<
+  ToolHost,
+  'commandSeconds' | 'maxCommandSeconds' | 'network' | 'searchUrl' | 'transcribe'
+>;
+
 /** What one call of a built-in tool is given. */
 export type CallContext = ToolHost & ToolContext;
 
@@ -83,14 +89,15 @@ interface Definition<Input, Context> extends Pick<Tool, 'kind' | 'asks'> {
 }
 
 interface BuiltInDefinition<Input> extends Omit<Definition<Input, CallContext>, 'description'> {
-  description: string | ((host: ToolHost) => string);
+  description: string | ((setup: ToolSetup) => string);
   /** Whether the tool can work for this job. Default: it can. */
-  isAvailable?: (host: ToolHost) => boolean;
+  isAvailable?: (setup: ToolSetup) => boolean;
 }
 
 /** A tool of errand's own. Its name and facts are known before there is a job. */
 export interface BuiltIn extends Pick<Tool, 'name' | 'kind' | 'asks' | 'readOnly'> {
-  isAvailable?: (host: ToolHost) => boolean;
+  isAvailable: (setup: ToolSetup) => boolean;
+  describe: (setup: ToolSetup) => string;
   create: (host: ToolHost) => Tool;
 }
 
@@ -125,14 +132,16 @@ export function defineTool<Input>(definition: Definition<Input, ToolContext>): T
 }
 
 export function defineBuiltIn<Input>(definition: BuiltInDefinition<Input>): BuiltIn {
-  const { name, description, kind, asks, readOnly = false, isAvailable } = definition;
+  const { name, description, kind, asks, readOnly = false, isAvailable = () => true } = definition;
+  const describe = (setup: ToolSetup): string =>
+    typeof description === 'string' ? description : description(setup);
   const create = (host: ToolHost): Tool =>
     defineTool({
       ...definition,
-      description: typeof description === 'string' ? description : description(host),
+      description: describe(host),
       run: (input, context) => runOnRealPath(definition, input, { ...host, ...context }),
     });
-  return { name, kind, asks, readOnly, isAvailable, create };
+  return { name, kind, asks, readOnly, isAvailable, describe, create };
 }
 
 /**

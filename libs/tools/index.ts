@@ -6,7 +6,7 @@ export { type Preview, previewCall } from './files/write.js';
 export { isMcpTool, mcpApprovals, mcpToolPrefix } from './mcp/names.js';
 export { checkMcp, type McpPool, openMcp } from './mcp/pool.js';
 export { recallTool, type Sibling } from './memory/recall.js';
-export { folderTools } from './operator/folder-tools.js';
+export { folderTools, listFolderTools } from './operator/folder-tools.js';
 export { skillTools } from './operator/skills.js';
 export {
   BUILT_IN_FACTS,
@@ -14,6 +14,7 @@ export {
   createBuiltIns,
   DELEGATE_TOOL,
   isBuiltIn,
+  listBuiltIns,
 } from './registry.js';
 export { commandOutcome } from './shell/command.js';
 export { JobShell } from './shell/job-shell.js';

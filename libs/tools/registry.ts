@@ -2,7 +2,7 @@ import { RECALL_TOOL, RESULT_TOOL, type Tool } from '#agent';
 import { unzipTool, zipTool } from './archive/tools.js';
 import { transcribeAudioTool } from './audio/transcribe.js';
 import { parseOutputTool, readJsonTool } from './data/tools.js';
-import { type BuiltIn, type ToolHost, withDeadline } from './define.js';
+import { type BuiltIn, type ToolHost, type ToolSetup, withDeadline } from './define.js';
 import { FIND_TOOL } from './discovery/find-tools.js';
 import { copyFileTool, deleteFileTool, moveFileTool } from './files/arrange.js';
 import { listDirTool, treeTool } from './files/browse.js';
@@ -70,12 +70,19 @@ export function isBuiltIn(name: string): boolean {
   return isMcpTool(name) || BUILT_IN_NAMES.has(name);
 }
 
+/** What `createBuiltIns` would give a job, for a reader that has no job. */
+export function listBuiltIns(setup: ToolSetup): Pick<Tool, 'name' | 'description' | 'kind'>[] {
+  return BUILT_IN_FACTS.filter((tool) => tool.isAvailable(setup)).map(
+    ({ name, kind, describe }) => ({ name, kind, description: describe(setup) }),
+  );
+}
+
 /** The built-in tools that can work for a job. */
 export function createBuiltIns(
   job: Omit<ToolHost, 'coreTools'>,
 ): Record<'core' | 'onDemand', Tool[]> {
   const create = (tools: BuiltIn[], host: ToolHost): Tool[] =>
-    tools.filter((tool) => tool.isAvailable?.(host) ?? true).map((tool) => tool.create(host));
+    tools.filter((tool) => tool.isAvailable(host)).map((tool) => tool.create(host));
   const core = create(CORE, { ...job, coreTools: [] });
   return { core, onDemand: create(ON_DEMAND, { ...job, coreTools: core }) };
 }

@@ -47,6 +47,14 @@ export function setPaused(name: string, paused: boolean, flags: ClientFlags): Pr
   });
 }
 
+export function run(name: string, flags: ClientFlags): Promise<void> {
+  return withService(flags, async ({ schedules }) => {
+    const job = await schedules.run(name);
+    if (flags.json) printJson(job);
+    else print(job.id);
+  });
+}
+
 export function remove(name: string, flags: ClientFlags): Promise<void> {
   return withService(flags, async ({ schedules }) => {
     await schedules.delete(name);

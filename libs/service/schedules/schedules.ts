@@ -26,7 +26,7 @@ import {
   saveSchedule,
   type StoredSchedule,
 } from '#store';
-import type { JobsOptions } from '../accept.js';
+import { acceptJob, type JobsOptions } from '../accept.js';
 import type { Scope } from '../scope.js';
 import { parseTimetable } from './cron.js';
 import { changeJob, packJob, unpackJob } from './template.js';
@@ -139,6 +139,14 @@ export function openSchedules(options: JobsOptions, scope: Scope): ServiceSchedu
         if (schedule) return schedule;
       }
       throw new Refusal('conflict', 'Other requests keep changing this schedule. Try again.');
+    },
+    async run(name, { idempotencyKey, signal } = {}) {
+      signal?.throwIfAborted();
+      parseField('Idempotency-Key', IdempotencyKey.optional(), idempotencyKey);
+      const owner = await scope.toCreate();
+      const stored = await requireSchedule(owner.name, name);
+      const { job } = parseRequest(WithJob, { job: unpackJob(config, stored, stored.settings) });
+      return (await acceptJob(options, owner, job, { by: scope.by.name, idempotencyKey })).job;
     },
     async delete(name, { signal } = {}) {
       signal?.throwIfAborted();

@@ -7,7 +7,7 @@
            delivered? (with a completion: the messages that it answers. A further one keeps it from being fixed),
            labels (of the models that the batch moves the job to)
   ARGV     2: progress or '', 3: the outcome to fix or '', then the JSON of each action, then the entries
-  writes   job, log, actions, labels, usage, hooks, charged, the logs of the job's ancestors, all that
+  writes   job, log, actions, labels, usage, session, hooks, charged, the logs of the job's ancestors, all that
            ask-room.lua does; tasks lapse and hook
   replies  stored { cancel?, outcome?, messages? (their event ids) } | held { to_blame } | early | fenced
 ]]
@@ -38,7 +38,7 @@ if args.number == job.appended + 1 then
     redis.call('HSET', keys.job(job.id), 'outcome', job.outcome)
   end
   if args.advanced then redis.call('HDEL', keys.job(job.id), 'strikes', 'outage') end
-  add_usage(job.key, args.spent)
+  add_usage(job.key, job.session, args.spent)
   if args.labels[1] then add_labels(job, args.labels) end
   for i, action in ipairs(args.actions) do
     local event = redis.call('LLEN', keys.log(job.id)) + action.place

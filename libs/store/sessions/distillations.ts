@@ -14,6 +14,7 @@ const Request = z.object({ session: z.string(), forced: z.boolean() });
 
 type Distill = (request: {
   key: string;
+  session: string;
   folders: SessionFolders;
   forced: boolean;
   signal: AbortSignal;
@@ -46,7 +47,7 @@ export function consumeDistillations(store: Store, lockMs: number, distill: Dist
     const found = await locateSession(store, session);
     if (!found || found.isRetired) return undefined;
     try {
-      const isDone = await distill({ ...found, forced, signal });
+      const isDone = await distill({ ...found, session, forced, signal });
       if (isDone) logger.info({ session }, 'session distilled');
     } catch (error) {
       if (signal.aborted) throw error;

@@ -6,10 +6,13 @@ import {
   EVERY_KEY,
   type List,
   refusals,
+  roundUsd,
   type Session,
   SessionName,
   type SessionRequest,
   toPage,
+  totalTokens,
+  type Usage,
 } from '#protocol';
 import { type SessionFolders, sessionFolders } from '../folders.js';
 import { keys } from '../keys.js';
@@ -39,6 +42,16 @@ const SessionRecord = z.object({
   cleared: time.nullable().default(null),
 });
 
+const amount = z.coerce.number().default(0);
+
+const SpentRecord = z.object({
+  spent_in: amount,
+  spent_cached: amount,
+  spent_out: amount,
+  spent_usd: amount,
+  unpriced: z.stringbool().default(false),
+});
+
 export interface StoredSession {
   session: Session;
   folders: SessionFolders;
@@ -66,8 +79,22 @@ export function sessionDraft(store: Store, request: SessionRequest): SessionDraf
 export function parseSession(store: Store, key: string, hash: Hash): StoredSession {
   const { id, name, ttl, created, used, cleared, ...rest } = SessionRecord.parse(hash);
   const times = { created_at: created, used_at: used, cleared_at: cleared };
-  const session = { id, name, ttl_seconds: ttl, ...rest, ...times };
+  const session = { id, name, ttl_seconds: ttl, ...rest, usage: parseUsage(hash), ...times };
   return { session, folders: sessionFolders(store.dataFolder, { key, name, id }) };
+}
+
+function parseUsage(hash: Hash): Usage | null {
+  if (hash.spent_in === undefined) return null;
+  const spent = SpentRecord.parse(hash);
+  const usage = {
+    input_tokens: spent.spent_in,
+    cached_input_tokens: spent.spent_cached,
+    output_tokens: spent.spent_out,
+    usd: null,
+  };
+  return spent.unpriced || totalTokens(usage) === 0
+    ? usage
+    : { ...usage, usd: roundUsd(spent.spent_usd) };
 }
 
 async function callOnSession(

@@ -20,6 +20,10 @@ interface FolderToolHost extends Pick<Sandbox, 'run' | 'pathInside'> {
   seconds: number;
 }
 
+interface RunnableEntry extends ManifestEntry {
+  program: 'run' | 'run.py';
+}
+
 const MANIFEST = 'tools.json';
 
 const Args = z.object({
@@ -30,8 +34,18 @@ const readHelp = cachedReader((text) => shorten(text, MAX_RESULT_CHARS));
 
 /** The enabled tools that `dir/tools.json` lists now. It never throws, and a missing folder is empty. */
 export function folderTools(dir: string, host: FolderToolHost): FoundTools {
+  const { entries, warnings } = findEntries(dir);
+  return { tools: entries.map((entry) => folderTool(dir, entry, host)), warnings };
+}
+
+/** What `folderTools` would give a job, for a reader that has no job. */
+export function listFolderTools(dir: string): Pick<Tool, 'name' | 'description'>[] {
+  return findEntries(dir).entries;
+}
+
+function findEntries(dir: string): { entries: RunnableEntry[]; warnings: string[] } {
   const path = join(dir, MANIFEST);
-  const tools: Tool[] = [];
+  const entries: RunnableEntry[] = [];
   const mistakes: unknown[] = [];
 
   try {
@@ -40,7 +54,11 @@ export function folderTools(dir: string, host: FolderToolHost): FoundTools {
     mistakes.push(...(manifest?.mistakes ?? []));
     for (const entry of manifest?.entries.filter(({ enabled }) => enabled) ?? []) {
       try {
-        tools.push(folderTool(dir, entry, host));
+        const { name } = entry;
+        if (isBuiltIn(name)) {
+          throw new Error(`the name ${name} belongs to a built-in or MCP tool; choose another`);
+        }
+        entries.push({ ...entry, program: findProgram(join(dir, name)) });
       } catch (error) {
         mistakes.push(new LineError(entry.line, errorMessage(error)));
       }
@@ -48,16 +66,12 @@ export function folderTools(dir: string, host: FolderToolHost): FoundTools {
   } catch (error) {
     mistakes.push(error);
   }
-  return { tools, warnings: mistakes.map((mistake) => formatWarning(path, mistake)) };
+  return { entries, warnings: mistakes.map((mistake) => formatWarning(path, mistake)) };
 }
 
-function folderTool(dir: string, entry: ManifestEntry, host: FolderToolHost): Tool {
-  const { name, description, parameters, input, seconds = host.seconds } = entry;
-  if (isBuiltIn(name)) {
-    throw new Error(`the name ${name} belongs to a built-in or MCP tool; choose another`);
-  }
+function folderTool(dir: string, entry: RunnableEntry, host: FolderToolHost): Tool {
+  const { name, description, parameters, input, program, seconds = host.seconds } = entry;
   const folder = join(dir, name);
-  const program = findProgram(folder);
 
   /** A job can outlast the edit that disables its tool. */
   function requireEnabled(): void {

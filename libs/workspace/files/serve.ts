@@ -9,6 +9,7 @@ import {
   type Bytes,
   type FileFilter,
   type Files,
+  FOLDER_MEDIA_TYPE,
   pagedList,
   PathPrefix,
   lowOnDisk,
@@ -119,7 +120,7 @@ export function serveFiles(sessions: SessionWorkspaces): ServedFiles {
       pagedList(async (page) => {
         const workspace = await sessions.find(session);
         const files: WorkspaceFile[] = [];
-        await walkFiles(workspace, { after: page.after, prefix: options.prefix }, (file) =>
+        await walkFiles(workspace, { ...options, after: page.after }, (file) =>
           files.push(describeFile(file)) > page.limit ? 'stop' : 'next',
         );
         return toPage(files, page.limit, ({ path }) => path);
@@ -171,12 +172,10 @@ function refuse(error: unknown): never {
 }
 
 function describeFile({ path, stats }: FileFacts): WorkspaceFile {
-  return {
-    path,
-    size: stats.size,
-    modified_at: stats.mtime.toISOString(),
-    media_type: findMediaType(path),
-  };
+  const modified_at = stats.mtime.toISOString();
+  return stats.isDirectory()
+    ? { path: `${path}/`, size: 0, modified_at, media_type: FOLDER_MEDIA_TYPE }
+    : { path, size: stats.size, modified_at, media_type: findMediaType(path) };
 }
 
 async function listMembers(workspace: Workspace, prefix?: string): Promise<ZipEntry[]> {
@@ -199,16 +198,18 @@ async function listMembers(workspace: Workspace, prefix?: string): Promise<ZipEn
 /** Visits regular files by path. In order of time, a job that writes would move files between pages. */
 async function walkFiles(
   workspace: Workspace,
-  { after = '', prefix = '' }: { after?: string; prefix?: string },
+  { after: last = '', prefix = '', shallow = false }: FileFilter,
   visit: (file: TreeEntry) => 'next' | 'stop',
 ): Promise<void> {
   const start = parseField('prefix', PathPrefix, prefix).replace(/^(\.\/)+/, '');
+  const after = shallow ? last.replace(/\/$/, '') : last;
+  const isListed = ({ path, stats }: TreeEntry): boolean =>
+    path.startsWith(start) && (stats.isFile() || (shallow && stats.isDirectory()));
   const isPast = (path: string): boolean =>
     walkOrder(path) > walkOrder(after) || after.startsWith(`${path}/`);
   await walkTree(workspace, '.', {
     skip: (path) => !isPast(path) || !(path.startsWith(start) || start.startsWith(`${path}/`)),
-    visit: (entry) =>
-      entry.stats.isFile() && entry.path.startsWith(start) ? visit(entry) : 'enter',
+    visit: (entry) => (isListed(entry) ? visit(entry) : 'enter'),
   }).catch((error: unknown) => {
     // A session has no workspace until its first job or upload.
     if (!(error instanceof PathError && error.fault === 'missing')) refuse(error);

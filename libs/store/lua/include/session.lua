@@ -2,7 +2,7 @@ local function find_session(key, name) return redis.call('HGET', keys.names(key)
 
 -- `draft` is { id, name, distill, ttl?, title? }.
 local function create_session(key, draft)
-  redis.call('HSET', keys.session(draft.id), 'key', key, 'name', draft.name, 'created', now)
+  redis.call('HSET', keys.session(draft.id), 'key', key, 'name', draft.name, 'created', now, 'spent_in', 0)
   if draft.distill then redis.call('HSET', keys.session(draft.id), 'distill', 1) end
   if draft.ttl then redis.call('HSET', keys.session(draft.id), 'ttl', draft.ttl) end
   if draft.title then
