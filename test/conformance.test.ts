@@ -446,6 +446,38 @@ describe.each([SERVICE, CLIENT, LOCAL])('$name', ({ open }) => {
       const summary = await until(async () => (await errand.sessions.memory(session)).summary);
       expect(summary.decisions).toEqual(['Noted.']);
     });
+
+    test('is listed by its title, gives its images back, and can be cleared', async () => {
+      const { sessions, files } = errand;
+      const [session, path] = [newName(), newName()];
+      await sessions.create({ name: session, title: 'Été 🌞' });
+      await sessions.create();
+      const listTitled = () => collect(sessions.list({ titled: true }));
+      expect(await listTitled()).toMatchObject([{ name: session, title: 'Été 🌞' }]);
+
+      await files.write(session, path, 'kept');
+      const images = [`data:image/gif;base64,${btoa('GIF89a')}`];
+      const job = await run([sh('true'), { text: 'First.' }], {
+        session,
+        images,
+        approvals: { sh: 'ask' },
+      });
+      const { actions } = await errand.jobs.wait(job.id);
+      await expect(sessions.clear(session)).rejects.toMatchObject({ code: 'conflict' });
+      await errand.jobs.answer(job.id, actions[0].id, { decision: 'allow' });
+      await ended(job);
+      expect((await collect(sessions.messages(session))).at(-1).images).toEqual(images);
+
+      expect((await sessions.clear(session)).cleared_at > job.created_at).toBe(true);
+      expect(await sessions.memory(session)).toEqual({ summary: null, lessons: [], recent: [] });
+      const next = stack.model.play(DONE);
+      await ended(await errand.jobs.create({ prompt: next.prompt, session }));
+      expect(JSON.stringify(next.requests)).not.toContain('First.');
+      expect(await collect(sessions.messages(session))).toHaveLength(2);
+      expect(await files.read(session, path)).toHaveLength(4);
+      await sessions.delete(session);
+      expect(await listTitled()).toEqual([]);
+    });
   });
 
   describe('a file', () => {

@@ -95,7 +95,7 @@ export const stories: Stories = {
     const sent = requests[0]?.raw.json;
     for (const part of [PNG, 'Review with care.', 'reasoning_effort']) expect(sent).toContain(part);
     const session = page.url().split('/').at(-1) ?? '';
-    const [, path = ''] = /\[Attached text file: (.+)]/.exec(await readLog(page)) ?? [];
+    const [, path = ''] = /\[Attached text file: (.+?)]/.exec(sent ?? '') ?? [];
     expect(await key.file(session, path)).toBe('9,10,11');
 
     await page.reload();
@@ -223,7 +223,7 @@ export const stories: Stories = {
     await sees(page, /3 words · transcripts\/rec_/);
     expect(ears.uploads).toMatchObject([{ language: 'fr' }]);
     await page.getByRole('link', { name: 'voice' }).dblclick();
-    await page.getByLabel('Name').fill('errands');
+    await page.getByRole('textbox', { name: 'Name' }).fill('errands');
     await page.keyboard.press('Enter');
     await visitor.audit('lean-voice');
     await button(page, 'Keep as text').click();

@@ -2,12 +2,13 @@
 import { randomId } from '#base';
 import { detectImageType, MAX_IMAGE_BYTES } from '#protocol';
 import { client } from '../lib/api.js';
-import type { Message } from './conversation.js';
 import { t } from './texts.js';
+import type { Message } from './turn.js';
 
 const MAX_ATTACHMENTS = 16;
 const HEAD_BYTES = 1024;
 const UTF16_MARK = /^(\xFF\xFE|\xFE\xFF)/;
+const FILE_NOTE = /^\[Attached (?:text )?file: (.+)]$/;
 /** A file's name may have 255 bytes, and a character takes up to three. */
 const NAME_CHARS = 80;
 
@@ -62,6 +63,14 @@ export function composeMessage(typed: string, attachments: Attachment[]): Messag
   const images = attachments.flatMap((one) => (one.type === 'image' ? one.url : []));
   // A prompt cannot be blank.
   return { text: text || '[Image]', images };
+}
+
+/** Parts a message's text into what was typed and the paths of its files. */
+export function splitMessage(text: string): { typed: string; paths: string[] } {
+  const lines = text.split('\n');
+  const end = lines.findLastIndex((line) => !FILE_NOTE.test(line)) + 1;
+  const paths = lines.slice(end).map((line) => line.replace(FILE_NOTE, '$1'));
+  return { typed: lines.slice(0, end).join('\n').trimEnd(), paths };
 }
 
 export async function uploadAttachments(session: string, attachments: Attachment[]): Promise<void> {

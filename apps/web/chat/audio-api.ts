@@ -38,7 +38,10 @@ export function openUploads(session: string): AudioUploads {
       const send = (): Promise<Response> => post(id, { session, offset: String(offset) }, chunk);
       for (const seconds of RETRY_SECONDS) {
         const response = await send().catch(() => undefined);
-        if (response && response.status < 500) return void (await requireOk(response));
+        if (response && response.status < 500) {
+await requireOk(response);
+return;
+}
         await pause(seconds, undefined);
       }
       await requireOk(await send());

@@ -29,7 +29,9 @@ export function Composer({ conversation, draft, control, runCommand }: ComposerP
   const focus = (): void => input.current?.focus();
 
   // On a phone, the focus would bring up a keyboard that covers the conversation.
-  useEffect(() => void (matchMedia('(pointer: fine)').matches && focus()), []);
+  useEffect(() => {
+if (matchMedia('(pointer: fine)').matches) focus();
+}, []);
   useLayoutEffect(() => fitHeight(input.current), [draft.text.value]);
   useEffect(() => {
     function stopOnEscape(event: KeyboardEvent): void {

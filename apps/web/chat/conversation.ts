@@ -8,22 +8,16 @@ import {
   type Job,
   type JobChanges,
   type Session,
-  type SessionMessage,
 } from '#protocol';
 import { client } from '../lib/api.js';
 import { me } from '../lib/auth.js';
 import { collect } from '../lib/load.js';
 import { followEvents, useFeed } from '../lib/streams.js';
 import { readHistory } from './history.js';
-import { isLive, isOpenReply, ProgressFold, type Turn } from './turn.js';
+import { isLive, isOpenReply, type Message, ProgressFold, readPrompt, type Turn } from './turn.js';
 
 const TURNS_AT_ONCE = 10;
 const TITLE_CHARS = 80;
-
-export interface Message {
-  text: string;
-  images: string[];
-}
 
 /** What the menus say. An undefined field is left to the agent and the model. */
 export interface Terms {
@@ -121,13 +115,13 @@ export class Conversation {
     const job =
       (live && (await steer(live.id, message, terms, interrupt))) ??
       (await client.jobs.create({ ...terms, prompt: text, images, session: this.name }));
-    const sent: SessionMessage = { id: '', job: job.id, role: 'user', text, images };
-    this.adopt(job, [sent]);
+    this.adopt(job, message);
   }
 
   async retry(id: string, terms: Terms): Promise<void> {
-    const prompt = this.find(id)?.messages.slice(0, 1) ?? [];
-    this.adopt(await client.jobs.retry(id, { with: toChanges(terms) }), prompt);
+    const turn = this.find(id);
+    if (!turn) return;
+    this.adopt(await client.jobs.retry(id, { with: toChanges(terms) }), readPrompt(turn));
   }
 
   async stop(): Promise<void> {
@@ -140,10 +134,10 @@ export class Conversation {
     this.open();
   }
 
-  private adopt(job: Job, sent: SessionMessage[]): void {
+  private adopt(job: Job, message: Message): void {
     this.excerpt?.addJob(job.id);
     if (!this.find(job.id)) this.admit(job);
-    this.change(job.id, ({ messages }) => ({ messages: [...messages, ...sent] }));
+    this.change(job.id, ({ sent = [] }) => ({ sent: [...sent, message] }));
   }
 
   private admit(job: Job): void {

@@ -8,8 +8,9 @@ import {
   readAttachment,
   uploadAttachments,
 } from './attachments.js';
-import type { Conversation, Message, Terms } from './conversation.js';
+import type { Conversation, Terms } from './conversation.js';
 import { storedForKey } from './stored.js';
+import type { Message } from './turn.js';
 
 const REMEMBERED_PROMPTS = 50;
 /** A browser gives a site about 5 MB of storage, so a longer prompt is not remembered. */

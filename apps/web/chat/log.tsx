@@ -34,7 +34,9 @@ export function Log({ conversation, draft, terms, empty, children }: LogProps): 
   const earlier = useTask(() => conversation.loadEarlier());
   const retry = useTask((id: string) => conversation.retry(id, terms));
 
-  useLayoutEffect(() => void (outbox.length > 0 && setAtEnd(true)), [outbox]);
+  useLayoutEffect(() => {
+if (outbox.length > 0) setAtEnd(true);
+}, [outbox]);
   useEffect(() => {
     if (error === undefined || isConnected.peek()) return undefined;
     return isConnected.subscribe((connected) => connected && conversation.open());

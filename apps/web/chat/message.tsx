@@ -1,7 +1,8 @@
-import { Image as ImageIcon } from 'lucide-preact';
+import { FileText, Image as ImageIcon } from 'lucide-preact';
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { Badge, Dialog } from '../ui/index.js';
+import { splitMessage } from './attachments.js';
 import { t } from './texts.js';
 
 interface UserMessageProps {
@@ -13,12 +14,14 @@ interface UserMessageProps {
 }
 
 export function UserMessage({ text, images, unseenImages, note }: UserMessageProps): VNode {
+  const { typed, paths } = splitMessage(text);
   return (
     <div class="user-message">
       <span class="visually-hidden">{t.you}</span>
       <Images urls={images} />
       {Boolean(unseenImages) && <Badge icon={ImageIcon}>{t.images(unseenImages ?? 0)}</Badge>}
-      <p class="user-text plain-text">{text}</p>
+      {paths.map((path) => (<span class="user-file" title={path}><FileText aria-hidden /><span class="truncate">{path.split('/').at(-1)}</span></span>))}
+      {typed && <p class="user-text plain-text">{typed}</p>}
       {note && <p class="muted small-text">{note}</p>}
     </div>
   );

@@ -30,7 +30,9 @@ export function SummaryControls({ conversation }: { conversation: Conversation }
     [Boolean(remembered)],
   );
   // A job makes a summary of its own when the window is full.
-  useEffect(() => void (ended && reload()), [ended]);
+  useEffect(() => {
+if (ended) reload();
+}, [ended]);
 
   const summarise = useTask(
     async () => {

@@ -15,6 +15,12 @@ import {
 /** Only the end of a running command's output is kept. Its result then replaces that. */
 const LIVE_OUTPUT_CHARS = 20_000;
 
+/** What a person sends. The images are data URLs. */
+export interface Message {
+  text: string;
+  images: string[];
+}
+
 export interface ReplyBlock {
   type: 'reply';
   reasoning: string;
@@ -65,8 +71,10 @@ export interface Turn {
   id: string;
   /** Undefined once the job has been removed. */
   job?: Job;
-  /** What the session remembers of it, oldest first. Only these have its images. */
+  /** What the session remembers of it, oldest first. Unlike events, these have its images. */
   messages: SessionMessage[];
+  /** What this page has sent to its job. These have its images until the session does. */
+  sent?: Message[];
   /** How many images a live job was given, when the page has come too late to have them. */
   unseenImages?: number;
   /** Undefined until its events have been read. */
@@ -79,8 +87,9 @@ export function isLive({ job, progress }: Turn): boolean {
   return job !== undefined && !progress?.ended;
 }
 
-export function readPrompt({ job, messages: [first] }: Turn): { text: string; images: string[] } {
-  const own = first?.role === 'user' ? first : undefined;
+export function readPrompt({ job, messages: [first], sent }: Turn): Message {
+  const remembered = first?.role === 'user' ? first : undefined;
+  const own = remembered ?? sent?.find(({ text }) => text === job?.prompt);
   return { text: job?.prompt ?? own?.text ?? '', images: own?.images ?? [] };
 }
 
@@ -99,13 +108,10 @@ export function listBlocks({ progress, messages }: Turn): Block[] {
   });
 }
 
-export function findImages({ messages }: Turn, block: Block): string[] | undefined {
-  const isSource = ({ role, text, call_id: callId }: SessionMessage): boolean =>
-    'call' in block
-      ? callId === block.call.id
-      : block.type === 'message' && role === 'user' && text === block.text;
-  return messages.findLast((message, index) => index > 0 && message.images && isSource(message))
-    ?.images;
+export function findImages({ messages, sent = [] }: Turn, block: Block): string[] | undefined {
+  if ('call' in block) return messages.find(({ call_id }) => call_id === block.call.id)?.images;
+  if (block.type !== 'message') return undefined;
+  return [...sent, ...messages].findLast(({ text }) => text === block.text)?.images;
 }
 
 /** Folds a job's events. A block that changes is replaced, so a view can skip those that did not. */
