@@ -39,9 +39,9 @@ export function openUploads(session: string): AudioUploads {
       for (const seconds of RETRY_SECONDS) {
         const response = await send().catch(() => undefined);
         if (response && response.status < 500) {
-await requireOk(response);
-return;
-}
+          await requireOk(response);
+          return;
+        }
         await pause(seconds, undefined);
       }
       await requireOk(await send());

@@ -30,8 +30,8 @@ export function Composer({ conversation, draft, control, runCommand }: ComposerP
 
   // On a phone, the focus would bring up a keyboard that covers the conversation.
   useEffect(() => {
-if (matchMedia('(pointer: fine)').matches) focus();
-}, []);
+    if (matchMedia('(pointer: fine)').matches) focus();
+  }, []);
   useLayoutEffect(() => fitHeight(input.current), [draft.text.value]);
   useEffect(() => {
     function stopOnEscape(event: KeyboardEvent): void {

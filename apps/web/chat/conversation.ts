@@ -2,13 +2,7 @@
 import { computed, signal } from '@preact/signals';
 import { useEffect, useMemo } from 'preact/hooks';
 import { oneLine } from '#base';
-import {
-  type FeedEvent,
-  hasCode,
-  type Job,
-  type JobChanges,
-  type Session,
-} from '#protocol';
+import { type FeedEvent, hasCode, type Job, type JobChanges, type Session } from '#protocol';
 import { client } from '../lib/api.js';
 import { me } from '../lib/auth.js';
 import { collect } from '../lib/load.js';

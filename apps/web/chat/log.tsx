@@ -35,8 +35,8 @@ export function Log({ conversation, draft, terms, empty, children }: LogProps): 
   const retry = useTask((id: string) => conversation.retry(id, terms));
 
   useLayoutEffect(() => {
-if (outbox.length > 0) setAtEnd(true);
-}, [outbox]);
+    if (outbox.length > 0) setAtEnd(true);
+  }, [outbox]);
   useEffect(() => {
     if (error === undefined || isConnected.peek()) return undefined;
     return isConnected.subscribe((connected) => connected && conversation.open());

@@ -20,7 +20,12 @@ export function UserMessage({ text, images, unseenImages, note }: UserMessagePro
       <span class="visually-hidden">{t.you}</span>
       <Images urls={images} />
       {Boolean(unseenImages) && <Badge icon={ImageIcon}>{t.images(unseenImages ?? 0)}</Badge>}
-      {paths.map((path) => (<span class="user-file" title={path}><FileText aria-hidden /><span class="truncate">{path.split('/').at(-1)}</span></span>))}
+      {paths.map((path) => (
+        <span class="user-file" title={path}>
+          <FileText aria-hidden />
+          <span class="truncate">{path.split('/').at(-1)}</span>
+        </span>
+      ))}
       {typed && <p class="user-text plain-text">{typed}</p>}
       {note && <p class="muted small-text">{note}</p>}
     </div>

@@ -31,8 +31,8 @@ export function SummaryControls({ conversation }: { conversation: Conversation }
   );
   // A job makes a summary of its own when the window is full.
   useEffect(() => {
-if (ended) reload();
-}, [ended]);
+    if (ended) reload();
+  }, [ended]);
 
   const summarise = useTask(
     async () => {
