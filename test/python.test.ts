@@ -77,7 +77,7 @@ test("the docs' examples run", async () => {
     text: messages.at(-1).content,
   }));
   stack.model.playFor('capital', call('submit_result', { name: 'Paris', population: 2 }));
-  const examples = ['python'].flatMap((page) => {
+  const examples = ['protocols', 'python'].flatMap((page) => {
     const text = readFileSync(join(PROJECT, `docs/${page}.md`), 'utf8');
     return [...text.matchAll(/^```python\n(.*?)^```/gms)]
       .map(([, code]) => code)
@@ -85,6 +85,7 @@ test("the docs' examples run", async () => {
   });
   const printed = await expectSuccess(runInVenv(['python', '-'], env, examples.join('\n')));
   expect(printed.split('\n')).toEqual([
+    'An old pond.',
     'An old pond.',
     'Order 42 has shipped.',
     'Paris 2',

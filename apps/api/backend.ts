@@ -11,7 +11,7 @@ export abstract class Backend {
   /** Where callers reach the API, if its operator has said so. */
   abstract readonly publicUrl: string | undefined;
   /** What `key` can do with the things of the key named `owner`. */
-  abstract as(key: ApiKey, owner?: string): ServiceErrand;
+  abstract as(key: ApiKey, owner?: string, traceparent?: string): ServiceErrand;
   /** The key that a job's events token was issued to. */
   abstract requireTokenHolder(job: string, token: string): Promise<ApiKey>;
   /** Refuses a request that is over the key's rate. */

@@ -13,6 +13,7 @@ import type { Disk } from '#workspace';
 import { startLocalRedis } from './install/redis.js';
 import { closeOnCleanup, onCleanup } from './lifecycle.js';
 import { note } from './terminal/output.js';
+import { startTracing } from './tracing.js';
 
 /** After this, a process starts without Redis and is not ready until it comes. */
 const FIRST_CONNECTION_MS = 1500;
@@ -61,6 +62,7 @@ export async function startService(
 ): Promise<Api | undefined> {
   const { data, host, port, metrics_port: metricsPort } = settings;
   const metrics = createMetrics(logger);
+  const tracer = await startTracing(settings, logger);
   const [redisUrl, api] = await Promise.all([
     settings.redis_url ?? startLocalRedis(data, logger),
     keys && import('#api'),
@@ -78,6 +80,7 @@ export async function startService(
         endStoppedJob(own, job, disk, patient && sandbox ? { config, sandbox } : undefined),
       logger,
       metrics,
+      tracer,
     });
     const keyring = new Keyring(store, keys ?? (() => config.settings().keys));
     onCleanup(() => keyring.close());

@@ -31,7 +31,7 @@ const NOT_RUN = failedResult('interrupted', 'not_run', prompts.NOT_RUN.stopped);
 const OVERTAKEN = failedResult('interrupted', 'not_run', prompts.NOT_RUN.interrupted);
 const UNANSWERED = failedResult('interrupted', 'expired', prompts.UNANSWERED);
 
-type CallContext = Pick<Run, 'log' | 'findTool' | 'limits' | 'advise' | 'signal'>;
+type CallContext = Pick<Run, 'log' | 'findTool' | 'limits' | 'advise' | 'traceCall' | 'signal'>;
 
 /** Takes the first open call to its result, unless it has to wait for an answer or a child. */
 export async function advanceCall(run: CallContext, open: OpenCall): Promise<Waiting | undefined> {
@@ -135,7 +135,7 @@ async function execute(run: CallContext, tool: Tool, call: ToolCall): Promise<Ex
   const onOutput = (text: string): void =>
     log.append({ type: 'tool.output', data: { call_id: call.id, text } });
   const result = await tool
-    .run(call.arguments, { signal, onOutput })
+    .run(call.arguments, { signal, onOutput, traceparent: run.traceCall?.(call.id) })
     .catch((error: unknown) => (signal.aborted ? INTERRUPTED : errorResult(error)));
   return { call, result, durationMs: performance.now() - began };
 }

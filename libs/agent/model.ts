@@ -36,6 +36,8 @@ export interface ModelRequest {
   tools: ToolSpec[];
   /** Extra fields for the request, over the model's own. */
   options?: JsonObject;
+  /** Sent as a header, so that the server's spans join the job's trace. */
+  traceparent?: string;
   /** Turns the model's reasoning on or off. */
   think?: boolean;
 }

@@ -62,6 +62,8 @@ export interface Run {
   findTool: (name: string) => Tool | undefined;
   /** May add to the log what the next request has to know. */
   beforeStep?: () => Promise<void>;
+  /** Gives the `traceparent` of a call, if the job is traced. */
+  traceCall?: (callId: string) => string;
   /** What memory has to say about a call that failed. */
   advise?: (call: ToolCall, output: string) => string | undefined;
   /** What is wrong with a result, if the job has to give one. */

@@ -4,6 +4,8 @@ import type { ChildTicket, ResultExtras, ToolSpec } from './entries.js';
 export interface ToolContext {
   signal: AbortSignal;
   onOutput: (text: string) => void;
+  /** The call's span, if the job is traced. */
+  traceparent?: string;
 }
 
 export type ResultDetails = ToolDetails & { fault?: ToolFault };

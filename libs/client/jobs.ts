@@ -23,6 +23,7 @@ import {
   type NewRetry,
   ShownRequest,
   parseRequest,
+  parseTraceparent,
   type WaitOptions,
 } from '#protocol';
 import { decide, type Handlers, type Tool, ToolRunner, withTools } from './handlers.js';
@@ -77,11 +78,12 @@ export class Jobs {
     options: CreateOptions,
     extraSeconds: number,
   ): Promise<Job> {
+    const traceparent = parseTraceparent(options.traceparent);
     return this.http.json(Job, {
       method: 'POST',
       path,
       json,
-      headers: idempotencyHeader(options),
+      headers: { ...idempotencyHeader(options), ...(traceparent && { traceparent }) },
       extraSeconds,
       signal: options.signal,
     });

@@ -38,6 +38,7 @@ export interface Settings extends Scalars, Pick<ConfigFile, 'models' | 'mcp'> {
   lookUp: LookUp;
   /** Reads a variable of the process or of `.env`. */
   variable: (name: string) => string | undefined;
+  variablesStartingWith: (prefix: string) => Environment;
 }
 
 export interface Sources {
@@ -112,6 +113,7 @@ export function loadSettings(sources: Sources): Settings {
     warnings: variables.describeUnknown(),
     lookUp,
     variable: (name) => variables.get(name),
+    variablesStartingWith: (prefix) => variables.startingWith(prefix),
   };
 }
 

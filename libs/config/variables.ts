@@ -75,6 +75,11 @@ export class Variables {
     return content;
   }
 
+  startingWith(prefix: string): Environment {
+    const names = Object.keys(this.values).filter((name) => name.startsWith(prefix));
+    return Object.fromEntries(names.map((name) => [name, this.get(name)]));
+  }
+
   required(name: string): string {
     const value = this.get(name);
     if (value === undefined) throw new ConfigError(`the variable ${name} is not set.`);

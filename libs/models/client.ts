@@ -42,12 +42,14 @@ export class ModelClient {
     path: string,
     signal: AbortSignal,
     body?: JsonObject | FormData,
+    traceparent?: string,
   ): Promise<Dispatcher.ResponseData> {
     const isJson = body !== undefined && !(body instanceof FormData);
     const response = await request(locate(this.endpoint, path), {
       dispatcher: this.dispatcher,
       method: body ? 'POST' : 'GET',
       headers: {
+        traceparent,
         ...buildHeaders(this.endpoint, path),
         'content-type': isJson ? 'application/json' : undefined,
       },

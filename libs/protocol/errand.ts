@@ -149,6 +149,8 @@ export interface FileFilter extends ListOptions, ArchiveOptions {
 export interface CreateOptions extends Abortable {
   /** The same key and request give the same job for 24 hours. A service keeps it over restarts. */
   idempotencyKey?: string;
+  /** Puts a new job in your trace, by W3C Trace Context. A malformed one is ignored. */
+  traceparent?: string;
 }
 
 export const DEFAULT_WAIT_SECONDS = 3600;

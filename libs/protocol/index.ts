@@ -25,6 +25,7 @@ export * from './sessions.js';
 export * from './setup.js';
 export * from './status.js';
 export * from './steering.js';
+export * from './traceparent.js';
 export * from './transcript.js';
 export * from './usage.js';
 export * from './work.js';

@@ -215,5 +215,7 @@ export const JobInput = JobRequest.omit({
   env: Env.default({}),
   grant: Grant.prefault({}),
   limits: Limits.prefault({}),
+  /** The span that the job belongs under. It is no part of the request, or of its fingerprint. */
+  traceparent: z.string().optional(),
 });
 export type JobInput = z.infer<typeof JobInput>;

@@ -54,7 +54,7 @@ const STATE_GRACE_MS = 30_000;
 const ASK_AGAIN_MS = 2000;
 const SETUP_ERRORS = [SetupError, RepoError, ConfigError, NewerFormatError, MissingProgramError];
 
-export interface RunOptions extends ToolboxOptions, SetUpOptions, Pick<Run, 'drain'> {
+export interface RunOptions extends ToolboxOptions, SetUpOptions, Pick<Run, 'drain' | 'traceCall'> {
   id: string;
   standing: StandingAnswers;
   /** The same answers, by the key that gave them. A local folder has no keys. */
@@ -66,6 +66,8 @@ export interface RunOptions extends ToolboxOptions, SetUpOptions, Pick<Run, 'dra
   disk?: DiskGuard;
   /** Lets the job wait out an outage of its models. A local folder has none, and fails quickly. */
   gate?: Gate;
+  /** Gives the model a span for each call, if the job is traced. */
+  traceModel?: (model: Model) => Model;
   /** Waits for an answer without giving the job up. It gives true once the log has the answer. */
   linger?: (halt: Waiting, until: AbortSignal) => Promise<boolean>;
   /** No other job needs the slot, so the job lingers even if all it could lose is files in /tmp. */
@@ -195,9 +197,11 @@ async function assembleAndRun(services: Services, options: RunOptions): Promise<
     await (log.state.start ? toolbox.refresh() : start());
     toolbox.warmUp();
     const runCheck = check && createCheck(environment, check, log);
+    const model = withFittedImages(services.models().as(key, gate), key, log);
     const run: Run = {
       log,
-      model: withFittedImages(services.models().as(key, gate), key, log),
+      model: options.traceModel?.(model) ?? model,
+      traceCall: options.traceCall,
       findTool: toolbox.findTool,
       beforeStep: toolbox.beforeStep,
       advise: createAdviser(memory.lessons, history, log),

@@ -16,11 +16,19 @@ export interface JobsOptions {
   disk: Disk;
 }
 
+interface Origin {
+  by?: string;
+  idempotencyKey?: string;
+  traceparent?: string;
+  tick?: OpenTick;
+  sequel?: Sequel;
+}
+
 export async function acceptJob(
   options: JobsOptions,
   key: ApiKey,
   request: JobRequest,
-  origin: { by?: string; idempotencyKey?: string; tick?: OpenTick; sequel?: Sequel },
+  { traceparent, ...origin }: Origin,
 ): ReturnType<typeof submitJob> {
   const { store, config, keyring, disk } = options;
   if (!origin.tick) validateStart(request);
@@ -30,7 +38,7 @@ export async function acceptJob(
     key,
     sharesSlots: keyring.all().length > 1,
     request,
-    input: await validateRequest(config, key, request),
+    input: { ...(await validateRequest(config, key, request)), traceparent },
     copyFolder: openCopier(options, key.name),
   });
   if (!submitted.repeated) {

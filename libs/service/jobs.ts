@@ -33,6 +33,7 @@ export interface ServiceJobs extends Jobs {
   submit(
     request: JobRequest,
     idempotencyKey?: string,
+    traceparent?: string,
   ): Promise<{ reader: OpenJob; repeated: boolean }>;
   open(id: string, options?: Abortable): Promise<OpenJob>;
   /** As `cancel`, but leaves the wait for the job's end to the caller. */
@@ -50,19 +51,21 @@ export function openJobs(service: JobsOptions, scope: Scope): ServiceJobs {
   }
   const jobs: ServiceJobs = {
     ...openSteering(service, scope),
-    async submit(request, idempotencyKey) {
+    async submit(request, idempotencyKey, traceparent) {
       parseField('Idempotency-Key', IdempotencyKey.optional(), idempotencyKey);
       const key = await scope.toCreate();
       const { repeated, ...snapshot } = await acceptJob(service, key, request, {
         by: scope.by.name,
         idempotencyKey,
+        traceparent: scope.findParentSpan(traceparent),
       });
       return { reader: new JobReader(store, snapshot), repeated };
     },
     open,
-    async create(request, { idempotencyKey, signal } = {}) {
+    async create(request, { idempotencyKey, traceparent, signal } = {}) {
       signal?.throwIfAborted();
-      return (await jobs.submit(parseRequest(JobRequest, request), idempotencyKey)).reader.job;
+      const parsed = parseRequest(JobRequest, request);
+      return (await jobs.submit(parsed, idempotencyKey, traceparent)).reader.job;
     },
     get: async (id, options) => (await jobs.open(id, options)).job,
     list: (filter = {}) =>

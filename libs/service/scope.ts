@@ -5,6 +5,7 @@ import {
   type JobConditions,
   type List,
   type PageRequest,
+  parseTraceparent,
   Refusal,
 } from '#protocol';
 import { findJob, getJob, type JobSnapshot, listJobs, type Store } from '#store';
@@ -22,7 +23,14 @@ export class Scope {
     readonly by: ApiKey,
     /** The name of a key, which need not exist any more, or `EVERY_KEY`. */
     private readonly owner: string,
+    /** The header of the HTTP request. */
+    private readonly traceparent?: string,
   ) {}
+
+  /** The span that a new job belongs under. One that the call itself names wins over the header. */
+  findParentSpan(named: string | undefined): string | undefined {
+    return parseTraceparent(named) ?? parseTraceparent(this.traceparent);
+  }
 
   /** The key whose things are listed. It may be `EVERY_KEY`. */
   toList(): string {

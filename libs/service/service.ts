@@ -19,7 +19,14 @@ import {
   type UsageOptions,
   UsageRange,
 } from '#protocol';
-import { describeModel, listAgents, listModels, openModels } from '#runtime';
+import {
+  describeAgent,
+  describeConfig,
+  describeModel,
+  listAgents,
+  listModels,
+  openModels,
+} from '#runtime';
 import {
   countRequest,
   DAY_MS,
@@ -77,9 +84,9 @@ export class Service {
   }
 
   /** What `key` can do with the things of the key named `owner`, which may be `EVERY_KEY`. */
-  as(key: ApiKey, owner = key.name): ServiceErrand {
+  as(key: ApiKey, owner = key.name, traceparent?: string): ServiceErrand {
     const { store, config } = this.options;
-    const scope = new Scope(this.options, key, owner);
+    const scope = new Scope(this.options, key, owner, traceparent);
     const allowedModels = async (): Promise<ModelInfo[]> =>
       (await scope.toDescribe()).models?.map((name) => describeModel(config.settings(), name)) ??
       listModels(config.settings(), this.models());
@@ -117,7 +124,7 @@ export class Service {
         scope.requireAdmin();
         return readStatus(this.options);
       },
-      forKey: (name) => this.as(key, parseField('key', KeyChoice, name)),
+      forKey: (name) => this.as(key, parseField('key', KeyChoice, name), traceparent),
     };
   }
 

@@ -1,6 +1,7 @@
 import { followUpRequest, retryRequest, showRequest } from '#agent';
 import {
   type Abortable,
+  type CreateOptions,
   hasEnded,
   IdempotencyKey,
   type Job,
@@ -31,9 +32,15 @@ export function openSteering(
 ): Pick<Jobs, 'message' | 'retry' | 'request' | 'delete'> {
   const { store, disk } = service;
 
-  async function submit(original: Job, request: JobRequest, sequel: Sequel): Promise<Job> {
+  async function submit(
+    original: Job,
+    request: JobRequest,
+    sequel: Sequel,
+    options: CreateOptions = {},
+  ): Promise<Job> {
     const key = await scope.toCreate(original);
-    return (await acceptJob(service, key, request, { by: scope.by.name, sequel })).job;
+    const traceparent = scope.findParentSpan(options.traceparent);
+    return (await acceptJob(service, key, request, { by: scope.by.name, sequel, traceparent })).job;
   }
 
   async function findToChange(id: string, { signal }: Abortable = {}): Promise<Job> {
@@ -54,7 +61,7 @@ export function openSteering(
       if (taken) return taken;
       // The job may have taken its first step since it was read.
       const original = await loadOriginal(store, await findToChange(id));
-      return submit(job, followUpRequest(original, message), { follows: id, idempotency });
+      return submit(job, followUpRequest(original, message), { follows: id, idempotency }, options);
     },
     async retry(id, given = {}, options) {
       const retry = parseRequest(RetryRequest, given);
@@ -62,7 +69,7 @@ export function openSteering(
       const job = await findToChange(id, options);
       if (!hasEnded(job.status)) throw refusals.jobIsLive();
       const request = retryRequest(await loadOriginal(store, job), retry.with);
-      return submit(job, request, { retry_of: id, idempotency });
+      return submit(job, request, { retry_of: id, idempotency }, options);
     },
     async request(id, { signal } = {}) {
       signal?.throwIfAborted();

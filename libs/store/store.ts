@@ -1,6 +1,6 @@
 import type { Queue } from 'bullmq';
 import type { Redis } from 'ioredis';
-import type { Logger, Metrics } from '#base/telemetry';
+import type { Logger, Metrics, Tracer } from '#base/telemetry';
 import type { Feed } from './log/feed.js';
 import type { ScriptArgs, ScriptName, ScriptReply } from './scripts.js';
 
@@ -22,6 +22,8 @@ export interface StoreOptions {
   endStoppedJob?: (store: Store, job: string) => Promise<void>;
   logger: Logger;
   metrics: Metrics;
+  /** Only if a collector is configured. */
+  tracer?: Tracer;
 }
 
 /** One process's access to the jobs: Redis and the data folder. */

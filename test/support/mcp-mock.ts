@@ -9,7 +9,9 @@ export const MockRequest = z.object({
       name: z.string().optional(),
       cursor: z.string().optional(),
       arguments: z.record(z.string(), z.unknown()).default({}),
-      _meta: z.object({ progressToken: z.number().optional() }).optional(),
+      _meta: z
+        .object({ progressToken: z.number().optional(), traceparent: z.string().optional() })
+        .optional(),
     })
     .prefault({}),
 });

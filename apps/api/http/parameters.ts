@@ -29,7 +29,7 @@ export type Caller<Query extends z.ZodObject = typeof KeyQuery> = ServiceErrand 
 export function Caller(query: z.ZodObject = KeyQuery): ParameterDecorator {
   const KeyAndQuery = createParamDecorator((_, context) => {
     const request = context.switchToHttp().getRequest<KeyedRequest>();
-    return [request.user, parseRequest(query, request.query)];
+    return [request.user, parseRequest(query, request.query), request.header('traceparent')];
   });
   return (controller, method = '', index) => {
     KeyAndQuery(CallerPipe)(controller, method, index);
@@ -46,8 +46,10 @@ export function Caller(query: z.ZodObject = KeyQuery): ParameterDecorator {
 class CallerPipe implements PipeTransform {
   constructor(private readonly backend: Backend) {}
 
-  transform([key, query]: [ApiKey, { key?: string }]): ServiceErrand & { query: object } {
-    return { ...this.backend.as(key, query.key), query };
+  transform([key, query, traceparent]: [ApiKey, { key?: string }, string?]): ServiceErrand & {
+    query: object;
+  } {
+    return { ...this.backend.as(key, query.key, traceparent), query };
   }
 }
 

@@ -18,6 +18,8 @@ const MIN_SECRET_CHARS = 8;
 
 const WITHHELD_VARIABLES = [
   /^(ERRAND_|CSAGENT_|ALBERT_API_KEY)/i,
+  // These hold a collector's key.
+  /^OTEL_EXPORTER_OTLP_(\w+_)?HEADERS$/,
   // Commands have no terminal, and must not wait for a person.
   /^(TERM|(GIT_)?PAGER|GIT_EDITOR|GIT_TERMINAL_PROMPT|(OLD)?PWD)$/,
   // A shell cannot hold such a name.

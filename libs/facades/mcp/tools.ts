@@ -108,7 +108,9 @@ export async function registerTools(
     async run({ wait, idempotency_key, ...fields }, context) {
       const call = openCall(context);
       if (call.resumedJob) return call.waitFor(call.resumedJob, wait);
+      const { _meta: meta } = context.mcpReq;
       const job = await jobs.create(fields, {
+        traceparent: z.string().safeParse(meta?.traceparent).data,
         idempotencyKey: idempotency_key ?? door.request.headers['idempotency-key']?.toString(),
       });
       if (!declaresTasksExtension(context)) return call.waitForNew(job, wait);

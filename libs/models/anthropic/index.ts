@@ -21,7 +21,8 @@ export const anthropic: WireFormat = {
     const { Stream } = await import('@anthropic-ai/sdk/streaming');
     sdk ??= new Anthropic({ ...QUIET_CLIENT, openTelemetry: false });
     const { body, seal } = buildRequest(request, quirks);
-    const events = readEvents(await client.send('messages', signal, body), (response) =>
+    const answer = await client.send('messages', signal, body, request.traceparent);
+    const events = readEvents(answer, (response) =>
       Stream.fromSSEResponse(response, new AbortController(), sdk, undefined, NO_IDLE_LIMIT),
     );
     yield* new MessageReader(seal).read(events);

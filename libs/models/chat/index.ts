@@ -18,7 +18,8 @@ export const chat: WireFormat = {
   async *stream(client, request, quirks, signal) {
     const body = buildRequestBody(request, quirks);
     try {
-      for await (const data of readEvents(await client.send('chat/completions', signal, body))) {
+      const response = await client.send('chat/completions', signal, body, request.traceparent);
+      for await (const data of readEvents(response)) {
         yield data === '[DONE]' ? END : parseChunk(data);
       }
     } catch (error) {

@@ -22,7 +22,8 @@ export const responses: WireFormat = {
     const { Stream } = await import('openai/streaming');
     sdk ??= new OpenAI(QUIET_CLIENT);
     const { body, seal } = buildRequest(request, quirks);
-    const events = readEvents(await client.send('responses', signal, body), (response) =>
+    const answer = await client.send('responses', signal, body, request.traceparent);
+    const events = readEvents(answer, (response) =>
       Stream.fromSSEResponse(response, new AbortController(), sdk),
     );
     yield* new ResponseReader(seal, Number(body.max_output_tokens ?? Infinity)).read(events);

@@ -10,11 +10,20 @@ import {
   type Store,
   submitChild,
 } from '#store';
+import type { JobTrace } from './trace.js';
 
-export function openChildren(store: Store, { claim, record: { key } }: ClaimedJob): Children {
+export function openChildren(
+  store: Store,
+  { claim, record: { key }, log }: ClaimedJob,
+  trace: JobTrace | undefined,
+): Children {
   return {
     newId: () => newId('job'),
-    start: (job, input, files) => submitChild(store, claim, { job, key, input, files }),
+    start(job, input, files) {
+      const { call } = log.state.openCalls.find(({ ticket }) => ticket?.job === job) ?? {};
+      const traceparent = call && trace?.traceCall(call.id);
+      return submitChild(store, claim, { job, key, input: { ...input, traceparent }, files });
+    },
     find: async (id) => (await findJob(store, key, id))?.job,
     findWorkspace: async ({ session }) =>
       (await findSession(store, key, session)).folders.workspace,

@@ -18,6 +18,7 @@ import {
 } from '#store';
 import { type Disk, type DiskGuard, guardSession } from '#workspace';
 import { openChildren, readChildrenUsage } from './children.js';
+import { type JobTrace, traceJob } from './trace.js';
 
 /** What only a worker has, and it takes to run errand's own git. */
 type Worker = Pick<Services, 'config' | 'sandbox'>;
@@ -33,6 +34,7 @@ export async function takeTurn(
   const disk = guardSession(services.disk, record.key, job.folders.root, claim.job);
   const waitSeconds = job.input.limits.model_wait_seconds;
   const gate = services.openGate({ key: record.key, job: claim.job, waitSeconds });
+  const trace = store.tracer && traceJob(store.tracer, job);
   const run = (): Promise<Halt> =>
     runJob(services, {
       ...job,
@@ -41,7 +43,9 @@ export async function takeTurn(
       previousAgent: record.previous_agent,
       disk,
       gate,
-      children: openChildren(store, job),
+      children: openChildren(store, job, trace),
+      traceCall: trace?.traceCall,
+      traceModel: trace && ((model) => trace.traceModel(model, () => services.config.settings())),
       linger: (halt, until) => linger(store, job, halt, until),
       siblings: () => otherSessions(store, record.key, record.session),
       signal: claim.stop.signal,
@@ -57,7 +61,7 @@ export async function takeTurn(
     if (verdict === 'refused') halt = await run();
     else halt = { status: verdict === 'cancelled' ? 'cancelled' : 'paused' };
   }
-  if (halt.status !== 'paused' && (await endJob(store, job, halt, disk, services))) return;
+  if (halt.status !== 'paused' && (await endJob(store, job, halt, disk, services, trace))) return;
   await releaseJob(store, job);
   store.logger.info({ job: claim.job }, 'job handed over');
 }
@@ -74,7 +78,8 @@ export function endStoppedJob(
 ): Promise<void> {
   return withStoppedJob(store, id, worker !== undefined, (job) => {
     const guard = guardSession(disk, job.record.key, job.folders.root, id);
-    return endJob(store, job, job.outcome ?? { status: 'cancelled' }, guard, worker);
+    const trace = store.tracer && traceJob(store.tracer, job);
+    return endJob(store, job, job.outcome ?? { status: 'cancelled' }, guard, worker, trace);
   });
 }
 
@@ -101,6 +106,7 @@ async function endJob(
   proposed: Outcome,
   disk: DiskGuard,
   worker: Worker | undefined,
+  trace: JobTrace | undefined,
 ): Promise<boolean> {
   const { claim, record, input, log } = job;
   const id = claim.job;
@@ -129,6 +135,7 @@ async function endJob(
   if (!(await writeFinalEvent(store, job, ended))) return false;
   const { key, status, error, steps, started_at } = ended;
   store.logger.info({ job: id, key, status, code: error?.code, steps }, 'job ended');
+  trace?.end(ended);
   store.metrics.jobs.inc({ status });
   if (started_at) store.metrics.jobDuration.observe((Date.now() - Date.parse(started_at)) / 1000);
   return true;

@@ -41,7 +41,7 @@ export function findPacked(
 
 /** The request that would give this input, for a job that has none of its own. */
 export function deriveRequest(given: JobInput, files: InputFile[]): KeptRequest {
-  const { grant: _, ...input } = given;
+  const { grant: _, traceparent: _span, ...input } = given;
   // Setting a limit to its default is not the same as leaving it out.
   const set = Object.entries(input.limits).filter(
     ([name, value]) => value !== DEFAULT_LIMITS.get(name),

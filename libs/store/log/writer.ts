@@ -62,6 +62,8 @@ export class LogWriter implements Log {
   /** The longest that one batch waits for room in Redis. */
   maxHoldMs = Infinity;
   onMessage: Log['onMessage'];
+  /** Sees each entry that is to be stored, while `state` is still without it. */
+  beforeEntry?: (entry: LogEntry) => void;
   /** The event ids of the job's messages, as Redis last gave them. */
   private messageIds: number[] = [];
   private lastNudge: Promise<void> | undefined;
@@ -92,6 +94,7 @@ export class LogWriter implements Log {
       return;
     }
     const entry = stampEntry(newEntry);
+    if (!this.lost) this.beforeEntry?.(entry);
     applyEntry(this.state, entry);
     if (this.lost) return;
     this.claim.onEntry?.(entry, this.state);

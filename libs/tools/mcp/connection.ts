@@ -109,8 +109,13 @@ export class Connection {
     this.listedChanges = changes;
   }
 
-  call(name: string, input: JsonObject, signal: AbortSignal): Promise<JsonObject> {
-    const params = { name, arguments: input };
+  call(
+    name: string,
+    input: JsonObject,
+    signal: AbortSignal,
+    traceparent?: string,
+  ): Promise<JsonObject> {
+    const params = { name, arguments: input, ...(traceparent && { _meta: { traceparent } }) };
     const { inputSchema } = this.listing.tools.find((tool) => tool.name === name) ?? {};
     const toolDefinition = { name, inputSchema };
     if (!this.isStateless || !isSpecType.Tool(toolDefinition)) {

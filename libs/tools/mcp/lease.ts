@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { OUTCOME_UNKNOWN, type Tool, type ToolResult } from '#agent';
+import { OUTCOME_UNKNOWN, type Tool, type ToolContext, type ToolResult } from '#agent';
 import { unlessAborted } from '#base';
 import { dropUnwantedNulls } from '#models/schema';
 import type { JsonObject } from '#protocol';
@@ -131,8 +131,8 @@ export class ServerTools {
       asks: endpoint.server.approval === 'ask',
       // A server's read-only hint is not trusted enough to run a call again after a crash.
       readOnly: false,
-      run: (input, { signal }) =>
-        this.call(name, listed, dropUnwantedNulls(input, listed.parameters), signal),
+      run: (input, context) =>
+        this.call(name, listed, dropUnwantedNulls(input, listed.parameters), context),
     }));
     return true;
   }
@@ -141,7 +141,7 @@ export class ServerTools {
     name: string,
     listed: ListedTool,
     input: JsonObject,
-    signal: AbortSignal,
+    { signal, traceparent }: ToolContext,
   ): Promise<ToolResult> {
     const earlier = this.lastCalled;
     let result: ToolResult | undefined;
@@ -154,7 +154,7 @@ export class ServerTools {
         sent = true;
         const answer = await (listed.readsResources
           ? connection.readResources(input, signal)
-          : connection.call(listed.name, input, signal));
+          : connection.call(listed.name, input, signal, traceparent));
         const { key, workspace } = this.job;
         result = await toResult(name, answer, { key, workspace, signal });
       } catch (error) {
