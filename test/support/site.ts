@@ -19,6 +19,7 @@ export interface VisitOptions extends BrowserContextOptions {
 }
 
 const CONFIG = {
+  allow_hosts: ['127.0.0.1'],
   models: { scripted: { price: { input: 3, output: 15 }, context_tokens: 128_000 } },
 };
 
