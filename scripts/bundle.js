@@ -9,7 +9,12 @@ const FOLDER = 'dist/bundle';
 
 /** Each program is bundled alone, so that a small one shares no chunk with a large one. */
 const PROGRAMS = {
-  cli: ['dist/apps/cli/main.js', 'dist/apps/cli/version.js'],
+  cli: {
+    main: 'dist/apps/cli/main.js',
+    version: 'dist/apps/cli/version.js',
+    // The chaos tests watch a worker's Redis calls through the bundle's own copy of the library.
+    ioredis: 'ioredis',
+  },
   spawner: ['dist/libs/sandbox/spawner/main.js'],
   parser: ['dist/libs/tools/documents/parser/main.js'],
   schema: ['dist/libs/models/schema/thread.js'],
@@ -20,8 +25,7 @@ const EXTERNAL = [
   'tinypool',
   // It finds its native code beside itself.
   'msgpackr-extract',
-  // The chaos tests and the release test watch errand through these two.
-  'ioredis',
+  // The release test reads the commands and flags through it.
   'commander',
   // NestJS loads these for features that errand does not use, and they are not installed.
   '@fastify/static',

@@ -2,8 +2,13 @@
 import fs, { appendFileSync, existsSync, readFileSync } from 'node:fs';
 import { syncBuiltinESMExports } from 'node:module';
 import { basename } from 'node:path';
-import { type Command, Redis } from 'ioredis';
+import type * as Ioredis from 'ioredis';
 import { findNextStop, Trap } from './trap.js';
+
+const BUNDLED_IOREDIS = new URL('../../bundle/cli/ioredis.js', import.meta.url).href;
+// oxlint-disable-next-line typescript/no-unsafe-assignment -- the copy that the worker uses
+const bundled: { default: typeof Ioredis } = await import(BUNDLED_IOREDIS);
+const { Redis } = bundled.default;
 
 const file = process.env.TRAP_FILE ?? '';
 let stepsTaken = 0;
@@ -49,7 +54,7 @@ Redis.prototype.defineCommand = function (name, definition): void {
   });
 };
 
-Redis.prototype.sendCommand = function (command: Command, stream?: unknown): unknown {
+Redis.prototype.sendCommand = function (command: Ioredis.Command, stream?: unknown): unknown {
   const job = findJobId(command.args.slice(0, 20).join(' '));
   const name = script ?? command.name;
   // Locks are renewed by the clock, and would shift the count from one job to the next.
