@@ -25,8 +25,10 @@ const shared = {
 
 export default {
   testTimeout: 90_000,
-  // The tests of whole processes mostly wait.
-  maxWorkers: 3,
+  // The tests of whole processes mostly wait, so it takes five to keep two cores busy.
+  maxWorkers: 5,
+  // Node never frees a test file's modules, and a large worker is slow to start processes.
+  workerIdleMemoryLimit: '500MB',
   testSequencer: '<rootDir>/test/sequencer.js',
   projects: [
     { ...shared, displayName: 'unit', testMatch: ['<rootDir>/(apps|libs)/**/*.test.ts'] },

@@ -2,6 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { listTree } from '../libs/sandbox/groups/procfs.js';
 import { kill } from '../libs/sandbox/spawner/signals.js';
+import { unlessChanged } from '../libs/workspace/disk/scan.js';
 import { cleanUp, processesWith, uniqueSleep, until } from './support/basics.js';
 import { ofType } from './support/client.js';
 import { DONE, sh } from './support/model.js';
@@ -10,7 +11,8 @@ import { Stack } from './support/stack.js';
 
 afterAll(cleanUp);
 
-const commandLine = (pid) => readFileSync(`/proc/${pid}/cmdline`, 'utf8');
+/** A process may have ended since it was listed. */
+const commandLine = (pid) => unlessChanged(() => readFileSync(`/proc/${pid}/cmdline`, 'utf8'));
 const pidsBelow = ({ pid }) => listTree(pid).map((member) => member.pid);
 const dataOf = (events, type) => ofType(events, type).map(({ data }) => data);
 
@@ -23,7 +25,7 @@ async function startBusyJobs({ model }, client) {
     client.submit({ prompt: model.play(sh(command), DONE).prompt }),
     client.submit({ prompt: model.play(DONE).prompt, check: { command } }),
   ]);
-  const isSleeping = (pid) => commandLine(pid).startsWith('sleep');
+  const isSleeping = (pid) => commandLine(pid)?.startsWith('sleep');
   await until(() => processesWith(sleep).filter(isSleeping).length === jobs.length);
   return { jobs, sleep };
 }

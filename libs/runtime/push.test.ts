@@ -13,8 +13,6 @@ import { validateRequest } from './index.js';
 const TOKEN = 'token-that-can-write';
 const LINES = 'one\ntwo\nthree\nfour\nfive\nsix\n';
 
-const describeSlow = process.env.ERRAND_TEST_FULL_PUSH ? describe : describe.skip;
-
 let model;
 let runtime;
 let forge;
@@ -301,7 +299,7 @@ test.each([
   await expect(validate()).rejects.toThrow(message);
 });
 
-describeSlow('longer stories', () => {
+describe('longer stories', () => {
   test('a moved branch is left alone, and a sync lets the session push on top or merge', async () => {
     const first = await play('review', 'sed -i s/one/1/ app.txt', {
       push: { message: '# Fix\n\nOne.' },
