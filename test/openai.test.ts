@@ -1,9 +1,12 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
+import { json } from 'node:stream/consumers';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import OpenAI from 'openai';
 import { Client } from '#client';
-import { cleanUp, gate, until } from './support/basics.js';
+import { createResponse, refuse } from '#facades/openai';
+import { cleanUp, gate, listenOnLoopback, onCleanup, until } from './support/basics.js';
 import { runExample } from './support/examples.js';
 import { after, ASIDE, call, DONE, HANG, sh } from './support/model.js';
 import { SECRET, Stack } from './support/stack.js';
@@ -175,10 +178,15 @@ describe('a response', () => {
   });
 
   test("asks for each approval, a child's too", async () => {
-    const decide = ({ id, output }, approve) =>
-      respond([{ type: 'mcp_approval_response', approval_request_id: output.at(-1).id, approve }], {
-        previous_response_id: id,
-      });
+    // As the Agents SDK does, this sends the conversation again, whose first message is not new.
+    const decide = ({ output }, approve) => {
+      const answer = {
+        type: 'mcp_approval_response',
+        approval_request_id: output.at(-1).id,
+        approve,
+      };
+      return respond([user(play({ text: 'Asked twice.' })), ...output, answer]);
+    };
     const declared = [{ type: 'mcp', server_label: 'errand', server_url: 'http://unused.invalid' }];
     const first = await respond(play(sh('echo a', 'echo b'), DONE), {
       errand: ASK,
@@ -190,7 +198,8 @@ describe('a response', () => {
       { type: 'mcp_call', output: 'a\n', approval_request_id: first.output[0].id },
       { type: 'mcp_approval_request', arguments: '{"cmd":"echo b"}' },
     ]);
-    expect((await decide(second, false)).output).toMatchObject([{ status: 'failed' }, {}]);
+    const third = await decide(second, false);
+    expect(third).toMatchObject({ output: [{ status: 'failed' }, {}], output_text: 'Done.' });
 
     const input = play(call('delegate', { prompt: play(sh('echo hi > f'), DONE) }), DONE);
     const led = await respond(input, { model: 'lead', errand: ASK });
@@ -343,6 +352,23 @@ test.each([
   expect(await errand.jobs.wait(id)).toMatchObject({ prompt, status: 'cancelled' });
 });
 
+test('the facade needs nothing but an Errand, so it works over the SDK too', async () => {
+  const { signal } = new AbortController();
+  const server = createServer((request, response) => {
+    const readJson = async (schema) => schema.parse(await json(request));
+    const door = { errand, request, response, signal, hangUp: signal, readJson };
+    createResponse({ ...door, reserve() {}, keep() {} }).catch((error) =>
+      refuse(request, response, error, () => {}),
+    );
+  });
+  onCleanup(() => server.close().closeAllConnections());
+  const baseURL = `http://127.0.0.1:${await listenOnLoopback(server)}`;
+  const { responses } = connect('unused', { baseURL });
+  const { output } = await responses.create({ model, input: play(call('weather'), DONE), tools });
+  const last = await responses.create({ model, input: [outputFor(output[0], 'cold')] });
+  expect(last.output_text).toBe('Done.');
+});
+
 describe('a repeated request', () => {
   test('is the same job if it is a retry, and a new one if it is not', async () => {
     const { prompt, requests } = stack.model.play(DONE);
@@ -471,4 +497,18 @@ describe('a refusal', () => {
     const misled = connect(SECRET, { baseURL: `${url}/v1` });
     await expect(misled.responses.create({ model, input: 'Hi.' })).rejects.toThrow('/openai/v1');
   });
+});
+
+test('an API that stops leaves its jobs running, and tells their clients to come back', async () => {
+  const { process, client } = await stack.api();
+  const release = gate();
+  const { prompt, requests } = stack.model.play(after(release));
+  const leaving = connect(SECRET, { baseURL: `${client.url}/openai/v1` });
+  const sent = leaving.responses.create({ model, input: prompt }).catch((error) => error);
+  await until(() => requests.length);
+  await process.kill('SIGTERM');
+  const { status, headers } = await sent;
+  release.open();
+  const job = await errand.jobs.wait(headers.get('location').split('/').at(-1));
+  expect([status, job.status]).toEqual([503, 'completed']);
 });

@@ -34,7 +34,9 @@ export type Entry =
   | Message
   | Answer
   | { type: 'call'; id: string; name: string; arguments: string }
-  | { type: 'reference'; id: string };
+  | { type: 'reference'; id: string }
+  /** Other output of the model's. It has no text, but shows that what came before had a reply. */
+  | { type: 'other' };
 
 export interface Ask {
   api: Api;

@@ -15,7 +15,7 @@ function noItem(id: string): Refusal {
   return new Refusal('not_found', `input: there is no item ${id}`, 'input');
 }
 
-/** Replaces each reference to a message with that message, and leaves out references to calls. */
+/** Replaces each reference to a message with that message. One to a call is not looked up. */
 export async function resolveReferences(door: Door, entries: Entry[]): Promise<Entry[]> {
   const ids = entries.flatMap((entry) => (entry.type === 'reference' ? entry.id : []));
   const wanted = new Set(ids.filter((id) => !parseId(id, 'mcp', 'mcpr', 'fc')));
@@ -44,13 +44,13 @@ export async function resolveReferences(door: Door, entries: Entry[]): Promise<E
 
   // The same message may be referred to many times.
   chars = 0;
-  return entries.flatMap((entry): Entry[] => {
-    if (entry.type !== 'reference') return [entry];
-    if (!wanted.has(entry.id)) return [];
+  return entries.map((entry): Entry => {
+    if (entry.type !== 'reference') return entry;
+    if (!wanted.has(entry.id)) return { type: 'other' };
     const text = texts.get(entry.id);
     if (text === undefined) throw noItem(entry.id);
     if ((chars += text.length) > MAX_CHARS) throw tooMuchText();
-    return [toMessage('assistant', [{ text }])];
+    return toMessage('assistant', [{ text }]);
   });
 }
 

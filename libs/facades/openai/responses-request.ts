@@ -54,7 +54,7 @@ const TypedItem = z.discriminatedUnion('type', [
     approve: z.boolean(),
     reason: z.string().nullish(),
   }),
-  // Clients send these back as they got them, and they add nothing to the conversation.
+  // Clients send these back as they got them, and a history has no place for them.
   z.object({ type: z.enum(['reasoning', 'mcp_call', 'mcp_approval_request', 'mcp_list_tools']) }),
 ]);
 
@@ -64,23 +64,23 @@ const Item = z.preprocess((item) => {
   return { ...item, type: 'id' in item && !('role' in item) ? 'item_reference' : 'message' };
 }, TypedItem);
 
-function toEntries(item: z.infer<typeof Item>): Entry[] {
+function toEntry(item: z.infer<typeof Item>): Entry {
   switch (item.type) {
     case 'message':
-      return [toMessage(item.role, item.content)];
+      return toMessage(item.role, item.content);
     case 'item_reference':
-      return [{ type: 'reference', id: item.id }];
+      return { type: 'reference', id: item.id };
     case 'function_call':
-      return [{ type: 'call', id: item.call_id, name: item.name, arguments: item.arguments }];
+      return { type: 'call', id: item.call_id, name: item.name, arguments: item.arguments };
     case 'function_call_output':
-      return [{ type: 'answer', id: item.call_id, answer: { output: joinText(item.output) } }];
+      return { type: 'answer', id: item.call_id, answer: { output: joinText(item.output) } };
     case 'mcp_approval_response': {
       const decision = item.approve ? 'allow' : 'reject';
       const answer = { decision, reason: item.reason ?? undefined } as const;
-      return [{ type: 'answer', id: item.approval_request_id, answer }];
+      return { type: 'answer', id: item.approval_request_id, answer };
     }
     default:
-      return [];
+      return { type: 'other' };
   }
 }
 
@@ -149,7 +149,7 @@ export function readResponsesRequest(body: ResponsesRequest): Ask {
   return {
     api: 'responses',
     ...readShared(body, { max_tokens: max_output_tokens, reasoning_effort: effort }),
-    ...splitInstructions(body.input.flatMap(toEntries), instructions),
+    ...splitInstructions(body.input.map(toEntry), instructions),
     tools: functions.map(toCallerTool),
     toolChoice: body.tool_choice ?? 'auto',
     schema: format?.type === 'json_schema' ? format.schema : anyObject,
