@@ -1,6 +1,6 @@
-import { ErrandError, explainFailure, hasCode, Refusal } from '#protocol';
+import { ErrandError, type explainFailure, hasCode, Refusal } from '#protocol';
 import type { Refuse } from '../door/index.js';
-import { sendJson } from './http.js';
+import { refuseWithJson } from '../door/json-rpc.js';
 
 /** OpenAI's error object. */
 export interface ApiError {
@@ -33,35 +33,31 @@ export function ifMissing(error: Error): (thrown: unknown) => never {
 }
 
 /** Clients retry these two statuses, though the same request can only be refused again. */
-const FINAL_STATUSES = new Set([409, 501]);
+function chooseStatus(status: number): number {
+  return status === 409 || status === 501 ? 400 : status;
+}
 
 function chooseType(thrown: unknown, status: number): string {
   if (thrown instanceof JobFailure || status >= 500) return 'server_error';
   return status === 429 ? 'rate_limit_error' : 'invalid_request_error';
 }
 
-export function describeError(
+/** Puts a failure, as `explainFailure` has it, in OpenAI's terms. */
+export function toApiError(
   thrown: unknown,
-  report: (error: unknown) => void,
-): { status: number; headers: Record<string, string>; error: ApiError } {
-  const { headers, error, ...failure } = explainFailure(thrown, report);
-  const status = FINAL_STATUSES.has(failure.status) ? 400 : failure.status;
+  { status, error }: ReturnType<typeof explainFailure>,
+): ApiError {
   const { message, param = null } = error;
   const code = status === 401 ? 'invalid_api_key' : error.code;
-  return { status, headers, error: { message, type: chooseType(thrown, status), param, code } };
+  return { message, type: chooseType(thrown, chooseStatus(status)), param, code };
 }
 
 /** A client that obeyed a longer `Retry-After`, such as a daily cap's, would seem to hang. */
 const MAX_RETRY_SECONDS = 60;
 
-export const refuse: Refuse = (request, response, thrown, report) => {
-  if (request.socket.destroyed) return;
-  const { status, headers, error } = describeError(thrown, report);
-  if (response.headersSent) return void response.destroy();
-  // A client that is still sending would otherwise never read the answer.
-  request.resume();
-  response.setHeaders(new Map(Object.entries(headers)));
-  if (Number(headers['Retry-After']) > MAX_RETRY_SECONDS)
-    response.setHeader('X-Should-Retry', 'false');
-  sendJson(response, { error }, status);
-};
+export const refuse: Refuse = (request, response, thrown, report) =>
+  refuseWithJson(request, response, thrown, report, (failure) => {
+    if (Number(failure.headers['Retry-After']) > MAX_RETRY_SECONDS)
+      response.setHeader('X-Should-Retry', 'false');
+    return { status: chooseStatus(failure.status), body: { error: toApiError(thrown, failure) } };
+  });

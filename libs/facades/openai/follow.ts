@@ -1,8 +1,8 @@
 // Reads one stretch of a job's log, as it stands or as it grows.
 import { onAbort, stringifyJson } from '#base';
-import { hasCode, Refusal } from '#protocol';
+import { explainFailure, hasCode, Refusal } from '#protocol';
 import type { Door } from '../door/index.js';
-import { type ApiError, describeError, ifMissing, noResponse } from './errors.js';
+import { type ApiError, ifMissing, noResponse, toApiError } from './errors.js';
 import { LAST_FRAME } from './http.js';
 import type { Position } from './ids.js';
 import type { Change } from './output.js';
@@ -129,7 +129,7 @@ export function streamFrames(
       yield LAST_FRAME;
     } catch (error) {
       if (door.signal.aborted) throw error;
-      yield frameError(describeError(error, (fault) => door.report(fault)).error);
+      yield frameError(toApiError(error, explainFailure(error, (fault) => door.report(fault))));
     }
   }
   return door.stream(toTheEnd());

@@ -1,10 +1,10 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { z } from 'zod';
-import { stringifyJson } from '#base';
 import { IdempotencyKey, parseField, parseRequest } from '#protocol';
+import { sendAnswer } from '../door/json-rpc.js';
 
-export function sendJson(response: ServerResponse, body: unknown, status = 200): void {
-  response.writeHead(status, { 'Content-Type': 'application/json' }).end(stringifyJson(body));
+export function sendJson(response: ServerResponse, body: unknown): void {
+  sendAnswer(response, { body });
 }
 
 export function readQuery<T>({ url = '' }: IncomingMessage, schema: z.ZodType<T>): T {
