@@ -129,7 +129,12 @@ export function streamFrames(
       yield LAST_FRAME;
     } catch (error) {
       if (door.signal.aborted) throw error;
-      yield frameError(toApiError(error, explainFailure(error, (fault) => door.report(fault))));
+      yield frameError(
+        toApiError(
+          error,
+          explainFailure(error, (fault) => door.report(fault)),
+        ),
+      );
     }
   }
   return door.stream(toTheEnd());
