@@ -23,6 +23,8 @@ const PROGRAMS = {
 const EXTERNAL = [
   // It starts its threads from a file of its own.
   'tinypool',
+  // It runs the xdg-open that lies beside it.
+  'open',
   // It finds its native code beside itself.
   'msgpackr-extract',
   // The release test reads the commands and flags through it.

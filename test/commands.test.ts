@@ -19,8 +19,9 @@ import {
   uniqueSleep,
   until,
 } from './support/basics.js';
-import { Client } from './support/client.js';
+import { Client, collect } from './support/client.js';
 import { DONE, sh, startTestModel } from './support/model.js';
+import { openPage } from './support/login.js';
 import { type Env, ERRAND, errand, Process } from './support/process.js';
 import { startScriptedModel } from './support/scripted-model.js';
 
@@ -183,6 +184,34 @@ describe('demo', () => {
     );
     expect(code).toBe(0);
     expect(existsSync(join(folder, '.errand'))).toBe(false);
+  });
+
+  test('with --ui, stays up with examples of every kind, and a chat that runs commands', async () => {
+    const demo = errand(['demo', '--ui'], scratchFolder(), {
+      ...(await noModel()),
+      BROWSER: 'true',
+    });
+    const link = await demo.prints(/http:\S+token=\w+/);
+    const { jobs, schedules } = await openPage(new URL(link).origin, link);
+    const asked = await jobs.create({ prompt: '$ echo $((6 * 7))' });
+    expect((await jobs.wait(asked.id)).output).toContain('42');
+    await Promise.all((await collect(jobs.list())).map(({ id }) => jobs.wait(id)));
+
+    const all = await collect(jobs.list());
+    expect(all.filter(({ error }) => error)).toMatchObject([{ error: { code: 'check_failed' } }]);
+    expect(all).toEqual(
+      expect.arrayContaining(
+        [
+          { status: 'waiting' },
+          { status: 'completed', parent: expect.any(String) },
+          { status: 'completed', result: { region: 'north', amount: 430 } },
+          { status: 'completed', output: expect.stringContaining('all three tests pass') },
+          { status: 'completed', session: 'retries' },
+        ].map((fields) => expect.objectContaining(fields)),
+      ),
+    );
+    expect(await collect(schedules.list())).toHaveLength(1);
+    expect(await demo.kill('SIGINT')).toBe(0);
   });
 
   test('leaves nothing behind at Ctrl-C during the download of a model', async () => {

@@ -39,6 +39,7 @@ function withoutIdsAndTimes({ command, output }: Step): Step {
     .replace(/[ \r]+$/gm, '')
     .replace(/\b(job|ses|act|errand)_[a-z\d]+…?/g, '$1_ID')
     .replace(/\d{4}-\d\d-\d\d[T ][\d:.]+Z?/g, 'TIME')
+    .replace(/token=[\da-f]+…?/, 'token=TOKEN')
     .replace(/^Pushed [\da-f]{7}/m, 'Pushed COMMIT')
     .replace(/\b[\d.]+ m?s\b/g, 'DURATION');
   return { command, output: steady.trim() };
@@ -124,7 +125,7 @@ test('the commands of the guide print what the guide shows', async () => {
     ERRAND_MODEL_URL: model.url,
     ERRAND_ALLOW_HOSTS: forge.host,
   });
-  const url = await service.prints(/listening on (http:[^,]+),[^]*curl .*\n/);
+  const url = await service.prints(/listening on (http:[^,]+),[^]*token=.*\n/);
   const banner = service.stdout.replaceAll(url, URL_ON_PAGE).replace(clone, '/home/you/errand');
   const commands = steps.slice(1).map(({ command }) => command);
   const typed = commands.map((command) => command.replaceAll(REPOSITORY_ON_PAGE, forge.url));

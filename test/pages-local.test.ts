@@ -9,7 +9,7 @@ import { cleanUp, until } from './support/basics.js';
 import { ChatClient } from './support/chat.js';
 import { collect } from './support/client.js';
 import { openDesk } from './support/local.js';
-import { signIn, tokenOf } from './support/login.js';
+import { openPage, signIn, tokenOf } from './support/login.js';
 import { call, DONE, HANG, startTestModel } from './support/model.js';
 import { errand, INTERACTIVE } from './support/process.js';
 import { Recorder, recordSilence, startTranscriber } from './support/recorder.js';
@@ -34,10 +34,8 @@ async function open(...flags) {
   server = errand([...flags, '--port', '0', '--no-distill'], desk.folder, env, INTERACTIVE);
   url = await server.prints(/ on (http:\/\/localhost:\d+)/);
   await until(() => existsSync(opened));
-  ({ headers } = await signIn(url, { token: tokenOf(readFileSync(opened, 'utf8')) }));
-  const fetchSignedIn = (to, init) =>
-    fetch(to, { ...init, headers: { ...init.headers, ...headers } });
-  page = new Client({ url, key: null, fetch: fetchSignedIn });
+  page = await openPage(url, readFileSync(opened, 'utf8'));
+  ({ headers } = page);
 }
 
 beforeAll(async () => {

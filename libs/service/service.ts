@@ -128,10 +128,6 @@ export class Service {
     };
   }
 
-  findKey(secret: string): Promise<ApiKey | undefined> {
-    return this.options.keyring.findBySecret(secret);
-  }
-
   /** The key that a job's events token was issued to. */
   async requireTokenHolder(job: string, token: string): Promise<ApiKey> {
     const name = await keyOfToken(this.options.store, job, token);

@@ -43,7 +43,7 @@ async function openService(stack: Stack): Promise<Errand> {
     disk,
     fileOwner: jobOwner(settings.sandbox),
   });
-  const key = await service.findKey(SECRET);
+  const key = await service.keyring.findBySecret(SECRET);
   if (!key) throw new Error('The service does not know its own key.');
   return service.as(key);
 }

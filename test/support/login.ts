@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { Client } from '#client';
 
 interface SignedIn {
   status: number;
@@ -26,4 +27,17 @@ export async function signIn(
 
 export function tokenOf(link: string): string {
   return link.trim().replace(/.*token=/, '');
+}
+
+/** Signs in by a link, and gives the SDK's client as the console has it. */
+export async function openPage(
+  url: string,
+  link: string,
+): Promise<Client & Pick<SignedIn, 'headers'>> {
+  const { headers } = await signIn(url, { token: tokenOf(link) });
+  const send: typeof fetch = (to, init) => {
+    const all = new Headers([...new Headers(init?.headers), ...Object.entries(headers)]);
+    return fetch(to, { ...init, headers: all });
+  };
+  return Object.assign(new Client({ url, key: null, fetch: send }), { headers });
 }

@@ -109,7 +109,7 @@ function decode(request: Request): AsyncIterable<Buffer> {
   return request.pipe(decoder);
 }
 
-function parseObject(chunks: Buffer[]): unknown {
+export function parseObject(chunks: Buffer[]): unknown {
   const bytes = Buffer.concat(chunks.splice(0));
   if (bytes.length === 0) return {};
   if (!isUtf8(bytes)) throw invalid('is not UTF-8');

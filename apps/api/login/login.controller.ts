@@ -3,10 +3,11 @@ import { ApiBody, ApiResponse } from '@nestjs/swagger';
 import type { Request, Response } from 'express';
 import getStream, { MaxBufferError } from 'get-stream';
 import { z } from 'zod';
-import { parseJson } from '#base';
 import { publicOrigin } from '#base/http';
 import { Login, LoginLink, LoginRequest, parseRequest, Refusal } from '#protocol';
 import { Backend } from '../backend.js';
+import { STALL_MS } from '../http/download.js';
+import { parseObject } from '../http/json-body.js';
 import { Access, readSecret } from '../http/key.guard.js';
 import { Answers, NeedsKey } from '../http/openapi.js';
 import { readLogin, requireOwnPage, setLoginCookie } from './cookie.js';
@@ -70,10 +71,10 @@ export class LoginController {
 }
 
 async function readBody(request: Request): Promise<LoginRequest> {
-  const chunks = request.iterator({ destroyOnReturn: false });
+  const chunks = request.setTimeout(STALL_MS).iterator({ destroyOnReturn: false });
   const text = await getStream(chunks, { maxBuffer: MAX_BODY_BYTES }).catch((error: unknown) => {
     if (!(error instanceof MaxBufferError)) throw error;
     throw new Refusal('too_large', `This body is at most ${MAX_BODY_BYTES / 1024} KB.`);
   });
-  return parseRequest(LoginRequest, text ? parseJson(text) : {});
+  return parseRequest(LoginRequest, parseObject([Buffer.from(text)]));
 }
