@@ -43,6 +43,8 @@ const said = ({ requests }) =>
     .at(-1)
     .messages.slice(1)
     .map(({ content }) => content);
+/** A session's summary is made in the background, and may come before the prompt. */
+const asked = ({ prompt }) => expect.stringContaining(prompt);
 const refusal = (status, param, message = /./) => ({
   status,
   error: expect.objectContaining({ param, message: expect.stringMatching(message) }),
@@ -227,7 +229,7 @@ describe('a response', () => {
   test('remembers by previous_response_id, by a conversation and by references', async () => {
     const first = await respond(play({ text: 'One.' }));
     const next = stack.model.play(DONE);
-    const heard = [first.errand.prompt, 'One.', next.prompt];
+    const heard = [first.errand.prompt, 'One.', asked(next)];
     await respond(next.prompt, { previous_response_id: first.id });
     expect(said(next)).toEqual(heard);
     await expect(respond('Hi.', { previous_response_id: first.id })).rejects.toMatchObject(
@@ -324,7 +326,7 @@ describe('a chat completion', () => {
     ];
     await chat([...start, user('C')], {}, options);
     await chat([...start, user('Edited'), user(scenario.prompt)], { temperature: 0 }, options);
-    expect(said(scenario)).toEqual(['A', 'B', 'C', 'Done.', scenario.prompt]);
+    expect(said(scenario)).toEqual(['A', 'B', 'C', 'Done.', asked(scenario)]);
     expect(scenario.requests[0].temperature).toBe(0);
     expect(scenario.requests[0].messages[0].content).toContain('Rhyme.');
   });
