@@ -26,7 +26,16 @@ export function JobFacts({ job }: { job: Job }): VNode {
       <Facts
         facts={[
           (seesEveryKey() || key !== me().name) && [names.key, linkList('key', key)],
-          [names.session, <a href={href(['sessions', session], keyQuery(key))}>{session}</a>],
+          [
+            names.session,
+            <a
+              class="job-session truncate"
+              title={session}
+              href={href(['sessions', session], keyQuery(key))}
+            >
+              {session}
+            </a>,
+          ],
           [names.agent, job.agent],
           [names.model, job.model],
           [names.schedule, schedule && linkList('schedule', schedule)],

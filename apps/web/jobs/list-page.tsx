@@ -93,7 +93,7 @@ function JobTable({ jobs, list }: { jobs: Job[]; list: JobList }): VNode {
             <th>{t.fields.prompt}</th>
             {showsKey && <th class="job-name roomy-only">{t.fields.key}</th>}
             <th class="job-model roomy-only">{t.fields.model}</th>
-            <th class="numeric roomy-only">{t.fields.tokens}</th>
+            <th class="numeric job-tokens">{t.fields.tokens}</th>
             <th class="numeric wide-only">{t.fields.cost}</th>
             <th class="numeric wide-only">{t.fields.duration}</th>
             <th class="numeric job-time wide-only">{t.fields.created}</th>
@@ -139,7 +139,7 @@ function JobCells({ job, showsKey }: { job: Job; showsKey: boolean }): VNode {
       </td>
       {showsKey && <td class="muted truncate roomy-only">{job.key}</td>}
       <td class="muted truncate roomy-only">{job.model ?? '–'}</td>
-      <td class="muted numeric roomy-only">{formatCompact(totalTokens(job.usage))}</td>
+      <td class="muted numeric job-tokens">{formatCompact(totalTokens(job.usage))}</td>
       <td class="numeric wide-only">{formatUsd(job.usage.usd)}</td>
       <td class="numeric wide-only">
         <Duration job={job} />

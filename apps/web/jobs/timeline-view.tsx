@@ -1,6 +1,6 @@
 import { ArrowDown, CornerDownRight } from 'lucide-preact';
 import type { VNode } from 'preact';
-import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { useMemo, useState } from 'preact/hooks';
 import { oneLine } from '#base';
 import { hasEnded, type Job } from '#protocol';
 import { mayChange } from '../lib/auth.js';
@@ -11,11 +11,11 @@ import { Steer } from './job-actions.js';
 import { jobHref } from './parts.js';
 import { t } from './texts.js';
 import { Entry, type Folding, TimelineRow } from './timeline-rows.js';
-import type { Row, TimelineState } from './timeline.js';
+import { type Row, type TimelineState, withStart } from './timeline.js';
+import { useFollowing } from './use-following.js';
 import { Waterfall } from './waterfall.js';
 
 const ROW_PX = 56;
-const NEAR_END_PX = 80;
 const PROMPT_CHARS = 160;
 
 interface TimelineProps {
@@ -26,12 +26,14 @@ interface TimelineProps {
 }
 
 export function TimelineView({ job, state, delegated }: TimelineProps): VNode {
-  const { rows, spans, actions } = state;
+  const { rows, spans, actions } = job.started_at
+    ? withStart(state, Date.parse(job.started_at))
+    : state;
   const list = useVirtualRows<HTMLOListElement>(rows.length, ROW_PX);
   const foldingOf = useFoldings();
   const childrenAt = useMemo(() => placeChildren(rows, delegated), [rows.length, delegated]);
   const isLive = !hasEnded(job.status);
-  const follow = useFollowing(isLive, state);
+  const follow = useFollowing(list.ref, isLive);
   return (
     <div class="stack">
       <Waterfall
@@ -72,7 +74,7 @@ export function TimelineView({ job, state, delegated }: TimelineProps): VNode {
         </ApprovalCard>
       ))}
       {mayChange(job.key) && job.status !== 'cancelled' && <Steer job={job} />}
-      {isLive && !follow.isAtEnd && (
+      {isLive && follow.isBehind && (
         <Button
           class="floating"
           variant={actions.length > 0 ? 'primary' : 'default'}
@@ -99,13 +101,14 @@ function Child({ job }: { job: Job }): VNode {
   );
 }
 
-/** Each child, oldest first, under the last row that began before it was made. */
+/** Each child, oldest first, under the first call that began once its id was made. */
 function placeChildren(rows: Row[], children: Job[]): Map<number, Job[]> {
   const placed = new Map<number, Job[]>();
   for (const child of children.toReversed()) {
     const createdAt = Date.parse(child.created_at);
-    const index = rows.findLastIndex(({ at }) => at <= createdAt);
-    placed.set(index, [...(placed.get(index) ?? []), child]);
+    const index = rows.findIndex(({ type, at }) => type === 'call' && at >= createdAt);
+    const row = index < 0 ? rows.findLastIndex(({ type }) => type === 'call') : index;
+    placed.set(row, [...(placed.get(row) ?? []), child]);
   }
   return placed;
 }
@@ -121,44 +124,4 @@ function useFoldings(): (index: number) => Folding {
     foldings.set(index, folding);
     return folding;
   };
-}
-
-/** Once the user has scrolled to the end of a live job, the window stays there as the job goes on. */
-function useFollowing(
-  isLive: boolean,
-  state: TimelineState,
-): { isAtEnd: boolean; start: () => void } {
-  const [isAtEnd, setAtEnd] = useState(true);
-  const follows = useRef(false);
-  const page = document.documentElement;
-  const isNearEnd = (): boolean => page.scrollHeight - scrollY - innerHeight < NEAR_END_PX;
-  function keepUp(): void {
-    if (follows.current) scrollTo(0, page.scrollHeight);
-    setAtEnd(isNearEnd());
-  }
-  useLayoutEffect(keepUp, [state]);
-  useEffect(() => {
-    follows.current = false;
-    if (!isLive) return undefined;
-    let lastY = scrollY;
-    function onScroll(): void {
-      if (isNearEnd()) follows.current = scrollY > 0;
-      else if (scrollY < lastY) follows.current = false;
-      lastY = scrollY;
-      setAtEnd(follows.current || isNearEnd());
-    }
-    // Rows get their real height only after they are drawn.
-    const growth = new ResizeObserver(keepUp);
-    growth.observe(document.body);
-    addEventListener('scroll', onScroll);
-    return () => {
-      growth.disconnect();
-      removeEventListener('scroll', onScroll);
-    };
-  }, [isLive]);
-  function start(): void {
-    follows.current = true;
-    keepUp();
-  }
-  return { isAtEnd, start };
 }

@@ -110,6 +110,8 @@ export class Timeline {
     switch (event.type) {
       case 'job.queued':
       case 'job.waiting':
+        // A step that waits out an outage stays open, but the model's time stops here.
+        this.change('step', (row) => ({ endedAt: at, ...row }));
         this.endWait(at);
         this.waits.push({ lane: 'waiting', at, row: Math.max(0, this.rows.length - 1) });
         return;
@@ -183,15 +185,20 @@ export class Timeline {
     this.change('step', (given) => ({ ...given, text: '', reasoning: '' }));
     this.close('step', at);
     this.addNote(item, at);
-    if (row?.type === 'step') this.begin('step', { ...row, at, text: '', reasoning: '' });
+    if (row?.type === 'step')
+      this.begin('step', { type: 'step', at, step: row.step, text: '', reasoning: '' });
   }
 
   private showCall(call: Call, at: number, durationMs: number | undefined): void {
     const name = `call ${call.id}`;
     if (!this.open.has(name)) this.begin(name, { type: 'call', at, call, liveOutput: '' });
-    // The time in which a call waited for its approval is not the tool's.
-    const start = call.status === 'running' && { at };
-    this.change(name, (row) => ({ ...row, ...start, call, durationMs, liveOutput: '' }));
+    this.change(name, (row) => {
+      // The time in which a call waited for its approval is not the tool's.
+      if (call.status === 'running') return { ...row, at, call, liveOutput: '' };
+      const hasRun = row.type === 'call' && row.call.status === 'running';
+      // A call that the job parked for, such as a delegation, has no duration of its own.
+      return { ...row, call, durationMs: hasRun ? durationMs || at - row.at : undefined };
+    });
     if (hasResult(call)) this.close(name, at);
   }
 
@@ -217,7 +224,7 @@ export class Timeline {
   }
 
   private close(name: string, endedAt: number): void {
-    this.change(name, (row) => ({ ...row, endedAt }));
+    this.change(name, (row) => ({ endedAt, ...row }));
     this.open.delete(name);
   }
 
@@ -225,6 +232,25 @@ export class Timeline {
     const last = this.waits.pop();
     if (last) this.waits.push({ endedAt, ...last });
   }
+}
+
+/**
+ * No event says when a worker took the job, because `job.started` follows the clone and the set-up.
+ * With the job's `started_at`, the first wait ends there, and the set-up begins there.
+ */
+export function withStart(state: TimelineState, startedAt: number): TimelineState {
+  const delay = <T extends Timed>(timed: T): T =>
+    timed.at < startedAt ? { ...timed, at: startedAt } : timed;
+  return {
+    ...state,
+    rows: state.rows.map((row) => (row.type === 'stage' ? delay(row) : row)),
+    spans: state.spans.map((span) => {
+      if (span.lane !== 'waiting') return delay(span);
+      return span.at <= startedAt
+        ? { ...span, endedAt: Math.min(span.endedAt ?? startedAt, startedAt) }
+        : span;
+    }),
+  };
 }
 
 function toSpans(row: Row, index: number): Span[] {

@@ -1,13 +1,15 @@
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type { Job } from '#protocol';
 import { clientFor, widestOwner } from '../lib/auth.js';
-import { type Pages, usePages } from '../lib/load.js';
+import { collect, type Pages, usePages } from '../lib/load.js';
 import { useFeed } from '../lib/streams.js';
 import { applyChanges, belongsInList, type ListFilter } from './live-list.js';
 
 const BATCH_MS = 200;
 /** After this many new jobs the list is loaded afresh, so that a page left open does not grow. */
 const MAX_ARRIVALS = 2000;
+/** The feed tells only of changes of status, so the cost of the newest running jobs is asked for. */
+const RUNNING = { everyMs: 5000, limit: 100 };
 
 export interface JobList extends Pages<Job> {
   /** There are newer jobs, which were kept out while `holdsNew` said so. `reload` brings them. */
@@ -56,11 +58,31 @@ export function useJobList(filter: ListFilter, holdsNew = (): boolean => false):
     const taken = holds ? changes.filter(({ id }) => id <= newest) : changes;
     pages.update((jobs) => applyChanges(jobs, taken, belongs, pages.hasMore));
   }
-  const latest = useRef(takeChanges);
-  latest.current = takeChanges;
+
+  async function refreshRunning(signal: AbortSignal): Promise<void> {
+    if (document.hidden || !pages.value?.some(({ status }) => status === 'running')) return;
+    const asked = { ...conditions, status: 'running', limit: RUNNING.limit, signal } as const;
+    const running = await collect(clientFor(key ?? widestOwner()).jobs.list(asked));
+    const byId = new Map(running.map((job) => [job.id, job]));
+    // A job that the feed has moved on meanwhile stays as the feed gave it.
+    pages.update((jobs) =>
+      jobs.map((job) => (job.status === 'running' && byId.get(job.id)) || job),
+    );
+  }
+
+  const latest = useRef({ takeChanges, refreshRunning });
+  latest.current = { takeChanges, refreshRunning };
   useEffect(() => {
-    const timer = setInterval(() => latest.current(), BATCH_MS);
-    return () => clearInterval(timer);
+    // A refresh that fails leaves the figures as they were, and the next one follows.
+    const refresh = (): void =>
+      void latest.current
+        .refreshRunning(AbortSignal.timeout(RUNNING.everyMs))
+        .catch(() => undefined);
+    const timers = [
+      setInterval(() => latest.current.takeChanges(), BATCH_MS),
+      setInterval(refresh, RUNNING.everyMs),
+    ];
+    return () => timers.forEach((timer) => clearInterval(timer));
   }, []);
 
   return { ...pages, hasNewer };

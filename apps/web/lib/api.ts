@@ -2,6 +2,7 @@
 import { signal } from '@preact/signals';
 import { z } from 'zod';
 import { Client } from '#client';
+import { LOGIN_HEADER } from '#protocol';
 import { storedSignal } from './stored.js';
 
 const ROOT = new URL('.', location.href).href;
@@ -17,7 +18,7 @@ export const isConnected = signal(true);
 export async function apiFetch(url: RequestInfo | URL, init: RequestInit = {}): Promise<Response> {
   const sent = proof.peek();
   const headers = new Headers(init.headers);
-  if (sent) headers.set('Errand-Login', sent);
+  if (sent) headers.set(LOGIN_HEADER, sent);
   try {
     // Through the cache, a browser makes a second tab's request wait for the first tab's stream.
     const response = await fetch(url, { ...init, headers, cache: 'no-store' });

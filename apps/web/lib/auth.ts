@@ -1,8 +1,7 @@
 import { effect, signal } from '@preact/signals';
-import { z } from 'zod';
 import { parseJson } from '#base';
 import type { Client } from '#client';
-import { ErrandError, ErrorBody, EVERY_KEY, hasCode, type Me } from '#protocol';
+import { ErrandError, ErrorBody, EVERY_KEY, hasCode, Login, type Me } from '#protocol';
 import { apiFetch, client, patientClient, proof } from './api.js';
 import { href, navigate, route } from './router.js';
 
@@ -12,7 +11,6 @@ type Auth =
   | { state: 'signed_in'; me: Me };
 
 const LOGIN = 'v1/login';
-const Login = z.object({ proof: z.string() });
 
 export const auth = signal<Auth>({ state: 'checking' });
 
@@ -28,7 +26,7 @@ export function me(): Me {
 
 /** Whether the page is served on a local folder, which has no keys, schedules, usage or patches. */
 export function isLocal(): boolean {
-  return 'local' in me() && Reflect.get(me(), 'local') !== null;
+  return me().local !== undefined;
 }
 
 /** Whether there are other keys, and this one may read their things. */

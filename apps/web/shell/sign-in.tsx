@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
+import { hasCode } from '#protocol';
 import { signIn } from '../lib/auth.js';
 import { useTask } from '../lib/load.js';
 import { Button, describeError, Notice, TextField, useTitle } from '../ui/index.js';
@@ -12,7 +13,8 @@ export function SignIn({ error }: { error: unknown }): VNode {
   const [refusal, setRefusal] = useState<string>();
   const submit = useTask(
     () => signIn({ key: key.trim() }),
-    (failure) => setRefusal(describeError(failure)),
+    (failure) =>
+      setRefusal(hasCode(failure, 'unauthorized') ? t.unknownKey : describeError(failure)),
   );
   useTitle(t.signIn);
   return (

@@ -81,7 +81,7 @@ export function Tabs({ label, tabs }: { label: string; tabs: (Tab | false)[] }):
           tab && (
             <a href={tab.href} aria-current={tab.isCurrent ? 'page' : undefined}>
               {tab.label}
-              {tab.count !== undefined && <span class="count">{tab.count}</span>}
+              {tab.count !== undefined && <span class="count wide-only">{tab.count}</span>}
             </a>
           ),
       )}
