@@ -50,6 +50,8 @@ export async function collect<T>(items: AsyncIterable<T>): Promise<T[]> {
 
 export interface Pages<T> extends Loading<T[]> {
   hasMore: boolean;
+  /** It has more than its first page, which is all that `reload` brings back. */
+  hasGrown: boolean;
   /** Adds the next page. It does nothing while one is on its way. */
   loadMore: () => void;
   /** Changes the loaded items in place of a reload, as after a deletion. */
@@ -93,6 +95,7 @@ export function usePages<T>(
     error: first.error ?? moreError,
     reload: first.reload,
     hasMore: loaded?.hasMore ?? false,
+    hasGrown: (loaded?.items.length ?? 0) > PAGE_SIZE,
     loadMore: () => void addPage(),
     update(change) {
       if (loaded) loaded.items = change(loaded.items);

@@ -1,8 +1,19 @@
 // Every page of the console. A page's code is fetched when it is first opened.
-import { Inbox, ListChecks, type LucideIcon, MessageSquare } from 'lucide-preact';
+import {
+  Activity,
+  CalendarClock,
+  ChartColumn,
+  Inbox,
+  KeyRound,
+  Layers,
+  ListChecks,
+  type LucideIcon,
+  MessageSquare,
+  Settings,
+} from 'lucide-preact';
 import type { ComponentType } from 'preact';
 import { countApprovals } from '../jobs/inbox.js';
-import { me } from '../lib/auth.js';
+import { isLocal, me, seesEveryKey } from '../lib/auth.js';
 import type { PageProps } from '../lib/router.js';
 import type { t } from './texts.js';
 
@@ -17,6 +28,8 @@ export interface PageRoute {
   /** `fill` gets the window's height and scrolls its own parts. `bare` has no navigation either. */
   layout?: 'fill' | 'bare';
 }
+
+const isService = (): boolean => !isLocal();
 
 /** In the order of the navigation. */
 export const ROUTES: PageRoute[] = [
@@ -42,6 +55,44 @@ export const ROUTES: PageRoute[] = [
     pattern: '/inbox',
     load: async () => (await import('../jobs/inbox-page.js')).InboxPage,
     nav: { name: 'inbox', icon: Inbox, count: countApprovals },
+  },
+  {
+    pattern: '/sessions',
+    load: async () => (await import('../sessions/list-page.js')).SessionsPage,
+    nav: { name: 'sessions', icon: Layers },
+  },
+  {
+    pattern: '/sessions/:name',
+    load: async () => (await import('../sessions/session-page.js')).SessionPage,
+  },
+  {
+    pattern: '/schedules',
+    load: async () => (await import('../schedules/schedules-page.js')).SchedulesPage,
+    isOffered: isService,
+    nav: { name: 'schedules', icon: CalendarClock },
+  },
+  {
+    pattern: '/usage',
+    load: async () => (await import('../usage/usage-page.js')).UsagePage,
+    isOffered: isService,
+    nav: { name: 'usage', icon: ChartColumn },
+  },
+  {
+    pattern: '/keys',
+    load: async () => (await import('../keys/keys-page.js')).KeysPage,
+    isOffered: isService,
+    nav: { name: 'keys', icon: KeyRound },
+  },
+  {
+    pattern: '/status',
+    load: async () => (await import('../status/status-page.js')).StatusPage,
+    isOffered: seesEveryKey,
+    nav: { name: 'status', icon: Activity },
+  },
+  {
+    pattern: '/settings',
+    load: async () => (await import('../settings/settings-page.js')).SettingsPage,
+    nav: { name: 'settings', icon: Settings },
   },
 ];
 

@@ -1,0 +1,53 @@
+import { formatNumber } from '../lib/format.js';
+import { defineTexts } from '../lib/texts.js';
+
+export const t = defineTexts({
+  en: {
+    usage: 'Usage',
+    period: 'Period',
+    lastDays: (days: number) => `Last ${days} days`,
+    measure: 'Measure',
+    measures: { usd: 'Cost', tokens: 'Tokens', jobs: 'Jobs' },
+    split: 'Colours',
+    by: { day: 'By day', model: 'By model', key: 'By key' },
+    dimensions: { day: 'Day (UTC)', model: 'Model', key: 'Key' },
+    perDay: (measure: string) => `${measure} by day`,
+    chart: (title: string) => `A bar chart: ${title}. Its figures are in the table below.`,
+    asTable: 'Show as a table',
+    others: 'Others',
+    input: 'Input tokens',
+    output: 'Output tokens',
+    share: 'Share',
+    cached: (share: string) => `${share} from a cache`,
+    unpriced: 'Some tokens have no price',
+    empty: 'Nothing was used in this period',
+    emptyHint: 'Tokens and cost show here once a job has called a model.',
+    bySession: 'By session',
+    sessionsNote: (most: number) =>
+      `Those with the most tokens over their whole life, of the newest ${formatNumber(most)}.`,
+  },
+  fr: {
+    usage: 'Consommation',
+    period: 'Période',
+    lastDays: (days) => `${days} derniers jours`,
+    measure: 'Mesure',
+    measures: { usd: 'Coût', tokens: 'Jetons', jobs: 'Tâches' },
+    split: 'Couleurs',
+    by: { day: 'Par jour', model: 'Par modèle', key: 'Par clé' },
+    dimensions: { day: 'Jour (UTC)', model: 'Modèle', key: 'Clé' },
+    perDay: (measure) => `${measure} par jour`,
+    chart: (title) => `Un histogramme : ${title}. Ses chiffres sont dans le tableau ci-dessous.`,
+    asTable: 'Afficher en tableau',
+    others: 'Autres',
+    input: 'Jetons en entrée',
+    output: 'Jetons en sortie',
+    share: 'Part',
+    cached: (share) => `${share} venus d’un cache`,
+    unpriced: 'Certains jetons n’ont pas de prix',
+    empty: 'Aucune consommation sur cette période',
+    emptyHint: 'Les jetons et le coût apparaissent ici dès qu’une tâche a appelé un modèle.',
+    bySession: 'Par session',
+    sessionsNote: (most) =>
+      `Celles qui ont utilisé le plus de jetons depuis leur création, parmi les ${formatNumber(most)} plus récentes.`,
+  },
+});
