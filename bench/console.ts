@@ -64,7 +64,8 @@ async function measureJob(site: Site, events: number): Promise<Figures> {
       arguments: { path: '.', note: `${reply}.${at}` },
     })),
   }));
-  const { prompt } = site.model.play(...turns, DONE);
+  // The turns are counted here, because errand summarises a conversation this long.
+  const { prompt } = site.model.play(() => turns.shift() ?? DONE);
   const { id } = await site.admin.submit({ prompt, limits: { steps: replies + 1 } });
   const job = await site.admin.job(id, '?wait=300');
   assert.equal(job.status, 'completed', job.error?.message ?? job.status);

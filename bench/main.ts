@@ -1,6 +1,7 @@
 import { availableParallelism, cpus, loadavg } from 'node:os';
 import { cleanUp } from '../test/support/basics.js';
 import { compareWithFloor } from './against-floor.js';
+import { measureConsole } from './console.js';
 import { timeCancels, timeFirstChunk } from './latency.js';
 import { measureLists } from './lists.js';
 import { print } from './measure.js';
@@ -17,6 +18,7 @@ const PARTS = new Map([
   ['crowd', measureCrowd],
   ['backlog', measureBacklog],
   ['lists', measureLists],
+  ['console', measureConsole],
   ['tenfold', measureTenfold],
   ['search', compareWithRipgrep],
   ['repository', compareWithGit],
