@@ -2,7 +2,7 @@
 import { computed, signal } from '@preact/signals';
 import { useEffect, useMemo } from 'preact/hooks';
 import { oneLine } from '#base';
-import { type FeedEvent, hasCode, type Job, type JobChanges, type Session } from '#protocol';
+import { type Call, type FeedEvent, hasCode, type Job, type JobChanges, type Session } from '#protocol';
 import { client } from '../lib/api.js';
 import { me } from '../lib/auth.js';
 import { collect } from '../lib/load.js';
@@ -39,8 +39,8 @@ export class Conversation {
   readonly isStreaming = computed(
     () => this.live.value?.progress?.blocks.some(isOpenReply) ?? false,
   );
-  /** The id of the latest call that the page has seen use a file. */
-  readonly lastTouch = signal<string>();
+  /** The latest call that the page has seen use a file. */
+  readonly lastTouch = signal<Call>();
   readonly agent = computed(() => this.turns.value?.findLast(({ job }) => job)?.job?.agent);
 
   private opened = new AbortController();

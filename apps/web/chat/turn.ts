@@ -117,8 +117,8 @@ export function findImages({ messages, sent = [] }: Turn, block: Block): string[
 /** Folds a job's events. A block that changes is replaced, so a view can skip those that did not. */
 export class ProgressFold {
   lastEvent = 0;
-  /** The id of the latest call that has used a file. */
-  lastTouch: string | undefined;
+  /** The latest call that has used a file. */
+  lastTouch: Call | undefined;
   private readonly transcript = new Transcript();
   private readonly progress: Progress = { blocks: [] };
 
@@ -153,7 +153,7 @@ export class ProgressFold {
       }
       case 'call':
         this.changeCall(item.call, { call: item.call });
-        if (item.call.status === 'ok' && item.call.details.path) this.lastTouch = item.call.id;
+        if (item.call.status === 'ok' && item.call.details.path) this.lastTouch = item.call;
         break;
       case 'output':
         this.change(
