@@ -457,7 +457,7 @@ describe.each([SERVICE, CLIENT, LOCAL])('$name', ({ open }) => {
 
       await files.write(session, path, 'kept');
       const images = [`data:image/gif;base64,${btoa('GIF89a')}`];
-      const job = await run([sh('true'), { text: 'First.' }], {
+      const job = await start([sh('true'), { text: 'First.' }], {
         session,
         images,
         approvals: { sh: 'ask' },

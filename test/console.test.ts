@@ -7,12 +7,12 @@ import { Site, type Stories } from './support/site.js';
 /** Long enough to install Chromium. */
 const START_MS = 600_000;
 
-const areas = await Promise.all(
-  readdirSync(`${PROJECT}/test/console`).map(async (file) => {
-    const { stories }: { stories: Stories } = await import(`./console/${file}`);
-    return [file.replace(/\.ts$/, ''), Object.entries(stories)] as const;
-  }),
-);
+const areas = [];
+// Jest fails to link modules that share imports if they are imported at the same time.
+for (const file of readdirSync(`${PROJECT}/test/console`)) {
+  const { stories }: { stories: Stories } = await import(`./console/${file}`);
+  areas.push([file.replace(/\.ts$/, ''), Object.entries(stories)] as const);
+}
 
 let site: Site;
 

@@ -2,7 +2,14 @@
 import { computed, signal } from '@preact/signals';
 import { useEffect, useMemo } from 'preact/hooks';
 import { oneLine } from '#base';
-import { type Call, type FeedEvent, hasCode, type Job, type JobChanges, type Session } from '#protocol';
+import {
+  type Call,
+  type FeedEvent,
+  hasCode,
+  type Job,
+  type JobChanges,
+  type Session,
+} from '#protocol';
 import { client } from '../lib/api.js';
 import { me } from '../lib/auth.js';
 import { collect } from '../lib/load.js';

@@ -7,7 +7,8 @@ import { pathSegments } from '#protocol';
 import { FileBrowser } from '../files/file-browser.js';
 import { isFolder, parentFolder } from '../files/workspace.js';
 import { storedSignal } from '../lib/stored.js';
-import { Checkbox, IconButton } from '../ui/index.js';
+import { Todos } from '../todos/todos.js';
+import { Checkbox, Fold, IconButton } from '../ui/index.js';
 import type { Conversation } from './conversation.js';
 import { t } from './texts.js';
 
@@ -20,8 +21,9 @@ export function useAutoOpen(conversation: Conversation, open: (path: string) => 
   useEffect(
     () =>
       conversation.lastTouch.subscribe((call) => {
-if (call?.details.path && opensByItself.peek()) latest.current(pathSegments(call.details.path).join('/'));
-}),
+        if (call?.details.path && opensByItself.peek())
+          latest.current(pathSegments(call.details.path).join('/'));
+      }),
     [conversation],
   );
 }
@@ -41,7 +43,17 @@ export function FilesPane({ conversation, onClose }: FilesPaneProps): VNode {
         <h2 class="grow">{t.files}</h2>
         <IconButton icon={X} label={t.closeFiles} onClick={onClose} />
       </div>
-      <div class="chat-files-body"><FileBrowser session={conversation.name} path={path} onPath={setPath} revision={conversation.lastTouch.value} /></div>
+      <div class="chat-files-body">
+        <FileBrowser
+          session={conversation.name}
+          path={path}
+          onPath={setPath}
+          revision={conversation.lastTouch.value}
+        />
+      </div>
+      <Fold class="chat-todos" summary={t.todos}>
+        <Todos session={conversation.name} />
+      </Fold>
       <Checkbox
         label={t.autoOpen}
         checked={opensByItself.value}

@@ -26,6 +26,7 @@ export const t = defineTexts({
       action: 'Delete',
     },
     files: 'Files',
+    todos: 'To-dos',
     closeFiles: 'Close the files',
     autoOpen: 'Open when a tool touches a file',
 
@@ -161,6 +162,7 @@ export const t = defineTexts({
       action: 'Supprimer',
     },
     files: 'Fichiers',
+    todos: 'À faire',
     closeFiles: 'Fermer les fichiers',
     autoOpen: 'Ouvrir dès qu’un outil touche un fichier',
 
