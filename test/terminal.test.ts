@@ -77,7 +77,12 @@ test("works in a stranger's directory with the user's tools, and none of errand'
     sh(String.raw`printf '\033]0;title\007\033[2J\rplain\302\233'`),
     { text: 'All \u001B[31mdone.' },
   );
-  const env = { MINE: 'kept', PAID: 'secret-paid', ERRAND_MODEL_KEY: 'secret-model' };
+  const env = {
+    MINE: 'kept',
+    PAID: 'secret-paid',
+    ERRAND_MODEL_KEY: 'secret-model',
+    OTEL_EXPORTER_OTLP_HEADERS: 'key=secret-collector',
+  };
   const args = ['--prompt', scenario.prompt, '--config', 'own/config.yaml'];
   const { code, stdout, stderr } = await run(desk, args, env);
 

@@ -7,24 +7,26 @@ import { startCollector } from './support/collector.js';
 import { startHttpMock } from './support/mcp.js';
 import { call, DONE, HANG, sh } from './support/model.js';
 import { NODE, Process } from './support/process.js';
+import { ProviderError } from './support/scripted-model.js';
 import { SECRET, Stack } from './support/stack.js';
 
 const CALLER = 'cd'.repeat(8);
 const COLLECTOR_KEY = 'key-of-the-collector';
 const ERROR = 2;
+const NATIVE_APIS = ['responses', 'anthropic'];
 
 let stack;
 let collector;
 let mcp;
 let client;
 let jobs;
+let schedules;
 let worker;
 let traces = 0;
 
 beforeAll(async () => {
   [collector, mcp] = await Promise.all([startCollector(), startHttpMock()]);
   stack = await Stack.open({
-    config: { mcp: { browser: { url: mcp.url, approval: 'allow' } } },
     env: {
       ERRAND_LEASE_SECONDS: '2',
       OTEL_EXPORTER_OTLP_HEADERS: `x-key=${COLLECTOR_KEY}`,
@@ -32,13 +34,20 @@ beforeAll(async () => {
     },
   });
   writeFileSync(join(stack.folder, '.env'), `OTEL_EXPORTER_OTLP_ENDPOINT=${collector.url}\n`);
+  const forEachApi = (make) => Object.fromEntries(NATIVE_APIS.map((api) => [api, make(api)]));
+  const config = {
+    mcp: { browser: { url: mcp.url, approval: 'allow' } },
+    providers: forEachApi((api) => ({ api, url: stack.model.url, key: 'key-of-the-model' })),
+    models: forEachApi((api) => ({ provider: api, id: 'scripted' })),
+  };
+  writeFileSync(join(stack.folder, 'errand.yaml'), JSON.stringify(config));
   mkdirSync(join(stack.folder, 'agents'));
   writeFileSync(join(stack.folder, 'agents/lead.yaml'), 'tools: ["*", delegate]\n');
   [{ client }, worker] = await Promise.all([
     stack.api({ OTEL_SERVICE_NAME: 'front' }),
     stack.worker(),
   ]);
-  ({ jobs } = new Client({ url: client.url, key: SECRET }));
+  ({ jobs, schedules } = new Client({ url: client.url, key: SECRET }));
 });
 afterAll(cleanUp);
 
@@ -122,7 +131,7 @@ test("a job, its calls and its child are in the caller's trace, with none of the
   expect(printed).not.toContain(COLLECTOR_KEY);
 });
 
-test('a traceparent is no part of a request, and a retry joins the trace of its own caller', async () => {
+test('a traceparent is no part of a request, and a later job joins the trace of its own caller', async () => {
   const [first, second] = [beginTrace(), beginTrace()];
   const create = ({ traceparent }) =>
     jobs.create({ prompt: 'Hello.' }, { traceparent, idempotencyKey: 'once' });
@@ -131,7 +140,25 @@ test('a traceparent is no part of a request, and a retry joins the trace of its 
   expect((await collector.spanOfJob(id)).trace).toBe(first.trace);
   expect(await jobs.request(id)).not.toHaveProperty('traceparent');
   const again = await jobs.retry(id, {}, second);
-  expect((await collector.spanOfJob(again.id)).trace).toBe(second.trace);
+  await schedules.create({
+    name: 'paused',
+    cron: '0 0 * * *',
+    paused: true,
+    job: { prompt: 'Hi.' },
+  });
+  for (const later of [again, await schedules.run('paused', second)])
+    expect((await collector.spanOfJob(later.id)).trace).toBe(second.trace);
+});
+
+test.each(NATIVE_APIS)('a refusal in the protocol %s fails two spans', async (model) => {
+  const { trace, traceparent } = beginTrace();
+  const { prompt, requests } = stack.model.play(() => {
+    throw new ProviderError(403, 'No.');
+  });
+  await collector.spanOfJob((await jobs.create({ prompt, model }, { traceparent })).id);
+  const failed = { status: { code: ERROR }, attributes: { 'error.type': 'model_error' } };
+  expect(spansOf(trace)).toMatchObject([{ name: `chat ${model}`, ...failed }, failed]);
+  expect(requests[0].raw.headers.traceparent).toBe(`00-${trace}-${spansOf(trace)[0].id}-01`);
 });
 
 test('an unsampled trace sends nothing, and a malformed one begins a new trace', async () => {

@@ -26,6 +26,7 @@ import {
   type ListOptions,
   listSchema,
   paginate,
+  parseTraceparent,
 } from '#protocol';
 import { checkHeader, invalidOption, type Settings } from './options.js';
 import { Backoff, hadNoEffect } from './retry.js';
@@ -55,10 +56,14 @@ export function segment(what: string, name: unknown): string {
   throw invalidOption(`${JSON.stringify(name)} is not a valid name.`);
 }
 
-/** With this, a request has one effect however often it has to be sent. The default is a random key. */
-export function idempotencyHeader(options: CreateOptions): Record<string, string> {
+/** With these, a request has one effect however often it is sent. The default is a random key. */
+export function creationHeaders(options: CreateOptions): Record<string, string> {
   const { idempotencyKey = randomId(32) } = options;
-  return { 'Idempotency-Key': checkHeader('The idempotency key', idempotencyKey) };
+  const traceparent = parseTraceparent(options.traceparent);
+  return {
+    'Idempotency-Key': checkHeader('The idempotency key', idempotencyKey),
+    ...(traceparent && { traceparent }),
+  };
 }
 
 export class Http {

@@ -23,11 +23,10 @@ import {
   type NewRetry,
   ShownRequest,
   parseRequest,
-  parseTraceparent,
   type WaitOptions,
 } from '#protocol';
 import { decide, type Handlers, type Tool, ToolRunner, withTools } from './handlers.js';
-import { type Http, idempotencyHeader, segment } from './http.js';
+import { type Http, creationHeaders, segment } from './http.js';
 import { checkSeconds } from './options.js';
 
 export interface FollowOptions extends Handlers, Abortable {
@@ -78,12 +77,11 @@ export class Jobs {
     options: CreateOptions,
     extraSeconds: number,
   ): Promise<Job> {
-    const traceparent = parseTraceparent(options.traceparent);
     return this.http.json(Job, {
       method: 'POST',
       path,
       json,
-      headers: { ...idempotencyHeader(options), ...(traceparent && { traceparent }) },
+      headers: creationHeaders(options),
       extraSeconds,
       signal: options.signal,
     });

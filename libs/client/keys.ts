@@ -6,7 +6,7 @@ import {
   type KeyFilter,
   type KeyRequest,
 } from '#protocol';
-import { type Http, idempotencyHeader, segment } from './http.js';
+import { type Http, creationHeaders, segment } from './http.js';
 
 const KEYS = '/v1/keys';
 
@@ -17,7 +17,7 @@ export class Keys {
   /** Makes one key, however often the request has to be sent. Its secret is never shown again. */
   async create(request: KeyRequest, options: CreateOptions = {}): Promise<CreatedKey> {
     const { signal } = options;
-    const headers = idempotencyHeader(options);
+    const headers = creationHeaders(options);
     const call = { method: 'POST', path: KEYS, json: request, headers, signal } as const;
     return this.http.json(CreatedKey, call);
   }

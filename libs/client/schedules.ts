@@ -7,7 +7,7 @@ import {
   Schedule,
   type ScheduleChanges,
 } from '#protocol';
-import { type Http, idempotencyHeader, segment } from './http.js';
+import { type Http, creationHeaders, segment } from './http.js';
 
 const SCHEDULES = '/v1/schedules';
 
@@ -18,7 +18,7 @@ export class Schedules {
 
   /** Makes one schedule, however often the request has to be sent. */
   async create(json: NewSchedule, options: CreateOptions = {}): Promise<Schedule> {
-    const call = { path: SCHEDULES, json, headers: idempotencyHeader(options) };
+    const call = { path: SCHEDULES, json, headers: creationHeaders(options) };
     return this.http.json(Schedule, { ...call, method: 'POST', signal: options.signal });
   }
 
@@ -38,7 +38,7 @@ export class Schedules {
 
   /** Makes its job now and once, however often the request has to be sent. */
   async run(name: string, options: CreateOptions = {}): Promise<Job> {
-    const call = { path: `${schedulePath(name)}/run`, headers: idempotencyHeader(options) };
+    const call = { path: `${schedulePath(name)}/run`, headers: creationHeaders(options) };
     return this.http.json(Job, { ...call, method: 'POST', signal: options.signal });
   }
 

@@ -65,7 +65,7 @@ def test_tools_get_checked_arguments_and_failures_go_to_the_model(client):
         call("book", stay=stay, nights=0),
         call("book", stay=stay, guest="Eve"),
         call("fail"),
-        call("echo", any="é"),
+        {"calls": [{"name": "echo", "arguments": '{"é": 1180591620717411303425}'}]},
         call("flood"),
     )
     *answered, flooded = results(client, client.jobs.run(play(turn), tools=tools))
@@ -74,7 +74,7 @@ def test_tools_get_checked_arguments_and_failures_go_to_the_model(client):
         ("error", "ValidationError: nights: Input should be greater than 0"),
         ("error", "ValidationError: guest: Extra inputs are not permitted"),
         ("error", "KeyError: 42"),
-        ("ok", '{"any": "é"}'),
+        ("ok", '{"é": 1180591620717411303425}'),
     ]
     assert flooded[1].startswith("The tool ran, but its result was refused.")
 

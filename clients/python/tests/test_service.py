@@ -87,6 +87,7 @@ def test_sessions_and_files(client):
     assert client.files.read_text(name, "./note.txt") == "é"
     archive = zipfile.ZipFile(io.BytesIO(b"".join(client.files.archive(name, prefix="out/"))))
     assert archive.namelist() == [path]
+    assert [file.path for file in client.files.list(name, shallow=True)] == ["note.txt", "out/"]
     client.files.delete(name, path)
     assert [file.path for file in client.files.list(name)] == ["note.txt"]
     client.sessions.delete(name)
@@ -106,6 +107,7 @@ def test_keys_schedules_and_the_catalog(client, connect, flavour):
     other.schedules.create(name="yearly", cron="0 0 1 7 *", job={"prompt": "Hello."})
     assert other.schedules.update("yearly", paused=True) == other.schedules.get("yearly")
     assert [schedule.paused for schedule in other.schedules.list()] == [True]
+    assert other.schedules.run("yearly").prompt == "Hello."
     other.schedules.delete("yearly")
     assert list(other.schedules.list()) == []
 
@@ -115,6 +117,8 @@ def test_keys_schedules_and_the_catalog(client, connect, flavour):
         other.me()
     assert [agent.name for agent in client.agents()] == ["default", "lead"]
     assert [model.name for model in client.models()] == ["scripted"]
+    assert "delegate" in [tool.name for tool in client.agent("lead").tools]
+    assert [provider.name for provider in client.config().providers] == ["default"]
     assert client.status().redis.ready
     assert client.login_link().expires_at > job.created_at
 

@@ -1,7 +1,9 @@
 """Servers that are newer, broken or not errand at all, and options that are wrong."""
 
+import io
 import json
 import pickle
+from pathlib import Path
 
 import pytest
 from support import HANG, refused
@@ -128,6 +130,9 @@ def test_bad_options_and_names_send_nothing(connect, server):
     for name in ("", "..", None):
         with refused("invalid_option"):
             client.sessions.delete(name)
+    for content in (Path(__file__), io.StringIO()):
+        with refused("invalid_option", '"rb"'):
+            client.files.write("a", "b", content)
     assert server.requests == []
 
 

@@ -140,13 +140,18 @@ export function openSchedules(options: JobsOptions, scope: Scope): ServiceSchedu
       }
       throw new Refusal('conflict', 'Other requests keep changing this schedule. Try again.');
     },
-    async run(name, { idempotencyKey, signal } = {}) {
+    async run(name, { idempotencyKey, traceparent, signal } = {}) {
       signal?.throwIfAborted();
       parseField('Idempotency-Key', IdempotencyKey.optional(), idempotencyKey);
       const owner = await scope.toCreate();
       const stored = await requireSchedule(owner.name, name);
       const { job } = parseRequest(WithJob, { job: unpackJob(config, stored, stored.settings) });
-      return (await acceptJob(options, owner, job, { by: scope.by.name, idempotencyKey })).job;
+      const origin = {
+        by: scope.by.name,
+        idempotencyKey,
+        traceparent: scope.findParentSpan(traceparent),
+      };
+      return (await acceptJob(options, owner, job, origin)).job;
     },
     async delete(name, { signal } = {}) {
       signal?.throwIfAborted();

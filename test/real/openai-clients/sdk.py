@@ -68,6 +68,9 @@ events = {
 by_type = {next(iter(kind)).value: model for kind, model in events.items()}
 lines = create(model="default", input="Hello.", stream=True).http_response.iter_lines()
 sent = [json.loads(line[6:]) for line in lines if line.startswith("data: {")]
-check([by_type[event["type"]].model_validate(event) for event in sent][-1].response.status, "completed")
+check(
+    [by_type[event["type"]].model_validate(event) for event in sent][-1].response.status,
+    "completed",
+)
 
 print(f"{passed} passed")

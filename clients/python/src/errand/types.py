@@ -25,6 +25,75 @@ class Error(Answer):
     error: ErrorError
 
 
+class Tool(Answer):
+    name: str
+    description: str
+    source: Literal["built_in", "folder"] | str
+    kind: Literal["read", "edit", "delete", "move", "search", "execute", "fetch", "other"] | str
+    approval: Literal["allow", "ask", "deny"] | str
+    """For a call that no rule on a command or a path covers"""
+
+
+class McpServer(Answer):
+    name: str
+    transport: Literal["http", "stdio"] | str
+    scope: Literal["key", "job", "shared"] | str
+    """Who shares a connection to it"""
+    tool_prefix: str
+    """What its tools' names start with"""
+    approval: Literal["allow", "ask", "deny"] | str
+    """For those of its tools that no closer rule covers"""
+
+
+class AgentDetails(Answer):
+    name: str
+    description: str | None
+    model: str | None
+    """Null if routing chooses it"""
+    escalate: list[str]
+    limits: dict[str, float]
+    """Those of a job that sets none"""
+    approvals: dict[str, Literal["allow", "ask", "deny"] | str]
+    """Its rules, after yolo"""
+    network: list[str]
+    tools: list[Tool]
+    """By name, without those of MCP servers"""
+    mcp_servers: list[McpServer]
+    """Those that it may use a tool of"""
+
+
+class ConfigProvidersItem(Answer):
+    name: str
+    origin: str
+    """Of its URL, since the rest may hold a secret"""
+    api: str
+    has_key: bool
+    max_concurrent: int | None
+
+
+class ConfigModelsItemPrice(Answer):
+    input: float
+    output: float
+
+
+class ConfigModelsItem(Answer):
+    name: str
+    provider: str
+    id: str
+    context_tokens: int | None
+    """Null if its server is asked"""
+    fallback: list[str]
+    price: ConfigModelsItemPrice | None
+    """USD for a million tokens"""
+
+
+class Config(Answer):
+    settings: dict[str, str | float | bool]
+    """By their names in the config file. One that has no value is left out"""
+    providers: list[ConfigProvidersItem]
+    models: list[ConfigModelsItem]
+
+
 class JobError(Answer):
     code: str
     message: str
@@ -254,6 +323,8 @@ class JobFields(TypedDict, total=False):
     """Overrides the agent and routing"""
     model_options: dict[str, Any]
     """Extra fields for the model request"""
+    think: bool
+    """Turns reasoning on or off. Default: the model's own"""
     escalate: list[str]
     """Models that take over, in order, when the attempts at the check or the result run out"""
     images: list[str]
@@ -809,6 +880,8 @@ class MessageRequestWith(TypedDict, total=False):
     model: str | None
     """Overrides the agent and routing"""
     model_options: dict[str, Any] | None
+    think: bool | None
+    """Turns reasoning on or off. Default: the model's own"""
     escalate: list[str] | None
     """Models that take over, in order, when the attempts at the check or the result run out"""
     files: list[JobRequestFilesItem] | None
@@ -904,6 +977,8 @@ class RetryRequestWith(TypedDict, total=False):
     model: str | None
     """Overrides the agent and routing"""
     model_options: dict[str, Any] | None
+    think: bool | None
+    """Turns reasoning on or off. Default: the model's own"""
     escalate: list[str] | None
     """Models that take over, in order, when the attempts at the check or the result run out"""
     images: list[str] | None
@@ -1142,6 +1217,8 @@ class Session(Answer):
     distill: bool
     active_job: str | None
     """The first job in its line"""
+    usage: Usage | None = None
+    """Of its jobs and summaries. Null if it was made before errand counted this"""
     created_at: datetime
     used_at: datetime
     cleared_at: datetime | None = None

@@ -9,10 +9,10 @@ from errand._async.jobs import AsyncJobs
 from errand._async.keys import AsyncKeys
 from errand._async.schedules import AsyncSchedules
 from errand._async.sessions import AsyncFiles, AsyncSessions
-from errand._requests import Call
+from errand._requests import Call, segment
 from errand._responses import Page, read_answer
 from errand._settings import OnRetry, Settings, check_key_name, check_seconds, find_key, find_url
-from errand.types import Agent, DailyUsage, LoginLink, Me, Model, Status
+from errand.types import Agent, AgentDetails, Config, DailyUsage, LoginLink, Me, Model, Status
 
 # Each followed job holds a connection. Under a limit, those could leave none for their own answers.
 LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=20)
@@ -74,6 +74,15 @@ class AsyncClient:
     async def status(self) -> Status:
         """For admins: the workers, the providers, Redis and the disk."""
         return await self._http.fetch(Status, Call("GET", "/v1/status"))
+
+    async def config(self) -> Config:
+        """For admins: the settings, providers and models in force, without secrets."""
+        return await self._http.fetch(Config, Call("GET", "/v1/config"))
+
+    async def agent(self, name: str) -> AgentDetails:
+        """Its settings, tools and MCP servers."""
+        path = f"/v1/agents/{segment('The agent name', name)}"
+        return await self._http.fetch(AgentDetails, Call("GET", path))
 
     def agents(
         self, *, limit: int | None = None, after: str | None = None

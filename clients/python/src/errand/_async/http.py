@@ -36,9 +36,9 @@ class AsyncHttp:
         self.settings = settings
         self.connections = connections
 
-    def within(self, seconds: float) -> "AsyncHttp":
-        """The same server, with less patience."""
-        brief = replace(self.settings, retry_seconds=seconds, timeout_seconds=seconds)
+    def hurried(self) -> "AsyncHttp":
+        """The same server, for a request that must be over in 5 s: two silent tries and a pause."""
+        brief = replace(self.settings, retry_seconds=1, timeout_seconds=2)
         return AsyncHttp(brief, self.connections)
 
     async def fetch(self, kind: type[A], call: Call) -> A:

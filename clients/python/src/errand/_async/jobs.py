@@ -29,7 +29,6 @@ T = TypeVar("T")
 POLL_SECONDS = 50
 """Under the minute after which many proxies cut a silent request."""
 POLL_PAUSE_SECONDS = 0.1
-CANCEL_SECONDS = 5
 
 
 class AsyncJobs:
@@ -92,7 +91,7 @@ class AsyncJobs:
                 job.id, tools=offered, on_approval=on_approval, on_event=on_event
             )
         except runtime.Interrupt:
-            hurried = AsyncJobs(self._http.within(CANCEL_SECONDS))
+            hurried = AsyncJobs(self._http.hurried())
             await runtime.try_last(lambda: hurried.cancel(job.id))
             raise
         return parse_result(ended, result_schema)

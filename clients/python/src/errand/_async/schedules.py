@@ -4,7 +4,7 @@ from typing_extensions import Unpack
 
 from errand._async.http import AsyncHttp
 from errand._requests import Call, creation_headers, schedule_path
-from errand.types import Schedule, ScheduleChanges, ScheduleRequest
+from errand.types import Job, Schedule, ScheduleChanges, ScheduleRequest
 
 
 class AsyncSchedules:
@@ -30,6 +30,15 @@ class AsyncSchedules:
     async def update(self, name: str, **changes: Unpack[ScheduleChanges]) -> Schedule:
         """Changes only the fields that are given, and of `job` too."""
         return await self._http.fetch(Schedule, Call("PATCH", schedule_path(name), json=changes))
+
+    async def run(
+        self, name: str, *, idempotency_key: str | None = None, traceparent: str | None = None
+    ) -> Job:
+        """Makes its job now and once, however often the request has to be sent."""
+        headers = creation_headers(idempotency_key, traceparent)
+        return await self._http.fetch(
+            Job, Call("POST", f"{schedule_path(name)}/run", headers=headers)
+        )
 
     async def delete(self, name: str) -> None:
         """The jobs that it has made go on."""

@@ -1,11 +1,14 @@
 """Sessions, and the files in their workspaces."""
 
 from collections.abc import AsyncGenerator
+from io import TextIOBase
+from os import PathLike
 
 from typing_extensions import Unpack
 
 from errand._async import runtime
 from errand._async.http import AsyncHttp
+from errand._errors import invalid_option
 from errand._requests import COPY_SECONDS, Call, file_path, session_path
 from errand.types import File, Memory, Message, Session, SessionRequest
 
@@ -67,12 +70,15 @@ class AsyncFiles:
         session: str,
         *,
         prefix: str | None = None,
+        shallow: bool = False,
         limit: int | None = None,
         after: str | None = None,
     ) -> AsyncGenerator[File, None]:
-        """By path."""
+        """By path. With `shallow`, a folder is one entry."""
         path = f"{session_path(session)}/files"
-        return self._http.paginate(File, path, limit, after, {"prefix": prefix})
+        return self._http.paginate(
+            File, path, limit, after, {"prefix": prefix, "shallow": shallow or None}
+        )
 
     def archive(self, session: str, *, prefix: str | None = None) -> AsyncGenerator[bytes, None]:
         """A zip of the files that `list` gives. It is tried once."""
@@ -96,6 +102,8 @@ class AsyncFiles:
             body = content.encode()
         elif isinstance(content, bytes | bytearray | memoryview):
             body = bytes(content)
+        elif isinstance(content, PathLike | TextIOBase):
+            raise invalid_option('To upload a file, open it with "rb" and pass that.')
         else:
             body = runtime.to_stream(content)
         call = Call("PUT", file_path(session, path), content=body, extra_seconds=UPLOAD_SECONDS)

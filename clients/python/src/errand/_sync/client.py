@@ -5,7 +5,7 @@ from datetime import date
 import httpx
 from typing_extensions import Self
 
-from errand._requests import Call
+from errand._requests import Call, segment
 from errand._responses import Page, read_answer
 from errand._settings import OnRetry, Settings, check_key_name, check_seconds, find_key, find_url
 from errand._sync.http import Http
@@ -13,7 +13,7 @@ from errand._sync.jobs import Jobs
 from errand._sync.keys import Keys
 from errand._sync.schedules import Schedules
 from errand._sync.sessions import Files, Sessions
-from errand.types import Agent, DailyUsage, LoginLink, Me, Model, Status
+from errand.types import Agent, AgentDetails, Config, DailyUsage, LoginLink, Me, Model, Status
 
 # Each followed job holds a connection. Under a limit, those could leave none for their own answers.
 LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=20)
@@ -75,6 +75,15 @@ class Client:
     def status(self) -> Status:
         """For admins: the workers, the providers, Redis and the disk."""
         return self._http.fetch(Status, Call("GET", "/v1/status"))
+
+    def config(self) -> Config:
+        """For admins: the settings, providers and models in force, without secrets."""
+        return self._http.fetch(Config, Call("GET", "/v1/config"))
+
+    def agent(self, name: str) -> AgentDetails:
+        """Its settings, tools and MCP servers."""
+        path = f"/v1/agents/{segment('The agent name', name)}"
+        return self._http.fetch(AgentDetails, Call("GET", path))
 
     def agents(
         self, *, limit: int | None = None, after: str | None = None

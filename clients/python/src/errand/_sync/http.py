@@ -37,9 +37,9 @@ class Http:
         self.settings = settings
         self.connections = connections
 
-    def within(self, seconds: float) -> "Http":
-        """The same server, with less patience."""
-        brief = replace(self.settings, retry_seconds=seconds, timeout_seconds=seconds)
+    def hurried(self) -> "Http":
+        """The same server, for a request that must be over in 5 s: two silent tries and a pause."""
+        brief = replace(self.settings, retry_seconds=1, timeout_seconds=2)
         return Http(brief, self.connections)
 
     def fetch(self, kind: type[A], call: Call) -> A:

@@ -30,7 +30,6 @@ T = TypeVar("T")
 POLL_SECONDS = 50
 """Under the minute after which many proxies cut a silent request."""
 POLL_PAUSE_SECONDS = 0.1
-CANCEL_SECONDS = 5
 
 
 class Jobs:
@@ -91,7 +90,7 @@ class Jobs:
         try:
             ended = self.follow(job.id, tools=offered, on_approval=on_approval, on_event=on_event)
         except runtime.Interrupt:
-            hurried = Jobs(self._http.within(CANCEL_SECONDS))
+            hurried = Jobs(self._http.hurried())
             runtime.try_last(lambda: hurried.cancel(job.id))
             raise
         return parse_result(ended, result_schema)
