@@ -1,11 +1,11 @@
 // Sessions, files, schedules, keys, usage, status and settings.
-import { readFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect } from '@jest/globals';
 import type { Locator, Page } from 'playwright-core';
 import { fromBufferPromise } from 'yauzl';
-import { z } from 'zod';
 import { Job, listSchema, Schedule } from '#protocol';
-import { until } from '../support/basics.js';
+import { scratchFolder, until } from '../support/basics.js';
 import { collect } from '../support/client.js';
 import { call, DONE } from '../support/model.js';
 import type { Stories } from '../support/site.js';
@@ -15,13 +15,6 @@ const HTML = `<img src="https://example.invalid/a.png">${SCRIPT}`;
 const SVG = `<svg xmlns="http://www.w3.org/2000/svg" width="90" height="40">${SCRIPT}
   <rect width="90" height="40" fill="teal"/></svg>`;
 const ODD_NAME = 'a b#?%é.txt';
-
-const DROP = `{
-  const dataTransfer = new DataTransfer();
-  dataTransfer.items.add(new File(['dropped'], 'dropped.txt'));
-  const drop = new DragEvent('drop', { dataTransfer, bubbles: true, cancelable: true });
-  document.querySelector('.file-browser').dispatchEvent(drop);
-}`;
 
 const button = (within: Page | Locator, name: string): Locator =>
   within.getByRole('button', { name, exact: true });
@@ -40,6 +33,19 @@ async function choose(page: Page, subject: string, command: string): Promise<voi
 async function download(page: Page, name: string): Promise<{ name: string; bytes: Buffer }> {
   const [saved] = await Promise.all([page.waitForEvent('download'), button(page, name).click()]);
   return { name: saved.suggestedFilename(), bytes: readFileSync(await saved.path()) };
+}
+
+/** Drops a folder of the disk on the file browser, as a person would. */
+async function dropFolder(page: Page, name: string, file: string): Promise<void> {
+  const folder = join(scratchFolder(), name);
+  mkdirSync(folder);
+  writeFileSync(join(folder, file), 'dropped');
+  const { x = 0, y = 0 } = (await page.getByRole('list', { name: 'Files' }).boundingBox()) ?? {};
+  const data = { items: [], files: [folder], dragOperationsMask: 1 };
+  const devTools = await page.context().newCDPSession(page);
+  for (const type of ['dragEnter', 'dragOver', 'drop'] as const) {
+    await devTools.send('Input.dispatchDragEvent', { type, x: x + 20, y: y + 20, data });
+  }
 }
 
 export const stories: Stories = {
@@ -78,11 +84,13 @@ export const stories: Stories = {
     await upload('second');
     await agree(page, 'Replace');
     await page.getByText('6 bytes').waitFor();
-    await page.evaluate(DROP);
+    await dropFolder(page, 'notes', 'dropped.txt');
+    await button(page, 'notes').click();
     await choose(page, 'dropped.txt', 'Delete');
-    expect(await key.file('work', 'out/dropped.txt')).toBe('dropped');
+    expect(await key.file('work', 'out/notes/dropped.txt')).toBe('dropped');
     await agree(page, 'Delete');
-    await button(page, 'dropped.txt').waitFor({ state: 'detached' });
+    await page.getByText('No files here').waitFor();
+    await button(page, 'out').click();
 
     const zip = await fromBufferPromise((await download(page, 'Download as a zip')).bytes);
     const names = (await collect(zip.eachEntry())).map(({ fileName }) => fileName);
@@ -184,7 +192,7 @@ export const stories: Stories = {
     expect(await page.getByRole('table', { name: 'By day' }).innerText()).toContain('$1.23');
     expect(await page.getByRole('table', { name: 'By session' }).innerText()).toContain('402K');
     const painted = `document.querySelector('canvas').toDataURL().length`;
-    await until(async () => z.number().parse(await page.evaluate(painted)) > 10_000);
+    await until(async () => (await page.evaluate<number>(painted)) > 10_000);
     await visitor.audit('usage');
 
     await visitor.go('/status');

@@ -2,6 +2,7 @@
 import { randomId } from '#base';
 import { detectImageType, MAX_IMAGE_BYTES } from '#protocol';
 import { client } from '../lib/api.js';
+import { toDataUrl } from '../lib/data-url.js';
 import { t } from './texts.js';
 import type { Message } from './turn.js';
 
@@ -43,16 +44,6 @@ export async function readAttachment(file: File, others: Attachment[]): Promise<
     .toWellFormed();
   const path = `attachments/${randomId(6)}/${safeName}`;
   return { type: isText ? 'text' : 'binary', name, path, content: file };
-}
-
-function toDataUrl(blob: Blob): Promise<string> {
-  return new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.addEventListener('loadend', () =>
-      typeof reader.result === 'string' ? resolve(reader.result) : reject(reader.error),
-    );
-    reader.readAsDataURL(blob);
-  });
 }
 
 export function composeMessage(typed: string, attachments: Attachment[]): Message {

@@ -1,5 +1,6 @@
 // Decides how a workspace's file is previewed. Its bytes are hostile, and its name may lie.
 import type { WorkspaceFile } from '#protocol';
+import { toDataUrl } from '../lib/data-url.js';
 
 export const MAX_TEXT_BYTES = 256 * 1024;
 const MAX_IMAGE_BYTES = 10 * 1024 * 1024;
@@ -57,17 +58,4 @@ export function decodeText(bytes: Uint8Array, isCut = false): string {
   } catch {
     return decode('windows-1252');
   }
-}
-
-/** A blob URL would have errand's origin, so an SVG that was opened in a tab could run there. */
-function toDataUrl(blob: Blob): Promise<string> {
-  return new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.addEventListener(
-      'load',
-      () => typeof reader.result === 'string' && resolve(reader.result),
-    );
-    reader.addEventListener('error', () => reject(reader.error));
-    reader.readAsDataURL(blob);
-  });
 }

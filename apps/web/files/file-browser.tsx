@@ -6,7 +6,7 @@ import { clientFor, me, mayChange } from '../lib/auth.js';
 import { useLoad, useTask } from '../lib/load.js';
 import { useRefresh } from '../lib/refresh.js';
 import { useFeed } from '../lib/streams.js';
-import { Button, confirm, IconButton, Spinner } from '../ui/index.js';
+import { Button, confirm, IconButton, Spinner, toast } from '../ui/index.js';
 import { FolderList } from './folder-list.js';
 import { Preview } from './preview.js';
 import { t } from './texts.js';
@@ -58,7 +58,8 @@ export function FileBrowser(props: FileBrowserProps): VNode {
     event.preventDefault();
     event.stopPropagation();
     setDropTarget(type === 'dragenter' || type === 'dragover');
-    if (type !== 'drop' || upload.isBusy) return;
+    if (type !== 'drop') return;
+    if (upload.isBusy) return toast(t.stillUploading, 'danger');
     upload.run(folder, readDrop(dataTransfer));
     onPath(folder);
   }

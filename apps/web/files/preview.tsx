@@ -101,7 +101,7 @@ function ContentView(props: {
       {file.media_type === MARKDOWN && !showsSource ? (
         <Markdown text={content.text} />
       ) : (
-        <Code text={content.text} path={baseName(file.path)} />
+        <Code text={content.text} language={/\.(\w+)$/.exec(file.path)?.[1]} />
       )}
     </>
   );

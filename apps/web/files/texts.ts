@@ -22,6 +22,7 @@ export const t = defineTexts({
     emptyFile: 'This file is empty',
     cut: (size: string) => `Only the first ${size} are shown. Download the file for the rest.`,
     source: 'Source',
+    stillUploading: 'An upload is at work. Drop these again when it has ended.',
     drop: 'Drop to upload here',
     uploading: (at: number, total: number, name: string) => `Uploading ${at} of ${total}: ${name}`,
     uploaded: (count: number) => `${plural(count, 'file', 'files')} uploaded.`,
@@ -54,6 +55,7 @@ export const t = defineTexts({
     cut: (size) =>
       `Seuls les premiers ${size} sont affichés. Téléchargez le fichier pour la suite.`,
     source: 'Source',
+    stillUploading: 'Un envoi est en cours. Déposez-les à nouveau quand il sera fini.',
     drop: 'Déposez pour envoyer ici',
     uploading: (at, total, name) => `Envoi ${at} sur ${total} : ${name}`,
     uploaded: (count) => `${plural(count, 'fichier envoyé', 'fichiers envoyés')}.`,

@@ -2,21 +2,15 @@ import { File as FileIcon, Paperclip, X } from 'lucide-preact';
 import type { VNode } from 'preact';
 import { useRef } from 'preact/hooks';
 import type { InputFile } from '#protocol';
+import { toDataUrl } from '../lib/data-url.js';
 import { formatBytes } from '../lib/format.js';
 import { Button, IconButton } from '../ui/index.js';
 import { t } from './texts.js';
 
 /** The files go as they are, byte for byte. */
-export function encodeFile(file: File): Promise<InputFile> {
-  return new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.addEventListener('error', () => reject(reader.error));
-    reader.addEventListener('load', () => {
-      const url = typeof reader.result === 'string' ? reader.result : '';
-      resolve({ path: file.name, content: url.split(';base64,')[1] ?? '', encoding: 'base64' });
-    });
-    reader.readAsDataURL(file);
-  });
+export async function encodeFile(file: File): Promise<InputFile> {
+  const content = (await toDataUrl(file)).split(';base64,')[1] ?? '';
+  return { path: file.name, content, encoding: 'base64' };
 }
 
 export function FilePicker({

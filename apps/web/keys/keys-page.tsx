@@ -149,16 +149,15 @@ function KeyTable(props: { keys: Key[]; revoked: boolean; update: Pages<Key>['up
         {
           header: t.name,
           cell: ({ name }) => (
-            <>
-              <strong class="plain-text">{name}</strong>{' '}
-              {name === me().name && <Badge tone="info">{t.you}</Badge>}
-            </>
+            <span class="nowrap">
+              <strong>{name}</strong> {name === me().name && <Badge tone="info">{t.you}</Badge>}
+            </span>
           ),
         },
         { header: t.rights, cell: (key) => t.roles[findRole(key)] },
         {
           header: t.limits,
-          cell: (key) => <span class="muted">{describeLimits(key)}</span>,
+          cell: limitsCell,
           secondary: true,
         },
         revoked
@@ -178,20 +177,30 @@ function KeyTable(props: { keys: Key[]; revoked: boolean; update: Pages<Key>['up
   );
 }
 
-function describeLimits(key: Key): string {
-  const parts = [
-    key.agents && `${t.agents} ${key.agents.join(', ')}`,
-    key.models && `${t.models} ${key.models.join(', ')}`,
-    ...listLimits(key).map(({ name, limit }) => `${t.limit[name]} ${formatLimit(name, limit)}`),
+function limitsCell(key: Key): VNode {
+  const limits = [
+    [t.agents, key.agents?.join(', ')],
+    [t.models, key.models?.join(', ')],
+    ...listLimits(key).map(({ name, limit }) => [t.limit[name], formatLimit(name, limit)]),
   ];
-  return parts.filter(Boolean).join(' · ');
+  return (
+    <div class="key-summary">
+      {limits.map(
+        ([label, value]) =>
+          value && (
+            <span key={label}>
+              <span class="muted">{label}</span> {value}
+            </span>
+          ),
+      )}
+    </div>
+  );
 }
 
 function Act({ at, by }: { at: string | null; by: string | null }): VNode {
-  if (!at) return <>{t.inConfig}</>;
   return (
-    <>
-      <Time at={at} /> {by && <span class="muted">{t.by(by)}</span>}
-    </>
+    <span class="nowrap">
+      {at ? <Time at={at} /> : t.inConfig} {by && <span class="muted">{t.by(by)}</span>}
+    </span>
   );
 }

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useId, useState } from 'preact/hooks';
-import { parseJson } from '#base';
+import { parseJson, stringifyJson } from '#base';
 import { ErrandError, JsonObject, type Schedule } from '#protocol';
 import { clientFor } from '../lib/auth.js';
 import { collect, useLoad } from '../lib/load.js';
@@ -162,7 +162,7 @@ function toDraft(schedule: Schedule | undefined): Draft {
     agent: text('agent'),
     model: text('model'),
     session: text('session'),
-    more: more.length > 0 ? JSON.stringify(Object.fromEntries(more), undefined, 2) : '',
+    more: more.length > 0 ? stringifyJson(Object.fromEntries(more), undefined, 2) : '',
   };
 }
 

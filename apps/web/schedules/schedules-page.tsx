@@ -14,6 +14,7 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { oneLine } from '#base';
 import { EVERY_KEY, type Schedule, type Tick } from '#protocol';
+import { jobHref } from '../jobs/parts.js';
 import { chosenKey, KeySelect } from '../keys/key-select.js';
 import { clientFor, me, mayChange } from '../lib/auth.js';
 import { usePages, useTask } from '../lib/load.js';
@@ -98,7 +99,11 @@ export function SchedulesPage(): VNode {
               idOf={idOf}
               columns={[
                 { header: t.name, cell: nameCell },
-                owner === EVERY_KEY && { header: t.key, cell: ({ key }) => key, secondary: true },
+                owner === EVERY_KEY && {
+                  header: t.key,
+                  cell: ({ key }) => <span class="nowrap">{key}</span>,
+                  secondary: true,
+                },
                 { header: t.when, cell: timetableCell, secondary: true },
                 { header: t.next, cell: nextCell },
                 { header: t.last, cell: lastTickCell, secondary: true },
@@ -133,7 +138,7 @@ function timetableCell({ cron, timezone }: Schedule): VNode {
     <div class="schedule-cell">
       <span>{describeCron(cron)}</span>
       <span class="muted small-text">
-        <code>{cron}</code> · {timezone}
+        <code class="schedule-cron">{cron}</code> {timezone}
       </span>
     </div>
   );
@@ -143,13 +148,13 @@ function nextCell({ next_at }: Schedule): VNode {
   return next_at ? <Time at={next_at} /> : <Badge icon={CirclePause}>{t.paused}</Badge>;
 }
 
-function lastTickCell({ last_tick: tick, last_job }: Schedule): VNode | string {
+function lastTickCell({ key, last_tick: tick, last_job }: Schedule): VNode | string {
   if (!tick) return '–';
   const badge = <Badge tone={TICK_TONES[tick.outcome]}>{t.outcomes[tick.outcome]}</Badge>;
   return (
-    <div class="row">
+    <div class="schedule-tick">
       {tick.outcome === 'accepted' && last_job ? (
-        <a href={href(['jobs', last_job])}>{badge}</a>
+        <a href={jobHref({ id: last_job, key })}>{badge}</a>
       ) : (
         badge
       )}
@@ -171,7 +176,7 @@ function ScheduleMenu({
   onChange,
 }: ScheduleMenuProps): VNode {
   const { schedules } = clientFor(key);
-  const start = useTask(async () => navigate(href(['jobs', (await schedules.run(name)).id])));
+  const start = useTask(async () => navigate(jobHref(await schedules.run(name))));
   const toggle = useTask(async () => onChange(await schedules.update(name, { paused: !paused })));
   const deletion = useTask(async () => {
     if (!(await confirm({ title: t.deleteTitle(name), text: t.deleteText, action: t.delete })))

@@ -3,8 +3,7 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { EVERY_KEY } from '#protocol';
 import { chosenKey, KeySelect } from '../keys/key-select.js';
-import { client } from '../lib/api.js';
-import { clientFor, isLocal, me } from '../lib/auth.js';
+import { clientFor, isLocal, me, mayChange } from '../lib/auth.js';
 import { usePages } from '../lib/load.js';
 import { useRefreshOnJobs } from '../lib/refresh.js';
 import { navigate } from '../lib/router.js';
@@ -29,16 +28,18 @@ export function SessionsPage(): VNode {
     event.preventDefault();
     const wanted = name.trim();
     const listed = pages.value?.find((session) => session.name === wanted);
-    if (wanted) navigate(sessionHref({ name: wanted, key: listed?.key ?? key }));
+    if (wanted) navigate(sessionHref(wanted, listed?.key ?? key));
   }
 
   return (
     <Page
       title={t.sessions}
       actions={
-        <Button variant="primary" icon={Plus} onClick={() => setCreating(true)}>
-          {t.newSession}
-        </Button>
+        mayChange(key) && (
+          <Button variant="primary" icon={Plus} onClick={() => setCreating(true)}>
+            {t.newSession}
+          </Button>
+        )
       }
     >
       <form class="row" role="search" onSubmit={open}>
@@ -62,17 +63,18 @@ export function SessionsPage(): VNode {
         }
       </Loaded>
       <LoadMore pages={pages} />
-      {isCreating && <NewSession onClose={() => setCreating(false)} />}
+      {isCreating && <NewSession owner={key} onClose={() => setCreating(false)} />}
     </Page>
   );
 }
 
-function NewSession({ onClose }: { onClose: () => void }): VNode {
+function NewSession({ owner, onClose }: { owner: string; onClose: () => void }): VNode {
   const [name, setName] = useState('');
   const [source, setSource] = useState('');
   async function create(): Promise<void> {
     const request = { name: name.trim(), from_session: source.trim() || undefined };
-    navigate(sessionHref(await client.sessions.create(request)));
+    await clientFor(owner).sessions.create(request);
+    navigate(sessionHref(request.name, owner));
   }
   return (
     <FormDialog

@@ -1,6 +1,7 @@
 import { Sparkles } from 'lucide-preact';
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
+import { oneLine } from '#base';
 import type { Lesson, RecentStep, Summary } from '#protocol';
 import { clientFor, mayChange } from '../lib/auth.js';
 import { useLoad, useTask } from '../lib/load.js';
@@ -9,6 +10,7 @@ import { Badge, Button, Card, Loaded, Time, toast } from '../ui/index.js';
 import { t } from './texts.js';
 
 const NOTE_KINDS = ['decisions', 'constraints', 'pending', 'failed_approaches'] as const;
+const STEP_CHARS = 300;
 /** A summary is made in the background, and nothing announces it. */
 const POLL_MS = 1000;
 const SUMMARY_WAIT_MS = 60_000;
@@ -108,7 +110,9 @@ function stepRow({ type, toolName, content, ts }: RecentStep): VNode {
   return (
     <li>
       <Badge tone={isError ? 'danger' : 'success'}>{isError ? t.error : t.success}</Badge>
-      <code class="plain-text">{[toolName, content].filter(Boolean).join(': ')}</code>
+      <code class="plain-text">
+        {[toolName, oneLine(content, STEP_CHARS)].filter(Boolean).join(': ')}
+      </code>
       <span class="muted small-text">
         <When at={ts} />
       </span>

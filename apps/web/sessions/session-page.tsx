@@ -4,6 +4,7 @@ import type { VNode } from 'preact';
 import { oneLine } from '#base';
 import { type Session, totalTokens } from '#protocol';
 import { FileBrowser } from '../files/file-browser.js';
+import { jobHref } from '../jobs/parts.js';
 import { clientFor, isLocal, me, mayChange } from '../lib/auth.js';
 import { formatCompact, formatRelative, formatUsd } from '../lib/format.js';
 import { useLoad, usePages, useTask } from '../lib/load.js';
@@ -119,7 +120,7 @@ function Summary({ session, owner }: { session: Session; owner: string }): VNode
   return (
     <>
       {active_job && (
-        <a href={href(['jobs', active_job])}>
+        <a href={jobHref({ id: active_job, key: owner })}>
           <Badge tone="info" icon={LoaderCircle}>
             {t.busy}
           </Badge>
@@ -154,7 +155,7 @@ function SessionJobs({ session, owner }: { session: string; owner: string }): VN
                   header: t.prompt,
                   cell: ({ id, prompt }) => (
                     <div class="cell-line">
-                      <a class="row-link truncate" href={href(['jobs', id])}>
+                      <a class="row-link truncate" href={jobHref({ id, key: owner })}>
                         {oneLine(prompt, PROMPT_CHARS) || id}
                       </a>
                     </div>

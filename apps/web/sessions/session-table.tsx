@@ -2,14 +2,14 @@ import './sessions.css';
 import { LoaderCircle } from 'lucide-preact';
 import type { VNode } from 'preact';
 import { EVERY_KEY, type Session, totalTokens } from '#protocol';
-import { me } from '../lib/auth.js';
+import { keyQuery } from '../jobs/parts.js';
 import { formatCompact, formatUsd } from '../lib/format.js';
 import { href } from '../lib/router.js';
 import { Badge, Table, Time } from '../ui/index.js';
 import { t } from './texts.js';
 
-export function sessionHref({ name, key }: Pick<Session, 'name' | 'key'>): string {
-  return href(['sessions', name], { key: key === me().name ? undefined : key });
+export function sessionHref(name: string, key: string): string {
+  return href(['sessions', name], keyQuery(key));
 }
 
 interface SessionTableProps {
@@ -30,10 +30,7 @@ export function SessionTable({ label, sessions, owner }: SessionTableProps): VNo
           header: t.name,
           cell: (session) => (
             <div class="cell-line">
-              <a
-                class="row-link truncate"
-                href={sessionHref({ name: session.name, key: session.key ?? owner })}
-              >
+              <a class="row-link truncate" href={sessionHref(session.name, session.key ?? owner)}>
                 {session.title ?? session.name}
               </a>
               {session.active_job && (
@@ -44,7 +41,11 @@ export function SessionTable({ label, sessions, owner }: SessionTableProps): VNo
             </div>
           ),
         },
-        owner === EVERY_KEY && { header: t.key, cell: ({ key }) => key, secondary: true },
+        owner === EVERY_KEY && {
+          header: t.key,
+          cell: ({ key }) => <span class="nowrap">{key}</span>,
+          secondary: true,
+        },
         {
           header: t.tokens,
           cell: ({ usage }) => (usage ? formatCompact(totalTokens(usage)) : '–'),

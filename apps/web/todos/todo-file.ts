@@ -1,6 +1,6 @@
 // A session's to-dos are a file of its workspace, in agent.cpp's place and format.
 import { z } from 'zod';
-import { parseJson } from '#base';
+import { parseJson, stringifyJson } from '#base';
 import { hasCode } from '#protocol';
 import { MAX_TEXT_BYTES, readText } from '../files/content.js';
 import type { Workspace } from '../files/workspace.js';
@@ -38,7 +38,7 @@ export async function changeTodos(
   change: (todos: Todo[]) => Todo[],
 ): Promise<Todo[]> {
   const todos = change(await readTodos(workspace));
-  const bytes = new TextEncoder().encode(`${JSON.stringify(todos, undefined, 2)}\n`);
+  const bytes = new TextEncoder().encode(`${stringifyJson(todos, undefined, 2)}\n`);
   if (bytes.length > MAX_TEXT_BYTES) throw new Error(t.full);
   await workspace.client.files.write(workspace.session, TODO_FILE, bytes);
   return todos;
