@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { KeyName, ModelName, ModelOptions } from '#protocol';
+import { ChannelsSection } from './channels.js';
 import { ConfigError, type YamlFile } from './files.js';
 import { KeysSection } from './keys.js';
 import { gatherServers, MCP_KEYS } from './mcp-sections.js';
@@ -90,6 +91,7 @@ export const ConfigFile = z
     keys: KeysSection.default({}),
     providers: z.record(KeyName, ProviderSettings).default({}),
     models: z.record(ModelName, ModelSettings).default({}),
+    channels: ChannelsSection.default({}),
     ...MCP_KEYS,
   })
   .transform((file, context) => ({ ...file, mcp: gatherServers(file, context) }));

@@ -14,7 +14,7 @@ import { type Environment, type Given, Variables } from './variables.js';
 
 const ALBERT_URL = 'https://albert.api.etalab.gouv.fr/v1';
 
-export interface Settings extends Scalars, Pick<ConfigFile, 'models' | 'mcp'> {
+export interface Settings extends Scalars, Pick<ConfigFile, 'models' | 'mcp' | 'channels'> {
   keys: ApiKey[];
   /** These include `default` if a model URL is set. */
   providers: ConfigFile['providers'];
@@ -69,7 +69,7 @@ export function loadSettings(sources: Sources): Settings {
   });
   const file = readConfigFile(location, ConfigFile, lookUp);
   const { path, exists } = location;
-  const { sandbox, keys, models } = file.value;
+  const { sandbox, keys, models, channels } = file.value;
   const { mcp, files: envFiles } = loadEnvFiles(file.value.mcp, dirname(path));
   const given = collectScalars(sources, variables, file, flattenScalars(file.value));
   const scalars = parseScalars(given, dirname(path), cwd);
@@ -97,6 +97,7 @@ export function loadSettings(sources: Sources): Settings {
     providers,
     models,
     mcp,
+    channels,
     confinement: {
       memoryMb: sandbox.memory_mb,
       jobMemoryMb: sandbox.job_memory_mb,
