@@ -1,8 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import OpenAI from 'openai';
+import { connectA2a, listAnswers, toMessage } from './support/a2a.js';
 import { cleanUp, gate, until } from './support/basics.js';
-import { ofType } from './support/client.js';
+import { collect, ofType } from './support/client.js';
+import { connectMcp, MODERN } from './support/mcp-host.js';
 import { HANG, sh } from './support/model.js';
 import { SECRET, Stack } from './support/stack.js';
 
@@ -65,6 +67,36 @@ const STORIES = {
     const { chat } = openai(first, { fetch: balance });
     const { choices } = await chat.completions.create({ model, messages });
     expect([attempts, choices[0].message.content]).toEqual([2, 'Second try.']);
+  },
+
+  async "MCP's call finds its job when it is made again"({ first, second, prompt, sawRestart }) {
+    const call = { name: 'run_job', arguments: { prompt, idempotency_key: 'crash' } };
+    const progress = [];
+    const onprogress = ({ message }) =>
+      progress.push(message) && message === 'Second' && sawRestart();
+    const doomed = await connectMcp({ url: first, secret: SECRET }, MODERN);
+    // The client reports a stream that was cut, but leaves its call to run out of time.
+    const cut = new AbortController();
+    Object.assign(doomed, { onerror: (error) => cut.abort(error) });
+    const { signal } = cut;
+    await expect(doomed.callTool(call, { onprogress, signal })).rejects.toThrow(/terminated/);
+    expect(progress.join('|')).toMatch(/Thinking\|The model is asked again\.\|(Step 2\|)?Second$/);
+    const { content } = await (await connectMcp({ url: second, secret: SECRET })).callTool(call);
+    expect(content[0].text).toBe('Second try.');
+  },
+
+  async "A2A's stream replaces its text, and goes on"({ first, second, prompt, sawRestart }) {
+    const message = toMessage(prompt);
+    const events = [];
+    await readUntilCut(
+      (await connectA2a({ url: first, secret: SECRET })).sendMessageStream(message),
+      (event) => events.push(event) && listAnswers(events).at(-1) === 'Second' && sawRestart(),
+    );
+    expect(listAnswers(events)).toEqual(['Thinking', '', 'Second']);
+    const other = await connectA2a({ url: second, secret: SECRET }, 'HTTP+JSON');
+    const rest = await collect(other.sendMessageStream(message));
+    expect(rest[0].payload.value.id).toBe(events[0].payload.value.id);
+    expect(listAnswers(rest).at(-1)).toBe('Second try.');
   },
 };
 

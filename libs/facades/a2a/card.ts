@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { AgentInfo } from '#protocol';
-import { sendAnswer } from '../door/json-rpc.js';
+import { sendAnswer } from '../door/http.js';
 
 const CACHE_SECONDS = 60;
 const INTERFACES = [

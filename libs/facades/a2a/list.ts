@@ -7,6 +7,7 @@ import { parseJson } from '#base';
 import { countJobChars, type Job, JobId, type JobStatus, parseField, Refusal } from '#protocol';
 import { toSession } from './message.js';
 import {
+  getChangeTime,
   linkPatch,
   listArtifacts,
   parseHistoryLength,
@@ -17,6 +18,8 @@ import {
 
 const SPAN_JOBS = 500;
 const SPAN_CHARS = 8 * 1024 * 1024;
+/** A task that is under way may have just changed, so it counts as later than all others. */
+const UNDER_WAY = '9999-12-31T00:00:00.000Z';
 
 const LIVE: JobStatus[] = ['queued', 'running', 'waiting'];
 const STATUSES: Partial<Record<TaskState, JobStatus[]>> = {
@@ -62,7 +65,7 @@ export async function listTasks(
   const { span, hasMore } = await readSpan(scope, request, cursor);
   const matching = span
     .filter((job) => job.parent === null && (isAnyState || toState(job) === state))
-    .filter(({ ended_at }) => ended_at === null || Date.parse(ended_at) >= since)
+    .filter((job) => Date.parse(getChangeTime(job) ?? UNDER_WAY) >= since)
     .toSorted((a, b) => (rank(a) < rank(b) ? 1 : -1));
   const left = matching.filter((job) => cursor.rank === undefined || rank(job) < cursor.rank);
   const page = left.slice(0, pageSize);
@@ -105,9 +108,9 @@ async function readSpan(
   return { span, hasMore: false };
 }
 
-/** A greater rank comes first. A live task is shown as of now, so it comes before all that have ended. */
-function rank({ id, ended_at }: Job): string {
-  return `${ended_at ?? 'live'} ${id}`;
+/** A greater rank comes first. */
+function rank(job: Job): string {
+  return `${getChangeTime(job) ?? UNDER_WAY} ${job.id}`;
 }
 
 function readToken(token: string): Cursor {

@@ -9,11 +9,12 @@ import {
   toJsonRpcError,
   toRestErrorBody,
 } from '@a2a-js/sdk/errors';
-import { ErrandError, type explainFailure } from '#protocol';
+import { ErrandError, explainFailure } from '#protocol';
+import { type JsonAnswer, sendRefusal } from '../door/http.js';
 import type { Refuse } from '../door/index.js';
-import { type JsonAnswer, refuseWithJson, SERVER_ERROR, UnreadableBody } from '../door/json-rpc.js';
+import { SERVER_ERROR, UnreadableBody } from '../door/json-rpc.js';
 
-export const REST_TYPE = 'application/a2a+json';
+export const REST_HEADERS = { 'Content-Type': 'application/a2a+json' };
 
 /** The names of google.rpc.Code, for the refusals that A2A has no error of its own for. */
 const STATUS_NAMES: Partial<Record<number, string>> = {
@@ -36,7 +37,7 @@ export function noPush(): A2AError {
 }
 
 /** Keeps an error of A2A's own from being taken for a fault of the server. */
-export function asErrandError(thrown: unknown): unknown {
+function asErrandError(thrown: unknown): unknown {
   if (!(thrown instanceof A2AError)) return thrown;
   const details = { status: restStatusFor(thrown), cause: thrown };
   return new ErrandError('invalid_request', thrown.message, details);
@@ -45,8 +46,10 @@ export function asErrandError(thrown: unknown): unknown {
 export function describeFailure(
   binding: Binding,
   thrown: unknown,
-  { status, error: { code, message, param } }: ReturnType<typeof explainFailure>,
+  report: (fault: unknown) => void,
 ): JsonAnswer {
+  const { status, headers, ...failure } = explainFailure(asErrandError(thrown), report);
+  const { code, message, param } = failure.error;
   const metadata = param === undefined ? undefined : { param };
   const malformed = status === 400 && new RequestMalformedError({ message, metadata });
   const known = thrown instanceof A2AError ? thrown : malformed;
@@ -55,24 +58,27 @@ export function describeFailure(
   ];
   if (binding.type === 'rest') {
     const error = { code: status, status: STATUS_NAMES[status] ?? 'INTERNAL', message, details };
-    return { type: REST_TYPE, body: known ? toRestErrorBody(known, status) : { error } };
+    const body = known ? toRestErrorBody(known, status) : { error };
+    return { status, headers: { ...headers, ...REST_HEADERS }, body };
   }
   const envelope = { jsonrpc: '2.0', id: binding.id };
   if (thrown instanceof UnreadableBody) {
     const error = { code: A2A_ERROR_CODE.PARSE_ERROR, message };
-    return { status: 200, body: { ...envelope, error } };
+    return { body: { ...envelope, error } };
   }
-  if (known) return { status: 200, body: { ...envelope, error: toJsonRpcError(known) } };
+  if (known) return { body: { ...envelope, error: toJsonRpcError(known) } };
   // These keep their HTTP status, by which clients and proxies know to wait or to get a key.
   const number = status === 500 ? A2A_ERROR_CODE.INTERNAL_ERROR : SERVER_ERROR;
-  return { body: { ...envelope, error: { code: number, message, data: details } } };
+  return {
+    status,
+    headers,
+    body: { ...envelope, error: { code: number, message, data: details } },
+  };
 }
 
 export function refuseIn(binding: Binding): Refuse {
   return (request, response, thrown, report) =>
-    refuseWithJson(request, response, asErrandError(thrown), report, (failure) =>
-      describeFailure(binding, thrown, failure),
-    );
+    sendRefusal(request, response, () => describeFailure(binding, thrown, report));
 }
 
 /** For a request that has not been read. JSON-RPC is at an agent's own address, and the rest below it. */

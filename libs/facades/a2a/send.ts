@@ -14,6 +14,7 @@ import {
   parseRequest,
   Refusal,
 } from '#protocol';
+import { readIdempotencyKey } from '../door/http.js';
 import { type JobWatch, listAwaitedActions } from '../door/watch.js';
 import { type Content, identify, readContent, toJobRequest, toPrompt } from './message.js';
 import { noPush } from './refusal.js';
@@ -38,8 +39,7 @@ export async function send(scope: TaskScope, request: SendMessageRequest): Promi
   }
   if (configuration?.taskPushNotificationConfig) throw noPush();
   parseHistoryLength(configuration?.historyLength);
-  const idempotencyKey =
-    door.request.headers['idempotency-key']?.toString() ?? identify(host.agent.name, request);
+  const idempotencyKey = readIdempotencyKey(door.request) ?? identify(host.agent.name, request);
   if (message.taskId) return reply(scope, message, idempotencyKey);
 
   const fields = toJobRequest(host.agent.name, message, metadata);

@@ -13,20 +13,14 @@ import {
 import { JsonRpcTransportHandler, ServerCallContext } from '@a2a-js/sdk/server';
 import { z } from 'zod';
 import { stringifyJson } from '#base';
-import {
-  type AgentInfo,
-  type Errand,
-  explainFailure,
-  type JsonObject,
-  parseRequest,
-  Refusal,
-} from '#protocol';
+import { type AgentInfo, type Errand, type JsonObject, parseRequest, Refusal } from '#protocol';
+import { sendAnswer } from '../door/http.js';
 import type { Door } from '../door/index.js';
-import { readBody, sendAnswer } from '../door/json-rpc.js';
+import { readBody } from '../door/json-rpc.js';
 import type { A2aHost } from './card.js';
 import { createHandler } from './handler.js';
 import { SentParams } from './message.js';
-import { asErrandError, type Binding, describeFailure, refuseIn, REST_TYPE } from './refusal.js';
+import { type Binding, describeFailure, refuseIn, REST_HEADERS } from './refusal.js';
 import { readQuery, toJsonRpc } from './rest.js';
 
 const RpcId = z.union([z.string(), z.int()]).nullable();
@@ -34,6 +28,7 @@ const Envelope = z.object({ jsonrpc: z.literal('2.0'), id: RpcId.optional(), met
 const Failed = z.object({ error: z.object({ code: z.int(), message: z.string() }) });
 
 type Reply = { result?: unknown };
+type Replies = AsyncGenerator<Reply, void, undefined>;
 
 /** An agent that the key may not use is not found either. */
 export async function findAgent(errand: Errand, name: string): Promise<AgentInfo> {
@@ -53,7 +48,8 @@ export async function answerA2a(door: Door, host: A2aHost, path: string): Promis
     const call = path ? toJsonRpc(request, path, body) : body;
     const reply = await dispatch(door, host, call, binding, bytes);
     if (Symbol.asyncIterator in reply) await stream(door, binding, reply);
-    else sendAnswer(response, path ? { body: reply.result, type: REST_TYPE } : { body: reply });
+    else
+      sendAnswer(response, path ? { body: reply.result, headers: REST_HEADERS } : { body: reply });
   } catch (error) {
     const message = 'The server has ended this request. The same one again goes on with its task.';
     const thrown = error === signal.reason ? new Refusal('unavailable', message) : error;
@@ -73,7 +69,7 @@ async function dispatch(
   call: JsonObject,
   binding: Binding,
   bodyBytes: number,
-): Promise<Reply | (AsyncIterator<Reply> & AsyncIterable<Reply>)> {
+): Promise<Reply | Replies> {
   const method = Envelope.safeParse(call).data?.method;
   if (method === undefined) {
     const message = 'A request has jsonrpc: "2.0", a method and an id.';
@@ -108,11 +104,7 @@ function chooseVersion(request: IncomingMessage, method: string, { type }: Bindi
   throw new VersionNotSupportedError(`A2A-Version: must be ${offered.join(' or ')}`);
 }
 
-async function stream(
-  door: Door,
-  binding: Binding,
-  replies: AsyncIterator<Reply> & AsyncIterable<Reply>,
-): Promise<void> {
+async function stream(door: Door, binding: Binding, replies: Replies): Promise<void> {
   const toEvent = (reply: Reply): string =>
     `data: ${stringifyJson(binding.type === 'rest' ? reply.result : reply)}\n\n`;
   async function* toEvents(first: IteratorResult<Reply, unknown>): AsyncGenerator<string> {
@@ -121,8 +113,7 @@ async function stream(
       for await (const reply of replies) yield toEvent(reply);
     } catch (error) {
       if (door.signal.aborted) throw error;
-      const failure = explainFailure(asErrandError(error), door.report);
-      const { body } = describeFailure(binding, error, failure);
+      const { body } = describeFailure(binding, error, door.report);
       yield `event: error\ndata: ${stringifyJson(body)}\n\n`;
     }
   }

@@ -48,11 +48,11 @@ class TaskUpdates {
     this.ids = { taskId: job.id, contextId: getContextId(job) };
   }
 
-  translate(item: WatchedItem, { reply, lastEventId }: JobWatch): StreamResponse[] {
+  translate(item: WatchedItem, { reply, last }: JobWatch): StreamResponse[] {
     switch (item.type) {
       case 'start':
       case 'settled':
-        return [this.toWorking()];
+        return [this.toWorking(last)];
       // The answer is the model's last reply, so the first words of each replace the one before.
       case 'text':
         return [this.write(reply, reply.length > item.text.length && item.text)];
@@ -60,10 +60,10 @@ class TaskUpdates {
         return item.characters > 0 ? [this.write('', false)] : [];
       case 'call': {
         const isRunning = item.call.status === 'running';
-        return isRunning ? [this.toWorking(callTitle(item.call), lastEventId)] : [];
+        return isRunning ? [this.toWorking(last, callTitle(item.call))] : [];
       }
       case 'warning':
-        return [this.toWorking(item.message, lastEventId)];
+        return [this.toWorking(last, item.message)];
       default:
         return [];
     }
@@ -90,10 +90,9 @@ class TaskUpdates {
     return this.toArtifactUpdate(artifact, added !== false, isLast);
   }
 
-  private toWorking(text?: string, eventId?: number): StreamResponse {
+  private toWorking({ id, at: timestamp }: JobWatch['last'], text?: string): StreamResponse {
     const { job } = this;
-    const message = text ? toMessage(job, `${job.id}-${eventId}`, toTextPart(text)) : undefined;
-    const timestamp = new Date().toISOString();
+    const message = text ? toMessage(job, `${job.id}-${id}`, toTextPart(text)) : undefined;
     return this.toStatusUpdate({ state: TaskState.TASK_STATE_WORKING, message, timestamp });
   }
 

@@ -98,16 +98,20 @@ export function toState(job: Job): TaskState {
 }
 
 export function toStatus(job: Job): TaskStatus {
-  const { id, error, ended_at } = job;
+  const { id, error } = job;
   const actions = listAwaitedActions(job);
   const [first] = actions;
   const question =
     first && toMessage(job, first.id, toTextPart(describeAction(first)), toDataPart({ actions }));
   const failure =
     error && toMessage(job, `${id}-error`, toTextPart(error.message), toDataPart({ error }));
-  // A live job does not say when it last changed, so it is shown as of now.
-  const timestamp = ended_at ?? new Date().toISOString();
-  return { state: toState(job), message: question ?? failure ?? undefined, timestamp };
+  const message = question ?? failure ?? undefined;
+  return { state: toState(job), message, timestamp: getChangeTime(job) };
+}
+
+/** When a job took its status. One that is under way does not say. */
+export function getChangeTime({ created_at, started_at, ended_at }: Job): string | undefined {
+  return ended_at ?? (started_at === null ? created_at : undefined);
 }
 
 function describeAction({ type, name, arguments: input }: ChildAction): string {

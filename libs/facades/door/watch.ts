@@ -28,7 +28,8 @@ export type WatchedItem = Exclude<Item, { type: 'end' }> | { type: 'rest'; job: 
 
 /** One request's place in a job's log. Any process can make one, so a client may come back to any. */
 export class JobWatch {
-  lastEventId = 0;
+  /** The last event that has been read. Before the first, its id is 0. */
+  last: Pick<JobEvent, 'id' | 'at'> = { id: 0, at: '' };
   /** The reply that the model is writing, or else its last one. */
   reply = '';
   private readonly transcript = new Transcript();
@@ -42,7 +43,7 @@ export class JobWatch {
 
   /** Passes over what has happened so far. Read the job after this, so that no change is missed. */
   async catchUp(onEvent?: (event: JobEvent) => void): Promise<void> {
-    const options = { after: this.lastEventId, follow: false, signal: this.door.signal };
+    const options = { after: this.last.id, follow: false, signal: this.door.signal };
     for await (const event of this.door.errand.jobs.events(this.id, options)) {
       onEvent?.(event);
       this.add(event);
@@ -53,7 +54,7 @@ export class JobWatch {
   async *follow(job: Job, signal = this.door.signal): AsyncGenerator<WatchedItem, void, void> {
     const { jobs } = this.door.errand;
     this.door.keep(this.bodyBytes + countJobChars(job));
-    for await (const event of jobs.events(this.id, { after: this.lastEventId, signal })) {
+    for await (const event of jobs.events(this.id, { after: this.last.id, signal })) {
       for (const item of this.add(event)) {
         if (item.type === 'end') return yield await this.rest(item.job);
         yield item;
@@ -67,7 +68,7 @@ export class JobWatch {
   }
 
   private add(event: JobEvent): Item[] {
-    this.lastEventId = event.id;
+    this.last = { id: event.id, at: event.at };
     const items = this.transcript.add(event);
     for (const item of items) {
       if (item.type === 'text') this.reply += item.text;

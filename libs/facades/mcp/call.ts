@@ -96,8 +96,8 @@ export class JobCall {
       // The next notification replaces this one, so a slow reader can do without it.
       if (progressToken === undefined || this.door.response.writableNeedDrain) continue;
       const message = describeProgress(item, watch.reply);
-      if (message === undefined || watch.lastEventId === sent) continue;
-      sent = watch.lastEventId;
+      if (message === undefined || watch.last.id === sent) continue;
+      sent = watch.last.id;
       const params = { progressToken, progress: sent, message, _meta: { errand: { job: job.id } } };
       await notify({ method: 'notifications/progress', params });
     }

@@ -6,15 +6,18 @@ import {
   ProtocolError,
 } from '@modelcontextprotocol/server';
 import { explainFailure } from '#protocol';
+import { sendRefusal } from '../door/http.js';
 import type { Refuse } from '../door/index.js';
-import { refuseWithJson, SERVER_ERROR, UnreadableBody } from '../door/json-rpc.js';
+import { SERVER_ERROR, UnreadableBody } from '../door/json-rpc.js';
 
 /** Turns down a whole request, before any method has run. */
 export const refuse: Refuse = (request, response, thrown, report) =>
-  refuseWithJson(request, response, thrown, report, ({ error: { message, ...data } }) => {
+  sendRefusal(request, response, () => {
+    const { status, headers, error } = explainFailure(thrown, report);
+    const { message, ...data } = error;
     const known = { invalid_request: INVALID_REQUEST, internal: INTERNAL_ERROR }[data.code];
     const code = thrown instanceof UnreadableBody ? PARSE_ERROR : (known ?? SERVER_ERROR);
-    return { body: { jsonrpc: '2.0', id: null, error: { code, message, data } } };
+    return { status, headers, body: { jsonrpc: '2.0', id: null, error: { code, message, data } } };
   });
 
 /** For a method that is not a tool, and so has no `isError`. */

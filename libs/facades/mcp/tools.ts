@@ -23,6 +23,7 @@ import {
   SessionName,
   WorkspacePath,
 } from '#protocol';
+import { readIdempotencyKey } from '../door/http.js';
 import { type Door, MAX_INLINE_BYTES, MAX_INLINE_MB } from '../door/index.js';
 import { JobCall, type ToolResult } from './call.js';
 import { DESCRIPTIONS } from './prompts.js';
@@ -111,7 +112,7 @@ export async function registerTools(
       const { _meta: meta } = context.mcpReq;
       const job = await jobs.create(fields, {
         traceparent: z.string().safeParse(meta?.traceparent).data,
-        idempotencyKey: idempotency_key ?? door.request.headers['idempotency-key']?.toString(),
+        idempotencyKey: idempotency_key ?? readIdempotencyKey(door.request),
       });
       if (!declaresTasksExtension(context)) return call.waitForNew(job, wait);
       return tasks.create(context, { context: { job: job.id } });

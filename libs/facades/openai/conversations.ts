@@ -3,9 +3,10 @@ import { hash } from 'node:crypto';
 import { z } from 'zod';
 import { randomId } from '#base';
 import { hasCode, Refusal, type Session, SessionName } from '#protocol';
+import { readIdempotencyKey } from '../door/http.js';
 import type { Door } from '../door/index.js';
 import { ifMissing } from './errors.js';
-import { readIdempotencyKey, sendJson, toSeconds } from './http.js';
+import { sendJson, toSeconds } from './http.js';
 
 const ID_CHARS = 24;
 

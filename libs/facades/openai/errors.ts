@@ -1,6 +1,6 @@
-import { ErrandError, type explainFailure, hasCode, Refusal } from '#protocol';
+import { ErrandError, explainFailure, hasCode, Refusal } from '#protocol';
+import { sendRefusal } from '../door/http.js';
 import type { Refuse } from '../door/index.js';
-import { refuseWithJson } from '../door/json-rpc.js';
 
 /** OpenAI's error object. */
 export interface ApiError {
@@ -56,8 +56,9 @@ export function toApiError(
 const MAX_RETRY_SECONDS = 60;
 
 export const refuse: Refuse = (request, response, thrown, report) =>
-  refuseWithJson(request, response, thrown, report, (failure) => {
-    if (Number(failure.headers['Retry-After']) > MAX_RETRY_SECONDS)
-      response.setHeader('X-Should-Retry', 'false');
-    return { status: chooseStatus(failure.status), body: { error: toApiError(thrown, failure) } };
+  sendRefusal(request, response, () => {
+    const failure = explainFailure(thrown, report);
+    const { status, headers } = failure;
+    if (Number(headers['Retry-After']) > MAX_RETRY_SECONDS) headers['X-Should-Retry'] = 'false';
+    return { status: chooseStatus(status), headers, body: { error: toApiError(thrown, failure) } };
   });

@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { z } from 'zod';
-import { IdempotencyKey, parseField, parseRequest } from '#protocol';
-import { sendAnswer } from '../door/json-rpc.js';
+import { parseRequest } from '#protocol';
+import { sendAnswer } from '../door/http.js';
 
 export function sendJson(response: ServerResponse, body: unknown): void {
   sendAnswer(response, { body });
@@ -10,10 +10,6 @@ export function sendJson(response: ServerResponse, body: unknown): void {
 export function readQuery<T>({ url = '' }: IncomingMessage, schema: z.ZodType<T>): T {
   const query = new URLSearchParams(url.split('?')[1]);
   return parseRequest(schema, Object.fromEntries(query));
-}
-
-export function readIdempotencyKey({ headers }: IncomingMessage): string | undefined {
-  return parseField('Idempotency-Key', IdempotencyKey.optional(), headers['idempotency-key']);
 }
 
 export function toSeconds(time: string | Date): number {

@@ -2,9 +2,9 @@
 // is labelled with a digest of its request, and a retry looks for the job that has its own digest.
 import { hash } from 'node:crypto';
 import { canonicalJson } from '#base';
+import { readIdempotencyKey } from '../door/http.js';
 import type { Door } from '../door/index.js';
 import type { Ask } from './ask.js';
-import { readIdempotencyKey } from './http.js';
 
 export const REQUEST_LABEL = 'openai_request';
 /** An SDK gives up on a frozen server after 10 minutes, and the job may have ended long before. */
