@@ -13,8 +13,7 @@ export const LoginRequest = z
   .refine(({ key, token }) => key === undefined || token === undefined, {
     path: ['token'],
     message: 'does not go with key',
-  })
-  .meta({ id: 'LoginRequest' });
+  });
 export type LoginRequest = z.infer<typeof LoginRequest>;
 
 export const Login = z
