@@ -5,7 +5,7 @@ export const t = defineTexts({
     settings: 'Settings',
     readOnly: 'To change these, edit errand.yaml or the files in agents/.',
     views: 'Kinds of settings',
-    tabs: { agents: 'Agents and tools', models: 'Providers and models', general: 'General' },
+    tabs: { agents: 'Agents and tools', models: 'Providers', general: 'General' },
     agent: 'Agent',
     name: 'Name',
     description: 'Description',
