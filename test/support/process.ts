@@ -25,10 +25,13 @@ export interface Outcome {
 export const ERRAND = join(PROJECT, 'bin/errand.js');
 
 /**
- * Node with its flags. A test's processes end before the optimising compiler has paid for itself, and
- * it takes a third of their CPU time. Benchmarks and chaos runs keep it.
+ * A test's processes end before the optimising compilers of JavaScript and WebAssembly have paid for
+ * themselves, and those take a third of their CPU time. Benchmarks and chaos runs keep them.
  */
-export const NODE = [process.execPath, ...(process.env.JEST_WORKER_ID ? ['--no-opt'] : [])];
+const UNOPTIMISED = ['--no-opt', '--liftoff-only'];
+
+/** Node with its flags. */
+export const NODE = [process.execPath, ...(process.env.JEST_WORKER_ID ? UNOPTIMISED : [])];
 
 const RUN_SYNC_MS = 60_000;
 
