@@ -35,7 +35,8 @@ export function Composer({ conversation, draft, control, runCommand }: ComposerP
   useLayoutEffect(() => fitHeight(input.current), [draft.text.value]);
   useEffect(() => {
     function stopOnEscape(event: KeyboardEvent): void {
-      const isForOther = event.isComposing || document.querySelector('dialog[open]');
+      const isInField = event.target instanceof HTMLInputElement;
+      const isForOther = event.isComposing || isInField || document.querySelector('dialog[open]');
       if (event.key === 'Escape' && !event.defaultPrevented && !isForOther) stop.run();
     }
     addEventListener('keydown', stopOnEscape);
