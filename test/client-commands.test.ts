@@ -211,6 +211,8 @@ test('schedule makes, changes, shows, pauses and deletes a schedule', async () =
   expect(shown.stdout).toMatch(/secrets +env\.TOKEN/);
   expect(shown.stdout).not.toMatch(CONTROL);
   expect(listed.stdout).toMatch(/yearly +admin +0 9 1 1 \* +Asia\/Tokyo +paused +none/);
+  const extra = await client.jobs.get((await schedule('run', 'yearly')).stdout.trim());
+  expect(extra.prompt).toBe((await client.schedules.get('yearly')).job.prompt);
   expect((await schedule('delete', 'yearly')).code).toBe(0);
   expect(await collect(client.schedules.list())).toEqual([]);
 });

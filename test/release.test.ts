@@ -97,6 +97,11 @@ describe.each(readdirSync(RECORDED))('release %s', (release) => {
       expect(await find('key=*')).toEqual(Object.values(jobs).map(String).toSorted().toReversed());
     });
 
+    test("a session from before errand counted sessions' tokens has no usage", async () => {
+      const { data } = (await client.get('/v1/sessions')).body;
+      expect(new Set(data.map(({ usage }) => usage === null))).toEqual(new Set([isFirst]));
+    });
+
     test('a job that ended before there were child_actions has null', () => {
       for (const path of [jobs.archived, jobs.unarchived].map((id) => `/v1/jobs/${id}`)) {
         const expected = promised[path].child_actions ?? null;
