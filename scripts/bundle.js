@@ -57,6 +57,8 @@ async function bundle([name, entryPoints]) {
     // NestJS counts on this having run first, but chunks keep only the order that imports state.
     inject: name === 'cli' ? ['reflect-metadata'] : [],
     banner: { js: DEFINE_REQUIRE },
+    // ioredis reads it when a Redis URL asks for `showFriendlyErrorStack`.
+    define: { __dirname: 'import.meta.dirname' },
     // Stack traces show names, and NestJS makes the operation ids of OpenAPI from them.
     keepNames: true,
     // Node keeps all source text in memory, comments and indentation too.
