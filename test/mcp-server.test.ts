@@ -325,6 +325,19 @@ test("a body may be larger than the library's own limit", async () => {
   expect(job.status).toBe('completed');
 });
 
+test('a key that is revoked loses its subscription and its wait', async () => {
+  const { secret } = (await client.post('/v1/keys', { name: 'brief' })).body;
+  const host = await connectMcp(client.as(secret), MODERN);
+  const subscription = await host.listen({ toolsListChanged: true });
+  const { prompt, requests } = stack.model.play(HANG);
+  const waiting = run({ prompt }, host);
+  await until(() => requests.length);
+  await client.send('DELETE', '/v1/keys/brief');
+  await subscription.closed;
+  expect((await waiting).prompt).toBe(prompt);
+  await expect(host.listTools()).rejects.toThrow(/revoked/);
+});
+
 test('a server that closes answers a waiting call with its job', async () => {
   const held = gate();
   const { prompt, requests } = stack.model.play(after(held));
