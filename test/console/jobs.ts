@@ -177,6 +177,7 @@ export const stories: Stories = {
     await visitor.go(`/jobs/${own.id}`);
     await page.getByRole('button', { name: 'Approve' }).click();
     await page.getByText('Approved by mentor').waitFor();
+    await seeStatus(page, 'Running');
     await page.getByRole('link', { name: 'Patch' }).click();
     await page.getByText('The changes so far.').waitFor();
     await page.locator('.diff-line.added', { hasText: 'gamma' }).waitFor();

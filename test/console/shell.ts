@@ -59,6 +59,11 @@ export const stories: Stories = {
     await page.getByRole('navigation', { name: 'Main' }).waitFor();
     expect(page.url()).not.toContain(token);
 
+    const refused = page.waitForResponse(/\/v1\/login$/);
+    await visitor.go(`/login?token=${token}`);
+    expect((await refused).status()).toBe(401);
+    await page.getByRole('navigation', { name: 'Main' }).waitFor();
+
     const [first, last] = [gate(), gate()];
     const { prompt } = site.model.play(after(first, sh('echo in-the-dark')), after(last));
     const job = await site.admin.submit({ prompt });

@@ -34,7 +34,7 @@ export function useJob(id: string, key: string | null): LiveJob {
         refreshedAt.current = Date.now();
         reload();
       },
-      refreshedAt.current + REFRESH_MS - Date.now(),
+      Math.max(0, refreshedAt.current + REFRESH_MS - Date.now()),
     );
   }
   useEffect(() => () => clearTimeout(timer.current ?? undefined), []);

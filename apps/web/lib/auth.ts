@@ -50,7 +50,8 @@ export function widestOwner(): string {
 }
 
 export async function signIn(secret: { key: string } | { token: string }): Promise<void> {
-  const response = await apiFetch(LOGIN, {
+  // `apiFetch` would take a refusal here for the end of the login that the browser already has.
+  const response = await fetch(LOGIN, {
     method: 'POST',
     headers: { 'Content-Type': 'application/json' },
     body: JSON.stringify(secret),

@@ -123,7 +123,8 @@ function Answers({ action, owner, onSettled }: ApprovalCardProps): VNode {
         variant="primary"
         icon={Check}
         busy={answer.isBusy}
-        onClick={() => answer.run('allow')}
+        // The second half of a double click could land on the next approval, unread.
+        onClick={({ detail }) => detail <= 1 && answer.run('allow')}
       >
         {t.approve}
       </Button>
