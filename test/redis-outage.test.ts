@@ -3,9 +3,10 @@ import { join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test } from '@jest/globals';
 import { cleanUp, gate, until } from './support/basics.js';
 import { ofType } from './support/client.js';
+import { signIn } from './support/login.js';
 import { after, DONE, HANG, sh } from './support/model.js';
 import { LocalRedis, redisClient } from './support/redis.js';
-import { Stack } from './support/stack.js';
+import { SECRET, Stack } from './support/stack.js';
 
 afterEach(cleanUp);
 
@@ -75,7 +76,7 @@ describe('Redis away', () => {
     expect((await client.get('/v1/jobs?session=frozen')).body.data).toHaveLength(1);
   });
 
-  test('killed: no call starts meanwhile, and the job and its reader carry on', async () => {
+  test('killed: no call starts meanwhile, and the job, its reader and a login carry on', async () => {
     await bringUp();
     const reply = gate();
     const { prompt, requests } = stack.model.play(after(reply, sh('echo a >> marks')), DONE);
@@ -88,15 +89,21 @@ describe('Redis away', () => {
     await client.submit({ prompt: neighbour.prompt });
     await until(() => neighbour.requests[0]);
 
+    const { headers } = await signIn(client.url, { key: SECRET });
+    const askAsPage = async () => (await fetch(`${client.url}/v1/me`, { headers })).status;
+
     await redis.process.kill();
     reply.open();
     await expectRefusals({ prompt: 'Refused.' });
+    // A 401 would send the console to its sign-in screen.
+    expect(await askAsPage()).toBe(503);
     await endless.hungUp;
     expect(existsSync(join(stack.sessionFolder(job.session), 'workspace/marks'))).toBe(false);
     await redis.start();
 
     const events = await live;
     await ready();
+    expect(await askAsPage()).toBe(200);
     expect(events.at(-1).type).toBe('job.completed');
     expect(events.map(({ id }) => id)).toEqual(events.map((_, index) => index + 1));
     expect(ofType(events, 'model.replied')).toHaveLength(2);

@@ -26,6 +26,7 @@ import { SchedulesController } from './schedules.controller.js';
 import { KeysController, StatusController } from './keys.controller.js';
 import { LoginController } from './login/login.controller.js';
 import { Logins } from './login/logins.js';
+import { OpenLogins } from './login/open-logins.js';
 import { McpController } from './mcp.controller.js';
 import { OpenAiController } from './openai.controller.js';
 import { MemoryController, SessionsController } from './sessions.controller.js';
@@ -65,6 +66,7 @@ export function apiModule({ backend, logger, metrics }: Context): DynamicModule 
       KeyStrategy,
       Doors,
       Logins,
+      OpenLogins,
       OpenRequests,
       Shares,
       SlowReaders,

@@ -1,5 +1,4 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import { finished } from 'node:stream';
 import { type ExecutionContext, Injectable } from '@nestjs/common';
 import { Reflector } from '@nestjs/core';
 import { AuthGuard, PassportStrategy } from '@nestjs/passport';
@@ -10,10 +9,8 @@ import { Refusal } from '#protocol';
 import { Backend } from '../backend.js';
 import { readLogin } from '../login/cookie.js';
 import { type Halves, Logins } from '../login/logins.js';
+import { OpenLogins } from '../login/open-logins.js';
 import { OpenRequests } from './open-requests.js';
-
-/** A stream can outlast the login that opened it by this long. */
-const RECHECK_LOGIN_MS = 30_000;
 
 /** Passport calls the key that a request came with its user. */
 export type KeyedRequest = Request & { user: ApiKey };
@@ -30,6 +27,7 @@ export class KeyGuard extends AuthGuard('bearer') {
     private readonly reflector: Reflector,
     private readonly backend: Backend,
     private readonly logins: Logins,
+    private readonly openLogins: OpenLogins,
     private readonly openRequests: OpenRequests,
   ) {
     super();
@@ -54,11 +52,7 @@ export class KeyGuard extends AuthGuard('bearer') {
   private async requireLogin(login: Halves, response: Response): Promise<ApiKey> {
     const key = await this.logins.find(login);
     if (!key) throw new Refusal('unauthorized', 'This login has ended. Sign in again.');
-    const recheck = async (): Promise<unknown> =>
-      (await this.logins.find(login)) ?? response.destroy();
-    // An outage of Redis is no reason to cut a stream.
-    const timer = setInterval(() => void recheck().catch(() => undefined), RECHECK_LOGIN_MS);
-    finished(response, () => clearInterval(timer));
+    this.openLogins.add(response, login);
     return key;
   }
 
