@@ -8,7 +8,7 @@ import { followJob } from '#protocol';
 import { cleanUp, until } from './support/basics.js';
 import { ChatClient } from './support/chat.js';
 import { collect } from './support/client.js';
-import { openDesk } from './support/local.js';
+import { openDesk, runInTerminal, toCommandLine } from './support/local.js';
 import { openPage, signIn, tokenOf } from './support/login.js';
 import { call, DONE, HANG, startTestModel } from './support/model.js';
 import { errand, INTERACTIVE } from './support/process.js';
@@ -141,4 +141,22 @@ test("after a restart the conversation is there, and the terminal's flags hold f
   expect(path).toMatch(/PLAN.md$/);
   const foreign = new Recorder(url, { 'X-API-Key': 'k', Origin: 'http://localhost:1' });
   expect(await foreign.post('start', { type: 'audio/ogg' })).toEqual([403, 'Forbidden origin']);
+});
+
+test('in the background of a shell it goes on serving, and after fg Enter gives a link', async () => {
+  const shell = runInTerminal('bash --norc', desk.folder, { ...desk.env, BROWSER: 'true' });
+  shell.type(`${toCommandLine(['--ui', '--port', '0', '--no-distill'])} &\n`);
+  const [at] = /http:\/\/localhost:\d+/.exec(await shell.sees('token='));
+  // What is typed during this command stays unread, so any reader of the terminal would try for it.
+  shell.type('echo wait$((1 + 1)); until [ -e go ]; do sleep 0.05; done\n');
+  await shell.sees('wait2');
+  shell.type('jobs; fg\n');
+  await shell.sees('jobs; fg');
+  expect((await fetch(`${at}/healthz`, { signal: AbortSignal.timeout(20_000) })).status).toBe(200);
+  desk.write('go', '');
+  await shell.sees('Running');
+  shell.type('\n');
+  await shell.sees('token=');
+  shell.type('\u0003');
+  await until(() => fetch(`${at}/healthz`).then(() => false, Boolean));
 });

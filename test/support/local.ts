@@ -44,10 +44,18 @@ export interface Terminal {
   sees: (text: string) => Promise<string>;
 }
 
-/** Runs errand on a pseudo-terminal, which `script` provides. */
-export function openTerminal(args: string[], cwd: string, env: Env): Terminal {
+/** The line that starts errand in a shell. */
+export function toCommandLine(args: string[]): string {
   const words = [...NODE, ERRAND, ...args];
-  const command = words.map((word) => `'${word.replaceAll("'", String.raw`'\''`)}'`).join(' ');
+  return words.map((word) => `'${word.replaceAll("'", String.raw`'\''`)}'`).join(' ');
+}
+
+export function openTerminal(args: string[], cwd: string, env: Env): Terminal {
+  return runInTerminal(toCommandLine(args), cwd, env);
+}
+
+/** Runs a command on a pseudo-terminal, which `script` provides. */
+export function runInTerminal(command: string, cwd: string, env: Env): Terminal {
   const script = ['script', '-qefc', `exec ${command}`, '/dev/null'];
   const child = new Process(script, cwd, { TERM: 'xterm', ...env }, INTERACTIVE);
   let read = 0;
