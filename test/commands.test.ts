@@ -192,7 +192,7 @@ describe('demo', () => {
       BROWSER: 'true',
     });
     const link = await demo.prints(/http:\S+token=\w+/);
-    const { jobs, schedules } = await openPage(new URL(link).origin, link);
+    const { jobs, schedules, sessions } = await openPage(new URL(link).origin, link);
     const asked = await jobs.create({ prompt: '$ echo $((6 * 7))' });
     expect((await jobs.wait(asked.id)).output).toContain('42');
     await Promise.all((await collect(jobs.list())).map(({ id }) => jobs.wait(id)));
@@ -211,6 +211,7 @@ describe('demo', () => {
       ),
     );
     expect(await collect(schedules.list())).toHaveLength(1);
+    expect(await collect(sessions.list({ titled: true }))).toMatchObject([{ name: 'retries' }]);
     expect(await demo.kill('SIGINT')).toBe(0);
   });
 

@@ -163,7 +163,10 @@ const CONVERSATION: Example[] = [
   },
 ];
 
-const CONVERSING = CONVERSATION.map((example) => ({ ...example, session: 'retries' }));
+/** The chat lists only the sessions that have a title. */
+const CHAT = { name: 'retries', title: 'How to retry a request' };
+
+const CONVERSING = CONVERSATION.map((example) => ({ ...example, session: CHAT.name }));
 const STARTED = [...CONVERSING, RESULT, FAILURE, PARENT, APPROVAL, PATCH];
 
 export const EXAMPLES = [...STARTED, CHILD, NIGHTLY];
@@ -177,11 +180,12 @@ export function fence(text: string | null | undefined): string {
   return `~~~~text\n${text?.trim() ?? ''}\n~~~~`;
 }
 
-export async function startExamples({ jobs, schedules }: Errand): Promise<void> {
+export async function startExamples({ jobs, schedules, sessions }: Errand): Promise<void> {
   const toRequest = ({ turns: _turns, ...request }: Example): NewJob => ({
     ...request,
     model: EXAMPLE_MODEL,
   });
   await schedules.create({ name: 'disk-report', cron: '*/10 * * * *', job: toRequest(NIGHTLY) });
+  await sessions.create(CHAT);
   for (const example of STARTED) await jobs.create(toRequest(example));
 }
