@@ -5,12 +5,12 @@ import { join } from 'node:path';
 
 const changedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 
-const sources = ['apps', 'libs', 'bench', 'test']
+const sources = ['apps', 'libs', 'bench', 'test', 'scripts']
   .filter((folder) => existsSync(folder))
   .flatMap((folder) => readdirSync(folder, { recursive: true }).map((name) => join(folder, name)))
-  .filter((path) => /\.(tsx?|css|html|svg)$/.test(path) && !path.endsWith('.test.ts'));
+  .filter((path) => /\.(tsx?|js|css|html|svg)$/.test(path) && !path.endsWith('.test.ts'));
 // The bundles hold the libraries too, so a change of those counts.
-const settings = ['tsconfig.json', 'package-lock.json'];
+const settings = ['tsconfig.json', 'tsconfig.build.json', 'package-lock.json'];
 // This file is written last, so a build that failed is not taken for done.
 const builtAt = changedAt('dist/bundle/licenses.txt');
 
