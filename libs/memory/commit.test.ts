@@ -2,7 +2,14 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync
 import { join } from 'node:path';
 import { afterAll, beforeEach, expect, test } from '@jest/globals';
 import { cleanUp, scratchFolder } from '../../test/support/basics.js';
-import { attachImages, commitJob, listMessages, readFolder, saveSummary } from './index.js';
+import {
+  attachImages,
+  commitJob,
+  eraseMemory,
+  listMessages,
+  readFolder,
+  saveSummary,
+} from './index.js';
 
 let folder;
 let staging;
@@ -222,4 +229,16 @@ test('pages of the history join up, at any size', async () => {
     }
     expect(ids).toEqual([10, 9, 8, 7, 6, 5, 4, 3, 2, 1].map((number) => `msg_${number}`));
   }
+});
+
+test("erasing leaves nothing of the conversation, and all of a user's own files", async () => {
+  write('conversation.json', 'damaged');
+  const messages = [{ role: 'user', content: 'Look.', images: ['data:image/png;base64,AAAA'] }];
+  await commit('a', { messages, calls: [FAILED] });
+  await saveSummary(await readFolder(folder), NOTES, staging);
+  write('notes.md', 'mine');
+  write('images/logo.png', 'mine');
+  await eraseMemory(folder);
+  const left = readdirSync(folder, { recursive: true, encoding: 'utf8' });
+  expect(left.toSorted()).toEqual(['images', 'images/logo.png', 'notes.md']);
 });

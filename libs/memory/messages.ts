@@ -75,6 +75,11 @@ export type Turn = z.infer<typeof Turn>;
 
 const turnFileName = (number: number): string => `history/${String(number).padStart(6, '0')}.json`;
 
+/** Whether errand gives a file this path, from the memory folder. */
+export function isMessagesFile(path: string): boolean {
+  return STORED_NAME.test(path) || /^history\/\d{6,}\.json$/.test(path);
+}
+
 export function turnFile(folder: string, number: number, turn: Turn): NewFile {
   return { path: join(folder, turnFileName(number)), content: `${stringifyJson(turn)}\n` };
 }
