@@ -56,6 +56,8 @@ export interface LocalSession {
   createdAt: string;
   usedAt: string;
   clearedAt?: string;
+  /** Settles when its last clearing is over. A job waits for that. */
+  erased?: Promise<unknown>;
   title?: string;
   standing: StandingAnswers;
   usage: Usage;

@@ -41,7 +41,10 @@ export async function runToEnd(engine: Engine, job: LocalJob, earlier: LocalJob[
 async function run(engine: Engine, job: LocalJob, earlier: LocalJob[]): Promise<Outcome> {
   const { services, sessions } = engine;
   const { input, session, signal } = job;
-  await unlessAborted(Promise.all(earlier.map((other) => other.ended())), signal);
+  await unlessAborted(
+    Promise.all([session.erased, ...earlier.map((other) => other.ended())]),
+    signal,
+  );
   job.start();
   const onFailure = (error: unknown): void =>
     job.stop(failure('internal', `The log cannot be written (${errorMessage(error)}).`));

@@ -136,7 +136,9 @@ export function serveSessions(
       const erase = async (): Promise<void> => {
         if (listLiveJobs(session).length > 0) throw refusals.sessionBusy(name);
         session.clearedAt = new Date().toISOString();
-        await eraseMemory(session.folders.memory);
+        const erasing = eraseMemory(session.folders.memory);
+        session.erased = Promise.allSettled([erasing]);
+        await erasing;
       };
       const { journal } = session;
       await summaries.between(journal ? () => withLock(journal.folder, erase) : erase);

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { closeUnfinishedJobs, type Gate, type Message, summarise } from '#agent';
 import { withTimeout } from '#base';
 import { removeTree } from '#base/disk';
-import { eraseMemory, type MemoryFolder, readFolder, saveSummary, readTurns } from '#memory';
+import { type MemoryFolder, readFolder, saveSummary, readTurns } from '#memory';
 import type { Usage } from '#protocol';
 import type { Services } from './services.js';
 
@@ -52,12 +52,9 @@ export async function distill(
   return withTimeout(stopped, SECONDS * 1000, update).finally(() => removeTree(staging));
 }
 
-/** Erases a session's memory, so that a distillation in progress cannot bring any of it back. */
-export async function forgetSession({ memory, staging }: DistillOptions['folders']): Promise<void> {
-  await eraseMemory(memory);
-  await removeTree(join(staging, STAGING));
-  // A distillation may have saved its summary before it lost its staging folder.
-  await eraseMemory(memory);
+/** A distillation in progress can save nothing after this. */
+export function stopDistillation(staging: string): Promise<void> {
+  return removeTree(join(staging, STAGING));
 }
 
 /**

@@ -1,6 +1,7 @@
+export { finishClearings } from './clear.js';
 export type { Children } from './delegate.js';
 export { describeAgent, describeConfig } from './describe.js';
-export { distill, forgetSession } from './distill.js';
+export { distill } from './distill.js';
 export { writeLivePatch } from './live-patch.js';
 export { finishRun } from './finish.js';
 export * from './models.js';

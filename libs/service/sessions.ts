@@ -11,10 +11,11 @@ import {
   SessionRequest,
   type Sessions,
 } from '#protocol';
-import { forgetSession } from '#runtime';
+import { finishClearings } from '#runtime';
 import {
   createSession,
   deleteSession,
+  eraseIfGone,
   findSession,
   listSessions,
   markCleared,
@@ -60,8 +61,10 @@ export function openSessions({ store, disk, config }: JobsOptions, scope: Scope)
     async clear(name, { signal } = {}) {
       signal?.throwIfAborted();
       const key = scope.toChange();
-      const { session, folders } = await markCleared(store, key, name);
-      await forgetSession(folders);
+      const { session, folders, clearings } = await markCleared(store, key, name);
+      await finishClearings(folders, clearings).finally(() =>
+        eraseIfGone(store, session.id, folders),
+      );
       await disk.remeasure(key, folders.root);
       return session;
     },

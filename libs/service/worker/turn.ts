@@ -1,6 +1,7 @@
+import { dirname } from 'node:path';
 import { endedJob, type Halt, describeProgress } from '#agent';
 import type { Outcome } from '#protocol';
-import { finishPush, finishRun, runJob, type Services } from '#runtime';
+import { finishClearings, finishPush, finishRun, runJob, type Services } from '#runtime';
 import {
   type ClaimedJob,
   describeRecord,
@@ -35,8 +36,10 @@ export async function takeTurn(
   const waitSeconds = job.input.limits.model_wait_seconds;
   const gate = services.openGate({ key: record.key, job: claim.job, waitSeconds });
   const trace = store.tracer && traceJob(store.tracer, job);
-  const run = (): Promise<Halt> =>
-    runJob(services, {
+  const attempt = async (): Promise<Halt> => {
+    // The job's staging folder lies in its session's.
+    await finishClearings({ ...job.folders, staging: dirname(job.folders.staging) }, job.clearings);
+    return runJob(services, {
       ...job,
       id: claim.job,
       key: record.key,
@@ -50,7 +53,10 @@ export async function takeTurn(
       siblings: () => otherSessions(store, record.key, record.session),
       signal: claim.stop.signal,
       drain,
-    }).catch((error: unknown) => internalFailure(store, claim.job, error));
+    });
+  };
+  const run = (): Promise<Halt> =>
+    attempt().catch((error: unknown) => internalFailure(store, claim.job, error));
 
   reportStart(store, job, services.worker);
   let halt = job.outcome ?? (await run());

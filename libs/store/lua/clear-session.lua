@@ -6,9 +6,18 @@
   replies  found { session } | missing | busy
 ]]
 --- @include session
+-- An older clearing has been finished by one of these, unless all of their processes died.
+local KEPT = 10
+
 local id = find_session(args.key, args.name)
 if not id then return reply('missing') end
 if redis.call('LLEN', keys.line(id)) > 0 then return reply('busy') end
-redis.call('HSET', keys.session(id), 'cleared', now)
+local clearings = {}
+for at in string.gmatch(redis.call('HGET', keys.session(id), 'clearings') or '', '%S+') do
+  clearings[#clearings + 1] = at
+end
+clearings[#clearings + 1] = string.format('%d', now)
+if #clearings > KEPT then table.remove(clearings, 1) end
+redis.call('HSET', keys.session(id), 'cleared', now, 'clearings', table.concat(clearings, ' '))
 redis.call('HDEL', keys.session(id), 'version')
 return reply('found', { session = session_view(id) })

@@ -14,7 +14,7 @@ import { internalFailure, readKnown } from '../jobs/stored.js';
 import { type FetchedLog, fetchLog, parseLog, replayLog } from '../log/replay.js';
 import { type Claim, LogWriter } from '../log/writer.js';
 import type { Granted } from '../scripts.js';
-import { eraseIfGone } from '../sessions/sessions.js';
+import { eraseIfGone, listClearings } from '../sessions/sessions.js';
 import type { Store } from '../store.js';
 import { spentCap } from '../usage.js';
 
@@ -43,6 +43,8 @@ export interface ClaimedJob {
   log: LogWriter;
   /** `staging` is this claim's own. */
   folders: SessionFolders;
+  /** Of its session. The memory that they erase may still be on disk. */
+  clearings: string[];
   /** Set if the job is only to be ended. */
   outcome: Outcome | undefined;
 }
@@ -111,6 +113,7 @@ async function withGranted(
     loadFiles: () => loadStashed(store, { id: claim.job, record }, 'files', Files),
     standing: {},
     standingByKey: pickStandingByKey(granted.session),
+    clearings: listClearings(granted.session),
     log: new LogWriter(store, claim),
     folders: { ...shared, staging: join(shared.staging, `${claim.job}.${record.claim}`) },
     outcome: record.outcome,

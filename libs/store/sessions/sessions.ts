@@ -55,6 +55,7 @@ const SpentRecord = z.object({
 export interface StoredSession {
   session: Session;
   folders: SessionFolders;
+  clearings: string[];
 }
 
 type SessionDraft = ScriptArgs<'submit'>['session'];
@@ -80,7 +81,13 @@ export function parseSession(store: Store, key: string, hash: Hash): StoredSessi
   const { id, name, ttl, created, used, cleared, ...rest } = SessionRecord.parse(hash);
   const times = { created_at: created, used_at: used, cleared_at: cleared };
   const session = { id, name, ttl_seconds: ttl, ...rest, usage: parseUsage(hash), ...times };
-  return { session, folders: sessionFolders(store.dataFolder, { key, name, id }) };
+  const folders = sessionFolders(store.dataFolder, { key, name, id });
+  return { session, folders, clearings: listClearings(hash) };
+}
+
+/** The names of the latest times that a session was cleared, oldest first. */
+export function listClearings({ clearings }: Hash): string[] {
+  return clearings?.split(' ') ?? [];
 }
 
 function parseUsage(hash: Hash): Usage | null {
@@ -143,8 +150,8 @@ async function readSessions(
     keys: await listOwners(store, key),
   });
   return sessions.map((hash) => {
-    const { session, folders } = parseSession(store, hash.key ?? key, hash);
-    return { session: key === EVERY_KEY ? { ...session, key: hash.key } : session, folders };
+    const { session, ...rest } = parseSession(store, hash.key ?? key, hash);
+    return { session: key === EVERY_KEY ? { ...session, key: hash.key } : session, ...rest };
   });
 }
 

@@ -11,8 +11,8 @@ import { measureFolder } from '../disk/measure.js';
 import { readNames, scan } from '../disk/scan.js';
 
 const CLONE_FLAG = process.platform === 'darwin' ? '-c' : '--reflink=auto';
-/** These belong to the source's jobs and uploads, and not to what they have left. */
-const LEFT_OUT = ['staging', HOME_FOLDERS.checks, CLEAN_COPIES, 'repo/patches'];
+/** These belong to the source's jobs, uploads and clearings, and not to what they have left. */
+const LEFT_OUT = ['staging', 'cleared', HOME_FOLDERS.checks, CLEAN_COPIES, 'repo/patches'];
 /** A file that names its own folder is a script or a list of settings, and so is small. */
 const MAX_RELOCATED_BYTES = MB;
 
