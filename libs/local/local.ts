@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { errorCode, errorMessage, withTimeout } from '#base';
 import { ConfigError } from '#config';
+import { setMemoryAside } from '#memory';
 import {
   addUsage,
   type Errand,
@@ -24,6 +25,7 @@ import {
   type Services,
 } from '#runtime';
 import { borrowWorkspace, type ServedFiles, serveFiles, type Workspace } from '#workspace';
+import { withLock } from './instance.js';
 import { LOCAL, type LocalJob, type LocalSession } from './job.js';
 import { type LocalJobs, serveJobs } from './jobs.js';
 import { openJournal, withStaging } from './journal.js';
@@ -54,6 +56,10 @@ export interface Local extends WithPages<Errand> {
   readonly transcribe: TranscribeFile;
   /** Updates the summary of the session `local`, and gives what went wrong if anything did. */
   updateSummary(signal: AbortSignal): Promise<string | undefined>;
+  /** Empties the memory folder of `local` into a new one, and gives that if it held anything. */
+  setAside(): Promise<string | undefined>;
+  /** The model that a conversation would begin with, if this were its first request. */
+  findModel(prompt: string, signal: AbortSignal): Promise<string>;
   /** Cancels all work, and waits until it has ended. The services stay open. */
   close(): Promise<void>;
 }
@@ -132,6 +138,12 @@ export async function openLocal(options: LocalOptions): Promise<Local> {
     updateSummary(signal) {
       const stopped = AbortSignal.any([signal, closing.signal]);
       return summarise(() => tryToDistill(services, sessions.find(LOCAL), false, stopped));
+    },
+    setAside: async () =>
+      journal && summarise(() => withLock(journal.folder, () => setMemoryAside(journal.memory))),
+    async findModel(prompt, signal) {
+      const explicitModel = config.agent('default')?.model;
+      return (await services.router({ prompt, explicitModel, history: [] }, signal)).model;
     },
     async close() {
       closing.abort();

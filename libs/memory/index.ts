@@ -1,6 +1,6 @@
 export { commitJob, saveSummary } from './commit.js';
 export { describeMemory, listMessages } from './describe.js';
-export { eraseMemory } from './erase.js';
+export { eraseMemory, setMemoryAside } from './erase.js';
 export { type MemoryFolder, readFolder, readSummary, startingCut, readTurns } from './folder.js';
 export { findLessons } from './lessons.js';
 export { attachImages } from './messages.js';

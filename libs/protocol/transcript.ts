@@ -19,6 +19,9 @@ const KINDS_BY_NAME: [ToolKind, RegExp][] = [
   ['read', /^(read_(file|json|msg)|list_dir|tree)$/],
 ];
 
+/** Routing's reason begins so when the code model stands in for the chat model. */
+const STANDS_IN = /^(chat model '|modèle de conversation «)/;
+
 export interface Call extends ToolCall {
   kind: ToolKind;
   /** Its command, path or query, on one short line. */
@@ -243,6 +246,13 @@ export function hasResult({ status }: Call): boolean {
 /** How a call is named to a person, such as `sh: ls`. */
 export function callTitle({ name, subject }: Call): string {
   return oneLine(subject ? `${name}: ${subject}` : name, SUBJECT_CHARS);
+}
+
+/** A notice that the chat model answers, or that it should have and cannot. */
+export function describeRouting(start: EventData<'job.started'>): string | undefined {
+  const { model, profile, reason } = start;
+  const isTold = profile === 'chat' || (profile === 'code' && STANDS_IN.test(reason));
+  return isTold ? `[model: ${model} (${profile}: ${reason})]` : undefined;
 }
 
 /** A job's end in ACP's terms, which the SDK shares. A failure has no stop reason. */

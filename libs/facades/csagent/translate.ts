@@ -1,6 +1,6 @@
 // CSAgent's events, made from the items of a job.
 import { stringifyJson } from '#base';
-import { type Call, type EndItem, hasResult, type Item } from '#protocol';
+import { type Call, describeRouting, type EndItem, hasResult, type Item } from '#protocol';
 import { type ChatResult, wordResult } from './results.js';
 
 export type ChatEvent =
@@ -18,9 +18,6 @@ export interface Wording {
 }
 
 type ItemOfType<T> = Extract<Item, { type: T }>;
-
-/** Routing's reason begins so when the code model stands in for the chat model. */
-const STANDS_IN = /^(chat model '|modèle de conversation «)/;
 
 /** Returns a function that takes the items of one job, in order. */
 export function createTranslator(wording: Wording): (item: Item) => ChatEvent[] {
@@ -90,9 +87,9 @@ export function toFrame(id: number, { type, data }: ChatEvent): string {
   return `data: ${json}\n\n`;
 }
 
-function tellRouting({ model, profile, reason }: ItemOfType<'start'>): ChatEvent[] {
-  const isTold = profile === 'chat' || (profile === 'code' && STANDS_IN.test(reason));
-  return isTold ? [{ type: 'thought', data: `[model: ${model} (${profile}: ${reason})]` }] : [];
+function tellRouting(start: ItemOfType<'start'>): ChatEvent[] {
+  const data = describeRouting(start);
+  return data ? [{ type: 'thought', data }] : [];
 }
 
 function tellReply({ text, model, requested }: ItemOfType<'reply'>): ChatEvent[] {
