@@ -99,7 +99,7 @@ describe('the service', () => {
       [
         'copy_file',
         { source: 'd/a', destination: 'c' },
-        "OK: copied '/workspace/d/a' -> '/workspace/c'",
+        "OK: copied '/workspace/d/a' -> '/workspace/c' (2 B)",
       ],
       ['sh', { cmd: 'exit 4' }, 'Error (exit 4):'],
       ['fly', {}, "Error: Unknown tool 'fly'"],

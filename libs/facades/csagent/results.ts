@@ -55,7 +55,7 @@ function wordSuccess(call: Call, resolve: Resolve): string {
     case 'edit_file':
       return `OK: applied ${details.count} edit(s) to '${path}'.`;
     case 'copy_file':
-      return `OK: copied ${route}`;
+      return `OK: copied ${route} (${wordSize(details.bytes ?? 0)})`;
     case 'move_file':
       return `OK: moved ${route}`;
     case 'delete_file':
