@@ -69,6 +69,9 @@ cli.login.action(async (flags) => (await import('./commands/login.js')).printLog
 cli.setSecret.action(async (name, { local = false, ...flags }) =>
   (await import('./commands/secrets.js')).setSecret(flags, name, local),
 );
+cli.logInToChannel.action(async (name, flags) =>
+  (await import('./commands/channels.js')).logInToChannel(flags, name),
+);
 cli.program.action(runCsagent).hook('preSubcommand', (_, command) => {
   const [flag] = givenFlags();
   if (flag) cli.program.error(`error: ${flag} cannot come before the command '${command.name()}'`);

@@ -304,6 +304,14 @@ export const setSecret = program
     ).conflicts('data'),
   );
 
+export const logInToChannel = program
+  .command('channel')
+  .description('manage the channels to Telegram and WeChat')
+  .command('login <name>')
+  .description("link WeChat by QR code, or check a Telegram bot's token")
+  .option('--config <file>', SETTING_FLAGS['--config <file>'])
+  .option('--data <folder>', SETTING_FLAGS['--data <folder>']);
+
 // This comes last, because a command inherits it when it is added.
 program.allowExcessArguments();
 

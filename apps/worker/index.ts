@@ -26,6 +26,9 @@ import {
   workspacesFolder,
 } from '#store';
 import { type Disk, guardSession } from '#workspace';
+import { startChannels } from './channels/index.js';
+
+export { loadConnector } from './channels/index.js';
 
 export interface Worker {
   /** Lets calls in flight finish for `drain_seconds`, and hands the jobs over. */
@@ -101,6 +104,15 @@ export function startWorker(
       request,
     );
   });
+  const stopChannels = startChannels({
+    store,
+    config,
+    keyring,
+    disk,
+    fileOwner: sandbox.owner,
+    worker: services.worker,
+    leaseMs: lockMs,
+  });
   store.logger.info({ worker: services.worker, slots: settings.concurrency }, 'worker started');
   return {
     async close() {
@@ -111,6 +123,7 @@ export function startWorker(
         stopWebhooks(),
         stopLivePatches(),
         stopTranscribing(),
+        stopChannels(),
       ]);
       await services.close();
     },

@@ -1,5 +1,6 @@
 export { addKeyToConfig } from './add-key.js';
 export { type Agent, readForeignAgentFile } from './agent-file.js';
+export { readChannelLogin, writeChannelLogin } from './channel-logins.js';
 export type { ChannelSettings } from './channels.js';
 export {
   DEFAULT_MODEL_SETTINGS,

@@ -48,6 +48,8 @@ export interface ApiKey extends Omit<z.infer<typeof KeySettings>, 'secrets'> {
   admin: boolean;
   /** An admin that may also act for other keys, and make and revoke keys. */
   manage: boolean;
+  /** A channel acts with the key. Its sessions are different people's, so none recalls another. */
+  isolatesSessions?: boolean;
 }
 
 interface NamedSecret {

@@ -196,6 +196,8 @@ export const Grant = z.object({
   capsCommands: z.boolean().optional(),
   /** The job's agent named approvers when the job was made. This counts while its file is missing. */
   hadApprovers: z.boolean().optional(),
+  /** A channel made the job, so it recalls no other session, whatever its agent says. */
+  isolatesSessions: z.boolean().optional(),
   /** From the first job down to the parent. */
   ancestors: z.array(Rights).default([]),
 });

@@ -2,6 +2,20 @@ import { z } from 'zod';
 
 const megabytes = z.int();
 
+export const ChannelStatus = z
+  .object({
+    name: z.string(),
+    type: z.string().describe('telegram or wechat'),
+    key: z.string(),
+    state: z
+      .enum(['running', 'failing', 'stopped'])
+      .describe('A failing one is being tried again. A stopped one has no worker'),
+    worker: z.string().nullable(),
+    problem: z.string().nullable(),
+  })
+  .meta({ id: 'ChannelStatus' });
+export type ChannelStatus = z.infer<typeof ChannelStatus>;
+
 export const ServiceStatus = z
   .object({
     workers: z
@@ -16,6 +30,7 @@ export const ServiceStatus = z
       .array(z.object({ name: z.string(), down: z.boolean().describe('One of its models is') }))
       .nullable()
       .describe('Null while Redis is away'),
+    channels: z.array(ChannelStatus).nullable().default(null).describe('Null while Redis is away'),
     redis: z.object({
       ready: z.boolean(),
       used_mb: megabytes.nullable(),

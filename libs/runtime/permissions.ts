@@ -22,14 +22,14 @@ export function listAgents(config: LiveConfig, key: { agents?: string[] }): Agen
 
 /** The agent of a job, cut down to what each job above it could do. */
 export function findJobAgent(config: LiveConfig, input: JobInput): Agent {
-  const { ancestors } = input.grant;
+  const { ancestors, isolatesSessions } = input.grant;
   const find = (wanted: string): Agent => {
     const agent = config.agent(wanted);
     if (!agent) throw new ConfigError(`The agent ${wanted} no longer exists.`);
     return agent;
   };
   const own = find(input.agent);
-  if (!ancestors[0]) return own;
+  if (!ancestors[0]) return isolatesSessions ? { ...own, recall: 'session' } : own;
   const { env, plain_env } = find(ancestors[0].agent);
   const inherit = (hosts: string[]): string[] =>
     hosts.filter((host) => ancestors.every(({ network }) => network.includes(host)));

@@ -30,7 +30,7 @@ const SCHEMA_WAIT_MS = 30_000;
 
 /** What a key limits of a request. A local folder has no key, and passes `{}`. */
 type KeyLimits = Partial<
-  Pick<ApiKey, 'name' | 'agents' | 'models' | 'usd_per_day' | 'webhook_secret'>
+  Pick<ApiKey, 'name' | 'agents' | 'models' | 'usd_per_day' | 'webhook_secret' | 'isolatesSessions'>
 >;
 
 /** Checks a request against its key and its agent, and gives the input that the job runs with. */
@@ -79,6 +79,7 @@ export async function validateRequest(
         capsCommands: true,
       }),
       ...(agent.approvers && { hadApprovers: true }),
+      ...(key.isolatesSessions && { isolatesSessions: true }),
       ancestors: [],
     },
   };

@@ -1,7 +1,7 @@
 // What a key has left of its limits, and how the whole service is doing.
 import { MB } from '#base/disk';
 import type { ApiKey, LiveConfig } from '#config';
-import { Me, roundUsd, type ServiceStatus } from '#protocol';
+import { type ChannelStatus, Me, roundUsd, type ServiceStatus } from '#protocol';
 import { readLoad, readRedisStatus, type Store } from '#store';
 import type { Disk } from '#workspace';
 
@@ -29,7 +29,7 @@ export async function describeCaller({ store, disk }: Options, key: ApiKey): Pro
 
 /** It answers while Redis is away too, since that is when an operator asks. */
 export async function readStatus({ store, config, disk }: Options): Promise<ServiceStatus> {
-  const { workers, jobs, redis, providersDown: down } = await readRedisStatus(store);
+  const { workers, jobs, channels, redis, providersDown: down } = await readRedisStatus(store);
   const { freeBytes, room } = disk.space();
   // Workers may have providers that this process was not given.
   const names = new Set([...Object.keys(config.settings().providers), ...(down ?? [])]);
@@ -37,8 +37,18 @@ export async function readStatus({ store, config, disk }: Options): Promise<Serv
     workers,
     jobs,
     providers: down && [...names].toSorted().map((name) => ({ name, down: down.includes(name) })),
+    channels: channels && addUnheld(channels, config),
     redis,
     disk: { free_mb: Math.floor(freeBytes / MB), min_free_mb: disk.options.floorMb, low: room < 0 },
     config_error: config.problem() ?? null,
   };
+}
+
+/** Adds the channels of this process's config that no worker has told of. */
+function addUnheld(reported: ChannelStatus[], config: LiveConfig): ChannelStatus[] {
+  const stopped = { state: 'stopped', worker: null, problem: 'No worker runs it.' } as const;
+  const unheld = Object.entries(config.settings().channels)
+    .filter(([name]) => !reported.some((channel) => channel.name === name))
+    .map(([name, { type, key }]) => ({ name, type, key, ...stopped }));
+  return [...reported, ...unheld].toSorted((a, b) => a.name.localeCompare(b.name));
 }

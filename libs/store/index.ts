@@ -1,4 +1,6 @@
 export { countRequest, issueToken, keyOfToken } from './access.js';
+export { ChannelLease, LeaseLostError } from './channels.js';
+export { waitAtMost } from './redis.js';
 export { noteRefusal, takeRefusal } from './refused.js';
 export { durabilityWarnings, memoryWarnings } from './connection/server.js';
 export { sessionFolders, workspacesFolder } from './folders.js';

@@ -82,6 +82,12 @@ export const keys = {
   /** The salt of the key that encrypts schedules' secrets. */
   salt: 'errand:salt',
 
+  /** A channel's lease and status, and its cursor and chats. */
+  channel: (name: string) => `errand:channel:${name}`,
+  channelJournal: (name: string) => `errand:channel:${name}:journal`,
+  /** The channels' names, by the time until which their status holds. */
+  channels: 'errand:channels',
+
   // key-log.ts explains these.
   keyLog: 'errand:key-log',
   /** The channel that tells of each new entry. */

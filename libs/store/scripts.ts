@@ -102,6 +102,7 @@ const SCRIPTS = {
       refused: { reason: z.enum(['mismatch', 'deleted', 'cancelled', 'full', 'no_memory']) },
     },
   ),
+  'admit-messages': script({ key: text, bytes: number }, { fits: {}, no_memory: {} }),
   announce: script({ worker: text, slots: number, for_ms: number }, { done }),
   append: script(
     {
@@ -158,6 +159,15 @@ const SCRIPTS = {
   'get-schedule': script(
     { key: text, name: text },
     { found: { record: Hash, now: number, live_jobs: number }, missing: {} },
+  ),
+  'hold-channel': script(
+    {
+      name: text,
+      owner: text,
+      lease_ms: number,
+      wish: z.enum(['take', 'keep', 'release', 'decline']),
+    },
+    { done, taken: {} },
   ),
   'issue-token': script({ key: text, digest: text, seconds: number }, { done, no_memory: {} }),
   'list-jobs': script(
@@ -246,7 +256,10 @@ const SCRIPTS = {
     { job: text, after: number },
     { found: { entries: texts }, archived: {}, missing: {} },
   ),
-  'read-status': script({}, { found: { workers: texts, down: texts, used: number, max: number } }),
+  'read-status': script(
+    {},
+    { found: { workers: texts, down: texts, channels: texts, used: number, max: number } },
+  ),
   'read-usage': script(
     { key: text, first: number, last: number },
     { found: { days: z.array(Hash) } },
@@ -369,6 +382,7 @@ const SCRIPTS = {
   ),
   wake: script({ job: text }, { done }),
   'wake-line': script({ route: text }, { done }),
+  'write-channel': script({ name: text, owner: text }, { done, fenced: {} }),
 };
 
 export type ScriptName = keyof typeof SCRIPTS;

@@ -1,11 +1,12 @@
 import { MB } from '#base/disk';
 import { type KeyLimits, Refusal, type ServiceStatus } from '#protocol';
+import { readChannels } from './channels.js';
 import { Outage } from './connection/outage.js';
 import { durabilityWarnings, memoryWarnings } from './connection/server.js';
 import { countJobs } from './jobs/queries.js';
 import type { Store } from './store.js';
 
-type RedisStatus = Pick<ServiceStatus, 'workers' | 'jobs' | 'redis'> & {
+type RedisStatus = Pick<ServiceStatus, 'workers' | 'jobs' | 'channels' | 'redis'> & {
   providersDown: string[] | null;
 };
 
@@ -35,25 +36,27 @@ export async function readRedisStatus(store: Store): Promise<RedisStatus> {
     if (!(error instanceof Refusal)) throw error;
     const warnings = [error instanceof Outage ? error.describe() : error.message];
     const redis = { ready: false, used_mb: null, max_mb: null, warnings };
-    return { workers: null, jobs: null, providersDown: null, redis };
+    return { workers: null, jobs: null, channels: null, providersDown: null, redis };
   }
 }
 
 async function askRedis(store: Store): Promise<RedisStatus> {
-  const [{ workers, down, used, max }, queued, running, waiting, ...warnings] = await Promise.all([
-    store.call('read-status', {}),
-    countJobs(store, 'queued'),
-    countJobs(store, 'running'),
-    countJobs(store, 'waiting'),
-    durabilityWarnings(store),
-    memoryWarnings(store),
-  ]);
+  const [{ workers, down, channels, used, max }, queued, running, waiting, ...warnings] =
+    await Promise.all([
+      store.call('read-status', {}),
+      countJobs(store, 'queued'),
+      countJobs(store, 'running'),
+      countJobs(store, 'waiting'),
+      durabilityWarnings(store),
+      memoryWarnings(store),
+    ]);
   const toMb = (bytes: number): number | null => (bytes > 0 ? Math.ceil(bytes / MB) : null);
   return {
     workers: workers
       .map((worker) => ({ name: worker.replace(/^\d+:/, ''), slots: Number.parseInt(worker) }))
       .toSorted((a, b) => a.name.localeCompare(b.name)),
     jobs: { queued, running, waiting },
+    channels: await readChannels(store, channels),
     providersDown: down.map((route) => route.replace(/\/.*/, '')),
     redis: { ready: true, used_mb: toMb(used), max_mb: toMb(max), warnings: warnings.flat() },
   };

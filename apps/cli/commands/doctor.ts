@@ -19,6 +19,7 @@ import { cleanUp, closeOnCleanup, onCleanup } from '../lifecycle.js';
 import { NO_SANDBOX, openConfiguredStore } from '../service.js';
 import { type Flags, prepareDataFolder, readSettings, watchSettings } from '../settings.js';
 import { print } from '../terminal/output.js';
+import { checkChannels } from './channels.js';
 
 const REDIS_MS = 3000;
 const MODEL_SECONDS = 180;
@@ -49,6 +50,9 @@ export async function doctor(flags: Flags): Promise<void> {
     sandbox: checkSandbox,
     model: checkModel,
     ...(Object.keys(settings.mcp).length > 0 && { mcp: checkServers }),
+    ...(Object.keys(settings.channels).length > 0 && {
+      channels: () => checkChannels(watchSettings(flags, logger)),
+    }),
   };
   for (const [name, check] of Object.entries(checks)) {
     try {

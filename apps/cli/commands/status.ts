@@ -12,6 +12,8 @@ export function showStatus(flags: ClientFlags): Promise<void> {
     if (flags.json) return printJson(status);
     printTable(toRows(status));
     for (const warning of status.redis.warnings) warn(warning);
+    for (const { name, problem } of status.channels ?? [])
+      if (problem) warn(`The channel ${name} is not working. ${problem}`);
     warnOfBrokenConfig(status);
   });
 }
@@ -20,12 +22,15 @@ export function warnOfBrokenConfig({ config_error: problem }: ServiceStatus): vo
   if (problem) warn(`The last edit to the config file is not in force. ${problem}`);
 }
 
-function toRows({ workers, jobs, providers, redis, disk }: ServiceStatus): string[][] {
+function toRows({ workers, jobs, providers, channels, redis, disk }: ServiceStatus): string[][] {
   const counts = jobs && Object.entries(jobs);
   return [
     ['workers', list(workers?.map(({ name, slots }) => `${name} (${slots} slots)`))],
     ['jobs', list(counts?.map(([status, count]) => `${count} ${status}`))],
     ['providers', list(providers?.map(({ name, down }) => (down ? `${name} (down)` : name)))],
+    ...(channels?.length
+      ? [['channels', list(channels.map(({ name, state }) => `${name} (${state})`))]]
+      : []),
     ['redis', describeRedis(redis)],
     ['disk', `${disk.free_mb} MB free${disk.low ? ', and too full for writes' : ''}`],
   ];

@@ -33,12 +33,15 @@ export function StatusPage(): VNode {
 }
 
 function Problems({ status }: { status: ServiceStatus }): VNode {
-  const { workers, providers, redis, disk, config_error } = status;
+  const { workers, providers, channels, redis, disk, config_error } = status;
   const faults = [
     !redis.ready && t.noRedis,
     workers?.length === 0 && t.noWorkers,
     disk.low && t.lowDisk,
     ...(providers ?? []).map(({ name, down }) => down && t.providerDown(name)),
+    ...(channels ?? []).map(
+      ({ name, problem }) => problem !== null && t.channelDown(name, problem),
+    ),
   ].filter((fault) => fault !== false);
   return (
     <>
@@ -76,7 +79,8 @@ function Counts({ status: { jobs, workers } }: { status: ServiceStatus }): VNode
   );
 }
 
-function Parts({ status: { workers, providers, redis, disk } }: { status: ServiceStatus }): VNode {
+function Parts({ status }: { status: ServiceStatus }): VNode {
+  const { workers, providers, channels, redis, disk } = status;
   const { used_mb: used, max_mb: limit } = redis;
   return (
     <div class="status-parts">
@@ -90,6 +94,17 @@ function Parts({ status: { workers, providers, redis, disk } }: { status: Servic
           {({ down }) => <Badge tone={down ? 'danger' : 'success'}>{down ? t.down : t.up}</Badge>}
         </NamedList>
       </Card>
+      {Boolean(channels?.length) && (
+        <Card title={t.channels}>
+          <NamedList items={channels}>
+            {({ state }) => (
+              <Badge tone={state === 'running' ? 'success' : 'danger'}>
+                {t.channelStates[state]}
+              </Badge>
+            )}
+          </NamedList>
+        </Card>
+      )}
       <Card
         title="Redis"
         actions={

@@ -1,0 +1,2 @@
+export { logIn, WeChatLogin } from './login.js';
+export { openWeChat } from './transport.js';

@@ -1,0 +1,486 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { runChannel } from '#facades/channel';
+import { openTelegram } from '#facades/telegram';
+import { ChannelLease, LeaseLostError } from '#store';
+import { cleanUp, gate, until } from './support/basics.js';
+import { BOT_NAME, startTelegram } from './support/channels/telegram.js';
+import { Trap } from './support/channels/trap.js';
+import { DIGITS, OWNER, WeChat } from './support/channels/wechat.js';
+import { collect, ofType } from './support/client.js';
+import { after, call, DONE, HANG, sh } from './support/model.js';
+import { startOutboundProxy } from './support/outbound-proxy.js';
+import { openTestService } from './support/service.js';
+import { Stack } from './support/stack.js';
+
+const PNG = Buffer.from(
+  'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==',
+  'base64',
+);
+const STRANGER = 666;
+const GROUP = -100;
+const ENV = { ERRAND_LEASE_SECONDS: '3', ERRAND_LOG_LEVEL: 'debug' };
+
+let stack, server, admin, service, home, telegram, bot, wechat, config;
+let lastUser = 0;
+/** Each test has a chat of its own. */
+const newUser = () => ++lastUser;
+
+function saveConfig(change) {
+  change?.(config);
+  writeFileSync(join(stack.folder, 'errand.yaml'), JSON.stringify(config));
+}
+
+const listJobs = async (session) => (await collect(home.jobs.list({ session }))).toReversed();
+
+const listSteers = async (id) =>
+  ofType(await collect(home.jobs.events(id, { follow: false })), 'message.added');
+
+const readStatus = async (name) =>
+  (await admin.get('/v1/status')).body.channels.find((channel) => channel.name === name);
+const reaches = (name, state) =>
+  until(async () => {
+    const status = await readStatus(name);
+    return status?.state === state && status;
+  });
+const hears = (user, text) => until(() => bot.textsTo(user).some((one) => one.includes(text)));
+const lastPrompt = ({ requests }) => JSON.stringify(requests.at(-1).messages.slice(1));
+
+/** Waits until the channel has noted that the chat is being asked. */
+const isAsked = (channel, chat) =>
+  until(async () => {
+    const { redis } = service.options.store;
+    const record = await redis.hget(`errand:channel:${channel}:journal`, `chat:${chat}`);
+    return record?.includes('"question"');
+  });
+
+beforeAll(async () => {
+  [stack, telegram, wechat] = await Promise.all([Stack.open(), startTelegram(), WeChat.start()]);
+  bot = telegram.addBot();
+  const allow = Array.from({ length: 30 }, (_, index) => index + 1);
+  const shared = { key: 'home', agent: 'companion' };
+  config = {
+    keys: { home: { secrets: ['home'] }, guest: { secrets: ['guest'], agents: ['default'] } },
+    channels: {
+      tg: { ...shared, type: 'telegram', token: bot.token, allow, api_url: telegram.url },
+      wx: { ...shared, type: 'wechat', allow: ['owner'], api_url: wechat.url },
+    },
+  };
+  saveConfig();
+  mkdirSync(join(stack.folder, 'agents'));
+  writeFileSync(
+    join(stack.folder, 'agents/companion.yaml'),
+    'recall: key\napprovals: { "sh(touch *)": ask }\n',
+  );
+  ({ process: server, client: admin } = await stack.serve(ENV));
+  service = await openTestService({ beside: stack });
+  home = await service.as('home');
+});
+
+afterEach(() => {
+  const faults = [...telegram.faults.splice(0), ...wechat.faults.splice(0)];
+  if (faults.length > 0) throw new Error(faults.join('\n'));
+});
+
+afterAll(cleanUp);
+
+describe('Telegram', () => {
+  test("a message makes a job in its chat's session, and a stranger is told only their id", async () => {
+    const user = newUser();
+    const typing = gate();
+    const { prompt } = stack.model.play(after(typing, { text: 'It is **42** <b>_' }));
+    bot.write(STRANGER, prompt);
+    bot.write(STRANGER, '/start');
+    bot.write(user, prompt);
+    await until(() => bot.typing.includes(user));
+    typing.open();
+    await hears(user, '42');
+    expect(bot.sentTo(user)).toMatchObject([
+      { text: 'It is 42 <b>_', entities: [{ type: 'bold', offset: 6, length: 2 }] },
+    ]);
+    expect(await listJobs()).toMatchObject([
+      {
+        session: `tg-${user}`,
+        agent: 'companion',
+        prompt,
+        metadata: { channel: 'tg', sender: `${user}` },
+      },
+    ]);
+    expect(bot.textsTo(STRANGER)).toEqual([`Your id is ${STRANGER}.`]);
+    expect(await readStatus('tg')).toMatchObject({
+      type: 'telegram',
+      state: 'running',
+      problem: null,
+    });
+  });
+
+  test("a chat recalls no other session, though its agent may for the key's own jobs", async () => {
+    await home.sessions.distill('tg-1');
+    await until(async () => JSON.stringify(await home.sessions.memory('tg-1')).includes('Noted.'));
+    const own = stack.model.play(call('recall'), DONE);
+    const { id } = await home.jobs.create({ prompt: own.prompt, agent: 'companion' });
+    await home.jobs.wait(id);
+    expect(lastPrompt(own)).toContain('session tg-1');
+
+    const user = newUser();
+    const chat = stack.model.play(call('recall'), DONE);
+    bot.write(user, chat.prompt);
+    await hears(user, 'Done.');
+    expect(lastPrompt(chat)).toContain('Nothing was found');
+  });
+
+  test('pictures, files and voice notes go in, and the pictures that the job made come out', async () => {
+    const user = newUser();
+    const scenario = stack.model.play(sh('cp inbox/*photo.jpg "my plot.png"'), DONE);
+    const photo = [bot.keep(Buffer.from('small')), bot.keep(PNG)];
+    bot.write(user, { photo, caption: scenario.prompt });
+    await until(() => bot.sentTo(user).length === 2);
+    expect(lastPrompt(scenario)).toContain('data:image/png;base64,');
+    expect(bot.sentTo(user)).toMatchObject([
+      { text: 'Done.' },
+      { photo: { name: 'my_plot.png', bytes: PNG } },
+    ]);
+
+    const [writer, speaker, hoarder] = [newUser(), newUser(), newUser()];
+    bot.write(writer, {
+      document: { ...bot.keep(Buffer.from('a,b')), file_name: '../../é x.csv' },
+    });
+    bot.write(speaker, { voice: bot.keep(Buffer.from('OggS')) });
+    bot.write(hoarder, { video: { file_id: 'large' } });
+    await Promise.all([
+      hears(writer, 'Done.'),
+      hears(speaker, 'Done.'),
+      hears(hoarder, 'file is too big'),
+    ]);
+    const [{ prompt }] = await listJobs(`tg-${writer}`);
+    const [, path] = /^\[Attached file: (inbox\/\w{8}-\.\._\.\._é_x\.csv)\]$/.exec(prompt);
+    expect(String(await home.files.read(`tg-${writer}`, path))).toBe('a,b');
+    expect((await listJobs(`tg-${speaker}`))[0].prompt).toMatch(
+      /voice\.ogg, which could not be transcribed: \w/,
+    );
+    expect(await listJobs(`tg-${hoarder}`)).toEqual([]);
+  });
+
+  test('long answers are split and paced through a 429, and one that would flood the chat is a file', async () => {
+    const [reader, flooded, gone] = [newUser(), newUser(), newUser()];
+    const paragraphs = ['a', 'b'].map((letter) => `${letter} `.repeat(1500).trim());
+    const flood = 'word '.repeat(6000).trim();
+    bot.failures.set(reader, [[429, 'Too Many Requests: retry after 1', { retry_after: 1 }]]);
+    bot.failures.set(gone, [[403, 'Forbidden: bot was blocked by the user']]);
+    bot.write(reader, stack.model.play({ text: paragraphs.join('\n\n') }).prompt);
+    bot.write(flooded, stack.model.play({ text: flood }).prompt);
+    bot.write(gone, 'Hello.');
+    await server.prints(/could not be sent.*blocked by the user/);
+    bot.write(gone, stack.model.play({ text: 'Welcome back.' }).prompt);
+    await until(() => [reader, flooded].every((user) => bot.sentTo(user).length === 2));
+    await hears(gone, 'Welcome back.');
+    expect(bot.textsTo(reader)).toEqual(paragraphs);
+    expect(bot.sentTo(flooded)[1].document).toEqual({
+      name: 'answer.md',
+      bytes: Buffer.from(flood),
+    });
+    expect(bot.textsTo(gone)).toEqual(['Welcome back.']);
+    expect(bot.counts.hasty).toBe(0);
+  });
+
+  test("an approval shows the whole call, and only a listed sender's press in that chat counts", async () => {
+    const [user, neighbour] = [newUser(), newUser()];
+    const { prompt } = stack.model.play(sh(`touch made # ${'x'.repeat(300)}\u202E`), DONE);
+    bot.write(user, prompt);
+    const question = await until(() => bot.sentTo(user)[0]);
+    expect(question.text).toBe(`May I use sh?\ncmd: touch made # ${'x'.repeat(300)}\\u{202e}`);
+
+    const refused = bot.press(STRANGER, question, 'Allow');
+    bot.press(neighbour, { ...question, chat_id: neighbour }, 'Allow');
+    await hears(neighbour, 'That question is not open.');
+    await until(() => bot.answeredPresses.includes(refused));
+    expect((await listJobs(`tg-${user}`))[0].actions).toHaveLength(1);
+
+    bot.press(user, question, 'Allow');
+    await hears(user, 'Done.');
+    expect(question.reply_markup).toBeUndefined();
+    expect(await home.files.read(`tg-${user}`, 'made')).toHaveLength(0);
+  });
+
+  test('a message during a job steers it, and the reply that it overtook is sent too', async () => {
+    const user = newUser();
+    const steered = gate();
+    const first = stack.model.play(after(steered, { text: 'First.' }));
+    const second = stack.model.play({ text: 'Second.' });
+    bot.write(user, first.prompt);
+    await until(() => first.requests.length);
+    bot.write(user, second.prompt);
+    const [job] = await listJobs(`tg-${user}`);
+    await until(async () => (await listSteers(job.id)).length);
+    steered.open();
+    await hears(user, 'Second.');
+    expect(bot.textsTo(user)).toEqual(['First.', 'Second.']);
+    expect(await listJobs(`tg-${user}`)).toHaveLength(1);
+  });
+
+  test("/stop cancels the job, and in a group only this bot's commands count", async () => {
+    const user = newUser();
+    const hanging = stack.model.play(HANG);
+    const say = (text) => bot.write(user, { text, chat: { id: GROUP, type: 'group' } });
+    say('/help@another_bot');
+    say(hanging.prompt);
+    await until(() => hanging.requests.length);
+    say(`/stop@${BOT_NAME}`);
+    await hears(GROUP, 'Stopped.');
+    expect(bot.textsTo(GROUP)).toEqual(['Stopped.']);
+    expect(await listJobs(`tg-${GROUP}`)).toMatchObject([
+      { status: 'cancelled', prompt: hanging.prompt },
+    ]);
+  });
+});
+
+describe('WeChat', () => {
+  const told = (text) => until(() => wechat.textsTo(OWNER).some((one) => one.includes(text)));
+
+  test('it waits for a login, which draws a code and asks for the digits', async () => {
+    expect(await readStatus('wx')).toMatchObject({
+      state: 'stopped',
+      problem: 'It is not linked yet. Run errand channel login wx.',
+    });
+    const login = await stack.start('channel login wx', {}, `${DIGITS}\n`).outcome();
+    expect(login).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/█▀.*its owner is o9cq80/s),
+    });
+    await reaches('wx', 'running');
+  });
+
+  test('the owner is served, with encrypted media both ways', async () => {
+    const scenario = stack.model.play(sh('cp inbox/*photo.jpg out.png; cat inbox/*.txt'), {
+      text: '**Here**.',
+    });
+    wechat.write('other@im.wechat', 'Hello.');
+    wechat.write(
+      OWNER,
+      { type: 3, voice_item: { text: scenario.prompt } },
+      { type: 2, image_item: { media: wechat.keep(PNG, 'bytes') } },
+      {
+        type: 4,
+        file_item: { media: wechat.keep(Buffer.from('机密'), 'hex'), file_name: '笔记.txt' },
+      },
+    );
+    await until(() => wechat.sent.length === 3);
+    expect(wechat.sent).toEqual([
+      { to: 'other@im.wechat', text: 'Your id is other@im.wechat.' },
+      { to: OWNER, text: 'Here.' },
+      { to: OWNER, bytes: PNG },
+    ]);
+    expect(lastPrompt(scenario)).toMatch(/\[Voice note\] Play.*data:image\/png.*机密/);
+    expect(wechat.typing).toEqual([1, 2]);
+  });
+
+  test('an approval is answered by a word, and any other message refuses it and steers', async () => {
+    wechat.write(OWNER, stack.model.play(sh('touch yes'), sh('touch no'), DONE).prompt);
+    await told('touch yes\n\nAnswer /yes');
+    await isAsked('wx', OWNER);
+    wechat.write(OWNER, 'Yes');
+    await told('touch no');
+    await isAsked('wx', OWNER);
+    wechat.write(OWNER, stack.model.play({ text: 'As you wish.' }).prompt);
+    await told('As you wish.');
+    const jobs = (await listJobs()).filter(({ metadata }) => metadata.channel === 'wx');
+    const { session } = jobs[0];
+    expect(jobs.map((job) => job.session)).toEqual([session, session]);
+    expect(session).toMatch(/^wx-[\da-f]{32}$/);
+    expect(await home.files.read(session, 'yes')).toHaveLength(0);
+    await expect(home.files.read(session, 'no')).rejects.toMatchObject({ code: 'not_found' });
+  });
+
+  test('a login that has ended shows in the status and to the doctor', async () => {
+    wechat.endLogin();
+    await reaches('wx', 'failing');
+    const url = { ERRAND_URL: admin.url, ERRAND_API_KEY: 'secret-of-admin' };
+    const [status, doctor] = await Promise.all([
+      stack.start('status', url).outcome(),
+      stack.start('doctor').outcome(),
+    ]);
+    expect(status.stdout).toMatch(/channels +tg \(running\), wx \(failing\)/);
+    expect(status.stderr).toContain('Run errand channel login again.');
+    expect(doctor.stdout).toMatch(
+      /FAIL channels tg: @errand_test_bot\n +wx: The login to WeChat has ended/,
+    );
+  });
+});
+
+describe('a holder that freezes', () => {
+  /** Runs a channel in this process, with no pauses between sends. Its lease is free at once for the next. */
+  async function hold(name, own, trap, signal) {
+    const lease = new ChannelLease(service.options.store, { name, key: 'home', leaseMs: 0 });
+    await lease.hold('take', {});
+    const transport = openTelegram({ token: own.token, apiUrl: telegram.url, fetch });
+    const errand = {
+      ...home,
+      jobs: trap.watch(home.jobs, 'create', 'message', 'cancel'),
+      sessions: trap.watch(home.sessions, 'clear'),
+    };
+    const host = {
+      name,
+      allow: ['*'],
+      terms: {},
+      transport: trap.watch(
+        { ...transport, gaps: () => ({ inChat: 0, overall: 0 }) },
+        'poll',
+        'send',
+      ),
+      lease: trap.watch(lease, 'write'),
+      errand: async () => errand,
+      countRequest: async () => undefined,
+      onPoll: () => undefined,
+      warn: () => undefined,
+    };
+    return runChannel(host, signal).catch((error) => error);
+  }
+
+  /** A message, one that steers its job, /new and a last one. The first holder freezes at an operation. */
+  async function converse(operation) {
+    const [name, own, trap, stop] = [
+      `sweep${operation}`,
+      telegram.addBot(),
+      new Trap(operation),
+      new AbortController(),
+    ];
+    const frozen = hold(name, own, trap, stop.signal);
+    const successor = trap.sprung.opened.then(() => hold(name, own, new Trap(0), stop.signal));
+    const steered = gate();
+    const [first, second, third] = [
+      after(steered, { text: 'One.' }),
+      { text: 'Two.' },
+      { text: 'Three.' },
+    ].map((turn) => stack.model.play(turn));
+    const gets = (text) => until(() => own.textsTo(1).includes(text));
+
+    own.write(1, first.prompt);
+    await until(() => first.requests.length);
+    own.write(1, second.prompt);
+    const [{ id }] = await listJobs(`${name}-1`);
+    await until(async () => (await listSteers(id)).length);
+    steered.open();
+    await gets('Two.');
+    own.write(1, '/new');
+    own.write(1, third.prompt);
+    await Promise.all([gets('This is a new conversation.'), gets('Three.')]);
+    const { redis } = service.options.store;
+    await until(
+      async () =>
+        !(await redis.hexists(`errand:channel:${name}:journal`, 'chat:1')) && !own.unconfirmed,
+    );
+
+    const beforeWaking = own.textsTo(1).length;
+    const { sprungAt, operations } = trap;
+    trap.wake();
+    // Its poll, if it has one, ends with the next message.
+    if (sprungAt) own.write(2, '/help');
+    const ending = sprungAt && (await frozen);
+    stop.abort();
+    await (sprungAt ? successor : frozen);
+    const texts = own.textsTo(1);
+    return {
+      operations,
+      sprungAt,
+      isFenced: !sprungAt || ending instanceof LeaseLostError,
+      jobs: (await listJobs(`${name}-1`)).map(({ prompt, status }) => [
+        [first, second, third].findIndex((one) => one.prompt === prompt),
+        status,
+      ]),
+      steers: (await listSteers(id)).length,
+      remembersFirst: lastPrompt(third).includes(first.prompt),
+      answers: [...new Set(texts)].filter((text) => !text.includes('new conversation')),
+      // Each of the two lists that send, answers and notices, can have been caught with one post.
+      hasFewRepeats: texts.length <= 6 && texts.length - beforeWaking <= 1,
+    };
+  }
+
+  test('before any operation, each message still has its one effect and each answer arrives', async () => {
+    const { operations } = await converse(0);
+    const results = [];
+    for (let from = 1; from <= operations; from += 12) {
+      const numbers = Array.from(
+        { length: Math.min(12, operations - from + 1) },
+        (_, at) => from + at,
+      );
+      results.push(...(await Promise.all(numbers.map(converse))));
+    }
+    for (const result of results) {
+      expect(result).toEqual({
+        ...result,
+        isFenced: true,
+        jobs: [
+          [0, 'completed'],
+          [2, 'completed'],
+        ],
+        steers: 1,
+        remembersFirst: false,
+        answers: ['One.', 'Two.', 'Three.'],
+        hasFewRepeats: true,
+      });
+    }
+    const kinds = results.map(({ sprungAt }) => sprungAt);
+    expect(kinds).toEqual(
+      expect.arrayContaining(['poll', 'write', 'create', 'message', 'send', 'clear']),
+    );
+  });
+});
+
+describe('the workers', () => {
+  test("edits apply at once, a channel meets its key's checks, and revoking the key stops it", async () => {
+    const [guest, proxy] = [telegram.addBot(), await startOutboundProxy()];
+    const settings = {
+      ...config.channels.tg,
+      token: guest.token,
+      key: 'guest',
+      allow: '*',
+      proxy: proxy.url,
+    };
+    saveConfig(({ channels }) => {
+      channels.guests = settings;
+      channels.wrong = { ...settings, token: '1:AAH-secret_of_nobody' };
+      delete channels.wx;
+    });
+    guest.write(STRANGER, 'Hello.');
+    await until(() => guest.sent.length);
+    expect(guest.textsTo(STRANGER)[0]).toMatch(/^Sorry, I could not take that message\..*agent/);
+    expect(proxy.asked.length).toBeGreaterThan(0);
+    expect((await reaches('wrong', 'failing')).problem).toContain('does not accept the token');
+    await until(async () => !(await readStatus('wx')));
+
+    saveConfig(() => (settings.agent = 'default'));
+    const started = () =>
+      server.logs().filter(({ channel, msg }) => channel === 'guests' && msg === 'channel started');
+    await until(() => started().length === 2);
+    guest.write(STRANGER, 'Hello.');
+    await until(() => guest.textsTo(STRANGER).includes('Done.'));
+
+    expect((await admin.send('DELETE', '/v1/keys/guest')).status).toBeLessThan(300);
+    await until(async () => (await readStatus('guests')).problem?.includes('revoked'));
+    expect(await readStatus('guests')).toMatchObject({ state: 'stopped', worker: null });
+  });
+
+  test('one polls, and when it is killed another delivers the answer', async () => {
+    const user = newUser();
+    const killed = gate();
+    const scenario = stack.model.play(after(killed, { text: 'Still here.' }));
+    bot.write(user, scenario.prompt);
+    await until(() => scenario.requests.length);
+    const second = await stack.worker(ENV);
+    await second.prints(/"channel":"guests".*not working/);
+    expect(bot.counts.conflicts).toBe(0);
+    await server.kill();
+    killed.open();
+    await hears(user, 'Still here.');
+    expect(bot.textsTo(user)).toEqual(['Still here.']);
+    expect(await listJobs(`tg-${user}`)).toHaveLength(1);
+    expect(await second.kill('SIGTERM')).toBe(0);
+    expect(await service.options.store.redis.exists('errand:channel:tg')).toBe(0);
+  });
+
+  test('no token reaches a log or the output', () => {
+    const output = stack.processes.map(({ stdout, stderr }) => stdout + stderr).join('');
+    expect(output).toContain('channel started');
+    expect(output).not.toMatch(/AAH-secret|secret-of-wechat|context-[\da-f]{16}|s3cret/);
+  });
+});

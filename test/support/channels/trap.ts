@@ -1,0 +1,43 @@
+import { gate } from '../basics.js';
+
+/** Freezes a holder of a channel just before one of its operations, as SIGSTOP would, until `wake`. */
+export class Trap {
+  /** The operation that it froze before. */
+  sprungAt: string | undefined;
+  readonly sprung = gate();
+  operations = 0;
+  private readonly woken = gate();
+
+  constructor(private readonly number: number) {}
+
+  wake(): void {
+    this.woken.open();
+  }
+
+  /** Gives `target` with these of its methods counted. While frozen, none of them starts or returns. */
+  watch<T extends object>(target: T, ...names: (keyof T & string)[]): T {
+    const watched = names.map((name) => {
+      const method: unknown = target[name];
+      if (typeof method !== 'function') throw new TypeError(`${name} is no method.`);
+      return [
+        name,
+        (...args: unknown[]) => this.pass(name, () => method.apply(target, args)),
+      ] as const;
+    });
+    const methods = new Map<unknown, unknown>(watched);
+    return new Proxy(target, { get: (_, name) => methods.get(name) ?? Reflect.get(target, name) });
+  }
+
+  private async pass(name: string, operate: () => unknown): Promise<unknown> {
+    if (++this.operations === this.number) {
+      this.sprungAt = name;
+      this.sprung.open();
+    }
+    if (this.sprungAt) await this.woken.opened;
+    try {
+      return await operate();
+    } finally {
+      if (this.sprungAt) await this.woken.opened;
+    }
+  }
+}
