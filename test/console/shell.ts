@@ -41,6 +41,10 @@ export const stories: Stories = {
     await page.keyboard.press('Enter');
     await page.getByRole('button', { name: 'Theme and language' }).click();
     await page.getByRole('menuitemradio', { name: 'Dark' }).click();
+    // This is what a login gets while Redis is away, and it must not sign the page out.
+    const away = { status: 503, json: { error: { code: 'unavailable', message: 'Away.' } } };
+    visitor.expectFault(/status of 503/);
+    await page.route('**/v1/me', (route) => route.fulfill(away), { times: 1 });
     await page.reload();
     await page.getByText('No job matches').waitFor();
     expect(await page.evaluate('getComputedStyle(document.body).colorScheme')).toBe('dark');
