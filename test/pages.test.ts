@@ -40,6 +40,9 @@ afterAll(cleanUp);
 
 const statusWith = async (headers, at = url) => (await fetch(`${at}/v1/me`, { headers })).status;
 
+const writeKeys = (keys) =>
+  writeFileSync(join(stack.folder, 'errand.yaml'), JSON.stringify({ ...ears.config, keys }));
+
 describe('a login', () => {
   test('acts as its key, in any process and on /api too, and Redis holds no secret of it', async () => {
     const { headers, setCookie } = await signIn(url, { key: 'plain' });
@@ -106,10 +109,32 @@ describe('a login', () => {
       expect.stringContaining('=; Max-Age=0'),
     ]);
     await admin.send('DELETE', '/v1/keys/made');
-    const keys = { ...KEYS, dropped: undefined, rotated: { secrets: ['new'] } };
-    writeFileSync(join(stack.folder, 'errand.yaml'), JSON.stringify({ ...ears.config, keys }));
+    writeKeys({ ...KEYS, dropped: undefined, rotated: { secrets: ['new'] } });
     await until(async () => (await statusWith(logins[2].headers)) === 401);
     expect(await statuses()).toEqual([401, 401, 401, 401, 200]);
+
+    const names = logins.map(
+      ({ headers }) => `errand:login:${hashSecret(headers['Errand-Login'])}`,
+    );
+    await until(async () => (await redis.exists(names)) === 1);
+    writeKeys(KEYS);
+    await until(async () => (await statusWith({ 'X-API-Key': 'old' })) === 200);
+    expect(await statuses()).toEqual([401, 401, 401, 401, 200]);
+  });
+
+  test('loses its streams in every process at a sign-out, and other logins keep theirs', async () => {
+    const [leaving, staying] = await Promise.all([0, 1].map(() => signIn(url, { key: 'plain' })));
+    const [kept, cut] = await Promise.all(
+      [staying, leaving].map(({ headers }) => fetch(`${elsewhere.url}/v1/events`, { headers })),
+    );
+    await fetch(`${url}/v1/login`, { method: 'DELETE', headers: leaving.headers });
+    await expect(cut.text()).rejects.toThrow('terminated');
+
+    const { id } = await admin.as('plain').submit({ prompt: stack.model.play(DONE).prompt });
+    let read = '';
+    for await (const text of kept.body.pipeThrough(new TextDecoderStream()))
+      if ((read += text).includes(id)) break;
+    expect(read).toContain(id);
   });
 
   test("is one of its key's latest hundred", async () => {
@@ -181,6 +206,18 @@ test('the console is compressed and cached, and no page here runs or calls anyth
     'x-content-type-options': 'nosniff',
   });
   expect(await admin.get('/assets/missing.js')).toMatchObject({ status: 404 });
+});
+
+test('a job finishes a clearing whose process died before it erased anything', async () => {
+  const ask = (text) =>
+    admin.run({ prompt: stack.model.playFor(text, DONE).prompt, session: 'died' });
+  await ask('Forget this.');
+  const { id } = (await admin.get('/v1/sessions/died')).body;
+  await redis.hset(`errand:session:${id}`, 'clearings', '1');
+  await ask('First.');
+  await ask('Second.');
+  const asked = stack.conversation('died').filter(({ role }) => role === 'user');
+  expect(asked.map(({ content }) => content)).toEqual(['First.', 'Second.']);
 });
 
 describe('the recorder', () => {

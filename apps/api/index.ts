@@ -1,6 +1,6 @@
 import { closeServer, listen } from '#base/http';
 import type { ApiKey } from '#config';
-import { Service, type ServiceOptions } from '#service';
+import { Service, type ServiceOptions, sweepPasses } from '#service';
 import { serviceModule } from './api.module.js';
 import { createApp } from './app.js';
 import { OpenRequests } from './http/open-requests.js';
@@ -26,6 +26,8 @@ export async function startApi(options: ServiceOptions, host: string, port: numb
   const { cors_origins: corsOrigins, public_url: publicUrl } = config.settings();
   const context = { backend: new Service(options), logger: store.logger, metrics: store.metrics };
   const app = await createApp(serviceModule(context, config), context, corsOrigins);
+
+  sweepPasses(store, options.keyring);
 
   const server = app.getHttpServer();
   server.requestTimeout = REQUEST_TIMEOUT_MS;

@@ -4,6 +4,7 @@ export type { Download } from '#workspace';
 export { openDisk } from './disk.js';
 export { checkUploadSize } from './files.js';
 export type { OpenJob } from './job-reader.js';
+export { namePassSource, sweepPasses } from './passes.js';
 export { startTicking } from './schedules/ticks.js';
 export { Keyring } from './keyring.js';
 export { Service, type ServiceErrand, type ServiceOptions } from './service.js';

@@ -34,7 +34,14 @@ export { type EventFrame, followEvents, readLiveLog } from './log/follow.js';
 export { waitForJob } from './log/wait.js';
 export { listOwners } from './owners.js';
 export { openStore } from './open.js';
-export { openPasses, type Pass, type Passes, type PassId } from './passes.js';
+export {
+  endPasses,
+  listPassSources,
+  openPasses,
+  type Pass,
+  type Passes,
+  type PassId,
+} from './passes.js';
 export { type OpenGate, shareHealth } from './providers/gate.js';
 export { type ClaimedJob, withStoppedJob } from './queue/claim.js';
 export { consumeJobs, LEASE_SHARE } from './queue/consumer.js';

@@ -73,6 +73,8 @@ export const keys = {
   /** A login or a link to one, and a key's passes of that kind by the time at which they expire. */
   pass: (kind: string, digest: string) => `errand:${kind}:${digest}`,
   passes: (key: string, kind: string) => `errand:key:${key}:${kind}s`,
+  /** The secrets that passes have come from, each with the name of its key. */
+  passSources: 'errand:pass-sources',
 
   schedule: (key: string, name: string) => `errand:key:${key}:schedule:${name}`,
   /** A schedule's jobs that have not ended, in order. */

@@ -10,7 +10,8 @@ export interface PassId {
   digest: string;
 }
 
-const Pass = z.object({ key: z.string(), seal: z.string() });
+/** `source` names the key's secret that the pass came from. */
+const Pass = z.object({ key: z.string(), seal: z.string(), source: z.string() });
 export type Pass = z.infer<typeof Pass>;
 
 export interface Passes {
@@ -33,4 +34,14 @@ export function openPasses(store: Store): Passes {
     },
     take: async (id) => Pass.safeParse(await store.call('take-pass', id)).data,
   };
+}
+
+/** The secrets that passes have come from, each with its key. */
+export async function listPassSources(store: Store): Promise<Omit<Pass, 'seal'>[]> {
+  const sources = await store.redis.hgetall(keys.passSources).catch(orUnavailable);
+  return Object.entries(sources).map(([source, key]) => ({ key, source }));
+}
+
+export async function endPasses(store: Store, key: string, source: string): Promise<void> {
+  await store.call('end-passes', { key, source });
 }

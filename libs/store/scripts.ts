@@ -150,6 +150,7 @@ const SCRIPTS = {
   'delete-schedule': script({ key: text, name: text }, { done, missing: {} }),
   'delete-session': script({ key: text, name: text, by: text }, sessionOrMissing),
   distill: script({ session: text }, { done }),
+  'end-passes': script({ key: text, source: text }, { done }),
   'drop-copy': script({ session: text }, { done }),
   end: script({ ...owned, status: text, retention_ms: number }, { ended: {}, fenced: {} }),
   'erase-session': script({ session: text, is_done: flag }, { done }),
@@ -280,7 +281,15 @@ const SCRIPTS = {
     { done, last_manager: {}, revoked: {} },
   ),
   'save-pass': script(
-    { kind: text, key: text, digest: text, seal: text, seconds: number, limit: number },
+    {
+      kind: text,
+      key: text,
+      digest: text,
+      seal: text,
+      source: text,
+      seconds: number,
+      limit: number,
+    },
     { done, no_memory: {} },
   ),
   'save-schedule': script(
@@ -368,7 +377,7 @@ const SCRIPTS = {
   ),
   'take-pass': script(
     { kind: text, digest: text },
-    { taken: { key: text, seal: text }, missing: {} },
+    { taken: { key: text, seal: text, source: text }, missing: {} },
   ),
   'update-chore': script(
     {

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
 import { type ApiKey, hashSecret } from '#config';
 import { type Login, type LoginLink, type LoginRequest, Refusal } from '#protocol';
-import type { Pass, PassId } from '#service';
+import { namePassSource, type Pass, type PassId } from '#service';
 import { Backend } from '../backend.js';
 
 export const TERMS = {
@@ -25,7 +25,7 @@ export interface Halves {
 
 /**
  * Logins, and links that give one. Each is stored with a seal: a digest of its own secret and of the
- * key's secret that it came from. So it is void once that secret is, and needs no cleaning up.
+ * key's secret that it came from. So it is void as soon as that secret is.
  */
 @Injectable()
 export class Logins {
@@ -74,7 +74,11 @@ export class Logins {
     secret: string,
     { key, digest }: Holder,
   ): Promise<string> {
-    const pass = { key: key.name, seal: seal(secret, digest) };
+    const pass = {
+      key: key.name,
+      seal: seal(secret, digest),
+      source: namePassSource(key.name, digest),
+    };
     await this.backend.passes.save(identify(kind, name), pass, TERMS[kind]);
     return new Date(Date.now() + TERMS[kind].seconds * 1000).toISOString();
   }

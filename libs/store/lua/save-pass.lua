@@ -1,7 +1,7 @@
 --[[
   Stores a login or a link to one. Past `limit`, the key's oldest of that kind ends.
-  args     kind, key, digest, seal, seconds, limit
-  writes   pass, passes
+  args     kind, key, digest, seal, source, seconds, limit
+  writes   pass, passes, passSources
   replies  done | no_memory
 ]]
 --- @include memory
@@ -19,7 +19,8 @@ if count >= args.limit then
 end
 
 local pass = keys.pass(args.kind, args.digest)
-redis.call('HSET', pass, 'key', args.key, 'seal', args.seal)
+redis.call('HSET', pass, 'key', args.key, 'seal', args.seal, 'source', args.source)
+redis.call('HSET', keys.passSources, args.source, args.key)
 redis.call('EXPIRE', pass, args.seconds)
 redis.call('ZADD', passes, now + args.seconds * 1000, args.digest)
 redis.call('EXPIRE', passes, args.seconds)

@@ -2,7 +2,7 @@
   Ends a login or a link. Of several callers, only one is given it.
   args     kind, digest
   writes   pass, passes
-  replies  taken { key, seal } | missing
+  replies  taken { key, seal, source } | missing
 ]]
 local pass = read_hash(keys.pass(args.kind, args.digest))
 if not pass then return reply('missing') end
