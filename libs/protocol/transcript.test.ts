@@ -45,13 +45,13 @@ const STORIES = {
     [replied('', ['a', 'b', 'c']), 'reply'],
     [required('a'), 'new a pending', 'ask a at job_1'],
     [required('c')],
-    [waiting],
+    [waiting, 'wait'],
     [resolved('a'), 'settled act_a'],
     [began('a'), 'a running'],
     [ended('a'), 'a ok'],
     [began('b'), 'new b running'],
     [ended('b'), 'b ok', 'new c pending', 'ask c at job_1'],
-    [waiting],
+    [waiting, 'wait'],
   ],
   'an approval that is settled before its turn is never asked': [
     [replied('', ['a', 'b']), 'reply'],
@@ -90,7 +90,7 @@ const STORIES = {
     [required('b')],
     [resolved('a'), 'settled act_a'],
     [ended('a', 'interrupted'), 'a interrupted'],
-    [waiting, 'new b pending', 'ask b at job_1'],
+    [waiting, 'new b pending', 'ask b at job_1', 'wait'],
   ],
   "a child's action is not mistaken for a call with the same id": [
     [replied('', ['a', 'b']), 'reply'],
@@ -111,6 +111,16 @@ const STORIES = {
     [warning('reply_truncated'), 'warning'],
     [reset, 'retract 0'],
     [completed, 'end'],
+  ],
+  'how a job ran is told too': [
+    [{ ...waiting, type: 'job.queued', data: {} }, 'wait'],
+    [
+      { ...waiting, type: 'job.resumed', data: { worker: 'w', reason: 'worker_lost' } },
+      'resumption',
+    ],
+    [{ ...waiting, type: 'context.changed', data: { reason: 'summarised' } }, 'context'],
+    [{ ...waiting, type: 'push.ended', data: { branch: 'b', commit: 'c' } }, 'push'],
+    [{ ...waiting, type: 'pull_request.ready', data: { url: 'https://a.test' } }, 'pull_request'],
   ],
   'an event of a newer errand adds nothing': [[{ ...waiting, type: 'job.praised' }]],
 };

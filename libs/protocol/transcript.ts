@@ -30,11 +30,17 @@ export interface Call extends ToolCall {
   /** Empty until the call has ended, as `details` is. */
   output: string;
   details: ToolDetails;
+  /** How long the tool ran, once it has ended. */
+  durationMs?: number;
 }
 
 /** Something to show of a job. Every front end renders these, and none reads events itself. */
 export type Item =
   | ({ type: 'start'; job: string } & EventData<'job.started'>)
+  /** The job waits for a worker, an answer or its model. */
+  | { type: 'wait' }
+  /** A worker goes on with the job, after a wait or in place of one that was lost. */
+  | ({ type: 'resumption' } & EventData<'job.resumed'>)
   /** Someone has sent the job a message. It may come in the middle of a reply or a call. */
   | ({ type: 'message' } & JobMessage)
   /** The oldest messages that were waiting join the conversation here. */
@@ -66,6 +72,10 @@ export type Item =
   | ({ type: 'setup' | 'check' } & CheckResult)
   /** The attempts ran out, and this model goes on with the job. */
   | { type: 'escalation'; model: string }
+  /** What the model reads was changed in another way, such as by a summary. */
+  | { type: 'context'; reason: string }
+  | ({ type: 'push' } & EventData<'push.ended'>)
+  | { type: 'pull_request'; url: string }
   | { type: 'warning'; code: string; message: string }
   | EndItem;
 
@@ -100,6 +110,10 @@ export class Transcript {
   /** Takes the next event, and returns the items that it adds. */
   add({ type, data, job }: JobEvent): Item[] {
     switch (type) {
+      case 'job.queued':
+        return [{ type: 'wait' }];
+      case 'job.resumed':
+        return [{ ...data, type: 'resumption' }];
       case 'job.started':
         this.model = data.model;
         return [{ ...data, type: 'start', job }];
@@ -137,7 +151,7 @@ export class Transcript {
         this.held.set(data.id, { ...data, job });
         return this.askNext();
       case 'job.waiting':
-        return this.askNext();
+        return [...this.askNext(), { type: 'wait' }];
       case 'child_action.required':
         // Models number their calls alike in every job, so a child's id could be one of this job's.
         return [this.ask(data, this.findCall({ ...data, call_id: `${data.job}/${data.call_id}` }))];
@@ -155,9 +169,13 @@ export class Transcript {
         return [{ ...data, type: type === 'setup.ended' ? 'setup' : 'check' }];
       case 'context.changed':
         if (data.messages) return [{ type: 'delivery', messages: data.messages }];
-        if (data.model === undefined) return [];
+        if (data.model === undefined) return [{ type: 'context', reason: data.reason }];
         this.model = data.model;
         return [{ type: 'escalation', model: data.model }];
+      case 'push.ended':
+        return [{ ...data, type: 'push' }];
+      case 'pull_request.ready':
+        return [{ ...data, type: 'pull_request' }];
       case 'warning':
         this.truncated ||= data.code === 'reply_truncated';
         return [{ ...data, type: 'warning' }];
@@ -183,12 +201,12 @@ export class Transcript {
   }
 
   private endCall(ended: EventData<'tool.ended'>, job: string): Item[] {
-    const { call_id: id, status, output, details = {} } = ended;
+    const { call_id: id, status, output, details = {}, duration_ms: durationMs } = ended;
     // A job that is stopped ends its calls without resolving their actions.
     const withdrawn = [...this.held.values(), ...this.asked.values()]
       .filter((action) => action.job === job && action.call_id === id)
       .flatMap((action) => this.settle(action.id));
-    const result = this.showCall({ ...this.findCall(ended), status, output, details });
+    const result = this.showCall({ ...this.findCall(ended), status, output, details, durationMs });
     this.calls.delete(id);
     // An interrupted job may be ending. If it goes on and needs an answer, `job.waiting` says so.
     return [...withdrawn, result, ...(status === 'interrupted' ? [] : this.askNext())];

@@ -46,7 +46,7 @@ test('a takeover shows, and the text of the lost attempt does not', () => {
   );
   expect(rows.map((row) => row.note?.type ?? row.text)).toEqual([
     '',
-    'job.resumed',
+    'resumption',
     'retraction',
     'Kept',
   ]);

@@ -11,15 +11,22 @@ import {
   type Usage,
 } from '#protocol';
 
-/** Events that the transcript passes over, because they tell how a job ran and not what it said. */
-export type OperationEvent = Extract<
-  JobEvent,
-  { type: 'job.resumed' | 'context.changed' | 'push.ended' | 'pull_request.ready' }
->;
-
 export type NotedItem = Extract<
   Item,
-  { type: 'start' | 'message' | 'retraction' | 'decision' | 'escalation' | 'warning' | 'end' }
+  {
+    type:
+      | 'start'
+      | 'message'
+      | 'retraction'
+      | 'decision'
+      | 'escalation'
+      | 'warning'
+      | 'resumption'
+      | 'context'
+      | 'push'
+      | 'pull_request'
+      | 'end';
+  }
 >;
 
 /** Times are in milliseconds since the epoch. A row with no `endedAt` is still going on. */
@@ -52,7 +59,7 @@ export interface StageRow extends Timed {
 
 export interface NoteRow extends Timed {
   type: 'note';
-  note: NotedItem | OperationEvent;
+  note: NotedItem;
 }
 
 export type Row = StepRow | CallRow | StageRow | NoteRow;
@@ -100,44 +107,29 @@ export class Timeline {
   add(event: JobEvent): void {
     const at = Date.parse(event.at);
     this.events.push(event);
-    this.addOperation(event, at);
-    const durationMs = event.type === 'tool.ended' ? event.data.duration_ms : undefined;
-    for (const item of this.transcript.add(event)) this.addItem(item, at, durationMs);
+    for (const item of this.transcript.add(event)) this.addItem(item, at);
     if (event.type !== 'message.added') this.workedAt = at;
   }
 
-  private addOperation(event: JobEvent, at: number): void {
-    switch (event.type) {
-      case 'job.queued':
-      case 'job.waiting':
+  private addItem(item: Item, at: number): void {
+    switch (item.type) {
+      case 'wait':
         // A step that waits out an outage stays open, but the model's time stops here.
         this.change('step', (row) => ({ endedAt: at, ...row }));
         this.endWait(at);
         this.waits.push({ lane: 'waiting', at, row: Math.max(0, this.rows.length - 1) });
         return;
-      case 'job.started':
-      case 'step.started':
-      case 'tool.started':
-        return this.endWait(at);
-      case 'job.resumed':
+      case 'start':
         this.endWait(at);
-        if (event.data.reason === 'action') return;
+        return this.addNote(item, at);
+      case 'resumption':
+        this.endWait(at);
+        if (item.reason === 'action') return;
         // The next worker runs a set-up or a check again from its start.
         this.close('stage', this.workedAt);
-        return this.addNote(event, at);
-      case 'context.changed':
-        if (!event.data.messages && !event.data.model) this.addNote(event, at);
-        return;
-      case 'push.ended':
-      case 'pull_request.ready':
-        return this.addNote(event, at);
-      default:
-    }
-  }
-
-  private addItem(item: Item, at: number, durationMs: number | undefined): void {
-    switch (item.type) {
+        return this.addNote(item, at);
       case 'step':
+        this.endWait(at);
         this.close('step', this.workedAt);
         return this.begin('step', { type: 'step', at, step: item.step, text: '', reasoning: '' });
       case 'text':
@@ -153,7 +145,8 @@ export class Timeline {
         );
         return this.close('step', at);
       case 'call':
-        return this.showCall(item.call, at, durationMs);
+        if (item.call.status === 'running') this.endWait(at);
+        return this.showCall(item.call, at);
       case 'output':
         return this.change(`call ${item.callId}`, (row) =>
           row.type === 'call' ? { ...row, liveOutput: row.liveOutput + item.text } : row,
@@ -169,7 +162,9 @@ export class Timeline {
         this.endWait(at);
         for (const name of this.open.keys()) this.close(name, at);
         return this.addNote(item, at);
-      case 'start':
+      case 'context':
+      case 'push':
+      case 'pull_request':
       case 'message':
       case 'decision':
       case 'escalation':
@@ -189,7 +184,7 @@ export class Timeline {
       this.begin('step', { type: 'step', at, step: row.step, text: '', reasoning: '' });
   }
 
-  private showCall(call: Call, at: number, durationMs: number | undefined): void {
+  private showCall(call: Call, at: number): void {
     const name = `call ${call.id}`;
     if (!this.open.has(name)) this.begin(name, { type: 'call', at, call, liveOutput: '' });
     this.change(name, (row) => {
@@ -197,7 +192,7 @@ export class Timeline {
       if (call.status === 'running') return { ...row, at, call, liveOutput: '' };
       const hasRun = row.type === 'call' && row.call.status === 'running';
       // A call that the job parked for, such as a delegation, has no duration of its own.
-      return { ...row, call, durationMs: hasRun ? durationMs || at - row.at : undefined };
+      return { ...row, call, durationMs: hasRun ? call.durationMs || at - row.at : undefined };
     });
     if (hasResult(call)) this.close(name, at);
   }
@@ -209,7 +204,7 @@ export class Timeline {
     this.change('stage', (row) => (row.type === 'stage' ? change(row) : row));
   }
 
-  private addNote(note: NoteRow['note'], at: number): void {
+  private addNote(note: NotedItem, at: number): void {
     this.rows.push({ type: 'note', at, endedAt: at, note });
   }
 
