@@ -219,12 +219,13 @@ describe.each([SERVICE, CLIENT, LOCAL])('$name', ({ open }) => {
   });
 
   test('a retry runs the request again, once it has the secrets', async () => {
-    const file = newName();
+    const [file, image] = [newName(), newImage()];
     const job = await start([sh(`echo "$(cat ${file}) \${#TOKEN}"`), DONE], {
       approvals: ASK,
       files: [{ path: file, content: 'AAECAw==', encoding: 'base64' }],
       env: { TOKEN: 'the-first-token' },
       history: HISTORY,
+      images: [image],
       origin: { protocol: 'other', request: { id: 7 } },
     });
     for (const attempt of [() => jobs.retry(job.id), () => jobs.delete(job.id)])
@@ -235,6 +236,8 @@ describe.each([SERVICE, CLIENT, LOCAL])('$name', ({ open }) => {
     const shown = await jobs.request(job.id);
     expect(shown).toMatchObject({ prompt: job.prompt, approvals: ASK, erased: ['env.TOKEN'] });
     expect(shown.files).toEqual([{ path: file, size: 4 }]);
+    expect(shown.images).toEqual([{ type: 'image/png', size: 20_008 }]);
+    expect((await jobs.request(job.id, { images: true })).images).toMatchObject([{ url: image }]);
     expect(shown.origin).toEqual({ protocol: 'other', request: { id: 7 } });
     expect(JSON.stringify(shown)).not.toContain('the-first-token');
     expect(await refusalOf(jobs.retry(job.id))).toEqual({

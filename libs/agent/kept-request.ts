@@ -37,7 +37,7 @@ export function keepRequest({ env, repo, setup, ...rest }: Requested): KeptReque
   };
 }
 
-export function showRequest({ fields, erased }: KeptRequest): ShownRequest {
+export function showRequest({ fields, erased }: KeptRequest, withImages = false): ShownRequest {
   const { files, images, webhook } = fields;
   return {
     ...fields,
@@ -46,6 +46,7 @@ export function showRequest({ fields, erased }: KeptRequest): ShownRequest {
     images: images.map((url) => ({
       type: url.slice('data:'.length, url.indexOf(';')),
       size: measure(url.slice(url.indexOf(',') + 1), 'base64'),
+      ...(withImages && { url }),
     })),
     erased,
   };

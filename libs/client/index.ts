@@ -61,6 +61,7 @@ export type {
   SessionRequest,
   ShownConfig,
   ShownRequest,
+  ShownRequestOptions,
   Tick,
   ToolInfo,
   Usage,

@@ -22,6 +22,7 @@ import {
   type NewMessage,
   type NewRetry,
   ShownRequest,
+  type ShownRequestOptions,
   parseRequest,
   type WaitOptions,
 } from '#protocol';
@@ -88,8 +89,9 @@ export class Jobs {
   }
 
   /** What the job was asked, without secrets or the contents of files. */
-  async request(id: string, { signal }: Abortable = {}): Promise<ShownRequest> {
-    return this.http.json(ShownRequest, { path: `${jobPath(id)}/request`, signal });
+  async request(id: string, { images, signal }: ShownRequestOptions = {}): Promise<ShownRequest> {
+    const query = { images: images ? 'true' : undefined };
+    return this.http.json(ShownRequest, { path: `${jobPath(id)}/request`, query, signal });
   }
 
   /** Removes an ended job. Its session stays, with what it remembers of the job. */

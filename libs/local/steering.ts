@@ -53,7 +53,8 @@ export function serveSteering(
       const request = retryRequest(toOriginal(findEnded(id, { signal })), retry.with);
       return accept(request, useKey(idempotencyKey, [id, retry]), { signal, retry_of: id });
     },
-    request: async (id, options) => showRequest(keepRequest(find(id, options).request)),
+    request: async (id, options) =>
+      showRequest(keepRequest(find(id, options).request), options?.images),
     delete: async (id, options) => void jobs.delete(findEnded(id, options).id),
   };
 }

@@ -69,7 +69,7 @@ export interface Jobs {
   /** A new job from an ended job's request. It gets a new session, unless that request named one. */
   retry(id: string, retry?: NewRetry, options?: CreateOptions): Promise<Job>;
   /** What the job was asked, without secrets or the contents of files. */
-  request(id: string, options?: Abortable): Promise<ShownRequest>;
+  request(id: string, options?: ShownRequestOptions): Promise<ShownRequest>;
   /** Removes an ended job. Its session stays, with what it remembers of the job. */
   delete(id: string, options?: Abortable): Promise<void>;
   /** Waits a moment for the job to end, so the result usually shows it as cancelled. */
@@ -170,6 +170,11 @@ export interface EventsOptions extends Abortable {
   after?: number;
   /** With `false`, only the events that the job has so far. */
   follow?: boolean;
+}
+
+export interface ShownRequestOptions extends Abortable {
+  /** Each image comes with its data URL. */
+  images?: boolean;
 }
 
 export interface DiffOptions extends Abortable {

@@ -62,7 +62,13 @@ export const ShownRequest = z
   .looseObject({
     prompt: z.string(),
     files: z.array(z.object({ path: z.string(), size: z.int() })),
-    images: z.array(z.object({ type: z.string(), size: z.int() })),
+    images: z.array(
+      z.object({
+        type: z.string(),
+        size: z.int(),
+        url: z.string().optional().describe('Its data URL, with images=true'),
+      }),
+    ),
     erased: z.array(z.string()).describe('The secrets that it had, such as env.NPM_TOKEN'),
   })
   .meta({ id: 'ShownRequest', description: 'Its other fields are those of JobRequest' });

@@ -71,9 +71,9 @@ export function openSteering(
       const request = retryRequest(await loadOriginal(store, job), retry.with);
       return submit(job, request, { retry_of: id, idempotency }, options);
     },
-    async request(id, { signal } = {}) {
+    async request(id, { images, signal } = {}) {
       signal?.throwIfAborted();
-      return showRequest(await loadRequest(store, (await scope.jobToRead(id)).job));
+      return showRequest(await loadRequest(store, (await scope.jobToRead(id)).job), images);
     },
     async delete(id, options) {
       const job = await findToChange(id, options);

@@ -11,11 +11,16 @@ import {
 } from '@nestjs/common';
 import { ApiHeader, ApiResponse } from '@nestjs/swagger';
 import type { Request, Response } from 'express';
+import { z } from 'zod';
 import { Job, MessageRequest, RetryRequest, ShownRequest } from '#protocol';
 import { JsonBody, type UnreadBody } from '../http/json-body.js';
 import { Answers, KeyedController } from '../http/openapi.js';
-import { Caller } from '../http/parameters.js';
+import { Caller, KeyQuery } from '../http/parameters.js';
 import { ANSWER_BYTES, Reads, Shares } from '../http/shares.js';
+
+const RequestQuery = KeyQuery.extend({
+  images: z.enum(['true', 'false']).optional().describe('With true: each image has its data URL'),
+});
 
 const TakesIdempotencyKey = ApiHeader({
   name: 'Idempotency-Key',
@@ -70,8 +75,11 @@ export class SteeringController {
   @Answers("Get a job's request, without its secrets and the contents of its files", {
     200: ShownRequest,
   })
-  request(@Caller() { jobs }: Caller, @Param('id') id: string): Promise<ShownRequest> {
-    return jobs.request(id);
+  request(
+    @Caller(RequestQuery) { jobs, query }: Caller<typeof RequestQuery>,
+    @Param('id') id: string,
+  ): Promise<ShownRequest> {
+    return jobs.request(id, { images: query.images === 'true' });
   }
 
   @Delete()
