@@ -31,3 +31,11 @@ test('a huge paragraph is not parsed, and a huge text is not split', () => {
   expect(toHtml(splitBlocks(paragraph))).toBe(`<p>${paragraph.replace('<b>', '&lt;b&gt;')}</p>\n`);
   expect(splitBlocks('a'.repeat(500_001))).toBeUndefined();
 });
+
+test.each([
+  ['a table of short rows', `${'|a'.repeat(300)}\n${'|-'.repeat(300)}\n${'x\n'.repeat(300)}`],
+  ['a long link used often', `[a]: https://a.test/${'a'.repeat(9000)}\n\n${'[a] '.repeat(2000)}`],
+  ['a run of rules', '***\n'.repeat(10_001)],
+])('%s does not become a huge page', (_, text) => {
+  expect(splitBlocks(text)?.length).toBeUndefined();
+});

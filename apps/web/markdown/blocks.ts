@@ -4,6 +4,12 @@ import { Lexer, Marked, type Token } from 'marked';
 /** A longer text, or a longer paragraph, is shown as it is. Some Markdown costs its length squared. */
 const MAX_TEXT_CHARS = 500_000;
 const MAX_INLINE_CHARS = 10_000;
+/**
+ * A short text can stand for a huge page: a table's short rows are filled up with cells, and each use
+ * of a named link repeats its address. So a text with more of these is shown as it is too.
+ */
+const MAX_PARTS = 10_000;
+const MAX_LINK_CHARS = 1_000_000;
 /** More text can still change this many last blocks: a list goes on after a blank line. */
 const OPEN_BLOCKS = 3;
 
@@ -24,15 +30,27 @@ const marked = new Marked({
 });
 
 class BoundedLexer extends Lexer {
+  private parts = 0;
+  private linkChars = 0;
+
+  /** Takes the text of each paragraph, heading, list item and cell. */
+  override inline(source: string, tokens?: Token[]): Token[] {
+    if (++this.parts > MAX_PARTS) throw new RangeError('The text has too many parts.');
+    return super.inline(source, tokens);
+  }
+
   override inlineTokens(source: string, tokens: Token[] = []): Token[] {
-    if (source.length <= MAX_INLINE_CHARS) return super.inlineTokens(source, tokens);
-    tokens.push({ type: 'text', raw: source, text: source });
+    if (source.length > MAX_INLINE_CHARS) tokens.push({ type: 'text', raw: source, text: source });
+    else super.inlineTokens(source, tokens);
+    for (const token of tokens)
+      if ('href' in token) this.linkChars += `${token.href}${token.title}`.length;
+    if (this.linkChars > MAX_LINK_CHARS) throw new RangeError('The links are too long.');
     return tokens;
   }
 }
 
 /**
- * The blocks of a text, or undefined if it is too long or too deeply nested. `earlier` are the blocks
+ * The blocks of a text, or undefined if it is too large or too deeply nested. `earlier` are the blocks
  * of the text before it grew.
  */
 export function splitBlocks(markdown: string, earlier: Block[] = []): Block[] | undefined {
@@ -43,6 +61,7 @@ export function splitBlocks(markdown: string, earlier: Block[] = []): Block[] | 
   if (!text.startsWith(start)) return splitBlocks(text);
   try {
     const tokens = new BoundedLexer(marked.defaults).lex(text.slice(start.length));
+    if (settled.length + tokens.length > MAX_PARTS) return undefined;
     const rest = tokens.map((token) => ({ source: token.raw, html: marked.parser([token]) }));
     return [...settled, ...rest];
   } catch {
