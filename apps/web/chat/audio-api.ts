@@ -8,6 +8,8 @@ import { t } from './texts.js';
 
 /** The pauses before each further try of an upload. */
 const RETRY_SECONDS = [1, 3, 8];
+const UPLOAD_TIMEOUT_MS = 60_000;
+const TOO_MANY_REQUESTS = 429;
 
 const StoredAudio = z.object({ id: z.string(), path: z.string() });
 const Transcript = z.object({ type: z.literal('done'), path: z.string(), text: z.string() });
@@ -19,8 +21,8 @@ const Update = z.discriminatedUnion('type', [
   Transcript,
 ]);
 
-function post(path: string, query: Record<string, string>, body?: Blob): Promise<Response> {
-  return apiFetch(`api/audio/${path}?${new URLSearchParams(query)}`, { method: 'POST', body });
+function post(path: string, query: Record<string, string>, init?: RequestInit): Promise<Response> {
+  return apiFetch(`api/audio/${path}?${new URLSearchParams(query)}`, { ...init, method: 'POST' });
 }
 
 async function requireOk(response: Response): Promise<Response> {
@@ -35,10 +37,15 @@ export function openUploads(session: string): AudioUploads {
       return StoredAudio.parse(await response.json());
     },
     async append(id, chunk, offset) {
-      const send = (): Promise<Response> => post(id, { session, offset: String(offset) }, chunk);
+      const send = (): Promise<Response> =>
+        post(
+          id,
+          { session, offset: String(offset) },
+          { body: chunk, signal: AbortSignal.timeout(UPLOAD_TIMEOUT_MS) },
+        );
       for (const seconds of RETRY_SECONDS) {
         const response = await send().catch(() => undefined);
-        if (response && response.status < 500) {
+        if (response && response.status < 500 && response.status !== TOO_MANY_REQUESTS) {
           await requireOk(response);
           return;
         }

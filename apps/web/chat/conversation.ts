@@ -8,11 +8,13 @@ import {
   hasCode,
   type Job,
   type JobChanges,
+  type Jobs,
   type Session,
 } from '#protocol';
 import { client } from '../lib/api.js';
 import { me } from '../lib/auth.js';
 import { collect } from '../lib/load.js';
+import { sendOnce } from '../lib/send-once.js';
 import { followEvents, useFeed } from '../lib/streams.js';
 import { readHistory } from './history.js';
 import { isLive, isOpenReply, type Message, ProgressFold, readPrompt, type Turn } from './turn.js';
@@ -54,6 +56,8 @@ export class Conversation {
   private history: AsyncGenerator<Turn, void> | undefined;
   private loading: Promise<void> = Promise.resolve();
   private followed: string | undefined;
+  /** The last message, until errand has accepted it, and the job that it was meant to steer. */
+  private unaccepted: { text: string; live: string | undefined } | undefined;
 
   constructor(
     readonly name: string,
@@ -112,17 +116,27 @@ export class Conversation {
   async send(message: Message, terms: Terms, interrupt = false): Promise<void> {
     const { text, images } = message;
     await this.begin(text);
-    const live = this.turns.peek()?.findLast(isLive);
-    const job =
-      (live && (await steer(live.id, message, terms, interrupt))) ??
-      (await client.jobs.create({ ...terms, prompt: text, images, session: this.name }));
+    // A second try goes where the first did. It must not steer a job that the first has made.
+    if (this.unaccepted?.text !== text)
+      this.unaccepted = { text, live: this.turns.peek()?.findLast(isLive)?.id };
+    const { live } = this.unaccepted;
+    const steering = { ...message, interrupt, with: toChanges(terms) };
+    const request = { ...terms, prompt: text, images, session: this.name };
+    const job = await sendOnce([live, interrupt, request], async ({ idempotencyKey }) => {
+      const steered = live ? await steer(live, steering, { idempotencyKey }) : undefined;
+      // A key stands for one request, and this is another.
+      return steered ?? client.jobs.create(request, { idempotencyKey: `${idempotencyKey}-job` });
+    });
+    this.unaccepted = undefined;
     this.adopt(job, message);
   }
 
   async retry(id: string, terms: Terms): Promise<void> {
     const turn = this.find(id);
     if (!turn) return;
-    this.adopt(await client.jobs.retry(id, { with: toChanges(terms) }), readPrompt(turn));
+    const request = { with: toChanges(terms) };
+    const job = await sendOnce([id, request], (once) => client.jobs.retry(id, request, once));
+    this.adopt(job, readPrompt(turn));
   }
 
   async stop(): Promise<void> {
@@ -195,11 +209,11 @@ export class Conversation {
     });
   }
 
-  /** Events have no images. The session has them once the job has ended. */
+  /** Events have no images. The session has those of tools and of later messages once the job has ended. */
   private async readImages(id: string, limit: number, stop: AbortSignal): Promise<void> {
     const newest = collect(client.sessions.messages(this.name, { limit, signal: stop }));
     const messages = (await unlessMissing(newest))?.filter(({ job }) => job === id).toReversed();
-    if (messages?.[0]?.role === 'user') this.change(id, () => ({ messages, unseenImages: 0 }));
+    if (messages?.[0]?.role === 'user') this.change(id, () => ({ messages }));
   }
 
   private find(id: string): Turn | undefined {
@@ -230,14 +244,9 @@ export function useConversation(name: string, excerpt?: Excerpt): Conversation {
 }
 
 /** Gives undefined if the job has been cancelled meanwhile. One that has just ended gets a follow-up. */
-async function steer(
-  id: string,
-  message: Message,
-  terms: Terms,
-  interrupt: boolean,
-): Promise<Job | undefined> {
+async function steer(...request: Parameters<Jobs['message']>): Promise<Job | undefined> {
   try {
-    return await client.jobs.message(id, { ...message, interrupt, with: toChanges(terms) });
+    return await client.jobs.message(...request);
   } catch (error) {
     if (hasCode(error, 'conflict')) return undefined;
     throw error;
@@ -258,9 +267,12 @@ async function readProgress(turn: Turn, stop: AbortSignal): Promise<Turn> {
   for (const event of logged) fold.add(event);
   const progress = fold.snapshot;
   if (turn.messages.length > 0) return { ...turn, fold, progress };
-  // The count is only a hint, so a request that cannot be read is no failure.
-  const request = await client.jobs.request(turn.id, { signal: stop }).catch(() => undefined);
-  return { ...turn, fold, progress, unseenImages: request?.images.length };
+  // Until the session remembers the turn, only its request has its images. It can be shown without.
+  const request = await client.jobs
+    .request(turn.id, { images: true, signal: stop })
+    .catch(() => undefined);
+  const images = request?.images.flatMap(({ url }) => url ?? []) ?? [];
+  return { ...turn, fold, progress, sent: [{ text: turn.job.prompt, images }] };
 }
 
 function unlessMissing<T>(work: Promise<T>): Promise<T | undefined> {

@@ -2,9 +2,8 @@
 import './log.css';
 import { ArrowDown } from 'lucide-preact';
 import type { ComponentChildren, RefObject, VNode } from 'preact';
-import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { isConnected } from '../lib/api.js';
-import { useTask } from '../lib/load.js';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { useRetryWhenConnected, useTask } from '../lib/load.js';
 import { Button, Failure, IconButton, Pending } from '../ui/index.js';
 import type { Conversation, Terms } from './conversation.js';
 import type { Draft } from './draft.js';
@@ -37,10 +36,7 @@ export function Log({ conversation, draft, terms, empty, children }: LogProps): 
   useLayoutEffect(() => {
     if (outbox.length > 0) setAtEnd(true);
   }, [outbox]);
-  useEffect(() => {
-    if (error === undefined || isConnected.peek()) return undefined;
-    return isConnected.subscribe((connected) => connected && conversation.open());
-  }, [error]);
+  useRetryWhenConnected(error, () => conversation.open());
 
   return (
     <div class="log-frame">

@@ -1,25 +1,23 @@
-import { FileText, Image as ImageIcon } from 'lucide-preact';
+import { FileText } from 'lucide-preact';
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import { Badge, Dialog } from '../ui/index.js';
+import { Dialog } from '../ui/index.js';
 import { splitMessage } from './attachments.js';
 import { t } from './texts.js';
 
 interface UserMessageProps {
   text: string;
   images: string[];
-  unseenImages?: number;
   /** Says that the model has not got it. */
   note?: string;
 }
 
-export function UserMessage({ text, images, unseenImages, note }: UserMessageProps): VNode {
+export function UserMessage({ text, images, note }: UserMessageProps): VNode {
   const { typed, paths } = splitMessage(text);
   return (
     <div class="user-message">
       <span class="visually-hidden">{t.you}</span>
       <Images urls={images} />
-      {Boolean(unseenImages) && <Badge icon={ImageIcon}>{t.images(unseenImages ?? 0)}</Badge>}
       {paths.map((path) => (
         <span class="user-file" title={path}>
           <FileText aria-hidden />

@@ -5,6 +5,7 @@ import { useState } from 'preact/hooks';
 import { z } from 'zod';
 import { type AgentInfo, DEFAULT_AGENT, type ModelInfo } from '#protocol';
 import { client } from '../lib/api.js';
+import { me } from '../lib/auth.js';
 import { collect, useLoad } from '../lib/load.js';
 import { Menu, Select } from '../ui/index.js';
 import type { Conversation, Terms } from './conversation.js';
@@ -29,11 +30,14 @@ export function useTerms(conversation: Conversation): TermsControl {
   const stored = storedChoice();
   const { agent: usual, model, think } = stored.value;
   const own = picked?.conversation === conversation ? picked.agent : conversation.agent.value;
-  const wanted = [own, usual, DEFAULT_AGENT, agents?.[0]?.name];
+  // A key may lack the default agent, and a message may be sent before the list has come.
+  const agentNames = agents?.map(({ name }) => name) ?? me().agents ?? undefined;
+  const modelNames = models?.map(({ name }) => name);
+  const wanted = [own, usual, DEFAULT_AGENT, agentNames?.[0]];
   return {
     terms: {
-      agent: wanted.find((name) => isOffered(name, agents)),
-      model: isOffered(model, models) ? model : undefined,
+      agent: wanted.find((name) => isOffered(name, agentNames)),
+      model: isOffered(model, modelNames) ? model : undefined,
       think,
     },
     agents: agents ?? [],
@@ -46,8 +50,8 @@ export function useTerms(conversation: Conversation): TermsControl {
 }
 
 /** Until a list has come, errand is left to judge. */
-function isOffered(name: string | undefined, list: { name: string }[] | undefined): boolean {
-  return name !== undefined && (list?.some((one) => one.name === name) ?? true);
+function isOffered(name: string | undefined, names: string[] | undefined): boolean {
+  return name !== undefined && (names?.includes(name) ?? true);
 }
 
 export function TermsMenus({ terms, agents, models, choose }: TermsControl): VNode {

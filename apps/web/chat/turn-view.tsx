@@ -30,7 +30,7 @@ export function TurnView({ turn, onRetry }: TurnViewProps): ComponentChildren {
     const prompt = readPrompt(turn);
     return (
       <article class="turn">
-        {prompt.text && <UserMessage {...prompt} unseenImages={turn.unseenImages} />}
+        {prompt.text && <UserMessage {...prompt} />}
         {hidden > 0 && <ShowMore hidden={hidden} onClick={() => setRoom(room + BLOCKS_AT_ONCE)} />}
         {blocks.slice(hidden).map((block, index) => (
           <BlockView

@@ -73,10 +73,8 @@ export interface Turn {
   job?: Job;
   /** What the session remembers of it, oldest first. Unlike events, these have its images. */
   messages: SessionMessage[];
-  /** What this page has sent to its job. These have its images until the session does. */
+  /** What its job was sent. These have its images until the session does. */
   sent?: Message[];
-  /** How many images a live job was given, when the page has come too late to have them. */
-  unseenImages?: number;
   /** Undefined until its events have been read. */
   progress?: Progress;
   /** What `progress` was made with, and goes on from. */

@@ -1,13 +1,13 @@
 // What a person can do to a job: cancel, retry, copy, delete and steer it.
 import { CircleStop, RotateCw, SendHorizontal, Terminal, Trash2 } from 'lucide-preact';
 import type { VNode } from 'preact';
-import { useMemo, useState } from 'preact/hooks';
-import { randomId } from '#base';
+import { useState } from 'preact/hooks';
 import { hasEnded, type Job } from '#protocol';
 import { apiUrl } from '../lib/api.js';
 import { clientFor, mayChange } from '../lib/auth.js';
 import { useTask } from '../lib/load.js';
 import { href, navigate } from '../lib/router.js';
+import { sendOnce } from '../lib/send-once.js';
 import { Button, Checkbox, confirm, copyText, Menu, toast } from '../ui/index.js';
 import { toCurl } from './curl.js';
 import { jobHref } from './parts.js';
@@ -22,7 +22,11 @@ export function JobActions({ job }: { job: Job }): VNode {
   });
   const retry = useTask(async () => {
     const changes = await secrets.obtain();
-    if (changes) navigate(jobHref(await jobs.retry(job.id, { with: changes })));
+    if (!changes) return;
+    const request = { with: changes };
+    navigate(
+      jobHref(await sendOnce([job.id, request], (once) => jobs.retry(job.id, request, once))),
+    );
   });
   const remove = useTask(async () => {
     if (!(await confirm(t.job.deleteQuestion))) return;
@@ -75,14 +79,14 @@ export function Steer({ job }: { job: Job }): VNode {
   const [interrupt, setInterrupt] = useState(false);
   const secrets = useSecrets(job);
   const isOver = hasEnded(job.status);
-  // Sending the same text again, after an answer that was lost, must not add it twice.
-  const idempotencyKey = useMemo(() => randomId(32), [text, interrupt]);
   const send = useTask(async () => {
     if (!text.trim()) return;
     const changes = isOver ? await secrets.obtain() : {};
     if (!changes) return;
     const message = { text, interrupt, with: changes };
-    const reached = await clientFor(job.key).jobs.message(job.id, message, { idempotencyKey });
+    const reached = await sendOnce([job.id, message], (once) =>
+      clientFor(job.key).jobs.message(job.id, message, once),
+    );
     setText((typed) => (typed === text ? '' : typed));
     if (reached.id !== job.id) navigate(jobHref(reached));
   });

@@ -3,8 +3,8 @@ import type { Job } from '#protocol';
 import { me, seesEveryKey } from '../lib/auth.js';
 import { formatDateTime, formatNumber, formatUsd } from '../lib/format.js';
 import { href } from '../lib/router.js';
-import { Facts } from '../ui/index.js';
-import { ExternalLink, jobHref, keyQuery } from './parts.js';
+import { Facts, OutsideLink } from '../ui/index.js';
+import { jobHref, keyQuery } from './parts.js';
 import { t } from './texts.js';
 
 const COMMIT_CHARS = 10;
@@ -54,13 +54,13 @@ export function JobFacts({ job }: { job: Job }): VNode {
           ],
           [names.outputTokens, formatNumber(usage.output_tokens)],
           [names.cost, formatUsd(usage.usd)],
-          [names.repository, repo && <ExternalLink url={repo.url} />],
+          [names.repository, repo && <OutsideLink url={repo.url} />],
           [names.ref, repo?.ref],
           [names.commit, repo?.commit && <code>{repo.commit.slice(0, COMMIT_CHARS)}</code>],
           [names.pushed, pushed?.branch],
           [
             names.pullRequest,
-            pushed?.pull_request_url && <ExternalLink url={pushed.pull_request_url} />,
+            pushed?.pull_request_url && <OutsideLink url={pushed.pull_request_url} />,
           ],
         ]}
       />

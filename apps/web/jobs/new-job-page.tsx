@@ -1,14 +1,14 @@
 import './jobs.css';
 import { Play } from 'lucide-preact';
 import type { ComponentChildren, VNode } from 'preact';
-import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
-import { randomId } from '#base';
+import { useEffect, useRef, useState } from 'preact/hooks';
 import { ErrandError } from '#protocol';
 import { client } from '../lib/api.js';
 import { isLocal } from '../lib/auth.js';
 import { formatBytes } from '../lib/format.js';
 import { collect, useLoad, useTask } from '../lib/load.js';
 import { href, navigate, route } from '../lib/router.js';
+import { sendOnce } from '../lib/send-once.js';
 import {
   Button,
   Checkbox,
@@ -41,15 +41,13 @@ export function NewJobPage(): VNode {
   const [files, setFiles] = useState<File[]>([]);
   const [failure, setFailure] = useState<unknown>();
   const form = useRef<HTMLFormElement>(null);
-  // Sending the same form again, after an answer that was lost, must not make a second job.
-  const idempotencyKey = useMemo(() => randomId(32), [draft, files]);
 
   const submit = useTask(async () => {
     if (files.reduce((bytes, { size }) => bytes + size, 0) > MAX_FILES_BYTES) {
       throw new Error(t.form.filesTooLarge(formatBytes(MAX_FILES_BYTES)));
     }
     const request = toRequest(draft, await Promise.all(files.map(encodeFile)));
-    navigate(jobHref(await client.jobs.create(request, { idempotencyKey })));
+    navigate(jobHref(await sendOnce(request, (once) => client.jobs.create(request, once))));
   }, setFailure);
   useEffect(() => form.current?.querySelector<HTMLElement>('[aria-invalid]')?.focus(), [failure]);
 

@@ -19,13 +19,3 @@ export function Duration({ job: { started_at, ended_at } }: { job: Job }): VNode
   if (!started_at) return <>–</>;
   return <>{formatDuration((ended_at ? Date.parse(ended_at) : now()) - Date.parse(started_at))}</>;
 }
-
-/** An address that a forge or a caller gave. Only a web address becomes a link. */
-export function ExternalLink({ url }: { url: string }): VNode {
-  if (!/^https?:\/\//i.test(url)) return <>{url}</>;
-  return (
-    <a href={url} target="_blank" rel="noreferrer">
-      {url.replace(/^https?:\/\//i, '')}
-    </a>
-  );
-}

@@ -31,9 +31,8 @@ import {
 import { Markdown } from '../markdown/index.js';
 import { CallCard } from '../run/call-card.js';
 import { Exact, Output } from '../run/text.js';
-import { Badge, Fold, Spinner, type Tone } from '../ui/index.js';
+import { Badge, Fold, OutsideLink, Spinner, type Tone } from '../ui/index.js';
 import { t as shared } from '../ui/texts.js';
-import { ExternalLink } from './parts.js';
 import { t } from './texts.js';
 import type { NoteRow, Row, StageRow, StepRow } from './timeline.js';
 
@@ -200,30 +199,30 @@ function describeNote(note: NoteRow['note']): Look {
       const detail = error?.code ?? (cancelled_by && texts.by(cancelled_by));
       return { ...END_LOOKS[status], title: shared.status[status], detail };
     }
-    case 'job.resumed':
+    case 'resumption':
       return {
         icon: ArrowRightLeft,
         tone: 'warning',
-        title: texts.resumed[note.data.reason],
-        detail: note.data.worker,
+        title: texts.resumed[note.reason],
+        detail: note.worker,
       };
-    case 'context.changed': {
+    case 'context': {
       const known: Partial<Record<string, string>> = texts.context;
-      return { icon: Layers, title: known[note.data.reason] ?? note.data.reason };
+      return { icon: Layers, title: known[note.reason] ?? note.reason };
     }
-    case 'push.ended':
+    case 'push':
       return {
         icon: GitCommitHorizontal,
         tone: 'success',
-        title: texts.pushed(note.data.branch),
-        detail: <code>{note.data.commit}</code>,
+        title: texts.pushed(note.branch),
+        detail: <code>{note.commit}</code>,
       };
-    case 'pull_request.ready':
+    case 'pull_request':
       return {
         icon: GitPullRequest,
         tone: 'success',
         title: t.fields.pullRequest,
-        detail: <ExternalLink url={note.data.url} />,
+        detail: <OutsideLink url={note.url} />,
       };
   }
 }

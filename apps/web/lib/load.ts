@@ -34,12 +34,16 @@ export function useLoad<T>(
     return () => stop.abort();
   }, [owner, round]);
 
+  useRetryWhenConnected(error, reload);
+  return { value, error, reload };
+}
+
+/** If an error came from a lost connection, this calls `retry` once that is back. */
+export function useRetryWhenConnected(error: unknown, retry: () => void): void {
   useEffect(() => {
     if (error === undefined || isConnected.peek()) return undefined;
-    return isConnected.subscribe((connected) => connected && reload());
+    return isConnected.subscribe((connected) => connected && retry());
   }, [error]);
-
-  return { value, error, reload };
 }
 
 export async function collect<T>(items: AsyncIterable<T>): Promise<T[]> {

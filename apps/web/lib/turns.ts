@@ -3,7 +3,7 @@
 // free for requests. Any other visible tab connects for a moment now and then. A hidden one does not.
 import { computed, effect, signal } from '@preact/signals';
 import { z } from 'zod';
-import { randomId } from '#base';
+import { onAbort, randomId } from '#base';
 
 const STREAMING_TABS = 2;
 const GLANCE_EVERY_MS = 5000;
@@ -58,11 +58,12 @@ export function streamInTurns(
   stop: AbortSignal,
   read: (signal: AbortSignal) => Promise<void>,
 ): Promise<void> {
+  if (stop.aborted) return Promise.resolve();
   return new Promise<void>((resolve, reject) => {
     let turn: AbortController | undefined;
     const unsubscribe = mayStream.subscribe((may) => {
       turn?.abort();
-      if (!may || stop.aborted) return;
+      if (!may) return;
       turn = new AbortController();
       const { signal: current } = turn;
       read(current).then(
@@ -70,12 +71,12 @@ export function streamInTurns(
         (error: unknown) => current.aborted || end(() => reject(error)),
       );
     });
+    const unlink = onAbort(stop, () => end(resolve));
     function end(settle: () => void): void {
+      unlink();
       unsubscribe();
       turn?.abort();
       settle();
     }
-    if (stop.aborted) end(resolve);
-    stop.addEventListener('abort', () => end(resolve), { once: true });
   });
 }

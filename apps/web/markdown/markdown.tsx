@@ -3,6 +3,7 @@ import './markdown.css';
 import DOMPurify from 'dompurify';
 import { type ComponentChild, h, type VNode } from 'preact';
 import { useMemo, useRef } from 'preact/hooks';
+import { OutsideLink } from '../ui/index.js';
 import { type Block, splitBlocks } from './blocks.js';
 import { Code } from './code.js';
 import { t } from './texts.js';
@@ -60,7 +61,7 @@ function drawElement(element: Element, plain: boolean): ComponentChild {
     return <Code text={element.textContent.replace(/\n$/, '')} language={language} plain={plain} />;
   }
   const children = drawChildren(element, plain);
-  if (tag === 'a') return <Link url={read('href')}>{children}</Link>;
+  if (tag === 'a') return <OutsideLink url={read('href')}>{children}</OutsideLink>;
   if (tag === 'img') return <Image url={read('src') ?? ''} alt={read('alt') ?? ''} />;
   if (tag === 'input') return element.hasAttribute('checked') ? '☑' : '☐';
   // A reply's headings are no part of the page's own outline.
@@ -78,19 +79,5 @@ function drawElement(element: Element, plain: boolean): ComponentChild {
 /** Loading a remote image would tell its server whatever the model has put in the address. */
 function Image({ url, alt }: { url: string; alt: string }): VNode {
   if (EMBEDDED_IMAGE.test(url)) return <img src={url} alt={alt} />;
-  return <Link url={url}>{t.image(alt || url)}</Link>;
-}
-
-/** Only a link to another site works. One to errand itself could sign the reader in as someone else. */
-function Link({ url = '', children }: { url?: string; children: ComponentChild }): VNode {
-  const isOutside =
-    /^(https?:\/\/|mailto:)/i.test(url) &&
-    URL.canParse(url) &&
-    new URL(url).origin !== location.origin;
-  if (!isOutside) return <span title={url}>{children}</span>;
-  return (
-    <a href={url} title={url} target="_blank" rel="noopener noreferrer">
-      {children}
-    </a>
-  );
+  return <OutsideLink url={url}>{t.image(alt || url)}</OutsideLink>;
 }

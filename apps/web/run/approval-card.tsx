@@ -4,17 +4,19 @@ import { useMemo, useState } from 'preact/hooks';
 import { type ActionAnswer, type ChildAction, hasCode, listAnsweredRules } from '#protocol';
 import { clientFor } from '../lib/auth.js';
 import { formatRelative } from '../lib/format.js';
-import { useLoad, useTask } from '../lib/load.js';
+import { type Loading, useLoad, useTask } from '../lib/load.js';
 import { Badge, Button, Fold, Menu, Notice, Pending, toast } from '../ui/index.js';
 import { hasInvisible } from './characters.js';
 import { FileDiffView } from './diff-view.js';
 import { compareWrite, describeChange, readWrite } from './file-change.js';
+import type { FileDiff } from './patch.js';
 import { Arguments } from './text.js';
 import { t } from './texts.js';
 
 const MAX_REASON_CHARS = 4000;
 
 type Decision = NonNullable<ActionAnswer['decision']>;
+type Comparison = Loading<FileDiff | undefined>;
 
 interface ApprovalCardProps {
   /** It is answered at `action.job`, which may be a child. Give the card `key={action.id}`. */
@@ -33,6 +35,9 @@ export function ApprovalCard({ action, owner, onSettled, children }: ApprovalCar
   const Icon = isApproval ? ShieldQuestionMark : Hourglass;
   const asks = isApproval ? t.asks : t.waitsForCaller;
   const isSuspect = useMemo(() => holdsInvisible(action.arguments), [action.id]);
+  const compared = useComparison(action, owner);
+  const isShown =
+    compared.value !== undefined || compared.error !== undefined || !readWrite(action);
   return (
     <div class="approval stack" role="group" aria-label={`${action.name} ${asks}`}>
       <div class="approval-head">
@@ -44,8 +49,8 @@ export function ApprovalCard({ action, owner, onSettled, children }: ApprovalCar
       </div>
       {children}
       {isSuspect && <Notice tone="warning">{t.hiddenCharacters}</Notice>}
-      <Effect action={action} owner={owner} />
-      {isApproval && <Answers action={action} owner={owner} onSettled={onSettled} />}
+      {isShown ? <Effect action={action} compared={compared} /> : <Pending />}
+      {isShown && isApproval && <Answers action={action} owner={owner} onSettled={onSettled} />}
     </div>
   );
 }
@@ -61,11 +66,11 @@ function holdsInvisible(value: unknown): boolean {
   );
 }
 
-function Effect({ action, owner }: ApprovalCardProps): VNode {
-  const stated = useMemo(() => describeChange(action), [action.id]);
-  const write = readWrite(action);
-  const compared = useLoad(
+/** For a call that writes a whole file, how that differs from the file as it is now. */
+function useComparison(action: ChildAction, owner: string | undefined): Comparison {
+  return useLoad(
     async (signal) => {
+      const write = readWrite(action);
       if (!write) return undefined;
       const { jobs, files } = clientFor(owner);
       const { session } = await jobs.get(action.job, { signal });
@@ -73,14 +78,16 @@ function Effect({ action, owner }: ApprovalCardProps): VNode {
     },
     [action.id],
   );
+}
 
+function Effect({ action, compared }: { action: ChildAction; compared: Comparison }): VNode {
+  const stated = useMemo(() => describeChange(action), [action.id]);
   const exact = (
     <div class="panel">
       <Arguments input={action.arguments} />
     </div>
   );
   if (!stated) return exact;
-  if (write && !compared.value && !compared.error) return <Pending />;
   return (
     <>
       {compared.error !== undefined && <p class="muted small-text">{t.notCompared}</p>}
@@ -116,19 +123,16 @@ function Answers({ action, owner, onSettled }: ApprovalCardProps): VNode {
       </p>
     );
   }
+  // The second half of a double click could land on the next approval, unread.
+  const answerOnClick = (decision: Decision) => (click: MouseEvent) =>
+    click.detail <= 1 && answer.run(decision);
   const rules = listAnsweredRules(action).join(', ');
   return (
     <div class="row">
-      <Button
-        variant="primary"
-        icon={Check}
-        busy={answer.isBusy}
-        // The second half of a double click could land on the next approval, unread.
-        onClick={({ detail }) => detail <= 1 && answer.run('allow')}
-      >
+      <Button variant="primary" icon={Check} busy={answer.isBusy} onClick={answerOnClick('allow')}>
         {t.approve}
       </Button>
-      <Button icon={X} onClick={() => answer.run('reject')}>
+      <Button icon={X} onClick={answerOnClick('reject')}>
         {t.decline}
       </Button>
       {rules && (

@@ -20,6 +20,7 @@ import { clientFor, me, mayChange } from '../lib/auth.js';
 import { usePages, useTask } from '../lib/load.js';
 import { useRefreshEvery } from '../lib/refresh.js';
 import { href, navigate } from '../lib/router.js';
+import { sendOnce } from '../lib/send-once.js';
 import {
   Badge,
   Button,
@@ -176,7 +177,9 @@ function ScheduleMenu({
   onChange,
 }: ScheduleMenuProps): VNode {
   const { schedules } = clientFor(key);
-  const start = useTask(async () => navigate(jobHref(await schedules.run(name))));
+  const start = useTask(async () =>
+    navigate(jobHref(await sendOnce([key, name], (once) => schedules.run(name, once)))),
+  );
   const toggle = useTask(async () => onChange(await schedules.update(name, { paused: !paused })));
   const deletion = useTask(async () => {
     if (!(await confirm({ title: t.deleteTitle(name), text: t.deleteText, action: t.delete })))

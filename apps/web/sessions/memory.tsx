@@ -1,19 +1,15 @@
 import { Sparkles } from 'lucide-preact';
 import type { VNode } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
 import { oneLine } from '#base';
-import type { Lesson, RecentStep, Summary } from '#protocol';
+import type { Lesson, RecentStep } from '#protocol';
 import { clientFor, mayChange } from '../lib/auth.js';
-import { useLoad, useTask } from '../lib/load.js';
-import { useRefreshEvery, useRefreshOnJobs } from '../lib/refresh.js';
-import { Badge, Button, Card, Loaded, Time, toast } from '../ui/index.js';
+import { useLoad } from '../lib/load.js';
+import { useRefreshOnJobs } from '../lib/refresh.js';
+import { Badge, Button, Card, Loaded, Time } from '../ui/index.js';
+import { Notes, useSummarise } from './summary.js';
 import { t } from './texts.js';
 
-const NOTE_KINDS = ['decisions', 'constraints', 'pending', 'failed_approaches'] as const;
 const STEP_CHARS = 300;
-/** A summary is made in the background, and nothing announces it. */
-const POLL_MS = 1000;
-const SUMMARY_WAIT_MS = 60_000;
 
 export function Memory({ session, owner }: { session: string; owner: string }): VNode {
   const { sessions } = clientFor(owner);
@@ -21,32 +17,13 @@ export function Memory({ session, owner }: { session: string; owner: string }): 
   useRefreshOnJobs(memory, (job) => job.session === session);
 
   const madeAt = memory.value?.summary?.created_at;
-  const [request, setRequest] = useState<{ replaces: string | undefined }>();
-  const isAwaited = request !== undefined && request.replaces === madeAt;
-  const summarise = useTask(async () => {
-    await sessions.distill(session);
-    setRequest({ replaces: madeAt });
-  });
-  useRefreshEvery(memory, isAwaited ? POLL_MS : undefined);
-  useEffect(() => {
-    if (!isAwaited) return undefined;
-    const timer = setTimeout(() => {
-      setRequest(undefined);
-      toast(t.notSummarised, 'danger');
-    }, SUMMARY_WAIT_MS);
-    return () => clearTimeout(timer);
-  }, [isAwaited]);
+  const summarise = useSummarise(session, owner, memory.reload);
 
   const actions = (
     <div class="row muted small-text">
-      <span role="status">{isAwaited ? t.summarising : madeAt && <When at={madeAt} />}</span>
+      <span role="status">{summarise.isBusy ? t.summarising : madeAt && <When at={madeAt} />}</span>
       {mayChange(owner) && (
-        <Button
-          small
-          icon={Sparkles}
-          busy={summarise.isBusy || isAwaited}
-          onClick={() => summarise.run()}
-        >
+        <Button small icon={Sparkles} busy={summarise.isBusy} onClick={() => summarise.run()}>
           {t.summarise}
         </Button>
       )}
@@ -68,23 +45,6 @@ export function Memory({ session, owner }: { session: string; owner: string }): 
         </>
       )}
     </Loaded>
-  );
-}
-
-function Notes({ summary }: { summary: Summary }): VNode {
-  return (
-    <div class="columns memory-notes">
-      {NOTE_KINDS.filter((kind) => summary[kind].length > 0).map((kind) => (
-        <div key={kind}>
-          <h3 class="muted small-text">{t.notes[kind]}</h3>
-          <ul>
-            {summary[kind].map((note) => (
-              <li class="plain-text">{note}</li>
-            ))}
-          </ul>
-        </div>
-      ))}
-    </div>
   );
 }
 

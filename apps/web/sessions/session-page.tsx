@@ -3,6 +3,7 @@ import { ListChecks, LoaderCircle, MessageSquare, Trash2 } from 'lucide-preact';
 import type { VNode } from 'preact';
 import { oneLine } from '#base';
 import { type Session, totalTokens } from '#protocol';
+import { isFolderSession } from '../chat/names.js';
 import { FileBrowser } from '../files/file-browser.js';
 import { jobHref } from '../jobs/parts.js';
 import { clientFor, isLocal, me, mayChange } from '../lib/auth.js';
@@ -32,9 +33,6 @@ import { t } from './texts.js';
 const TABS = ['files', 'jobs', 'memory', 'todos'] as const;
 const PROMPT_CHARS = 200;
 
-/** The name of a local folder's own conversation, which cannot be deleted. */
-const LOCAL_SESSION = 'local';
-
 export function SessionPage({ params: { name = '' } }: PageProps): VNode {
   const { query } = route.value;
   const key = query.get('key') ?? undefined;
@@ -63,7 +61,7 @@ export function SessionPage({ params: { name = '' } }: PageProps): VNode {
           {t.chat}
         </LinkButton>
       )}
-      {mayChange(owner) && !(isLocal() && name === LOCAL_SESSION) && (
+      {mayChange(owner) && !isFolderSession(name) && (
         <Button icon={Trash2} busy={deletion.isBusy} onClick={() => deletion.run()}>
           {t.delete}
         </Button>

@@ -39,6 +39,7 @@ export const t = defineTexts({
     summarising: 'A new summary is on its way.',
     notSummarised: 'No new summary has come. There may be nothing new to add.',
     noSummary: 'There is no summary yet.',
+    noNotes: 'The model found nothing to note.',
     notes: {
       decisions: 'Decisions',
       constraints: 'Constraints',
@@ -91,6 +92,7 @@ export const t = defineTexts({
     summarising: 'Un nouveau résumé est en cours.',
     notSummarised: 'Aucun nouveau résumé n’est arrivé. Il n’y a peut-être rien à ajouter.',
     noSummary: 'Il n’y a pas encore de résumé.',
+    noNotes: 'Le modèle n’a rien trouvé à noter.',
     notes: {
       decisions: 'Décisions',
       constraints: 'Contraintes',

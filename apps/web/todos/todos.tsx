@@ -5,7 +5,7 @@ import { useMemo, useRef, useState } from 'preact/hooks';
 import { randomId } from '#base';
 import { clientFor, me, mayChange } from '../lib/auth.js';
 import { useLoad } from '../lib/load.js';
-import { useFeed } from '../lib/streams.js';
+import { useRefreshOnJobs } from '../lib/refresh.js';
 import { Button, Checkbox, Empty, IconButton, Loaded, toastError } from '../ui/index.js';
 import { t } from './texts.js';
 import { changeTodos, readTodos, type Todo, TODO_FILE } from './todo-file.js';
@@ -15,9 +15,7 @@ type Change = (todos: Todo[]) => Todo[];
 export function Todos({ session, owner = me().name }: { session: string; owner?: string }): VNode {
   const workspace = useMemo(() => ({ client: clientFor(owner), session }), [owner, session]);
   const saved = useLoad((signal) => readTodos(workspace, signal), [workspace]);
-  useFeed((event) => {
-    if (event.type === 'job' && event.job.session === session) saved.reload();
-  });
+  useRefreshOnJobs(saved, (job) => job.session === session);
   const [draft, setDraft] = useState('');
   // Changes show at once, and are saved one after another. A new reading of the file replaces them.
   const [shown, setShown] = useState<{ after: Todo[] | undefined; todos: Todo[] }>();

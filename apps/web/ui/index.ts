@@ -3,6 +3,7 @@ export * from './button.js';
 export * from './copy.js';
 export * from './dialog.js';
 export * from './field.js';
+export * from './link.js';
 export * from './menu.js';
 export * from './page.js';
 export * from './states.js';
