@@ -6,6 +6,8 @@ import { Site, type Stories } from './support/site.js';
 
 /** Long enough to install Chromium. */
 const START_MS = 600_000;
+/** A story has dozens of steps, and each is slow while other test files share the machine. */
+const STORY_MS = 240_000;
 
 const areas = [];
 // Jest fails to link modules that share imports if they are imported at the same time.
@@ -26,8 +28,12 @@ afterEach(async () => {
 afterAll(cleanUp);
 
 describe.each(areas)('%s', (_area, stories) => {
-  test.each(stories)('%s', async (_title, story) => {
-    expect.hasAssertions();
-    await story(site);
-  });
+  test.each(stories)(
+    '%s',
+    async (_title, story) => {
+      expect.hasAssertions();
+      await story(site);
+    },
+    STORY_MS,
+  );
 });

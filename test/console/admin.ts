@@ -6,6 +6,7 @@ import type { Locator, Page } from 'playwright-core';
 import { fromBufferPromise } from 'yauzl';
 import { Job, listSchema, Schedule } from '#protocol';
 import { scratchFolder, until } from '../support/basics.js';
+import { button } from '../support/browser.js';
 import { collect } from '../support/client.js';
 import { call, DONE } from '../support/model.js';
 import type { Stories } from '../support/site.js';
@@ -16,8 +17,6 @@ const SVG = `<svg xmlns="http://www.w3.org/2000/svg" width="90" height="40">${SC
   <rect width="90" height="40" fill="teal"/></svg>`;
 const ODD_NAME = 'a b#?%é.txt';
 
-const button = (within: Page | Locator, name: string): Locator =>
-  within.getByRole('button', { name, exact: true });
 const link = (page: Page, name: string): Locator =>
   page.getByRole('main').getByRole('link', { name, exact: true });
 const field = (page: Page, name: string): Locator =>
@@ -142,8 +141,7 @@ export const stories: Stories = {
     await visitor.audit('new-key');
     await field(page, 'Name').fill('nightly');
     await page.keyboard.press('Enter');
-    await button(page, 'Copy the secret').click();
-    const key = site.admin.as(await until(() => visitor.clipboard()));
+    const key = site.admin.as(await visitor.copyWith(button(page, 'Copy the secret')));
     expect((await key.get('/v1/me')).body).toMatchObject({
       admin: false,
       limits: { usd_per_day: 2.5 },
@@ -209,9 +207,9 @@ export const stories: Stories = {
   },
 
   async 'an ordinary key sees its limits and its agent, in French, and no more'(site) {
-    site.addAgent('careful', { tools: ['sh', 'read_file'], approvals: { sh: 'ask' } });
-    const key = await site.newKey({ name: 'member', agents: ['careful'], tokens_per_day: 1000 });
-    await key.run({ prompt: site.model.play(DONE).prompt, agent: 'careful' });
+    site.addAgent('cautious', { tools: ['sh', 'read_file'], approvals: { sh: 'ask' } });
+    const key = await site.newKey({ name: 'member', agents: ['cautious'], tokens_per_day: 1000 });
+    await key.run({ prompt: site.model.play(DONE).prompt, agent: 'cautious' });
     const visitor = await site.visit('/keys', { as: key, locale: 'fr-FR' });
     const { page } = visitor;
     await page.getByText(/^110 sur 1\s000$/).waitFor();

@@ -3,9 +3,10 @@ import { join } from 'node:path';
 import { expect } from '@jest/globals';
 import type { Locator, Page } from 'playwright-core';
 import { gate, until } from '../support/basics.js';
+import { button } from '../support/browser.js';
 import { Client } from '../support/client.js';
 import { openDesk } from '../support/local.js';
-import { ASIDE, call, HANG, sh } from '../support/model.js';
+import { ASIDE, call, HANG, sh, startTestModel } from '../support/model.js';
 import { errand, INTERACTIVE } from '../support/process.js';
 import { startTranscriber } from '../support/recorder.js';
 import { ProviderError } from '../support/scripted-model.js';
@@ -30,8 +31,6 @@ ${CODE}
 - [ ] <img src=x onerror="alert(1)"> [run](javascript:alert(1)) [sign in](#/login?token=x) ![chart](https://example.com/?secret)`;
 
 const input = (page: Page): Locator => page.getByRole('textbox', { name: 'Message' });
-const button = (page: Page, name: string): Locator =>
-  page.getByRole('button', { name, exact: true });
 const sees = (page: Page, text: string | RegExp): Promise<void> =>
   page.getByText(text).last().waitFor();
 const readLog = (page: Page): Promise<string> => page.getByRole('log').innerText();
@@ -53,6 +52,7 @@ async function give(
   name: string,
   base64: string,
 ): Promise<void> {
+  await input(page).waitFor();
   await page.evaluate(`{
     const data = new DataTransfer();
     data.items.add(new File([Uint8Array.from(atob('${base64}'), (c) => c.charCodeAt(0))], '${name}'));
@@ -62,6 +62,28 @@ async function give(
   }`);
   await button(page, `Remove ${name}`).waitFor();
 }
+
+/**
+ * Makes a recording's chunks short, since no clock of the page times them, and gives each upload a fate
+ * in turn. The first arrives but its answer is lost, and after the list they all fail.
+ */
+const SPOIL_UPLOADS = `{
+  const { start } = MediaRecorder.prototype;
+  MediaRecorder.prototype.start = function () { start.call(this, 100); };
+  const [send, fates] = [fetch, ['lost', 429, 'sent', 'sent', 'sent']];
+  window.offsets = [];
+  window.fetch = async (url, init) => {
+    const offset = /offset=(\\d+)/.exec(url)?.[1];
+    if (!offset) return send(url, init);
+    window.isPausing = false;
+    offsets.push(Number(offset));
+    const fate = fates.shift() ?? 503;
+    const response = typeof fate === 'number' ? new Response('Busy', { status: fate }) : await send(url, init);
+    window.isPausing = fate !== 'sent';
+    if (fate === 'lost') throw new TypeError('Failed to fetch');
+    return response;
+  };
+}`;
 
 export const stories: Stories = {
   async 'a conversation with attachments survives a reload, and is summarised, cleared and deleted'(
@@ -110,8 +132,7 @@ export const stories: Stories = {
     expect(await page.getByRole('meter').getAttribute('aria-valuenow')).toBe('25');
     await page.getByText('Reasoning').click();
     await sees(page, 'Sort first.');
-    await button(page, 'Copy the code').click();
-    expect(await visitor.clipboard()).toBe(CODE);
+    expect(await visitor.copyWith(button(page, 'Copy the code'))).toBe(CODE);
     await input(page).press('ArrowUp');
     expect(await input(page).inputValue()).toBe(prompt);
     await input(page).press('ArrowDown');
@@ -151,11 +172,24 @@ export const stories: Stories = {
     );
     const visitor = await site.visit('/chat', { as: key });
     const { page } = visitor;
-    await page.getByRole('option', { name: 'scripted' }).waitFor({ state: 'attached' });
+    await give(page, 'paste', 'plot.png', PNG);
+    // errand accepts the message, but its answer is spoilt on the way, and the person sends it again.
+    await page.route(
+      '**/v1/jobs',
+      (route) => route.fetch().then(() => route.fulfill({ body: '<html>' })),
+      { times: 1 },
+    );
     await say(page, 'Write the release notes.');
+    await page.getByRole('alert').waitFor();
     await sees(page, 'I will start');
+    const [again] = await Promise.all([
+      page.waitForResponse((response) => response.request().method() === 'POST'),
+      input(page).press('Enter'),
+    ]);
+    expect([again.url(), again.ok()]).toEqual([`${visitor.url}/v1/jobs`, true]);
     await page.reload();
     await sees(page, 'I will start');
+    expect(await page.getByRole('log').locator('img').getAttribute('src')).toContain(PNG);
     await button(page, 'Files').click();
     await page.getByLabel('Open when a tool').check();
     await button(page, 'Close the files').click();
@@ -193,10 +227,35 @@ export const stories: Stories = {
     await sees(page, 'Les voici.');
   },
 
-  async 'errand --leanui has tabs, commands and the recorder'(site) {
+  async 'a recording is uploaded in order through faults, and stops at one that lasts'(site) {
+    const key = await site.newKey({ name: 'speaker' });
+    const visitor = await site.visit('/chat/dictation', { as: null });
+    const { page } = visitor;
+    await page.clock.install();
+    await page.evaluate(SPOIL_UPLOADS);
+    await visitor.signIn(key.secret);
+    await button(page, 'Record').click();
+    const failure = page.getByRole('alert');
+    await until(async () => {
+      if (await page.evaluate('window.isPausing')) await page.clock.fastForward(8000);
+      return failure.count();
+    });
+
+    const [, path] = /503 Busy.*(recordings\/\w+\.webm)/s.exec(await failure.innerText()) ?? [];
+    const offsets = await page.evaluate<number[]>('offsets');
+    const chunks = [...new Set(offsets)];
+    expect(offsets.map((offset) => chunks.indexOf(offset))).toEqual([0, 0, 0, 1, 2, 3, 3, 3, 3]);
+    const stored = await key.fetch(`/v1/sessions/dictation/files/${path}`);
+    expect((await stored.arrayBuffer()).byteLength).toBe(chunks.at(-1));
+  },
+
+  async 'errand --leanui has tabs, commands, providers and the recorder'(site) {
     const [desk, ears] = [openDesk(site.model.url), await startTranscriber()];
     const ERRAND_CONFIG = join(desk.home, 'errand.yaml');
-    writeFileSync(ERRAND_CONFIG, JSON.stringify(ears.config));
+    const spare = await startTestModel();
+    const providers = { ...ears.config.providers, spare: { url: spare.url } };
+    const models = { ...ears.config.models, backup: { provider: 'spare' } };
+    writeFileSync(ERRAND_CONFIG, JSON.stringify({ ...ears.config, providers, models }));
     const flags = '--leanui --port 0 --no-distill --yes --api-key secret-of-the-desk'.split(' ');
     const env = { ...desk.env, ERRAND_CONFIG, BROWSER: 'true' };
     const url = await errand(flags, desk.folder, env, INTERACTIVE).prints(
@@ -215,7 +274,8 @@ export const stories: Stories = {
 
     await say(page, '/new voice');
     await sees(page, 'Type a task');
-    const { requests } = site.model.playFor('Buy some milk', { text: 'It is on the list.' });
+    await page.getByLabel('Provider').selectOption('spare');
+    const { requests } = spare.playFor('Buy some milk', { text: 'It is on the list.' });
     ears.texts.push('Buy some milk');
     await page.getByLabel('Spoken language').selectOption('fr');
     await button(page, 'Record').click();
@@ -228,7 +288,8 @@ export const stories: Stories = {
     await visitor.audit('lean-voice');
     await button(page, 'Keep as text').click();
     await say(page, 'Buy some milk');
-    await sees(page, 'It is on the list.');
+    // A turn that has not ended would stay through `/clear`.
+    await sees(page, 'Done');
     const [name = ''] = readdirSync(join(desk.folder, 'transcripts'));
     const history = JSON.stringify(requests[0]?.messages);
     expect(history).toContain(String.raw`milk\n\n[Attached text file: transcripts/${name}]`);

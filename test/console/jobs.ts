@@ -1,16 +1,25 @@
 import { expect } from '@jest/globals';
-import type { Page } from 'playwright-core';
+import type { Locator, Page } from 'playwright-core';
 import { Job, listSchema } from '#protocol';
 import { gate, until } from '../support/basics.js';
+import { button } from '../support/browser.js';
 import { startGitServer } from '../support/git-server.js';
 import { after, ASIDE, call, DONE, HANG, sh } from '../support/model.js';
 import type { Stories } from '../support/site.js';
 
+const DAY_MS = 86_400_000;
 const HOSTILE = '<img src=x onerror=alert(1)>';
 
 const idInAddress = (page: Page): string => /job_\w+/.exec(page.url())?.[0] ?? '';
 const seeStatus = (page: Page, status: string): Promise<void> =>
   page.getByRole('status').getByText(status).waitFor();
+
+/** Only the second half of a double click, as when the first half was on what stood there before. */
+async function clickAgain(target: Locator): Promise<void> {
+  await target.hover();
+  await target.page().mouse.down({ clickCount: 2 });
+  await target.page().mouse.up({ clickCount: 2 });
+}
 
 export const stories: Stories = {
   async 'a job from the form is watched, steered, and read to its patch and result'(site) {
@@ -47,11 +56,11 @@ export const stories: Stories = {
       { name: 'empty', mimeType: '', buffer: Buffer.alloc(0) },
     ]);
     await page.getByLabel('JSON Schema').fill('{"type": object}');
-    await page.getByRole('button', { name: 'Start the job' }).click();
+    await button(page, 'Start the job').click();
     await page.locator('textarea[aria-invalid]:focus').waitFor();
     await visitor.audit('new-job');
     await page.getByLabel('JSON Schema').fill('{"type": "object"}');
-    await page.getByRole('button', { name: 'Start the job' }).dblclick();
+    await button(page, 'Start the job').dblclick();
 
     const timeline = page.getByRole('list', { name: 'Timeline' });
     await timeline.locator('strong', { hasText: 'look' }).waitFor();
@@ -85,14 +94,16 @@ export const stories: Stories = {
     await until(async () => (await page.locator('.events > li').count()) === 2);
     await visitor.audit('job-events');
 
-    await page.getByRole('button', { name: 'Copy as curl' }).click();
-    await page.getByText('copied, without files').waitFor();
-    expect(await visitor.clipboard()).toContain(`curl '${visitor.url}/v1/jobs'`);
+    const [curl] = await Promise.all([
+      visitor.copyWith(button(page, 'Copy as curl')),
+      page.getByText('copied, without files').waitFor(),
+    ]);
+    expect(curl).toContain(`curl '${visitor.url}/v1/jobs'`);
   },
 
   async 'the list follows every key’s jobs, and a job is cancelled, retried and deleted'(site) {
-    const key = await site.newKey({ name: 'nightly' });
-    const visitor = await site.visit('/jobs?key=nightly');
+    const key = await site.newKey({ name: 'busy' });
+    const visitor = await site.visit('/jobs?key=busy');
     const { page } = visitor;
     await page.getByText('No job matches').waitFor();
     const hanging = await key.submit({
@@ -109,9 +120,20 @@ export const stories: Stories = {
     await rows.filter({ hasText: 'Running' }).waitFor();
     await visitor.audit('jobs');
 
-    await page.getByRole('button', { name: 'Failed' }).click();
+    await page.evaluate("document.body.style.minHeight = '200vh'; scrollTo(0, 300)");
+    await key.submit({
+      prompt: 'Wait a day.',
+      start_at: new Date(Date.now() + DAY_MS).toISOString(),
+    });
+    await button(page, 'Show new jobs').waitFor();
+    expect(await rows.count()).toBe(3);
+    await button(page, 'Show new jobs').click();
+    await rows.nth(1).filter({ hasText: 'Wait a day.' }).waitFor();
+    await button(page, 'Show new jobs').waitFor({ state: 'detached' });
+
+    await button(page, 'Failed').click();
     await rows.filter({ hasText: 'Running' }).waitFor({ state: 'detached' });
-    expect(page.url()).toMatch(/#\/jobs\?key=nightly&status=failed$/);
+    expect(page.url()).toMatch(/#\/jobs\?key=busy&status=failed$/);
     await page.getByRole('link', { name: HOSTILE }).click();
     await page
       .getByRole('alert')
@@ -126,10 +148,10 @@ export const stories: Stories = {
     expect((await key.get(`/v1/jobs/${failed.id}`)).status).toBe(404);
 
     await visitor.go(`/jobs/${hanging.id}`);
-    await page.getByRole('button', { name: 'Cancel' }).click();
-    await page.getByRole('button', { name: 'Cancel the job' }).click();
+    await button(page, 'Cancel').click();
+    await button(page, 'Cancel the job').click();
     await seeStatus(page, 'Cancelled');
-    await page.getByRole('button', { name: 'Retry' }).click();
+    await button(page, 'Retry').click();
     await page.getByLabel('env.TOKEN').fill('second-secret');
     await page.keyboard.press('Enter');
     await seeStatus(page, 'Running');
@@ -168,6 +190,8 @@ export const stories: Stories = {
     await page.getByRole('link', { name: 'Inbox 2' }).waitFor();
     await visitor.audit('inbox');
 
+    await clickAgain(button(command, 'Approve'));
+    await clickAgain(button(change, 'Decline'));
     await command.getByRole('textbox').fill('Leave that file alone.');
     await page.keyboard.press('Enter');
     await owner.ended(parent.id);
@@ -175,7 +199,7 @@ export const stories: Stories = {
     await page.getByRole('link', { name: 'Inbox 1' }).waitFor();
 
     await visitor.go(`/jobs/${own.id}`);
-    await page.getByRole('button', { name: 'Approve' }).click();
+    await button(page.locator('.job-body'), 'Approve').click();
     await page.getByText('Approved by mentor').waitFor();
     await seeStatus(page, 'Running');
     await page.getByRole('link', { name: 'Patch' }).click();
@@ -187,6 +211,6 @@ export const stories: Stories = {
     await visitor.go(`/jobs/${parent.id}?key=intern`);
     await page.getByRole('link', { name: child.prompt }).click();
     await page.getByText('Declined by mentor').waitFor();
-    expect(await page.getByRole('button', { name: 'Retry' }).count()).toBe(0);
+    expect(await button(page, 'Retry').count()).toBe(0);
   },
 };

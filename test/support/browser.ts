@@ -6,11 +6,12 @@ import {
   type BrowserContext,
   type BrowserContextOptions,
   chromium,
+  type Locator,
   type Page,
 } from 'playwright-core';
 import { findProgram } from '#sandbox';
 import { installPrograms } from '../../apps/cli/install/packages.js';
-import { onCleanup } from './basics.js';
+import { onCleanup, until } from './basics.js';
 
 /** It needs no GTK, and starts in a fraction of the whole browser's time. */
 const HEADLESS_SHELL = 'chromium-headless-shell';
@@ -25,7 +26,8 @@ const FLAGS = [
   '--use-fake-ui-for-media-stream',
 ];
 
-const WAIT_MS = 20_000;
+/** As long as `until` waits, since other test files share the machine. */
+const WAIT_MS = 40_000;
 const DESKTOP = { width: 1280, height: 800 };
 const PHONE = { width: 375, height: 740 };
 
@@ -52,6 +54,11 @@ export async function launchBrowser(): Promise<Browser> {
 
 function findChromium(): string | undefined {
   return process.env.ERRAND_TEST_CHROMIUM ?? findProgram(HEADLESS_SHELL) ?? findProgram('chromium');
+}
+
+/** By its whole name, so that `Cancel` is not `Cancelled`. */
+export function button(within: Page | Locator, name: string): Locator {
+  return within.getByRole('button', { name, exact: true });
 }
 
 /** One person's browser profile, with its own cookies and storage, on one errand. */
@@ -118,8 +125,11 @@ export class Visitor {
     await field.waitFor({ state: 'detached' });
   }
 
-  async clipboard(): Promise<string> {
-    return this.page.evaluate<string>('navigator.clipboard.readText()');
+  /** Gives what a button copies. That takes a moment, and all profiles share one clipboard. */
+  async copyWith(control: Locator): Promise<string> {
+    await this.page.evaluate("navigator.clipboard.writeText('')");
+    await control.click();
+    return until(() => this.page.evaluate<string>('navigator.clipboard.readText()'));
   }
 
   /**

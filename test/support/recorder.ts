@@ -54,7 +54,7 @@ export function recordSilence(seconds: number): Buffer {
 
 interface Transcriber {
   /** The lines of errand.yaml that name it. */
-  config: object;
+  config: { providers: object; models: object; transcribe_model: string };
   /** The text of each coming answer. A promise holds the answer up. */
   texts: (string | Promise<string>)[];
   uploads: { seconds: number; language: unknown }[];
