@@ -197,7 +197,9 @@ describe('a reply', () => {
     for (const task of [...copies, await a2a.sendMessage(allow)])
       expect(contentOf(task.status.message)[0]).toContain('echo 2');
 
-    const reject = toMessage('Allow me to object.', { taskId });
+    const [, { actions }] = contentOf(copies[0].status.message);
+    const data = { action: actions[0].id, decision: 'reject' };
+    const reject = toMessage(agent === 'lead' ? [{ data }] : 'Allow me to object.', { taskId });
     expect(stateOf(await a2a.sendMessage(reject))).toBe('COMPLETED');
     expect(stateOf(await a2a.sendMessage(reject))).toBe('COMPLETED');
     expect([await client.file(contextId, 'a'), await client.file(contextId, 'b')]).toEqual([

@@ -1,12 +1,10 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { json } from 'node:stream/consumers';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import OpenAI from 'openai';
 import { Client } from '#client';
-import { createResponse, refuse } from '#facades/openai';
-import { cleanUp, gate, listenOnLoopback, onCleanup, until } from './support/basics.js';
+import { cleanUp, gate, until } from './support/basics.js';
+import { collect } from './support/client.js';
 import { runExample } from './support/examples.js';
 import { after, ASIDE, call, DONE, HANG, sh } from './support/model.js';
 import { SECRET, Stack } from './support/stack.js';
@@ -50,12 +48,6 @@ const refusal = (status, param, message = /./) => ({
   error: expect.objectContaining({ param, message: expect.stringMatching(message) }),
 });
 
-async function collect(items) {
-  const all = [];
-  for await (const item of items) all.push(item);
-  return all;
-}
-
 /** A client whose first answer is lost on its way, after errand has sent all of it. */
 function loseFirstAnswer() {
   let count = 0;
@@ -72,11 +64,14 @@ beforeAll(async () => {
   const keys = {
     bob: { secrets: ['secret-of-bob'], agents: ['lead'] },
     full: { secrets: ['secret-of-full'], max_queued: 1 },
+    spent: { secrets: ['secret-of-spent'], tokens_per_day: 1 },
     slow: { secrets: ['secret-of-slow'], requests_per_minute: 1 },
   };
   stack = await Stack.open({ config: { keys } });
   mkdirSync(join(stack.folder, 'agents'));
   writeFileSync(join(stack.folder, 'agents/lead.yaml'), 'tools: [delegate, sh]');
+  const guarded = { ...ASK, approvers: ['bob'] };
+  writeFileSync(join(stack.folder, 'agents/guarded.yaml'), JSON.stringify(guarded));
   url = (await stack.serve()).client.url;
   openai = connect(SECRET);
   errand = new Client({ url, key: SECRET });
@@ -89,7 +84,11 @@ test("the docs' example runs", async () => {
 });
 
 test("the models are the key's agents", async () => {
-  expect((await openai.models.list()).data.map(({ id }) => id)).toEqual(['default', 'lead']);
+  expect((await openai.models.list()).data.map(({ id }) => id)).toEqual([
+    'default',
+    'guarded',
+    'lead',
+  ]);
   const bob = connect('secret-of-bob');
   expect((await bob.models.list()).data).toEqual([await bob.models.retrieve('lead')]);
   const notFound = { ...refusal(404, 'model', /has: lead$/), code: 'model_not_found' };
@@ -340,6 +339,41 @@ describe('a chat completion', () => {
   });
 });
 
+describe("an agent's approvers", () => {
+  async function approve(id) {
+    const { jobs } = new Client({ url, key: 'secret-of-bob' }).forKey('admin');
+    const { actions } = await errand.jobs.wait(id);
+    await jobs.answer(id, actions[0].id, { decision: 'allow' });
+  }
+
+  test('decide before a response can go on', async () => {
+    const { id, output } = await respond(play(sh('echo hi'), DONE), { model: 'guarded' });
+    const answer = { type: 'mcp_approval_response', approval_request_id: output[0].id };
+    const goOn = () => respond([{ ...answer, approve: true }], { model: 'guarded' });
+    await expect(goOn()).rejects.toMatchObject({ status: 403, code: 'forbidden' });
+    await approve(jobOf(id));
+    expect((await goOn()).output).toMatchObject([{ output: 'hi\n' }, { type: 'message' }]);
+  });
+
+  test('are waited for by a chat', async () => {
+    const scenario = stack.model.play(sh('echo hi'), DONE);
+    const sent = chat([user(scenario.prompt)], { model: 'guarded', stream: true });
+    const { data, response } = await sent.withResponse();
+    await approve(response.headers.get('location').split('/').at(-1));
+    expect((await collect(data)).at(-1).choices[0].finish_reason).toBe('stop');
+    expect(said(scenario).at(-1)).toBe('hi\n');
+  });
+});
+
+test("a new request does not cancel a follow-up that waits for /v1's caller", async () => {
+  const { errand: first } = await respond('Hi.', { errand: ASK });
+  const { id } = await errand.jobs.message(first.id, { text: play(sh('true'), DONE) });
+  const { actions } = await errand.jobs.wait(id);
+  await respond('Hi.', { conversation: first.session, background: true });
+  await errand.jobs.answer(id, actions[0].id, { decision: 'allow' });
+  expect((await errand.jobs.wait(id, { until: 'ended' })).status).toBe('completed');
+});
+
 test.each([
   ['a response', (prompt, options) => openai.responses.create({ model, input: prompt }, options)],
   ['a chat', (prompt, options) => chat([user(prompt)], { stream: true }, options).then(collect)],
@@ -352,23 +386,6 @@ test.each([
   leaving.abort();
   await sent;
   expect(await errand.jobs.wait(id)).toMatchObject({ prompt, status: 'cancelled' });
-});
-
-test('the facade needs nothing but an Errand, so it works over the SDK too', async () => {
-  const { signal } = new AbortController();
-  const server = createServer((request, response) => {
-    const readJson = async (schema) => schema.parse(await json(request));
-    const door = { errand, request, response, signal, hangUp: signal, readJson };
-    createResponse({ ...door, reserve() {}, keep() {} }).catch((error) =>
-      refuse(request, response, error, () => {}),
-    );
-  });
-  onCleanup(() => server.close().closeAllConnections());
-  const baseURL = `http://127.0.0.1:${await listenOnLoopback(server)}`;
-  const { responses } = connect('unused', { baseURL });
-  const { output } = await responses.create({ model, input: play(call('weather'), DONE), tools });
-  const last = await responses.create({ model, input: [outputFor(output[0], 'cold')] });
-  expect(last.output_text).toBe('Done.');
 });
 
 describe('a repeated request', () => {
@@ -483,6 +500,15 @@ describe('a refusal', () => {
     ['n', { n: 2 }],
   ])('names %s in a chat', async (param, fields) => {
     await expect(chat([user('Hi.')], fields)).rejects.toMatchObject(refusal(400, param));
+  });
+
+  test('that lasts until the next day tells the client not to retry', async () => {
+    const send = () => connect('secret-of-spent').responses.create({ model, input: 'Hi.' });
+    await send();
+    const { code, headers } = await send().catch((error) => error);
+    // In a day's last minute, a retry is worth its wait.
+    const advice = Number(headers.get('retry-after')) > 60 ? 'false' : null;
+    expect([code, headers.get('x-should-retry')]).toEqual(['quota_exceeded', advice]);
   });
 
   test("of a key, a rate, a body or a route has OpenAI's form", async () => {

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { findBreaks } from './release/openapi.js';
 import {
+  allowTask,
   blockArchive,
   CONFIG,
   COUNT_ONCE,
@@ -12,14 +13,18 @@ import {
   PUSH,
   readAnswer,
   REQUESTS,
+  RESPONSE,
   SCHEDULE,
+  sendA2a,
   startRepository,
   STORED_SECRET,
+  TRACE_ID,
 } from './release/scenes.js';
 import { Files, Keys, RECORDED_AT, shiftTimes, writeFiles, writeKeys } from './release/snapshot.js';
 import { LISTS, readSurface } from './release/surface.js';
 import { cleanUp, PROJECT, until } from './support/basics.js';
 import { ofType } from './support/client.js';
+import { startCollector } from './support/collector.js';
 import { git } from './support/git-server.js';
 import { DONE } from './support/model.js';
 import { redisClient } from './support/redis.js';
@@ -55,6 +60,7 @@ describe.each(readdirSync(RECORDED))('release %s', (release) => {
     let server;
     let client;
     let redis;
+    let collector;
     let unblockArchive;
 
     beforeAll(async () => {
@@ -74,7 +80,9 @@ describe.each(readdirSync(RECORDED))('release %s', (release) => {
 
       ({ client } = await stack.api());
       for (const path of Object.keys(promised)) answers[path] = await readAnswer(client, path);
-      await stack.worker();
+      collector = await startCollector();
+      const tracing = { OTEL_EXPORTER_OTLP_ENDPOINT: collector.url, OTEL_BSP_SCHEDULE_DELAY: '10' };
+      await stack.worker(isFirst ? {} : tracing);
     });
 
     const readDiff = async (id) => (await client.get(`/v1/jobs/${id}/diff`)).text;
@@ -206,7 +214,7 @@ describe.each(readdirSync(RECORDED))('release %s', (release) => {
     );
 
     if (isFirst) return;
-    const { secrets, branch } = JSON.parse(read('outside.json'));
+    const { secrets, login, response, branch } = JSON.parse(read('outside.json'));
 
     test('a queued job reads its message, and one that starts later can be cancelled', async () => {
       expect(await client.ended(jobs.steered)).toMatchObject({ output: 'Olive.' });
@@ -227,6 +235,27 @@ describe.each(readdirSync(RECORDED))('release %s', (release) => {
     test('a stored key works, and a revoked one does not', async () => {
       expect(await client.as(secrets.made).get('/v1/jobs')).toMatchObject({ status: 200 });
       expect(await client.as(secrets.revoked).get('/v1/jobs')).toMatchObject({ status: 401 });
+    });
+
+    test('a browser is still signed in', async () => {
+      const me = await fetch(`${client.url}/v1/me`, { headers: login });
+      expect(await me.json()).toMatchObject({ name: 'made' });
+    });
+
+    test("a queued job joins its caller's trace", async () => {
+      expect((await collector.spanOfJob(jobs.steered)).trace).toBe(TRACE_ID);
+    });
+
+    test("a response of OpenAI's API is found by its id, and repeats its request", async () => {
+      expect((await client.get(`/openai/v1/responses/${response}`)).body).toMatchObject({
+        instructions: RESPONSE.instructions,
+        output: [{ content: [{ text: 'Oak.' }] }],
+      });
+    });
+
+    test('an A2A reply that is sent again does not allow the next call', async () => {
+      const { task } = (await sendA2a(client, allowTask(jobs.asking))).body;
+      expect(task.status.message.parts[0].text).toContain('echo second');
     });
 
     test('the follow-up of a job that pushed adds one commit to its branch', async () => {

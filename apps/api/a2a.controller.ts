@@ -42,6 +42,7 @@ export class A2aController {
   }
 
   @Post('a2a/:agent')
+  @Access('unmetered')
   jsonRpc(
     @Caller(AnyQuery) caller: Caller,
     @Param('agent') name: string,
@@ -51,6 +52,7 @@ export class A2aController {
   }
 
   @All('a2a/:agent/*path')
+  @Access('unmetered')
   rest(
     @Caller(AnyQuery) caller: Caller,
     @Param('agent') name: string,
@@ -66,8 +68,10 @@ export class A2aController {
     path: string,
     response: DoorResponse,
   ): Promise<void> {
-    const door = this.doors.open(withInlineDiffs(caller), response);
-    const { answerA2a, findAgent } = await loadA2a();
+    const { answerA2a, findAgent, isCancel } = await loadA2a();
+    const door = await this.doors.openForAnyCall(withInlineDiffs(caller), response, (body) =>
+      isCancel(response.req, path, body),
+    );
     await answerA2a(door, this.host(await findAgent(caller, name), response), path);
   }
 

@@ -1,4 +1,5 @@
 // The request of a job that comes from an ended one: a retry, or the follow-up of a message.
+import { withoutNulls } from '#base';
 import {
   type Job,
   type JobChanges,
@@ -81,11 +82,6 @@ function applyChanges(fields: Replaceable, changes: JobChanges): JobRequest {
     ...(setup && { setup: withoutNulls({ ...(!setup.command && fields.setup), ...setup }) }),
   };
   return parseRequest(JobRequest, withoutNulls(changed));
-}
-
-export function withoutNulls(fields: JsonObject): JsonObject {
-  const isGiven = ([, value]: [string, unknown]): boolean => value !== null && value !== undefined;
-  return Object.fromEntries(Object.entries(fields).filter(isGiven));
 }
 
 /** Refuses a job that would silently lack a secret. Giving the field, even empty, settles it. */

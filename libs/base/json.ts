@@ -47,3 +47,9 @@ export function nestsDeeperThan(json: string, limit: number): boolean {
   }
   return false;
 }
+
+/** The fields that are neither null nor undefined. */
+export function withoutNulls(fields: Record<string, unknown>): Record<string, unknown> {
+  const isGiven = ([, value]: [string, unknown]): boolean => value !== null && value !== undefined;
+  return Object.fromEntries(Object.entries(fields).filter(isGiven));
+}

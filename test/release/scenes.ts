@@ -3,7 +3,7 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { parseJson } from '#base';
-import type { Client } from '../support/client.js';
+import type { Answer, Client } from '../support/client.js';
 import { type GitServer, startGitServer } from '../support/git-server.js';
 import { call, DONE, sh } from '../support/model.js';
 import { Stack } from '../support/stack.js';
@@ -36,6 +36,28 @@ export const REQUESTS = {
 
 export const PUSH = { prompt: 'Push a line.', push: { branch: 'notes' } };
 export const STEERED = { prompt: 'Name a colour.', message: 'Make it a shade of green.' };
+
+export const TRACE_ID = '0af7651916cd43dd8448eb211c80319c';
+
+/** For `/openai/v1/responses`. What a response repeats of it is kept in the job's `origin`. */
+export const RESPONSE = { model: 'default', input: 'Name a tree.', instructions: 'Be brief.' };
+
+const TASK_PROMPT = 'Ask me twice.';
+
+/** An A2A task that asks for two approvals. */
+export const TASK = {
+  message: { messageId: 'task', role: 'ROLE_USER', parts: [{ text: TASK_PROMPT }] },
+  metadata: { errand: { approvals: { sh: 'ask' } } },
+};
+
+export function sendA2a(client: Client, request: object): Promise<Answer> {
+  return client.post('/a2a/default/message:send', request, { 'Content-Type': 'application/json' });
+}
+
+/** The same message each time, so its `answer_id` is the same too. */
+export function allowTask(taskId: string): object {
+  return { message: { messageId: 'allow', taskId, role: 'ROLE_USER', parts: [{ text: 'allow' }] } };
+}
 
 /** The first release has no schedules, and answers 404 to this. */
 export const SCHEDULE = {
@@ -88,6 +110,8 @@ export async function openStack(root?: string): Promise<Stack> {
     model.playFor(prompt, sh('echo "$GREETING" >> notes.txt'), DONE);
   model.playFor(PUSH.prompt, sh('echo Pushed. >> notes.txt'), DONE);
   model.playFor(STEERED.message, { text: 'Olive.' });
+  model.playFor(RESPONSE.input, { text: 'Oak.' });
+  model.playFor(TASK_PROMPT, sh('echo first'), sh('echo second'), DONE);
   model.playFor(REPO_REQUESTS.cloned.prompt, sh('touch tests/new'), DONE);
   model.playFor(REPO_REQUESTS.syncing.prompt, DONE);
   return stack;

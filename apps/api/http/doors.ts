@@ -9,12 +9,13 @@ import {
   UseInterceptors,
 } from '@nestjs/common';
 import { ApiExcludeController } from '@nestjs/swagger';
-import type { Response } from 'express';
+import type { Request, Response } from 'express';
 import { z } from 'zod';
 import { onAbort } from '#base';
 import type { Logger } from '#base/telemetry';
 import type { Door, Refuse } from '#facades/door';
-import type { Errand } from '#protocol';
+import { type Errand, JsonObject, parseRequest } from '#protocol';
+import { Backend } from '../backend.js';
 import { LOGGER } from '../context.js';
 import { streamBatches } from '../jobs/event-stream.js';
 import { SlowReaders } from '../jobs/slow-readers.js';
@@ -62,6 +63,7 @@ export function DoorController(path: string, loadFacade: LoadFacade): ClassDecor
 @Injectable()
 export class Doors {
   constructor(
+    private readonly backend: Backend,
     private readonly openRequests: OpenRequests,
     private readonly shares: Shares,
     private readonly slowReaders: SlowReaders,
@@ -93,4 +95,28 @@ export class Doors {
       },
     };
   }
+
+  /**
+   * For an `unmetered` route that takes cancels among its other calls. Those others are counted here.
+   * Only a small body can be a cancel's, so a key that is over its rate gets no large one read.
+   */
+  async openForAnyCall(
+    errand: Errand,
+    response: DoorResponse,
+    isCancel: (body: JsonObject) => boolean,
+  ): Promise<Door> {
+    const door = this.open(errand, response);
+    const { user } = response.req;
+    const body = hasSmallBody(response.req) ? door.readJson(JsonObject) : undefined;
+    // The facade meets a body's fault when it reads it, and tells it in its own form.
+    const cancels = (await body?.then(isCancel, () => false)) ?? false;
+    if (!cancels) await this.backend.countRequest(user);
+    this.shares.reopen(response, user.name, cancels);
+    return body ? { ...door, readJson: async (schema) => parseRequest(schema, await body) } : door;
+  }
+}
+
+function hasSmallBody({ headers }: Request): boolean {
+  if (headers['transfer-encoding'] || headers['content-encoding']) return false;
+  return Number(headers['content-length'] ?? 0) <= SMALL_BODY_BYTES;
 }

@@ -47,13 +47,16 @@ export class Shares {
   open(response: Response, key: string, route: string, frees: boolean): void {
     const count = (change: number): unknown =>
       this.openByKey.set(key, (this.openByKey.get(key) ?? 0) + change);
-    if (!frees && (this.openByKey.get(key) ?? 0) >= MAX_OPEN_REQUESTS) {
-      const message = `This key has ${MAX_OPEN_REQUESTS} requests, waits and streams open.`;
-      throw new Refusal('rate_limited', message);
-    }
+    if (!frees && (this.openByKey.get(key) ?? 0) >= MAX_OPEN_REQUESTS) throw tooManyOpen();
     count(1);
     finished(response, () => count(-1));
     this.holdings.set(response, { owner: `${key} ${route}` });
+  }
+
+  /** For a request that was opened before its body told whether it frees something. */
+  reopen(response: Response, key: string, frees: boolean): void {
+    if (frees) this.holdings.set(response, { owner: `${key} cancels` });
+    else if ((this.openByKey.get(key) ?? 0) > MAX_OPEN_REQUESTS) throw tooManyOpen();
   }
 
   /** Waits for room in the share. A request takes once, since two that both took more could block. */
@@ -112,6 +115,11 @@ export class Shares {
     }
     response.setTimeout(0);
   }
+}
+
+function tooManyOpen(): Refusal {
+  const message = `This key has ${MAX_OPEN_REQUESTS} requests, waits and streams open.`;
+  return new Refusal('rate_limited', message);
 }
 
 @Injectable()

@@ -8,7 +8,7 @@ import { listTasks } from './list.js';
 import { noPush } from './refusal.js';
 import { send } from './send.js';
 import { streamTask } from './stream.js';
-import { findJob, readTask, type TaskScope, watchTask } from './task.js';
+import { findJob, readTask, type TaskScope, toStatus, watchTask } from './task.js';
 
 /** `onFailure` sees what a method throws before the SDK does. A stream throws to its reader. */
 export function createHandler(
@@ -32,7 +32,8 @@ export function createHandler(
       let { job } = sent;
       if (!returnImmediately && !isAtRest(job))
         for await (const item of sent.watch.follow(job)) if (item.type === 'rest') ({ job } = item);
-      return readTask(scope, job, { historyLength });
+      const task = await readTask(scope, job, { historyLength });
+      return { ...task, status: toStatus(job, sent.watch) };
     }),
     async *sendMessageStream(request) {
       const { job, watch } = await send(scope, request);

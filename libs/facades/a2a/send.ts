@@ -15,7 +15,7 @@ import {
   Refusal,
 } from '#protocol';
 import { readIdempotencyKey } from '../door/http.js';
-import { type JobWatch, listAwaitedActions } from '../door/watch.js';
+import { findActionOwner, type JobWatch, listAwaitedActions } from '../door/watch.js';
 import { type Content, identify, readContent, toJobRequest, toPrompt } from './message.js';
 import { noPush } from './refusal.js';
 import { findJob, getContextId, parseHistoryLength, type TaskScope, watchTask } from './task.js';
@@ -81,13 +81,14 @@ async function reply(scope: TaskScope, message: Message, idempotencyKey: string)
     if (steered.id !== job.id) return { job: steered, watch: watchTask(scope, steered.id) };
   }
   for (const { action, answer } of answers) {
-    const owner = job.child_actions?.find(({ id }) => id === action)?.job ?? job.id;
     await jobs
-      .answer(owner, action, { ...answer, answer_id: idempotencyKey })
+      .answer(findActionOwner(job, action), action, { ...answer, answer_id: idempotencyKey })
       .catch(async (error: unknown) => {
-        const isSettled = hasCode(error, 'conflict');
+        // A child's action that has been settled is no longer found through its parent.
+        const isSettled = hasCode(error, 'conflict', 'not_found');
+        if (isSettled && isRepeated) return;
         const byCopy = isSettled && (await readAnswerIds(scope, watch)).has(idempotencyKey);
-        if (!byCopy && !(isSettled && isRepeated)) throw error;
+        if (!byCopy) throw error;
       });
   }
   return { job: await findJob(scope, job.id), watch };

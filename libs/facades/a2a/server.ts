@@ -14,14 +14,14 @@ import { JsonRpcTransportHandler, ServerCallContext } from '@a2a-js/sdk/server';
 import { z } from 'zod';
 import { stringifyJson } from '#base';
 import { type AgentInfo, type Errand, type JsonObject, parseRequest, Refusal } from '#protocol';
-import { sendAnswer } from '../door/http.js';
-import type { Door } from '../door/index.js';
+import { readSearchParams, sendAnswer } from '../door/http.js';
+import { type Door, explainAbort } from '../door/index.js';
 import { readBody } from '../door/json-rpc.js';
 import type { A2aHost } from './card.js';
 import { createHandler } from './handler.js';
 import { SentParams } from './message.js';
 import { type Binding, describeFailure, refuseIn, REST_HEADERS } from './refusal.js';
-import { readQuery, toJsonRpc } from './rest.js';
+import { findRoute, toJsonRpc } from './rest.js';
 
 const RpcId = z.union([z.string(), z.int()]).nullable();
 const Envelope = z.object({ jsonrpc: z.literal('2.0'), id: RpcId.optional(), method: z.string() });
@@ -36,9 +36,15 @@ export async function findAgent(errand: Errand, name: string): Promise<AgentInfo
   throw new Refusal('not_found', 'This key has no such agent. /v1/agents lists those that it has.');
 }
 
+/** Whether a request cancels a task, which a key may do even when it is over its limits. */
+export function isCancel(request: IncomingMessage, path: string, body: JsonObject): boolean {
+  const method = path ? findRoute(request, path)?.method : body.method;
+  return method === 'CancelTask' || method === 'tasks/cancel';
+}
+
 /** `path` is the part below the agent's address, which is empty for JSON-RPC. */
 export async function answerA2a(door: Door, host: A2aHost, path: string): Promise<void> {
-  const { request, response, signal } = door;
+  const { request, response } = door;
   requireJson(request);
   const { body, bytes } = await readBody(door);
   const binding: Binding = path
@@ -51,9 +57,7 @@ export async function answerA2a(door: Door, host: A2aHost, path: string): Promis
     else
       sendAnswer(response, path ? { body: reply.result, headers: REST_HEADERS } : { body: reply });
   } catch (error) {
-    const message = 'The server has ended this request. The same one again goes on with its task.';
-    const thrown = error === signal.reason ? new Refusal('unavailable', message) : error;
-    refuseIn(binding)(request, response, thrown, door.report);
+    refuseIn(binding)(request, response, explainAbort(door, error), door.report);
   }
 }
 
@@ -96,7 +100,8 @@ async function dispatch(
 
 /** No version means 0.3. A method that only 1.0 has is served all the same, since it can mean nothing else. */
 function chooseVersion(request: IncomingMessage, method: string, { type }: Binding): string {
-  const named = request.headers['a2a-version']?.toString() || readQuery(request).get('A2A-Version');
+  const named =
+    request.headers['a2a-version']?.toString() || readSearchParams(request).get('A2A-Version');
   if (!named) return isV1JsonRpcMethod(method) ? '1.0' : '0.3';
   const offered = type === 'rest' ? ['1.0'] : ['1.0', '0.3'];
   const version = named.split('.', 2).join('.');

@@ -25,7 +25,7 @@ export async function* streamTask(
   const updates = new TaskUpdates(job, isOver ? '' : watch.reply);
   if (updates.answer) task.artifacts.push(toArtifact('answer', toTextPart(updates.answer)));
   yield { payload: { $case: 'task', value: task } };
-  if (isOver) return yield updates.toLast(job);
+  if (isOver) return yield updates.toLast(job, watch);
 
   for await (const item of watch.follow(job)) {
     if (item.type !== 'rest') {
@@ -33,7 +33,7 @@ export async function* streamTask(
       continue;
     }
     if (hasEnded(item.job.status)) yield* updates.finish(await readArtifacts(scope, item.job));
-    yield updates.toLast(item.job);
+    yield updates.toLast(item.job, watch);
   }
 }
 
@@ -79,8 +79,8 @@ class TaskUpdates {
     return [...closing, ...others.map((artifact) => this.toArtifactUpdate(artifact, false, true))];
   }
 
-  toLast(job: Job): StreamResponse {
-    return this.toStatusUpdate(toStatus(job), describeWork(job));
+  toLast(job: Job, watch: JobWatch): StreamResponse {
+    return this.toStatusUpdate(toStatus(job, watch), describeWork(job));
   }
 
   /** Makes the client's answer `whole`: by appending `added`, or else by replacing it. */

@@ -13,7 +13,7 @@ import { z } from 'zod';
 import { shorten, stringifyJson } from '#base';
 import { type ChildAction, hasCode, type Job, parseField } from '#protocol';
 import type { Door } from '../door/index.js';
-import { JobWatch, listAwaitedActions } from '../door/watch.js';
+import { JobWatch, listAwaitedActions, TRUNCATION_NOTE } from '../door/watch.js';
 import type { A2aHost } from './card.js';
 
 /** The entries of a job's metadata with the client's ids. A list shows these, and not a job's `origin`. */
@@ -97,7 +97,8 @@ export function toState(job: Job): TaskState {
   );
 }
 
-export function toStatus(job: Job): TaskStatus {
+/** With a `watch` that has read the job's end, it also tells of an answer that was cut off. */
+export function toStatus(job: Job, watch?: JobWatch): TaskStatus {
   const { id, error } = job;
   const actions = listAwaitedActions(job);
   const [first] = actions;
@@ -105,7 +106,10 @@ export function toStatus(job: Job): TaskStatus {
     first && toMessage(job, first.id, toTextPart(describeAction(first)), toDataPart({ actions }));
   const failure =
     error && toMessage(job, `${id}-error`, toTextPart(error.message), toDataPart({ error }));
-  const message = question ?? failure ?? undefined;
+  const note = watch?.isTruncated
+    ? toMessage(job, `${id}-cut`, toTextPart(TRUNCATION_NOTE))
+    : undefined;
+  const message = question ?? failure ?? note;
   return { state: toState(job), message, timestamp: getChangeTime(job) };
 }
 

@@ -12,6 +12,10 @@ export function readIdempotencyKey({ headers }: IncomingMessage): string | undef
   return parseField('Idempotency-Key', IdempotencyKey.optional(), headers['idempotency-key']);
 }
 
+export function readSearchParams({ url = '' }: IncomingMessage): URLSearchParams {
+  return new URLSearchParams(/\?.*/.exec(url)?.[0]);
+}
+
 export function sendAnswer(
   response: ServerResponse,
   { body, status = 200, headers }: JsonAnswer,

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { z } from 'zod';
-import type { Errand } from '#protocol';
+import { type Errand, ErrandError, Refusal } from '#protocol';
 
 /** The largest file or patch that goes into a message. A2A's client takes events of up to 4 MB. */
 export const MAX_INLINE_MB = 2;
@@ -28,6 +28,12 @@ export interface Door {
   report: (fault: unknown) => void;
   /** Answers with server-sent events, at the reader's pace. Each text is one or more whole events. */
   stream(events: AsyncIterable<string>): Promise<void>;
+}
+
+/** Gives the refusal for a failure that came of the door's signal, and any other failure as it is. */
+export function explainAbort({ signal }: Door, thrown: unknown): unknown {
+  if (!signal.aborted || thrown instanceof ErrandError) return thrown;
+  return new Refusal('unavailable', 'The server is closing, or the key has been revoked.');
 }
 
 /** Answers a failed request in a protocol's own form. `report` gets what is not the caller's fault. */

@@ -19,10 +19,22 @@ export function listAwaitedActions({ id, status, actions, child_actions }: Job):
   return [...own.map((action) => ({ ...action, job: id })), ...(child_actions ?? [])];
 }
 
+/** The job at which an action is answered: a child, or else the job itself. */
+export function findActionOwner({ id, child_actions }: Job, action: string): string {
+  return child_actions?.find((open) => open.id === action)?.job ?? id;
+}
+
+/** Waits end together, so large answers take turns. One whose turn is late still has to be told. */
+export async function waitForTurn(door: Door, job: Job): Promise<void> {
+  if (isLargeJob(job) || job.changes?.length) await door.reserve('job').catch(() => undefined);
+}
+
 /** Whether a job has ended or needs an answer, so that there is nothing to wait for. */
 export function isAtRest(job: Job): boolean {
   return hasEnded(job.status) || listAwaitedActions(job).length > 0;
 }
+
+export const TRUNCATION_NOTE = "The answer was cut off at the model's output limit.";
 
 export type WatchedItem = Exclude<Item, { type: 'end' }> | { type: 'rest'; job: Job };
 
@@ -32,6 +44,8 @@ export class JobWatch {
   last: Pick<JobEvent, 'id' | 'at'> = { id: 0, at: '' };
   /** The reply that the model is writing, or else its last one. */
   reply = '';
+  /** Whether the job has completed with a reply that was cut off. Only its log says so. */
+  isTruncated = false;
   private readonly transcript = new Transcript();
 
   /** `bodyBytes` is the size of the request, which stays in memory for as long as it waits. */
@@ -73,14 +87,14 @@ export class JobWatch {
     for (const item of items) {
       if (item.type === 'text') this.reply += item.text;
       else if (item.type === 'step' || item.type === 'retraction') this.reply = '';
+      else if (item.type === 'end')
+        this.isTruncated = item.truncated && item.job.status === 'completed';
     }
     return items;
   }
 
-  /** Waits end together, so large answers take turns. One whose turn is late still has to be told. */
   private async rest(job: Job): Promise<WatchedItem> {
-    if (isLargeJob(job) || job.changes?.length)
-      await this.door.reserve('job').catch(() => undefined);
+    await waitForTurn(this.door, job);
     return { type: 'rest', job };
   }
 }

@@ -10,7 +10,13 @@ import { z } from 'zod';
 import { oneLine, withTimeout } from '#base';
 import { callTitle, explainFailure, type Job, JobId, parseField } from '#protocol';
 import type { Door } from '../door/index.js';
-import { isAtRest, JobWatch, listAwaitedActions, type WatchedItem } from '../door/watch.js';
+import {
+  isAtRest,
+  JobWatch,
+  listAwaitedActions,
+  TRUNCATION_NOTE,
+  type WatchedItem,
+} from '../door/watch.js';
 import { submitForms, toForms } from './forms.js';
 import { toJobResult, toText } from './results.js';
 
@@ -73,14 +79,14 @@ export class JobCall {
   }
 
   private async wait(watch: JobWatch, before: Job, seconds: number): Promise<ToolResult> {
-    if (seconds === 0 || isAtRest(before)) return this.conclude(before);
+    if (seconds === 0 || isAtRest(before)) return this.conclude(before, watch);
     try {
       const rested = await withTimeout(this.door.signal, seconds * 1000, (signal) =>
         this.report(watch, before, signal).catch((error: unknown) => {
           if (!signal.aborted) throw error;
         }),
       );
-      return this.conclude(rested ?? (await this.door.errand.jobs.get(before.id)));
+      return this.conclude(rested ?? (await this.door.errand.jobs.get(before.id)), watch);
     } catch (error) {
       return this.explain(error, before);
     }
@@ -104,7 +110,8 @@ export class JobCall {
     return undefined;
   }
 
-  private conclude(job: Job): ToolResult {
+  private conclude(job: Job, { isTruncated }: JobWatch): ToolResult {
+    if (isTruncated) return toJobResult(job, TRUNCATION_NOTE);
     const [action] = listAwaitedActions(job);
     // A 2025 client has no envelope, and a server without sessions cannot ask it anything.
     const canAsk = Elicitation.safeParse(this.request.envelope).success;

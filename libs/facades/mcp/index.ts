@@ -1,2 +1,2 @@
 export { refuse } from './refusal.js';
-export { answerMcp, type McpHost } from './server.js';
+export { answerMcp, isCancel, type McpHost } from './server.js';

@@ -7,9 +7,9 @@ export function toText(...texts: string[]): CallToolResult['content'] {
   return texts.map((text) => ({ type: 'text', text }));
 }
 
-export function toJobResult(job: Job): CallToolResult {
+export function toJobResult(job: Job, ...notes: string[]): CallToolResult {
   const isError = job.status === 'failed';
-  return { content: toText(...describeJob(job)), structuredContent: job, isError };
+  return { content: toText(...describeJob(job), ...notes), structuredContent: job, isError };
 }
 
 export function toErrorResult({ error }: ErrorBody): CallToolResult {

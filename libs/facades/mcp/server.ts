@@ -3,8 +3,9 @@ import { isIP } from 'node:net';
 import { toNodeHandler } from '@modelcontextprotocol/node';
 import { createMcpHandler, McpServer } from '@modelcontextprotocol/server';
 import { TasksExtension } from '@modelcontextprotocol/server/ext/tasks';
+import { z } from 'zod';
 import { onAbort } from '#base';
-import { Refusal } from '#protocol';
+import { type JsonObject, Refusal } from '#protocol';
 import type { Door } from '../door/index.js';
 import { readBody } from '../door/json-rpc.js';
 import { INSTRUCTIONS } from './prompts.js';
@@ -15,6 +16,14 @@ const POLL_INTERVAL_MS = 1000;
 /** A reader that takes nothing for this long is dropped. */
 const STALL_MS = 30_000;
 
+const Cancel = z.union([
+  z.object({ method: z.literal('tasks/cancel') }),
+  z.object({
+    method: z.literal('tools/call'),
+    params: z.object({ name: z.literal('cancel_job') }),
+  }),
+]);
+
 export interface McpHost {
   /** errand's own. */
   version: string;
@@ -22,6 +31,11 @@ export interface McpHost {
   origins: string[];
   /** How long an ended job is kept. */
   retentionSeconds: number;
+}
+
+/** Whether a request cancels a job, which a key may do even when it is over its limits. */
+export function isCancel(body: JsonObject): boolean {
+  return Cancel.safeParse(body).success;
 }
 
 export async function answerMcp(door: Door, host: McpHost): Promise<void> {

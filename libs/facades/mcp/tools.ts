@@ -24,7 +24,8 @@ import {
   WorkspacePath,
 } from '#protocol';
 import { readIdempotencyKey } from '../door/http.js';
-import { type Door, MAX_INLINE_BYTES, MAX_INLINE_MB } from '../door/index.js';
+import { type Door, explainAbort, MAX_INLINE_BYTES, MAX_INLINE_MB } from '../door/index.js';
+import { findActionOwner } from '../door/watch.js';
 import { JobCall, type ToolResult } from './call.js';
 import { DESCRIPTIONS } from './prompts.js';
 import { toBytesResult, toErrorResult, toJobResult, toText } from './results.js';
@@ -92,11 +93,7 @@ export async function registerTools(
       try {
         return await run(parseRequest(input, given), context);
       } catch (error) {
-        const isCut = door.signal.aborted && error === door.signal.reason;
-        const thrown = isCut
-          ? new Refusal('unavailable', 'The server has ended this call.')
-          : error;
-        return toErrorResult(explainFailure(thrown, door.report));
+        return toErrorResult(explainFailure(explainAbort(door, error), door.report));
       }
     });
   }
@@ -129,10 +126,9 @@ export async function registerTools(
     input: AnswerAction,
     annotations: { destructiveHint: true, idempotentHint: true, openWorldHint: true },
     run: ({ id, wait, action, ...answer }, context) =>
-      openCall(context).waitFor(id, wait, ({ child_actions }) => {
-        const owner = child_actions?.find((open) => open.id === action)?.job ?? id;
-        return jobs.answer(owner, action, answer);
-      }),
+      openCall(context).waitFor(id, wait, (job) =>
+        jobs.answer(findActionOwner(job, action), action, answer),
+      ),
   });
   register({
     name: 'cancel_job',

@@ -1,5 +1,6 @@
 // What a request asks for, in the terms that Responses and Chat Completions share.
 import { z } from 'zod';
+import { withoutNulls } from '#base';
 import {
   type ActionAnswer,
   atMost,
@@ -80,11 +81,6 @@ export const SharedFields = z.object({
   errand: z.preprocess((fields) => fields ?? {}, JobFields),
 });
 
-export function withoutUnset(fields: JsonObject): JsonObject {
-  const isSet = ([, value]: [string, unknown]): boolean => value !== null && value !== undefined;
-  return Object.fromEntries(Object.entries(fields).filter(isSet));
-}
-
 export function readShared(
   body: z.infer<typeof SharedFields>,
   ownOptions: JsonObject,
@@ -95,7 +91,7 @@ export function readShared(
     agent: body.model,
     metadata: body.metadata ?? {},
     fields: body.errand,
-    options: withoutUnset({ ...sampling, ...ownOptions }),
+    options: withoutNulls({ ...sampling, ...ownOptions }),
   };
 }
 

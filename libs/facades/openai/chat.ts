@@ -25,7 +25,8 @@ export async function createCompletion(door: Door): Promise<void> {
     created: following.stretch.createdAt,
     model: target.terms.agent,
   };
-  if (!stream) return sendJson(door.response, toCompletion(head, await waitForEnd(following)));
+  if (!stream)
+    return sendJson(door.response, toCompletion(head, await waitForEnd(door, following)));
   const frames = frameChunks(head, following, withUsage);
   return streamFrames(door, frames, (error) => toFrame({ error }));
 }

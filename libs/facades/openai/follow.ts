@@ -1,7 +1,8 @@
 // Reads one stretch of a job's log, as it stands or as it grows.
 import { onAbort, stringifyJson } from '#base';
-import { explainFailure, hasCode, Refusal } from '#protocol';
-import type { Door } from '../door/index.js';
+import { explainFailure, hasCode } from '#protocol';
+import { type Door, explainAbort } from '../door/index.js';
+import { waitForTurn } from '../door/watch.js';
 import { type ApiError, ifMissing, noResponse, toApiError } from './errors.js';
 import { LAST_FRAME } from './http.js';
 import type { Position } from './ids.js';
@@ -17,10 +18,11 @@ export interface Target extends Position {
 
 /** Folds the events that the job has so far, up to the first after which `stop` is true. */
 async function foldUntil(
-  { errand, signal }: Door,
+  door: Door,
   fold: StretchFold,
   stop: (stretch: Stretch) => boolean,
 ): Promise<void> {
+  const { errand, signal } = door;
   try {
     for await (const event of errand.jobs.events(fold.stretch.job, { follow: false, signal })) {
       fold.add(event);
@@ -28,7 +30,7 @@ async function foldUntil(
       if (stop(fold.stretch)) return;
     }
   } catch (error) {
-    ifMissing(noResponse())(signal.aborted ? interrupted() : error);
+    ifMissing(noResponse())(explainAbort(door, error));
   }
 }
 
@@ -73,13 +75,14 @@ export async function followStretch(
   fold.advance();
   const { stretch } = fold;
   if (stretch.after !== after) throw noResponse();
-  fold.unaskable.length = 0;
   const echoChars = stringifyJson(terms.echo).length;
   let kept = echoChars;
   door.keep(kept);
 
   async function* readChanges(): AsyncGenerator<Change[]> {
     try {
+      // The stretch before may have ended at the very event that asked for one.
+      await rejectApprovals(door, fold);
       for await (const event of errand.jobs.events(job, { after, signal })) {
         fold.add(event);
         // A client may leave as soon as it has read the end, while the job waits for its answer.
@@ -91,14 +94,15 @@ export async function followStretch(
         await rejectApprovals(door, fold);
       }
     } catch (error) {
-      ifMissing(noResponse())(signal.aborted ? interrupted() : error);
+      ifMissing(noResponse())(explainAbort(door, error));
     }
   }
   return { stretch, changes: readChanges() };
 }
 
 async function rejectApprovals({ errand }: Door, { unaskable }: StretchFold): Promise<void> {
-  for (const { job, id } of unaskable.splice(0)) {
+  for (const { job, id } of unaskable.values()) {
+    unaskable.delete(id);
     await errand.jobs
       .answer(job, id, { decision: 'reject', reason: CANNOT_ASK })
       .catch((error: unknown) => {
@@ -108,12 +112,9 @@ async function rejectApprovals({ errand }: Door, { unaskable }: StretchFold): Pr
   }
 }
 
-function interrupted(): Refusal {
-  return new Refusal('unavailable', 'The server is closing, or the key has been revoked.');
-}
-
-export async function waitForEnd({ stretch, changes }: Following): Promise<Stretch> {
+export async function waitForEnd(door: Door, { stretch, changes }: Following): Promise<Stretch> {
   for await (const _ of changes);
+  if (stretch.end) await waitForTurn(door, stretch.end.job);
   return stretch;
 }
 

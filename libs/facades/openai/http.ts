@@ -1,15 +1,14 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { z } from 'zod';
 import { parseRequest } from '#protocol';
-import { sendAnswer } from '../door/http.js';
+import { readSearchParams, sendAnswer } from '../door/http.js';
 
 export function sendJson(response: ServerResponse, body: unknown): void {
   sendAnswer(response, { body });
 }
 
-export function readQuery<T>({ url = '' }: IncomingMessage, schema: z.ZodType<T>): T {
-  const query = new URLSearchParams(url.split('?')[1]);
-  return parseRequest(schema, Object.fromEntries(query));
+export function readQuery<T>(request: IncomingMessage, schema: z.ZodType<T>): T {
+  return parseRequest(schema, Object.fromEntries(readSearchParams(request)));
 }
 
 export function toSeconds(time: string | Date): number {

@@ -7,7 +7,7 @@ import { ifMissing, invalid } from './errors.js';
 import { readStretch } from './follow.js';
 import { parseId } from './ids.js';
 import type { Placement } from './new-job.js';
-import { REQUEST_LABEL } from './retries.js';
+import { isMadeHere } from './retries.js';
 import { loadTerms } from './terms.js';
 
 const PREVIOUS = 'previous_response_id';
@@ -53,9 +53,9 @@ async function hasTurns({ errand }: Door, { name, active_job }: Session): Promis
 async function isWaitingForCaller(door: Door, { active_job }: Session): Promise<boolean> {
   if (active_job === null) return false;
   await door.reserve('job');
-  const { metadata, actions, child_actions } = await door.errand.jobs.get(active_job);
+  const job = await door.errand.jobs.get(active_job);
   // A job that came by another door waits for someone else.
-  return REQUEST_LABEL in metadata && actions.length + (child_actions?.length ?? 0) > 0;
+  return isMadeHere(job) && job.actions.length + (job.child_actions?.length ?? 0) > 0;
 }
 
 /** A session cannot be copied as it was at an earlier job, so only its latest response can go on. */

@@ -1,5 +1,6 @@
 // The body of `POST /responses`. Fields that errand has no use for are ignored.
 import { z } from 'zod';
+import { withoutNulls } from '#base';
 import { ImageUrl, JsonSchema, SessionName } from '#protocol';
 import {
   type Ask,
@@ -15,7 +16,6 @@ import {
   toCallerTool,
   toMessage,
   ToolMode,
-  withoutUnset,
 } from './ask.js';
 import { invalid } from './errors.js';
 import { SERVER_LABEL } from './output.js';
@@ -155,7 +155,7 @@ export function readResponsesRequest(body: ResponsesRequest): Ask {
     schema: format?.type === 'json_schema' ? format.schema : anyObject,
     conversation: conversation ?? undefined,
     previous: previous_response_id ?? undefined,
-    echo: withoutUnset({
+    echo: withoutNulls({
       instructions,
       previous_response_id,
       conversation: conversation && { id: conversation },

@@ -30,7 +30,7 @@ export async function createResponse(door: Door): Promise<void> {
   const following = await followStretch(door, target, { cancels: !background });
   const body = background
     ? toNewResponse(following.stretch, target.terms, 'queued')
-    : toResponse(await waitForEnd(following), target.terms);
+    : toResponse(await waitForEnd(door, following), target.terms);
   sendJson(door.response, body);
 }
 

@@ -56,8 +56,8 @@ function openStretch(position: Position, createdAt: number, previous?: number): 
 
 export class StretchFold {
   stretch: Stretch;
-  /** Approvals that Chat Completions has no way to ask for. Whoever follows the job takes them. */
-  readonly unaskable: ChildAction[] = [];
+  /** Open approvals that Chat Completions has no way to ask for, by id. A follower takes them. */
+  readonly unaskable = new Map<string, ChildAction>();
   /** The texts that the job was sent as it ran. */
   readonly messages: string[] = [];
   private readonly transcript = new Transcript();
@@ -129,7 +129,7 @@ export class StretchFold {
         return;
       case 'action':
         if (item.action.type === 'approval' && this.terms.api === 'chat')
-          this.unaskable.push(item.action);
+          this.unaskable.set(item.action.id, item.action);
         else this.unasked.set(item.action.id, item.action);
         return;
       case 'settled':
@@ -158,6 +158,7 @@ export class StretchFold {
 
   private settle(actionId: string): void {
     this.unasked.delete(actionId);
+    this.unaskable.delete(actionId);
     const question = this.asked.get(actionId);
     if (question) question.isSettled = true;
   }

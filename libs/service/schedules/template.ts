@@ -1,7 +1,7 @@
 // A schedule's job as it is stored: what callers may read back, and a vault with the rest.
 import { isDeepStrictEqual } from 'node:util';
-import { keepRequest, withoutLogin, withoutNulls } from '#agent';
-import { parseJsonOrThrow } from '#base';
+import { keepRequest, withoutLogin } from '#agent';
+import { parseJsonOrThrow, withoutNulls } from '#base';
 import { type LiveConfig, seal, unseal } from '#config';
 import { JobRequest, JsonObject, Refusal } from '#protocol';
 import { readSalt, type ScheduleSettings, type Store, withoutDefaults } from '#store';
