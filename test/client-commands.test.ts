@@ -117,6 +117,20 @@ test('run asks on a terminal, where Ctrl-C cancels the job', async () => {
   expect(await collect(client.files.list('tty'))).toMatchObject([{ path: '1' }]);
 });
 
+test('errand --url holds a conversation in a session, until /new', async () => {
+  const [first, second, third] = [sh('echo hi > a'), DONE, DONE].map((turn) =>
+    stack.model.play(turn, DONE),
+  );
+  const input = [first.prompt, second.prompt, '/new', third.prompt].join('\n');
+  const { code, stdout, stderr } = await run(['--url', api.url, '-q'], { input });
+  expect([code, stdout]).toEqual([0, 'Done.\n'.repeat(3)]);
+  expect(JSON.stringify(second.requests)).toContain(first.prompt);
+  expect(JSON.stringify(third.requests)).not.toContain(first.prompt);
+  const sessions = [...stderr.matchAll(/--session (\S+)/g)].map(([, name]) => name);
+  expect(new Set(sessions).size).toBe(2);
+  expect(await api.file(sessions[0], 'a')).toBe('hi\n');
+});
+
 test("run asks about a child's call too", async () => {
   const child = play(sh('echo from the child'), DONE);
   const prompt = play(call('delegate', { prompt: child }), DONE);

@@ -51,6 +51,9 @@ test.each([
   [['--prompt', ' '], 2, /needs a text/],
   [['--native'], 2, /no desktop/],
   [['-y', 'fix', 'it'], 2, /A request goes in --prompt/],
+  [['my_memory'], 2, /--mem my_memory/],
+  [['some text'], 2, /errand --prompt 'some text'/],
+  [['--url', 'http://127.0.0.1:1', '--sandbox', 'none'], 2, /--sandbox .* cannot go with --url/],
   [['--yes', 'serve'], 2, /--yes cannot come before/],
   [['--prompt', 'x', '--mem', ERRAND], 2, /memory folder .* is a file/],
   [['--prompt', 'x', '--mem', join(ERRAND, 'x')], 2, /has a file in its path/],
@@ -196,7 +199,8 @@ test("continues CSAgent's memory folder under its flags, with state on another f
     CSAGENT_MCP_URL: mcp.url,
   });
 
-  expect(result).toEqual({ code: 0, stdout: 'Done.\n', stderr: '' });
+  const stderr = expect.stringMatching(/^read_file: b failed: .*\n$/);
+  expect(result).toEqual({ code: 0, stdout: 'Done.\n', stderr });
   expect(JSON.stringify(heard(scenario))).toMatch(/Ishmael.*Use tabs/);
   expect(scenario.requests[0]?.model).toBe('m1');
   expect(results(scenario).slice(1, 3)).toEqual(['Wrote 4 bytes to a.txt.', 'session-1']);
@@ -429,10 +433,26 @@ test('on a terminal: streams, cancels, shows a change before it asks, and keeps 
   expect(desk.read('a.txt')).toBe('one\nTWO\u001B[8m\n');
 
   const later = sitAt(desk, { NO_COLOR: '1' });
-  await later.sees('> ');
+  expect(await later.sees('> ')).toMatch(
+    new RegExp(`Model: scripted.*Folder: ${desk.folder}.*from \\d+ messages in agent_memory`, 's'),
+  );
   later.type('\u001B[A');
   await later.sees(writing.prompt);
-  later.type('\u0015exit\r');
+  const enter = async (line: string, answer: string) => {
+    later.type(`\u0015${line}\r`);
+    return (await later.sees(answer)) + (await later.sees('> '));
+  };
+  await enter('/hlep', 'no command /hlep');
+  await enter('/help', '/usage');
+  const [, aside] = /--mem (\S+)/.exec(await enter('/new', 'new conversation')) ?? [];
+  expect(desk.read(`${aside}/conversation.json`)).toContain(writing.prompt);
+  await enter('/model other', 'Model: other');
+  const fresh = model.play({ text: '**Fresh** start.' });
+  await enter(fresh.prompt, 'Fresh start.');
+  expect(fresh.requests[0]?.model).toBe('other');
+  expect(heard(fresh).slice(1)).toEqual([{ role: 'user', content: fresh.prompt }]);
+  await enter('/usage', '1 turn in all: 100 tokens in, 10 out');
+  later.type('exit\r');
   expect(await later.exited).toBe(0);
   expect(later.screen()).not.toMatch(/\[\d+m/);
 });

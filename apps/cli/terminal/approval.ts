@@ -3,6 +3,7 @@ import { stringifyJson } from '#base';
 import { type Action, type ActionAnswer, type Follower, listAnsweredRules } from '#protocol';
 import type { Preview } from '#tools';
 import { canAsk, discardTypeAhead, interrupt, readLine } from './input.js';
+import { pauseLive } from './live.js';
 import { type Colour, note, paint } from './output.js';
 
 const QUESTION = 'Allow? [y]es, [n]o, [a]lways, never, or say what to do instead: ';
@@ -43,7 +44,8 @@ export function createApprover({ yes, leavesOpen, preview }: ApprovalOptions): F
     if (canAsk()) {
       // The transcript gives a child's call an id of its own.
       if (call.id !== action.call_id) note(`The job ${action.job}, which this one started, asks:`);
-      return ask(action, await preview?.(action).catch(() => undefined), settled);
+      const change = await preview?.(action).catch(() => undefined);
+      return pauseLive(() => ask(action, change, settled));
     }
     const remedy = yes === false ? ' --yes allows it.' : '';
     note(`${action.name} was refused, because there is no terminal to ask.${remedy}`);

@@ -1,30 +1,41 @@
 import { constants } from 'node:os';
-import { openDirectory } from '../commands/csagent/directory.js';
-import type { CsagentOptions } from '../commands/csagent/options.js';
+import { errorMessage } from '#base';
+import type { CsagentFlags } from '../program.js';
+import { parseCommand } from './commands.js';
+import { greet } from './greeting.js';
+import type { Conversation, TerminalHost } from './host.js';
 import { canAsk } from './input.js';
 import { note, warn } from './output.js';
 import { readRequests } from './requests.js';
 import { takeTurn } from './turn.js';
 
 /** Works on `prompt`, or else on each request that is typed or piped in. */
-export async function runTerminal(options: CsagentOptions): Promise<void> {
-  const { prompt } = options;
-  const local = await openDirectory(options);
+export async function converse(host: TerminalHost, flags: CsagentFlags): Promise<Conversation> {
+  const { prompt, session = host.ownSession, task, quiet } = flags;
+  const conversation: Conversation = { host, session, model: flags.model || undefined, turns: [] };
   const isAttended = prompt === undefined && canAsk();
+  if (isAttended) await greet(conversation);
   const { leaving, next } = watchSignals(isAttended);
-  let turns = 0;
   for await (const request of prompt === undefined ? readRequests(leaving) : [prompt]) {
-    turns++;
-    const end = await takeTurn(local, request, { ...options, isAttended, signal: next() });
+    const signal = next();
+    const command = prompt === undefined && parseCommand(request, isAttended);
+    if (command) {
+      await Promise.resolve(command(conversation, signal)).catch(
+        (error: unknown) => signal.aborted || note(`Error: ${errorMessage(error)}`),
+      );
+      continue;
+    }
+    const end = await takeTurn(conversation, request, { task, quiet, isAttended, signal });
     if (!end.isCompleted && !isAttended) process.exitCode = 1;
     if (end.isLast) break;
   }
-  if (options.distill && turns > 0 && !leaving.aborted) {
+  if (host.updateSummary && conversation.turns.length > 0 && !leaving.aborted) {
     if (isAttended) note('Updating the summary. Ctrl-C skips that.');
     const skipped = next();
-    const problem = await local.updateSummary(skipped);
+    const problem = await host.updateSummary(skipped);
     if (problem && !skipped.aborted) warn(problem);
   }
+  return conversation;
 }
 
 /**

@@ -60,7 +60,8 @@ export function readLine(
 
 /** Does what Ctrl-C does while the terminal is not raw. */
 export function interrupt(): void {
-  process.kill(process.pid, 'SIGINT');
+  // On Windows, a signal that a process sends to itself ends it without calling its listeners.
+  if (!process.emit('SIGINT', 'SIGINT')) process.kill(process.pid, 'SIGINT');
 }
 
 /**

@@ -1,6 +1,7 @@
 // The keyboard during a turn: the first key opens a line, and what is typed there goes to the job.
 import { onAbort } from '#base';
 import { interrupt, readLine } from './input.js';
+import { pauseLive } from './live.js';
 import { paint } from './output.js';
 
 const CTRL_C = '\u0003';
@@ -54,7 +55,9 @@ export function listenToKeyboard({ onOpen, onLine, signal }: Listener): Keyboard
 
   async function takeLine(): Promise<void> {
     onOpen();
-    const typed = await readLine(paint('bold', 'say> ', process.stderr), { signal });
+    const typed = await pauseLive(() =>
+      readLine(paint('bold', 'say> ', process.stderr), { signal }),
+    );
     if (typed.kind === 'interrupt' && typed.wasEmpty) interrupt();
     if (typed.kind === 'line' && typed.text.trim()) await onLine(typed.text.trim());
   }

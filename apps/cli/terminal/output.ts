@@ -1,5 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
 import { stringifyJson } from '#base';
+import { canRedraw, eraseLive, type Screen } from './live.js';
 
 // A reader that has gone, as in `errand serve | head`, must not take the service with it.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
@@ -9,19 +10,20 @@ export function stripControls(text: string): string {
   return stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]|[\u202A-\u202E\u2066-\u2069]/gu, '');
 }
 
-const COLOURS = { bold: 1, dim: 2, red: 31, green: 32, cyan: 36 };
+const COLOURS = { bold: 1, dim: 2, italic: 3, underline: 4, red: 31, green: 32, cyan: 36 };
 export type Colour = keyof typeof COLOURS;
 
 export function paint(
   colour: Colour | undefined,
   text: string,
-  { isTTY }: { isTTY: boolean } = process.stdout,
+  screen: Screen = process.stdout,
 ): string {
-  const isShown = colour && isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
+  const isShown = colour && canRedraw(screen) && !process.env.NO_COLOR;
   return isShown ? `\u001B[${COLOURS[colour]}m${text}\u001B[0m` : text;
 }
 
 export function print(line: string): void {
+  eraseLive();
   process.stdout.write(`${stripControls(line)}\n`);
 }
 
@@ -55,6 +57,7 @@ export function printJson(value: unknown): void {
 
 /** Prints progress and errors, which are not a command's result. */
 export function note(line: string): void {
+  eraseLive();
   process.stderr.write(`${stripControls(line)}\n`);
 }
 

@@ -8,7 +8,7 @@ import { note, paint } from './output.js';
 const MAX_HISTORY = 1000;
 
 export function isExit(line: string): boolean {
-  return /^(exit|quit)$/i.test(line);
+  return /^\/?(exit|quit)$/i.test(line);
 }
 
 /** Gives what the user types, or the lines of a pipe, up to `exit`. */
@@ -24,8 +24,6 @@ export async function* readRequests(signal: AbortSignal): AsyncGenerator<string>
 async function* typedLines(signal: AbortSignal): AsyncGenerator<string> {
   const file = join(stateFolder(), 'history');
   const history = await readHistory(file);
-  note('Type a request. Ctrl-C cancels a turn, and exit or Ctrl-D leaves.');
-  note('What you type during a turn goes to the model. Begin it with ! to interrupt.');
   while (!signal.aborted) {
     note('');
     const typed = await readLine(paint('bold', '> ', process.stderr), { history, signal });

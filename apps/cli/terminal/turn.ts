@@ -1,14 +1,15 @@
 import { submitWithTask, type SubmittedJob } from '#facades/csagent';
-import { type Errand, type Follower, followJob, Refusal } from '#protocol';
-import { previewCall } from '#tools';
-import type { CsagentOptions } from '../commands/csagent/options.js';
-import { createApprover } from './approval.js';
-import { type Keyboard, listenToKeyboard } from './keyboard.js';
+import { ErrandError, type Follower, followJob, type Item } from '#protocol';
+import type { CsagentFlags } from '../program.js';
+import { createApprover, noteForbidden } from './approval.js';
+import { parseCommand } from './commands.js';
+import type { Conversation } from './host.js';
+import { listenToKeyboard } from './keyboard.js';
 import { note } from './output.js';
 import { isExit } from './requests.js';
 import { createView } from './view.js';
 
-interface TurnOptions extends Pick<CsagentOptions, 'jobFields' | 'task' | 'quiet'> {
+interface TurnOptions extends Pick<CsagentFlags, 'task' | 'quiet'> {
   /** Someone is at the keyboard, and what they type goes to the job. */
   isAttended: boolean;
   /** Cancels the job. */
@@ -23,13 +24,17 @@ interface TurnEnd {
 
 /** Runs one request. A line that is finished after the job has ended starts another, which is shown too. */
 export async function takeTurn(
-  errand: Errand,
+  conversation: Conversation,
   prompt: string,
-  { jobFields, task, quiet, isAttended, signal }: TurnOptions,
+  { task, quiet, isAttended, signal }: TurnOptions,
 ): Promise<TurnEnd> {
   const end = { isCompleted: false, isLast: false };
-  const first = await submitWithTask(errand, { prompt, ...jobFields }, task).catch(showRefusal);
+  const { host, session, model } = conversation;
+  const { errand } = host;
+  const request = { ...host.jobFields, prompt, session, model };
+  const first = await submitWithTask(errand, request, task).catch(showRefusal);
   if (!first) return end;
+  conversation.session = first.job.session;
   const followers: SubmittedJob['follow'][] = [first.follow];
   let latest = first.job.id;
 
@@ -38,6 +43,7 @@ export async function takeTurn(
       end.isLast = true;
       return note('errand leaves after this turn.');
     }
+    if (parseCommand(line, true)) return note('A command works only between turns.');
     const interrupt = line.startsWith('!');
     const text = interrupt ? line.slice(1).trim() || 'Stop.' : line;
     const job = await errand.jobs.message(latest, { text, interrupt }).catch(showRefusal);
@@ -46,32 +52,32 @@ export async function takeTurn(
     followers.push((follower) => followJob(errand.jobs, job.id, follower));
   }
 
+  const approve = createApprover(host.approvals);
   for (const follow of followers) {
     const view = createView({ isTurn: true, quiet });
-    const listener = { onOpen: view.endLine, onLine: steer, signal };
+    const listener = { onOpen: view.makeRoom, onLine: steer, signal };
     const keyboard = isAttended ? listenToKeyboard(listener) : undefined;
-    const ended = await follow({
-      cancel: signal,
-      onItem: keyboard ? (item) => keyboard.idle().then(() => view(item)) : view,
-      ask: askAt(keyboard),
-    }).finally(() => keyboard?.close());
-    end.isCompleted = ended.job.status === 'completed';
+    const ask: Follower['ask'] =
+      keyboard && approve ? (...question) => keyboard.lend(() => approve(...question)) : approve;
+    let lastReply: Conversation['turns'][number]['lastReply'];
+    const onItem = async (item: Item): Promise<void> => {
+      if (item.type === 'reply')
+        lastReply = { usage: item.usage, contextTokens: item.contextTokens };
+      await keyboard?.idle();
+      view(item);
+    };
+    const ended = await follow({ cancel: signal, onItem, ask, onForbidden: noteForbidden })
+      .finally(() => (view.close(), keyboard?.close()))
+      .catch(showRefusal);
+    end.isCompleted = ended?.job.status === 'completed';
+    if (ended) conversation.turns.push({ usage: ended.job.usage, lastReply });
+    else note(`The job may still be running. Try: errand watch ${latest}`);
   }
   return end;
 }
 
-function askAt(keyboard: Keyboard | undefined): Follower['ask'] {
-  const root = process.cwd();
-  // With --yes the agent's rules allow every call, so no approval comes.
-  const ask = createApprover({
-    yes: false,
-    preview: (action) => previewCall({ root, staging: root, owner: undefined }, action),
-  });
-  return keyboard && ask ? (...question) => keyboard.lend(() => ask(...question)) : ask;
-}
-
 function showRefusal(error: unknown): undefined {
-  if (!(error instanceof Refusal)) throw error;
+  if (!(error instanceof ErrandError)) throw error;
   note(`Error: ${error.message}`);
   return undefined;
 }

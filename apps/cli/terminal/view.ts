@@ -1,37 +1,42 @@
-import { oneLine, shorten } from '#base';
+import { oneLine } from '#base';
 import {
   type Call,
   callTitle,
   type CheckResult,
+  describeRouting,
   hasResult,
   type Item,
   type Job,
   type Pushed,
 } from '#protocol';
-import { type Colour, note, paint, showWarning, stripControls } from './output.js';
+import { excerpt, excerptResult, explainFailure } from './excerpt.js';
+import type { Screen } from './live.js';
+import { type Colour, note, showWarning, stripControls } from './output.js';
+import { createPrinter, lastFrame } from './printer.js';
 
 const READS = new Set<Call['kind']>(['read', 'search', 'fetch']);
 const USUAL_COLUMNS = 160;
 const EXCERPT_CHARS = 160;
-const EXCERPT_LINES = 6;
 const COMMIT_CHARS = 7;
 
 export interface ViewOptions {
   /** Default: standard output. */
-  out?: NodeJS.WriteStream;
+  out?: Screen;
   /**
    * The job is a turn of a conversation, and `out` gets only what the agent says and does. Remarks
    * go to standard error, and a pipe gets each reply once it is whole and cannot be retracted.
    */
   isTurn?: boolean;
-  /** Only the model's text is shown. */
+  /** Only the model's text is shown, and a line for each call that fails. */
   quiet?: boolean;
 }
 
 export interface View {
   (item: Item): void;
-  /** Ends a line of streamed text, so that something else can be shown. */
-  endLine: () => void;
+  /** Leaves the text so far on the screen, so that a prompt can come below it. */
+  makeRoom: () => void;
+  /** Stops all that moves. The end of the job does this too. */
+  close: () => void;
 }
 
 /** Shows a job: the model's text as it comes, and a few lines for each call. */
@@ -39,31 +44,20 @@ export function createView(options: ViewOptions = {}): View {
   const { out = process.stdout, isTurn = false, quiet = false } = options;
   const streams = out.isTTY || !isTurn;
   const runningCalls = new Set<string>();
-  /** What the line in progress holds. */
-  let open: 'text' | 'reasoning' | undefined;
+  const printer = createPrinter(out);
+  const { stream, endText } = printer;
+  /** The model that wrote the last reply. */
+  let answering: string | undefined;
   /** The unfinished line of a set-up or a check, if it has printed anything. */
   let stageLine: string | undefined;
 
-  function endLine(): void {
-    if (open) out.write('\n');
-    open = undefined;
-  }
-
-  function stream(kind: 'text' | 'reasoning', piece: string): void {
-    const text = stripControls(piece);
-    if (text === '') return;
-    if (open !== kind) endLine();
-    out.write(kind === 'text' ? text : paint('dim', text, out));
-    open = text.endsWith('\n') ? undefined : kind;
-  }
-
   function line(text: string, colour?: Colour): void {
-    endLine();
-    if (!quiet) out.write(`${paint(colour, stripControls(text), out)}\n`);
+    if (quiet) endText();
+    else printer.line(text, colour);
   }
 
   function remark(text: string, colour?: Colour): void {
-    endLine();
+    endText();
     if (isTurn) note(text);
     else line(text, colour);
   }
@@ -71,8 +65,7 @@ export function createView(options: ViewOptions = {}): View {
   function showStageOutput(piece: string): void {
     const lines = ((stageLine ?? '') + piece).split('\n');
     stageLine = lines.pop();
-    // Of a progress bar, only the last frame is shown.
-    for (const text of lines) line(`  ${text.trimEnd().split('\r').at(-1)}`, 'dim');
+    for (const text of lines) line(`  ${lastFrame(text)}`, 'dim');
   }
 
   function endStage(name: string, { passed, exit_code, output }: CheckResult): void {
@@ -89,16 +82,26 @@ export function createView(options: ViewOptions = {}): View {
     if (!runningCalls.delete(call.id)) {
       line(oneLine(`→ ${call.name} ${call.subject}`, (out.columns || USUAL_COLUMNS) - 1), 'cyan');
     }
-    if (hasResult(call)) line(excerpt(call.output), call.status === 'ok' ? 'dim' : 'red');
-    else runningCalls.add(call.id);
+    if (!hasResult(call)) runningCalls.add(call.id);
+    else if (!quiet) line(excerptResult(call), call.status === 'ok' ? 'dim' : 'red');
+    else if (call.status === 'error') remark(`${callTitle(call)} failed: ${explainFailure(call)}`);
+  }
+
+  function showRouting(start: Extract<Item, { type: 'start' }>): void {
+    const routing = describeRouting(start);
+    // That the chat model could not be had is news even to someone who wants quiet.
+    if (routing && start.profile !== 'chat') remark(routing, 'dim');
+    else if (routing && isTurn) line(routing, 'dim');
   }
 
   function show(item: Item): void {
+    if (item.type === 'end') close();
+    const activity = describeActivity(item);
+    if (activity) printer.setActivity(activity);
     switch (item.type) {
       case 'start':
         if (!isTurn) line(`${item.job} started on the model ${item.model}`, 'dim');
-        else if (item.profile === 'chat')
-          line(`[model: ${item.model} (chat: ${item.reason})]`, 'dim');
+        showRouting(item);
         break;
       case 'text':
       case 'reasoning':
@@ -122,7 +125,13 @@ export function createView(options: ViewOptions = {}): View {
         break;
       case 'reply':
         if (!streams) stream('text', stripControls(item.text).trimEnd());
-        endLine();
+        endText();
+        if (item.model !== answering && item.model !== item.requested)
+          remark(`(${item.model} answered in place of ${item.requested})`, 'dim');
+        answering = item.model;
+        break;
+      case 'output':
+        if (!quiet) printer.addOutput(item.text);
         break;
       case 'call':
         showCall(item.call);
@@ -138,7 +147,7 @@ export function createView(options: ViewOptions = {}): View {
         line(`the model ${item.model} takes over`, 'dim');
         break;
       case 'warning':
-        endLine();
+        endText();
         if (isTurn) showWarning(item);
         else line(`warning: ${item.message}`);
         break;
@@ -154,13 +163,35 @@ export function createView(options: ViewOptions = {}): View {
     }
   }
 
-  return Object.assign(show, { endLine });
+  function close(): void {
+    printer.setActivity(undefined);
+  }
+
+  printer.setActivity('Starting');
+  return Object.assign(show, { makeRoom: printer.makeRoom, close });
 }
 
-function excerpt(output: string): string {
-  const lines = output.trimEnd().split('\n');
-  const shown = lines.length > EXCERPT_LINES ? [...lines.slice(0, EXCERPT_LINES), '…'] : lines;
-  return shown.map((text) => `  ${shorten(text, EXCERPT_CHARS)}`).join('\n');
+/** What the job does from this item on, if that has changed. */
+function describeActivity(item: Item): string | undefined {
+  switch (item.type) {
+    case 'step':
+    case 'retraction':
+      return 'Waiting for the model';
+    case 'reasoning':
+      return 'Reasoning';
+    case 'text':
+      return 'Writing';
+    case 'call':
+      return item.call.status === 'running' ? `Running ${item.call.name}` : 'Working';
+    case 'action':
+      return 'Waiting for an answer';
+    case 'reply':
+    case 'settled':
+    case 'stage_output':
+      return 'Working';
+    default:
+      return undefined;
+  }
 }
 
 function describePush({ commit, branch, pull_request_url: url }: Pushed): string {

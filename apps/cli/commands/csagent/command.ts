@@ -1,12 +1,21 @@
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
+import { quote } from 'shlex';
 import { type CsagentFlags, program } from '../../program.js';
+
+/** A service has its own models, memory and sandbox, so the other flags could not be honoured. */
+const SERVICE_FLAGS = new Set(
+  'url session agent prompt yes auto-approve model dry-run task quiet'
+    .split(' ')
+    .map((name) => `--${name}`),
+);
 
 /** `errand` with CSAgent's flags, or with none. */
 export async function runCsagent(flags: CsagentFlags): Promise<void> {
   const mem = memoryArgument(flags);
   if (flags.doc) return printManual();
+  checkServiceFlags(flags, mem);
   if (flags.initRouting || flags.explainRouting !== undefined) {
     return (await import('./routing.js')).runRouting(flags);
   }
@@ -16,11 +25,14 @@ export async function runCsagent(flags: CsagentFlags): Promise<void> {
   }
   if (flags.prompt?.trim() === '') program.error('error: --prompt needs a text');
   if (server && flags.prompt !== undefined) program.error(`error: give --${server} or --prompt`);
+  if (flags.url !== undefined) {
+    return (await import('../../terminal/on-service.js')).talkOnService(flags.url, flags);
+  }
 
   const options = (await import('./options.js')).readOptions({ ...flags, mem });
   if (flags.api) return (await import('../chat-api/index.js')).serveChat(options);
   if (server) return (await import('../pages/index.js')).servePage(options);
-  return (await import('../../terminal/conversation.js')).runTerminal(options);
+  return (await import('../../terminal/in-folder.js')).talkInFolder(options);
 }
 
 export function givenFlags(): string[] {
@@ -29,13 +41,36 @@ export function givenFlags(): string[] {
     .map((option) => option.long ?? option.flags);
 }
 
-/** A mistyped command must not start a conversation in a new memory folder. */
-function memoryArgument({ mem }: CsagentFlags): string | undefined {
+function checkServiceFlags({ url }: CsagentFlags, mem: string | undefined): void {
+  const given = [...givenFlags(), ...(mem === undefined ? [] : ['--mem'])];
+  if (url === undefined) {
+    const needy = given.find((flag) => flag === '--session' || flag === '--agent');
+    if (needy) program.error(`error: ${needy} needs --url`);
+  } else {
+    const local = given.find((flag) => !SERVICE_FLAGS.has(flag));
+    if (local) program.error(`error: ${local} is for this folder, and cannot go with --url`);
+  }
+}
+
+/** A mistyped command, or a request, must not start a conversation in a new memory folder. */
+function memoryArgument({ mem, prompt, api, ui, leanui }: CsagentFlags): string | undefined {
   const [word, extra] = program.args;
   if (word === undefined) return mem;
   const isFolder = existsSync(word) && statSync(word).isDirectory();
-  if (!isFolder && !/[/\\]|\.json$/i.test(word) && givenFlags().length === 0) {
-    program.error(`error: unknown command '${word}'`);
+  const isBare = !/[/\\]|\.json$/i.test(word) && givenFlags().length === 0;
+  // A script may well name a new folder with a space in it, but a person means a request.
+  const isTyped = process.stdin.isTTY && prompt === undefined && !(api ?? ui ?? leanui);
+  if (!isFolder && /\s/.test(word) && (isBare || isTyped)) {
+    const shown = quote(word);
+    program.error(
+      `error: unknown command ${shown}. A request goes in --prompt:\n  errand --prompt ${shown}`,
+    );
+  }
+  if (!isFolder && isBare) {
+    program.error(
+      `error: unknown command '${word}'. errand --help lists the commands.\n` +
+        `For a new memory folder, give --mem ${quote(word)}. A request goes in --prompt.`,
+    );
   }
   if (extra !== undefined || mem !== undefined) {
     program.error(`error: unexpected argument '${extra ?? word}'. A request goes in --prompt`);

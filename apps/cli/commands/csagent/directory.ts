@@ -33,7 +33,7 @@ export async function openDirectory(options: CsagentOptions): Promise<Local> {
   return closeOnCleanup(await openLocal({ services, workspace: process.cwd(), memory, scratch }));
 }
 
-function memoryFolder(given: string | undefined): string {
+export function memoryFolder(given: string | undefined): string {
   const name = given?.replace(/(?<=.)[/\\]+$/, '').replace(/\.json$/i, '');
   // A stranger's link would choose where errand writes, and which files it sends to the model.
   const link = name ? undefined : findLink(DEFAULT_MEMORY, MEMORY_DEPTH);
