@@ -234,6 +234,8 @@ test.each(['utf8', 'utf16le'])('the key may be in a %s file with a BOM and CRLF'
   await client.jobs.get('j');
   expect(requests[0].headers.authorization).toBe('Bearer sesame');
   expect(inspect(client, { depth: 9 })).not.toContain('sesame');
+  writeFileSync(file, '\uFEFF\r\n', form);
+  expect(() => new Client()).toThrow('ERRAND_API_KEY_FILE names is empty');
   process.env.ERRAND_API_KEY = 'other';
   expect(() => new Client()).toThrow('not both');
 });

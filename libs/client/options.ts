@@ -85,6 +85,12 @@ function keyFromVariables(): string {
     const advice = 'Set ERRAND_API_KEY, or ERRAND_API_KEY_FILE to a file that holds it.';
     throw invalidOption(`There is no API key. ${advice}`);
   }
+  const saved = readKeyFile(file).trim();
+  if (!saved) throw invalidOption('The file that ERRAND_API_KEY_FILE names is empty.');
+  return saved;
+}
+
+function readKeyFile(file: string): string {
   try {
     // An import of a module of Node would keep the client out of browsers.
     const { readFileSync } = process.getBuiltinModule('node:fs');

@@ -29,6 +29,8 @@ SPLIT = {
     "JobRequest": ("JobFields", {"prompt", "result_schema"}),
     "MessageRequest": ("MessageFields", {"text"}),
 }
+# A function that takes an `Action` has to take a sub-agent's too.
+EXTENDS = {"ChildAction": "Action"}
 
 
 def write_types(document: Schema) -> str:
@@ -101,6 +103,10 @@ class Writer:
             for field in schema["properties"]
         }
         bases = "TypedDict, total=False" if is_request else "Answer"
+        if name in EXTENDS:
+            bases = self.name_component(EXTENDS[name], is_request=is_request)
+            inherited = self._components[bases]["properties"]
+            fields = {field: text for field, text in fields.items() if field not in inherited}
         if name in SPLIT:
             base, own = SPLIT[name]
             shared = "".join(text for field, text in fields.items() if field not in own)

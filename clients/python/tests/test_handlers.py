@@ -49,6 +49,39 @@ def test_a_function_describes_itself():
         Tool(opaque)
 
 
+def test_only_the_hints_that_the_model_sees_have_to_resolve():
+    def query(db: "Absent", day: "date", action: "Action | None" = None) -> "Absent": ...  # noqa: F821
+
+    assert list(Tool(partial(query, db=None)).parameters["properties"]) == ["day"]
+    assert Tool(query, parameters={"type": "object"}).parameters == {"type": "object"}
+    with refused("invalid_option", "Absent"):
+        Tool(query)
+
+
+def test_a_blocking_client_refuses_an_async_tool_before_it_makes_a_job(server):
+    async def later(): ...
+
+    with Client(server.url, retry_seconds=0) as client, refused("invalid_option", "AsyncClient"):
+        client.jobs.run("Hello.", tools=[later])
+
+
+def test_what_asyncio_takes_for_its_own_signals_is_a_failed_call():
+    def find():
+        return next(iter([]))
+
+    async def fetch():
+        raise asyncio.CancelledError
+
+    async def main():
+        async with AsyncClient() as client:
+            prompt = play(together(call("find"), call("fetch")))
+            job = await client.jobs.run(prompt, tools=[find, fetch])
+            events = client.jobs.events(job.id)
+            return [event.data.status async for event in events if event.type == "tool.ended"]
+
+    assert asyncio.run(main()) == ["error", "error"]
+
+
 def test_tools_get_checked_arguments_and_failures_go_to_the_model(client):
     def fail():
         raise KeyError(42)
@@ -57,7 +90,8 @@ def test_tools_get_checked_arguments_and_failures_go_to_the_model(client):
     tools = [
         partial(book, guest="Ann"),
         fail,
-        Tool(lambda **given: given, name="echo", parameters={"type": "object"}),
+        Tool(partial(lambda **given: given, to="Ann"), name="echo", parameters={"type": "object"}),
+        Tool(lambda: {date(2030, 1, 2): 1}, name="days"),
         Tool(lambda: "x" * 1_000_001, name="flood"),
     ]
     turn = together(
@@ -65,7 +99,8 @@ def test_tools_get_checked_arguments_and_failures_go_to_the_model(client):
         call("book", stay=stay, nights=0),
         call("book", stay=stay, guest="Eve"),
         call("fail"),
-        {"calls": [{"name": "echo", "arguments": '{"é": 1180591620717411303425}'}]},
+        {"calls": [{"name": "echo", "arguments": '{"to": "Eve", "é": 1180591620717411303425}'}]},
+        call("days"),
         call("flood"),
     )
     *answered, flooded = results(client, client.jobs.run(play(turn), tools=tools))
@@ -74,7 +109,8 @@ def test_tools_get_checked_arguments_and_failures_go_to_the_model(client):
         ("error", "ValidationError: nights: Input should be greater than 0"),
         ("error", "ValidationError: guest: Extra inputs are not permitted"),
         ("error", "KeyError: 42"),
-        ("ok", '{"é": 1180591620717411303425}'),
+        ("ok", '{"to": "Ann", "é": 1180591620717411303425}'),
+        ("ok", '{"2030-01-02": 1}'),
     ]
     assert flooded[1].startswith("The tool ran, but its result was refused.")
 

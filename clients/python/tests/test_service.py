@@ -1,5 +1,6 @@
 """Each method, on a real errand."""
 
+import gzip
 import io
 import os
 import re
@@ -74,7 +75,7 @@ def test_steering_and_lists(client):
         client.jobs.get(first.id)
 
 
-def test_sessions_and_files(client):
+def test_sessions_and_files(client, tmp_path):
     name = client.sessions.create(ttl_seconds=None).name
     assert client.sessions.get(name).ttl_seconds is None
     assert next(client.sessions.list()).name == name
@@ -82,6 +83,9 @@ def test_sessions_and_files(client):
     path, content = "out/a b?#%2F é.bin", bytes(range(256)) * 1000
     for given in (content, bytearray(content), io.BytesIO(content), [content[:9], content[9:]]):
         assert client.files.write(name, path, given).size == len(content)
+    (tmp_path / "packed").write_bytes(gzip.compress(content))
+    with gzip.open(tmp_path / "packed") as unpacked:
+        client.files.write(name, path, unpacked)
     assert client.files.read(name, path) == b"".join(client.files.stream(name, path)) == content
     client.files.write(name, "note.txt", "\ufeffé")
     assert client.files.read_text(name, "./note.txt") == "é"

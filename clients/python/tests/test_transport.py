@@ -147,3 +147,13 @@ def test_a_key_file_may_be_saved_in_any_way(server, monkeypatch, tmp_path, encod
     [request] = server.requests
     assert request.path == "/under/v1/sessions/a%2Fb"
     assert request.headers["Authorization"] == "Bearer secret"
+
+
+def test_an_empty_key_is_named_as_such(monkeypatch, tmp_path):
+    (tmp_path / "key").write_text("\n")
+    monkeypatch.delenv("ERRAND_API_KEY")
+    monkeypatch.setenv("ERRAND_API_KEY_FILE", str(tmp_path / "key"))
+    with refused("invalid_option", "ERRAND_API_KEY_FILE names is empty"):
+        Client()
+    with refused("invalid_option", "key is empty"):
+        Client(key="")

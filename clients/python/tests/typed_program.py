@@ -3,14 +3,19 @@
 from pydantic import BaseModel
 from typing_extensions import assert_type
 
-from errand import AsyncClient, ChildAction, Client, Job
+from errand import Action, AsyncClient, ChildAction, Client, Job, Verdict
 
 
 class City(BaseModel):
     name: str
 
 
+def allow(action: Action) -> Verdict:
+    return "allow"
+
+
 def use(client: Client) -> None:
+    client.jobs.run("Fix it.", on_approval=allow)
     assert_type(client.jobs.run("Name one.", result_schema=City).result, City | None)
     job = client.jobs.run("Fix it.", check={"command": "true"}, on_approval=lambda _: "allow")
     client.jobs.run("Fix it.", check={"comand": "true"})  # type: ignore[call-overload]

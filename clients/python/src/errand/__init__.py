@@ -1,5 +1,6 @@
 """A client for errand, a self-hosted job service for LLM agents. `errand.types` has all the types."""
 
+from errand._actions import Verdict
 from errand._async.client import AsyncClient
 from errand._errors import ErrandError
 from errand._responses import FeedEvent, JobEvent, UnknownEvent
@@ -20,4 +21,5 @@ __all__ = [
     "Tool",
     "TypedJob",
     "UnknownEvent",
+    "Verdict",
 ]

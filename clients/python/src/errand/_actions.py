@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import Literal
 
 from errand._responses import JobEvent
 from errand.types import (
+    ActionAnswer,
     ActionRequiredEvent,
     ActionResolvedEvent,
     ChildAction,
@@ -20,6 +22,9 @@ from errand.types import (
 )
 
 FinalEvent = JobCompletedEvent | JobFailedEvent | JobCancelledEvent
+
+Verdict = Literal["allow", "allow_always", "reject", "never"] | ActionAnswer | None
+"""What `on_approval` returns. None leaves the approval to someone else."""
 
 
 def has_ended(job: Job) -> bool:

@@ -3,9 +3,10 @@
 import json
 import re
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date
+from functools import partial
 from typing import Any, Literal
 from urllib.parse import quote
 
@@ -17,6 +18,7 @@ from errand._settings import Settings, check_header
 
 COPY_SECONDS = 600
 """The longest that the server makes a request wait for a copy of a session."""
+CHUNK_BYTES = 64 * 1024
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,12 @@ def file_path(session: str, path: str) -> str:
     if not names or path.endswith("/"):
         raise invalid_option("The path must name a file.")
     return "/".join([session_path(session), "files", *(segment("The path", n) for n in names)])
+
+
+def read_chunks(content: Iterable[bytes]) -> Iterator[bytes]:
+    """Given a file, httpx would announce its size on disk, even if it is partly read or gzipped."""
+    read = getattr(content, "read", None)
+    yield from iter(partial(read, CHUNK_BYTES), b"") if read else content
 
 
 def _to_text(value: object) -> str:

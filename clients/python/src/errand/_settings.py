@@ -39,7 +39,11 @@ def find_url(given: str | None) -> str:
 
 
 def find_key(given: str | None) -> str:
-    return check_header("The API key", (_key_from_variables() if given is None else given).strip())
+    key = (_key_from_variables() if given is None else given).strip()
+    if not key:
+        empty = "The file that ERRAND_API_KEY_FILE names" if given is None else "The API key"
+        raise invalid_option(f"{empty} is empty.")
+    return check_header("The API key", key)
 
 
 def check_seconds(name: str, seconds: float) -> float:

@@ -2,11 +2,13 @@
 
 import inspect
 import json
+import sys
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from functools import partial
-from typing import Annotated, Any
+from types import SimpleNamespace, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from pydantic.errors import PydanticUserError
@@ -42,9 +44,11 @@ class Tool:
         self.function = function
         self.name: str = name or getattr(inner, "__name__", type(inner).__name__)
         self.description = description or inspect.getdoc(inner) or self.name
+        # The model must not replace what the caller has bound, such as the id of a user.
+        self._bound = function.keywords if isinstance(function, partial) else {}
         self._wants_action: list[str] = []
         try:
-            fields = self._read_signature(inner)
+            fields = self._read_signature(inner, needs_hints=not parameters)
             self._input = None if parameters else _build_input(self.name, fields)
             self.parameters = self._input.model_json_schema() if self._input else parameters or {}
         except (NameError, PydanticUserError) as error:
@@ -62,23 +66,45 @@ class Tool:
             parsed = self._input.model_validate_json(json.dumps(arguments))
             fields = self._input.model_fields.items()
             arguments = {str(field.alias): getattr(parsed, name) for name, field in fields}
-        return partial(self.function, **arguments | dict.fromkeys(self._wants_action, action))
+        fixed = self._bound | dict.fromkeys(self._wants_action, action)
+        return partial(self.function, **arguments | fixed)
 
-    def _read_signature(self, inner: Callable[..., object]) -> dict[str, tuple[Any, Any]]:
-        is_plain = inspect.isroutine(inner) or inspect.isclass(inner)
-        hints = get_type_hints(inner if is_plain else type(inner).__call__, include_extras=True)
-        # The model must not replace what the caller has bound, such as the id of a user.
-        bound = self.function.keywords if isinstance(self.function, partial) else {}
+    def _read_signature(
+        self, inner: Callable[..., object], *, needs_hints: bool
+    ) -> dict[str, tuple[Any, Any]]:
         fields = {}
         for name, given in inspect.signature(self.function).parameters.items():
-            hint = hints.get(name, Any)
             if given.kind is given.POSITIONAL_ONLY:
                 raise invalid_option(f"The tool {self.name} must take {name} by name.")
-            if hint in (Action, ChildAction):
+            if name in self._bound or given.kind in (given.VAR_POSITIONAL, given.VAR_KEYWORD):
+                continue
+            try:
+                hint = _resolve_hint(inner, given)
+            except NameError:
+                if needs_hints:
+                    raise
+                continue
+            if _is_action(hint):
                 self._wants_action.append(name)
-            elif name not in bound and given.kind not in (given.VAR_POSITIONAL, given.VAR_KEYWORD):
+            else:
                 fields[name] = (hint, ... if given.default is given.empty else given.default)
         return fields
+
+
+def _resolve_hint(function: Callable[..., object], given: inspect.Parameter) -> Any:
+    """One at a time, since a hint that is not needed may name what only a type checker imports."""
+    if given.annotation is given.empty:
+        return Any
+    home = inspect.unwrap(function)
+    names = getattr(home, "__globals__", None) or vars(sys.modules[home.__module__])
+    holder = SimpleNamespace(__annotations__={given.name: given.annotation})
+    return get_type_hints(holder, names, include_extras=True)[given.name]
+
+
+def _is_action(hint: Any) -> bool:
+    if get_origin(hint) in (Annotated, Union, UnionType):
+        return any(map(_is_action, get_args(hint)))
+    return hint in (Action, ChildAction)
 
 
 def _build_input(name: str, fields: dict[str, tuple[Any, Any]]) -> type[BaseModel]:
@@ -106,7 +132,7 @@ def index_tools(given: Iterable[ToolLike]) -> dict[str, Tool]:
 def describe_output(value: object) -> ActionAnswer:
     if value is None or isinstance(value, str):
         return {"output": value or ""}
-    return {"output": json.dumps(value, ensure_ascii=False, default=to_jsonable_python)}
+    return {"output": json.dumps(to_jsonable_python(value), ensure_ascii=False)}
 
 
 def describe_failure(error: BaseException) -> ActionAnswer:

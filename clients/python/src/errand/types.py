@@ -111,15 +111,7 @@ class Action(Answer):
     expires_at: datetime
 
 
-class ChildAction(Answer):
-    id: str
-    type: Literal["approval", "tool"] | str
-    call_id: str
-    name: str
-    arguments: dict[str, Any]
-    rules: list[str] | None = None
-    """The rules that ask, if one is on a command or a path. Empty if that was unclear"""
-    expires_at: datetime
+class ChildAction(Action):
     job: str
     """The job at which it is answered"""
 

@@ -5,19 +5,18 @@ from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
-from errand._actions import ActionOrder, FinalEvent, has_ended
+from errand._actions import ActionOrder, FinalEvent, Verdict, has_ended
 from errand._async import runtime
 from errand._errors import ErrandError, invalid_option
 from errand._responses import JobEvent
 from errand._tools import CallLedger, Tool, describe_failure, describe_output
-from errand.types import ActionAnswer, ChildAction, Job
+from errand.types import ChildAction, Job
 
 if TYPE_CHECKING:
     from errand._async.jobs import AsyncJobs
 
-Verdict = Literal["allow", "allow_always", "reject", "never"] | ActionAnswer | None
 OnApproval = Callable[[ChildAction], runtime.MaybeAwaitable[Verdict]]
 OnEvent = Callable[[JobEvent], object]
 

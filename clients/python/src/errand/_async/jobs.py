@@ -77,7 +77,7 @@ class AsyncJobs:
         **fields: Unpack[JobFields],
     ) -> Job:
         """Creates a job and follows it to its end, whichever that is. An interrupt cancels it."""
-        offered = index_tools(tools).values()
+        offered = runtime.check_tools(index_tools(tools)).values()
         job = await self.create(
             prompt,
             result_schema=result_schema,
@@ -148,7 +148,8 @@ class AsyncJobs:
         on_event: OnEvent | None = None,
     ) -> Job:
         """Reads a job to its end and answers its actions. After an interrupt, the job goes on."""
-        follower = AsyncFollower(self, self._ledger, index_tools(tools), on_approval, on_event)
+        offered = runtime.check_tools(index_tools(tools))
+        follower = AsyncFollower(self, self._ledger, offered, on_approval, on_event)
         return parse_result(await follower.follow(id), result_schema)
 
     async def message(

@@ -5,14 +5,13 @@ import inspect
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
-from functools import partial
 from typing import IO, Any, TypeAlias, TypeVar
 
 from errand._errors import ErrandError
+from errand._requests import read_chunks
+from errand._tools import Tool
 
 T = TypeVar("T")
-
-CHUNK_BYTES = 64 * 1024
 
 MaybeAwaitable: TypeAlias = T | Awaitable[T]
 Content = str | bytes | IO[bytes] | Iterable[bytes] | AsyncIterable[bytes]
@@ -21,15 +20,40 @@ Interrupt = asyncio.CancelledError
 sleep = asyncio.sleep
 
 
+def check_tools(tools: dict[str, Tool]) -> dict[str, Tool]:
+    """Both plain and async functions can be called here."""
+    return tools
+
+
 async def call_inline(function: Callable[[], MaybeAwaitable[T]]) -> T:
     return await _resolve(function())
 
 
 async def call_aside(function: Callable[[], MaybeAwaitable[T]]) -> T:
-    """A plain function may block, so it gets a thread."""
+    """In a task of its own, so that a `CancelledError` from within is a failure like any other."""
+    call = asyncio.create_task(_call_without_blocking(function))
+    try:
+        await asyncio.wait([call])
+    except asyncio.CancelledError:
+        call.cancel()
+        await asyncio.gather(call, return_exceptions=True)
+        raise
+    if call.cancelled():
+        raise RuntimeError("Something that the function waited for was cancelled.")
+    return call.result()
+
+
+async def _call_without_blocking(function: Callable[[], MaybeAwaitable[T]]) -> T:
+    def call_in_thread() -> MaybeAwaitable[T]:
+        try:
+            return function()
+        except StopIteration as error:
+            # A future cannot hold this one, and before Python 3.12 it would never end.
+            raise RuntimeError("The function raised StopIteration.") from error
+
     if inspect.iscoroutinefunction(function):
         return await call_inline(function)
-    return await _resolve(await asyncio.to_thread(function))
+    return await _resolve(await asyncio.to_thread(call_in_thread))
 
 
 async def _resolve(value: MaybeAwaitable[T]) -> T:
@@ -55,9 +79,7 @@ def to_stream(content: Iterable[bytes] | AsyncIterable[bytes]) -> AsyncIterable[
 
 
 async def _read_aside(content: Iterable[bytes]) -> AsyncIterator[bytes]:
-    # A file would give lines, of any length.
-    read = getattr(content, "read", None)
-    chunks = iter(partial(read, CHUNK_BYTES), b"") if read else iter(content)
+    chunks = read_chunks(content)
     while (chunk := await asyncio.to_thread(next, chunks, None)) is not None:
         yield chunk
 

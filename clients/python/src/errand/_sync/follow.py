@@ -6,19 +6,18 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
-from errand._actions import ActionOrder, FinalEvent, has_ended
+from errand._actions import ActionOrder, FinalEvent, Verdict, has_ended
 from errand._errors import ErrandError, invalid_option
 from errand._responses import JobEvent
 from errand._sync import runtime
 from errand._tools import CallLedger, Tool, describe_failure, describe_output
-from errand.types import ActionAnswer, ChildAction, Job
+from errand.types import ChildAction, Job
 
 if TYPE_CHECKING:
     from errand._sync.jobs import Jobs
 
-Verdict = Literal["allow", "allow_always", "reject", "never"] | ActionAnswer | None
 OnApproval = Callable[[ChildAction], runtime.MaybeAwaitable[Verdict]]
 OnEvent = Callable[[JobEvent], object]
 

@@ -78,7 +78,7 @@ class Jobs:
         **fields: Unpack[JobFields],
     ) -> Job:
         """Creates a job and follows it to its end, whichever that is. An interrupt cancels it."""
-        offered = index_tools(tools).values()
+        offered = runtime.check_tools(index_tools(tools)).values()
         job = self.create(
             prompt,
             result_schema=result_schema,
@@ -147,7 +147,8 @@ class Jobs:
         on_event: OnEvent | None = None,
     ) -> Job:
         """Reads a job to its end and answers its actions. After an interrupt, the job goes on."""
-        follower = Follower(self, self._ledger, index_tools(tools), on_approval, on_event)
+        offered = runtime.check_tools(index_tools(tools))
+        follower = Follower(self, self._ledger, offered, on_approval, on_event)
         return parse_result(follower.follow(id), result_schema)
 
     def message(

@@ -7,7 +7,9 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import IO, Annotated, TypeVar
 
-from errand._errors import ErrandError
+from errand._errors import ErrandError, invalid_option
+from errand._requests import read_chunks
+from errand._tools import Tool
 
 T = TypeVar("T")
 
@@ -16,6 +18,14 @@ Content = str | bytes | IO[bytes] | Iterable[bytes]
 Interrupt = KeyboardInterrupt
 
 sleep = time.sleep
+to_stream = read_chunks
+
+
+def check_tools(tools: dict[str, Tool]) -> dict[str, Tool]:
+    for name, tool in tools.items():
+        if inspect.iscoroutinefunction(tool.function):
+            raise invalid_option(f"The tool {name} is an async function, which needs AsyncClient.")
+    return tools
 
 
 def call_inline(function: Callable[[], T]) -> T:
@@ -36,10 +46,6 @@ def wait_for(future: Future[T]) -> T:
 def try_last(work: Callable[[], object]) -> None:
     with suppress(ErrandError):
         work()
-
-
-def to_stream(content: Iterable[bytes]) -> Iterable[bytes]:
-    return content
 
 
 class Answers:
