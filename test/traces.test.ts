@@ -18,6 +18,7 @@ const NATIVE_APIS = ['responses', 'anthropic'];
 let stack;
 let collector;
 let mcp;
+let front;
 let client;
 let jobs;
 let schedules;
@@ -31,6 +32,9 @@ beforeAll(async () => {
       ERRAND_LEASE_SECONDS: '2',
       OTEL_EXPORTER_OTLP_HEADERS: `x-key=${COLLECTOR_KEY}`,
       OTEL_BSP_SCHEDULE_DELAY: '10',
+      // Longer than any test, so that only errand's own limits can end a wait for the collector.
+      OTEL_EXPORTER_OTLP_TIMEOUT: '3600000',
+      OTEL_BSP_EXPORT_TIMEOUT: '3600000',
     },
   });
   writeFileSync(join(stack.folder, '.env'), `OTEL_EXPORTER_OTLP_ENDPOINT=${collector.url}\n`);
@@ -43,7 +47,7 @@ beforeAll(async () => {
   writeFileSync(join(stack.folder, 'errand.yaml'), JSON.stringify(config));
   mkdirSync(join(stack.folder, 'agents'));
   writeFileSync(join(stack.folder, 'agents/lead.yaml'), 'tools: ["*", delegate]\n');
-  [{ client }, worker] = await Promise.all([
+  [{ process: front, client }, worker] = await Promise.all([
     stack.api({ OTEL_SERVICE_NAME: 'front' }),
     stack.worker(),
   ]);
@@ -247,4 +251,12 @@ test('the trace is whole after a takeover, and after an end in the API', async (
     '  chat scripted',
     '  execute_tool ask',
   ]);
+});
+
+test('a collector that hangs does not keep a process from stopping', async () => {
+  collector.mood = 'hangs';
+  const sent = collector.requests.length;
+  await jobs.cancel((await jobs.create({ prompt: 'Hello.' })).id);
+  await until(() => collector.requests.length > sent);
+  expect(await front.kill('SIGTERM')).toBe(0);
 });

@@ -13,6 +13,7 @@ test.each([
   [{ OTEL_EXPORTER_OTLP_ENDPOINT, OTEL_TRACES_EXPORTER: 'none' }, /^$/],
   [{ OTEL_EXPORTER_OTLP_ENDPOINT, OTEL_EXPORTER_OTLP_PROTOCOL: 'grpc' }, /must be http\/protobuf/],
   [{ OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: 'collector:4318' }, /must be a URL/],
+  [{ OTEL_EXPORTER_OTLP_ENDPOINT, OTEL_EXPORTER_OTLP_HEADERS: 'a=b,Key: c==' }, /name=value/],
 ])('loads nothing with %j', async (variables, warning) => {
   const warnings = [];
   const logger = { warn: (message) => warnings.push(message) };

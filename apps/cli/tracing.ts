@@ -18,7 +18,7 @@ export async function startTracing(
   if (endpoint === undefined || isOff) return undefined;
 
   // A platform may set these variables for all of its programs, so they must not stop errand.
-  const problem = findProblem(endpoint, readOption('PROTOCOL'));
+  const problem = findProblem(endpoint, readOption);
   if (problem) {
     logger.warn(`no traces are sent: ${problem}`);
     return undefined;
@@ -29,10 +29,17 @@ export async function startTracing(
   return closeOnCleanup(openTracer(version, logger));
 }
 
-function findProblem(endpoint: string, protocol: string | undefined): string | undefined {
+function findProblem(
+  endpoint: string,
+  readOption: (name: string) => string | undefined,
+): string | undefined {
   if (!/^https?:\/\//i.test(endpoint) || !URL.canParse(endpoint))
     return 'OTEL_EXPORTER_OTLP_ENDPOINT must be a URL that starts with http:// or https://';
-  if (protocol === 'grpc')
+  if (readOption('PROTOCOL') === 'grpc')
     return "OTEL_EXPORTER_OTLP_PROTOCOL must be http/protobuf, with the collector's HTTP port (usually 4318)";
+  // The library would drop `Authorization: Basic …`, or repeat it in an error with its secret.
+  const headers = readOption('HEADERS')?.split(',') ?? [];
+  if (headers.some((header) => !/^\s*(?:$|[\w.-]+\s*=)/.test(header)))
+    return 'OTEL_EXPORTER_OTLP_HEADERS must be pairs of name=value, with commas between them';
   return undefined;
 }
