@@ -923,6 +923,8 @@ class ShownRequestFilesItem(Answer):
 class ShownRequestImagesItem(Answer):
     type: str
     size: int
+    url: str | None = None
+    """Its data URL, with images=true"""
 
 
 class ShownRequest(Answer):
@@ -1308,6 +1310,17 @@ class StatusProvidersItem(Answer):
     """One of its models is"""
 
 
+class ChannelStatus(Answer):
+    name: str
+    type: str
+    """telegram or wechat"""
+    key: str
+    state: Literal["running", "failing", "stopped"] | str
+    """A failing one is being tried again. A stopped one has no worker"""
+    worker: str | None
+    problem: str | None
+
+
 class StatusRedis(Answer):
     ready: bool
     used_mb: int | None
@@ -1329,6 +1342,8 @@ class Status(Answer):
     jobs: StatusJobs | None
     """Of all keys. Null while Redis is away"""
     providers: list[StatusProvidersItem] | None
+    """Null while Redis is away"""
+    channels: list[ChannelStatus] | None = None
     """Null while Redis is away"""
     redis: StatusRedis
     disk: StatusDisk
