@@ -23,6 +23,10 @@ const REPLY = `## The median is off
 ${CODE}
 \`\`\`
 
+\`\`\`sh
+ls #\u202E; rm x
+\`\`\`
+
 | Input | Gives | Should give |
 | --- | --: | --: |
 | 9, 10, 11 | 11 | 10 |
@@ -132,7 +136,8 @@ export const stories: Stories = {
     expect(await page.getByRole('meter').getAttribute('aria-valuenow')).toBe('25');
     await page.getByText('Reasoning').click();
     await sees(page, 'Sort first.');
-    expect(await visitor.copyWith(button(page, 'Copy the code'))).toBe(CODE);
+    expect(await visitor.copyWith(button(page, 'Copy the code').first())).toBe(CODE);
+    expect(await log.locator('pre').last().innerText()).toBe(String.raw`ls #\u{202e}; rm x`);
     await input(page).press('ArrowUp');
     expect(await input(page).inputValue()).toBe(prompt);
     await input(page).press('ArrowDown');

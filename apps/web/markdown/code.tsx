@@ -2,6 +2,8 @@ import './code.css';
 import type { VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
 import { useLoad } from '../lib/load.js';
+import { isDeceptive } from '../run/characters.js';
+import { Exact } from '../run/text.js';
 import { CopyButton } from '../ui/index.js';
 import { t } from './texts.js';
 
@@ -23,7 +25,8 @@ interface CodeProps {
 /** A piece of code, with its colours and a button that copies it. */
 export function Code({ text, path, language, plain }: CodeProps): VNode {
   const name = language ?? path?.split(/[./]/).at(-1);
-  const isColoured = name !== undefined && !plain && fitsHighlighter(text);
+  const isSuspect = isDeceptive(text);
+  const isColoured = name !== undefined && !plain && !isSuspect && fitsHighlighter(text);
   useLoad(async () => isColoured && (loaded ??= await import('./highlight.js')), [isColoured]);
   const html = useMemo(
     () => (isColoured ? loaded?.highlight(text, name) : undefined),
@@ -37,7 +40,7 @@ export function Code({ text, path, language, plain }: CodeProps): VNode {
       </div>
       <pre tabIndex={0}>
         {html === undefined ? (
-          <code key="plain">{text}</code>
+          <code key="plain">{isSuspect ? <Exact text={text} /> : text}</code>
         ) : (
           <code key="coloured" dangerouslySetInnerHTML={{ __html: html }} />
         )}

@@ -9,6 +9,13 @@ const SEQUENCES = new RegExp(
   'g',
 );
 
+/** The few of those with which code can look like other code, or take over a terminal when pasted. */
+const DECEPTIVE = /[^\P{Cc}\t\n\f\r]|[\u202A-\u202E\u2066-\u2069]/u;
+
+export function isDeceptive(code: string): boolean {
+  return DECEPTIVE.test(code);
+}
+
 export function hasInvisible(text: string): boolean {
   return INVISIBLE.test(text);
 }
