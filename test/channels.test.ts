@@ -10,6 +10,7 @@ import { DIGITS, OWNER, WeChat } from './support/channels/wechat.js';
 import { collect, ofType } from './support/client.js';
 import { after, call, DONE, HANG, sh } from './support/model.js';
 import { startOutboundProxy } from './support/outbound-proxy.js';
+import { recordSilence, startTranscriber } from './support/recorder.js';
 import { openTestService } from './support/service.js';
 import { Stack } from './support/stack.js';
 
@@ -21,7 +22,7 @@ const STRANGER = 666;
 const GROUP = -100;
 const ENV = { ERRAND_LEASE_SECONDS: '3', ERRAND_LOG_LEVEL: 'debug' };
 
-let stack, server, admin, service, home, telegram, bot, wechat, config;
+let stack, server, admin, service, home, telegram, bot, wechat, ears, config;
 let lastUser = 0;
 /** Each test has a chat of its own. */
 const newUser = () => ++lastUser;
@@ -56,13 +57,22 @@ const isAsked = (channel, chat) =>
 
 beforeAll(async () => {
   [stack, telegram, wechat] = await Promise.all([Stack.open(), startTelegram(), WeChat.start()]);
+  ears = await startTranscriber();
   bot = telegram.addBot();
   const allow = Array.from({ length: 30 }, (_, index) => index + 1);
   const shared = { key: 'home', agent: 'companion' };
   config = {
+    ...ears.config,
     keys: { home: { secrets: ['home'] }, guest: { secrets: ['guest'], agents: ['default'] } },
     channels: {
-      tg: { ...shared, type: 'telegram', token: bot.token, allow, api_url: telegram.url },
+      tg: {
+        ...shared,
+        type: 'telegram',
+        token: bot.token,
+        allow,
+        think: true,
+        api_url: telegram.url,
+      },
       wx: { ...shared, type: 'wechat', allow: ['owner'], api_url: wechat.url },
     },
   };
@@ -141,21 +151,27 @@ describe('Telegram', () => {
       { photo: { name: 'my_plot.png', bytes: PNG } },
     ]);
 
-    const [writer, speaker, hoarder] = [newUser(), newUser(), newUser()];
+    const [writer, speaker, mumbler, hoarder] = [newUser(), newUser(), newUser(), newUser()];
+    ears.texts.push('Good morning.');
+    bot.write(speaker, { voice: bot.keep(recordSilence(1)) });
     bot.write(writer, {
       document: { ...bot.keep(Buffer.from('a,b')), file_name: '../../é x.csv' },
     });
-    bot.write(speaker, { voice: bot.keep(Buffer.from('OggS')) });
+    bot.write(mumbler, { voice: bot.keep(Buffer.from('OggS')) });
     bot.write(hoarder, { video: { file_id: 'large' } });
     await Promise.all([
       hears(writer, 'Done.'),
       hears(speaker, 'Done.'),
+      hears(mumbler, 'Done.'),
       hears(hoarder, 'file is too big'),
     ]);
     const [{ prompt }] = await listJobs(`tg-${writer}`);
     const [, path] = /^\[Attached file: (inbox\/\w{8}-\.\._\.\._é_x\.csv)\]$/.exec(prompt);
     expect(String(await home.files.read(`tg-${writer}`, path))).toBe('a,b');
-    expect((await listJobs(`tg-${speaker}`))[0].prompt).toMatch(
+    expect(await listJobs(`tg-${speaker}`)).toMatchObject([
+      { prompt: '[Voice note] Good morning.' },
+    ]);
+    expect((await listJobs(`tg-${mumbler}`))[0].prompt).toMatch(
       /voice\.ogg, which could not be transcribed: \w/,
     );
     expect(await listJobs(`tg-${hoarder}`)).toEqual([]);
@@ -166,7 +182,8 @@ describe('Telegram', () => {
     const paragraphs = ['a', 'b'].map((letter) => `${letter} `.repeat(1500).trim());
     const flood = 'word '.repeat(6000).trim();
     bot.failures.set(reader, [[429, 'Too Many Requests: retry after 1', { retry_after: 1 }]]);
-    bot.failures.set(gone, [[403, 'Forbidden: bot was blocked by the user']]);
+    const blocked = [403, 'Forbidden: bot was blocked by the user'];
+    bot.failures.set(gone, [blocked, blocked]);
     bot.write(reader, stack.model.play({ text: paragraphs.join('\n\n') }).prompt);
     bot.write(flooded, stack.model.play({ text: flood }).prompt);
     bot.write(gone, 'Hello.');
@@ -216,6 +233,16 @@ describe('Telegram', () => {
     await hears(user, 'Second.');
     expect(bot.textsTo(user)).toEqual(['First.', 'Second.']);
     expect(await listJobs(`tg-${user}`)).toHaveLength(1);
+  });
+
+  test('reasoning comes before the answer if the channel asks for it, and a failure is told', async () => {
+    const [thinker, unlucky] = [newUser(), newUser()];
+    bot.write(thinker, stack.model.play({ reasoning: 'Hmm.', text: 'So.' }).prompt);
+    bot.write(unlucky, stack.model.play(sh('true')).prompt);
+    await Promise.all([hears(thinker, 'So.'), hears(unlucky, 'Sorry, that failed.')]);
+    expect(bot.textsTo(thinker)).toEqual(['💭 Hmm.', 'So.']);
+    const [{ error }] = await listJobs(`tg-${unlucky}`);
+    expect(bot.textsTo(unlucky)).toEqual([`Sorry, that failed. ${error.message}`]);
   });
 
   test("/stop cancels the job, and in a group only this bot's commands count", async () => {

@@ -117,15 +117,16 @@ export class Answer {
 
   /** `id` names the post among those of the job. */
   private async send(id: string, post: Post, signal?: AbortSignal): Promise<void> {
-    const { sender, save } = this.channel;
+    const { sender, save, transport } = this.channel;
     const { sent } = this.owed;
     if (sent.includes(id)) return;
     const note = (): Promise<void> => {
       sent.push(id);
       return save([this.record]);
     };
-    const isSent = await sender.deliver(this.record, post, note, signal);
-    if (!isSent && post.kind !== 'text') await this.sendNotice(id, NOTICES.unsent(post.name));
+    if (await sender.deliver(this.record, post, note, signal)) return;
+    const apology = NOTICES.unsent(post.kind === 'text' ? 'a message' : post.name);
+    await sender.deliver(this.record, noticePost(apology, transport), note, signal);
   }
 
   private async keepTyping(signal: AbortSignal): Promise<void> {

@@ -6,15 +6,16 @@ const MAX_PAUSE_SECONDS = 60;
 
 /** A fault of no known kind is taken for an outage too. */
 export function mayPass(error: unknown): boolean {
-  if (error instanceof TransportError) return !error.isFinal;
+  if (error instanceof TransportError) return !error.terms.isFinal;
   if (!(error instanceof ErrandError)) return true;
   return hasCode(error, 'unavailable', 'rate_limited', 'internal');
 }
 
 /** As long as the other side has asked for. Without that, it doubles from 1 s to a minute. */
 export function secondsToWait(error: unknown, failures: number): number {
-  const isTold = error instanceof TransportError || error instanceof ErrandError;
-  return (isTold && error.retryAfterSeconds) || Math.min(2 ** failures, MAX_PAUSE_SECONDS);
+  const told =
+    error instanceof TransportError ? error.terms : error instanceof ErrandError && error;
+  return (told && told.retryAfterSeconds) || Math.min(2 ** failures, MAX_PAUSE_SECONDS);
 }
 
 /** Repeats `work` after each fault that may pass, until the pauses have come to `seconds`. */
@@ -28,7 +29,8 @@ export async function retry<T>(
       return await work();
     } catch (error) {
       signal.throwIfAborted();
-      if (!mayPass(error) || waited >= seconds) throw error;
+      const patience = (error instanceof TransportError && error.terms.patienceSeconds) || seconds;
+      if (!mayPass(error) || waited >= patience) throw error;
       const wait = secondsToWait(error, failures);
       waited += wait;
       await pause(wait, signal);

@@ -80,16 +80,21 @@ export interface FetchInit {
 
 export type Fetch = (url: string, init: FetchInit) => Promise<Response>;
 
+interface RetryTerms {
+  /** Trying again cannot help. */
+  isFinal?: boolean;
+  retryAfterSeconds?: number;
+  /** It may or may not pass, so it is worth only this much waiting. */
+  patienceSeconds?: number;
+}
+
 /** A call to the service has failed. The message holds no token, so it may be logged and shown. */
 export class TransportError extends Error {
-  /** Trying again cannot help. */
-  readonly isFinal: boolean;
-  readonly retryAfterSeconds: number | undefined;
-
-  constructor(message: string, terms: { isFinal?: boolean; retryAfterSeconds?: number } = {}) {
+  constructor(
+    message: string,
+    readonly terms: RetryTerms = {},
+  ) {
     super(message);
-    this.isFinal = terms.isFinal ?? false;
-    this.retryAfterSeconds = terms.retryAfterSeconds;
   }
 }
 

@@ -67,7 +67,9 @@ export async function callILink<T>(
   const code = ret || errcode;
   if (code) {
     const message = `WeChat answered ${code}: ${shorten(maskToken(errmsg, token), 200)}`;
-    throw new ILinkRefusal(message, { retryAfterSeconds: code === HELD_BACK ? 60 : undefined });
+    // Other codes are not documented, and a message that is refused for good holds up its chat.
+    const terms = code === HELD_BACK ? { retryAfterSeconds: 60 } : { patienceSeconds: 300 };
+    throw new ILinkRefusal(message, terms);
   }
   const parsed = reply.safeParse(json);
   if (parsed.success) return parsed.data;

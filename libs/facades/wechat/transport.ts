@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
-import { type Address, type Fetch, type Transport, TransportError } from '../channel/index.js';
+import type { Address, Fetch, Transport } from '../channel/index.js';
 import { callILink, ILinkRefusal } from './client.js';
 import type { WeChatLogin } from './login.js';
 import { download, upload } from './media.js';
@@ -53,7 +53,7 @@ export function openWeChat({ token, url, bot, owner }: WeChatLogin, fetch: Fetch
       const item =
         post.kind === 'text'
           ? { type: ITEM.text, text_item: { text: post.text } }
-          : await upload(server, to.chat, post, signal).catch(giveUpIfRefused);
+          : await upload(server, to.chat, post, signal);
       const msg = {
         from_user_id: '',
         to_user_id: to.chat,
@@ -76,10 +76,4 @@ export function openWeChat({ token, url, bot, owner }: WeChatLogin, fetch: Fetch
       await callILink(server, 'sendtyping', request, Done, signal);
     },
   };
-}
-
-/** A file that WeChat will not have must not hold up the chat's later answers. */
-function giveUpIfRefused(error: unknown): never {
-  if (!(error instanceof ILinkRefusal) || error.retryAfterSeconds) throw error;
-  throw new TransportError(error.message, { isFinal: true });
 }

@@ -21,15 +21,17 @@ export class Trap {
       if (typeof method !== 'function') throw new TypeError(`${name} is no method.`);
       return [
         name,
-        (...args: unknown[]) => this.pass(name, () => method.apply(target, args)),
+        (...args: unknown[]) => this.pass(name, args, () => method.apply(target, args)),
       ] as const;
     });
     const methods = new Map<unknown, unknown>(watched);
     return new Proxy(target, { get: (_, name) => methods.get(name) ?? Reflect.get(target, name) });
   }
 
-  private async pass(name: string, operate: () => unknown): Promise<unknown> {
-    if (++this.operations === this.number) {
+  private async pass(name: string, [first]: unknown[], operate: () => unknown): Promise<unknown> {
+    // A write of nothing only checks the lease, so a freeze before it is one after the step before.
+    const isCounted = !(name === 'write' && JSON.stringify(first) === '{}');
+    if (isCounted && ++this.operations === this.number) {
       this.sprungAt = name;
       this.sprung.open();
     }
