@@ -34,7 +34,7 @@ function judge(state: RunState, { name: tool, arguments: input }: ToolCall): Ver
     return namesBinding(tool).map((name) => ({ policy, answers, name }));
   });
   const looksAtSubjects = bounds.some((bound) => listSubjectRules(bound).length > 0);
-  const subjects = looksAtSubjects ? findSubjects(input) : [];
+  const subjects = looksAtSubjects ? findSubjects(input, own.platform) : [];
   const rules = bounds.flatMap((bound) =>
     findRules(bound, subjects).map((rule) => applyAnswers(rule, bound, tool)),
   );

@@ -68,6 +68,8 @@ const PinnedSettings = z.object({
   /** Patterns of all the tools that the job may call, offered or not. */
   usable: z.array(z.string()),
   policy: Policy,
+  /** The system, as Node names it, whose paths and commands the rules are about. Default: Linux. */
+  platform: z.string().optional(),
   standing: StandingAnswers,
   /** The rules of the jobs that delegated to this one, which bind it too. */
   inherited: Grant.shape.ancestors.unwrap().optional(),

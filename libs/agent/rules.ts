@@ -37,8 +37,11 @@ export function coversTool(rule: Rule, tool: string): boolean {
 function coversSubject({ subject: pattern, approval }: Rule, subject?: Subject): boolean {
   if (pattern === undefined) return true;
   if (!subject) return false;
-  const texts = approval === 'allow' ? [subject.text] : [subject.text, ...subject.readings];
-  return texts.some((text) => matchesWildcard(pattern, text));
+  if (approval === 'allow') return matchesWildcard(pattern, subject.text);
+  const fold = (text: string): string => (subject.ignoresCase ? text.toLowerCase() : text);
+  return [subject.text, ...subject.readings].some((text) =>
+    matchesWildcard(fold(pattern), fold(text)),
+  );
 }
 
 /** Sorts the more exact rule first. The subject counts before the tool. */

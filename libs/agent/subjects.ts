@@ -1,6 +1,7 @@
 // What a call is about, in the form that a rule such as `sh(git push*)` is matched against.
 import { type Command, forEachChild, parse, type SyntaxNode } from 'unbash';
 import { type JsonObject, MAX_PATH_DEPTH, pathSegments } from '#protocol';
+import { splitCmdLine } from './cmd-line.js';
 
 const COMMAND_ARGUMENT = 'cmd';
 const PATH_ARGUMENTS = ['path', 'source', 'destination', 'archive'];
@@ -12,6 +13,7 @@ const MAX_NESTING = 200;
 const MAX_WRAPPER_WORDS = 16;
 const WRAPPER =
   /^(sudo|doas|env|command|builtin|exec|nohup|setsid|nice|stdbuf|time|timeout|xargs)$/;
+const CMD_WRAPPER = /^(cmd|call|start|if|else|for|do|powershell|pwsh|wsl)$/i;
 const SHELL = /^(ba|da|z)?sh$/;
 /** The start or the end of something that the shell works out only as it runs. */
 const EXPANSION = /[$`)}]/;
@@ -22,15 +24,28 @@ export interface Subject {
   text: string;
   /** What it may also stand for. Only a rule that asks or denies is matched against these. */
   readings: string[];
+  /** The system takes it in any letter case, and so does a rule that asks or denies. */
+  ignoresCase?: boolean;
 }
 
 /** Undefined if there is no telling what the call would do. */
-export function findSubjects(input: JsonObject): Subject[] | undefined {
+export function findSubjects(input: JsonObject, platform = 'linux'): Subject[] | undefined {
+  const subjects = listSubjects(input, platform === 'win32');
+  const ignoresCase = platform === 'win32' || platform === 'darwin';
+  return ignoresCase ? subjects?.map((subject) => ({ ...subject, ignoresCase })) : subjects;
+}
+
+function listSubjects(input: JsonObject, isWindows: boolean): Subject[] | undefined {
   const script = input[COMMAND_ARGUMENT];
-  if (typeof script === 'string') return listCommands(script);
+  if (typeof script === 'string') return isWindows ? listCmdCommands(script) : listCommands(script);
   const paths = PATH_ARGUMENTS.map((name) => input[name]).filter((one) => typeof one === 'string');
-  const subjects = paths.map(describePath);
+  const subjects = paths.map(isWindows ? describeWindowsPath : describePath);
   return subjects.every((subject) => subject !== undefined) ? subjects : undefined;
+}
+
+/** A drive counts as the first folder of an absolute path. */
+function describeWindowsPath(given: string): Subject | undefined {
+  return describePath(given.replaceAll('\\', '/').replace(/^(?=[a-z]:)/i, '/'));
 }
 
 function describePath(given: string): Subject | undefined {
@@ -49,6 +64,24 @@ function describePath(given: string): Subject | undefined {
 
 function listTails(parts: string[], separator: string): string[] {
   return parts.map((_, at) => parts.slice(at).join(separator));
+}
+
+/** The simple commands of a line for cmd.exe. */
+function listCmdCommands(line: string): Subject[] | undefined {
+  const commands = splitCmdLine(line);
+  if (!commands || commands.length > MAX_COMMANDS) return undefined;
+  const bareName = (word = ''): string =>
+    programName(word.replaceAll('\\', '/')).replace(/^@+|\.(exe|com|cmd|bat)$/gi, '');
+  return commands.map((words) => {
+    const text = words.join(' ');
+    const isWrapper = CMD_WRAPPER.test(bareName(words[0]));
+    // What a wrapper runs is often one quoted word.
+    const parts = isWrapper ? text.split(' ') : words;
+    const readings = parts
+      .slice(0, isWrapper ? MAX_WRAPPER_WORDS : 1)
+      .map((word, at) => [bareName(word), ...parts.slice(at + 1)].join(' '));
+    return { text, readings };
+  });
 }
 
 /** The simple commands of a script, wherever they stand in it. */

@@ -1,11 +1,12 @@
 // What tells this process apart from the other errands of the same user on this machine.
-import { mkdir, readdir, readlink, rm, symlink } from 'node:fs/promises';
+import { link, mkdir, readdir, readFile, readlink, rm, symlink, writeFile } from 'node:fs/promises';
 import { homedir, hostname } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { errorCode, errorMessage, randomId } from '#base';
 import { removeTree, unlessMissing } from '#base/disk';
 import { ConfigError } from '#config';
+import { IS_WINDOWS } from '#sandbox';
 
 const LOCK_RETRY_MS = 20;
 /** A lock that is held for this long has a suspended holder, or one whose process id was reused. */
@@ -49,9 +50,8 @@ export async function makeScratch(): Promise<string> {
 export async function withLock<T>(folder: string, work: () => Promise<T>): Promise<T> {
   const path = join(folder, 'lock');
   let seen = { holder: '', since: 0 };
-  // A link is made together with its content, so a lock never lacks its holder's name.
-  while (!(await symlink(INSTANCE, path).then(() => true, unlessTaken))) {
-    const holder = await unlessMissing(readlink(path));
+  while (!(await createLock(path).then(() => true, unlessTaken))) {
+    const holder = await readHolder(path);
     if (holder === undefined) continue;
     if (holder !== seen.holder) seen = { holder, since: performance.now() };
     const isHeld = isAlive(holder) && performance.now() - seen.since < LOCK_STALE_MS;
@@ -60,11 +60,24 @@ export async function withLock<T>(folder: string, work: () => Promise<T>): Promi
   return work().finally(() => unlock(path, INSTANCE));
 }
 
+/** A link is made together with its content, so a lock never lacks its holder's name. */
+async function createLock(path: string): Promise<void> {
+  if (!IS_WINDOWS) return symlink(INSTANCE, path);
+  // On Windows a symbolic link takes a privilege, and a hard one does not.
+  const draft = `${path}.${randomId(8)}`;
+  await writeFile(draft, INSTANCE);
+  await link(draft, path).finally(() => rm(draft));
+}
+
+function readHolder(path: string): Promise<string | undefined> {
+  return unlessMissing(IS_WINDOWS ? readFile(path, 'utf8') : readlink(path));
+}
+
 function unlessTaken(error: unknown): false {
   if (errorCode(error) === 'EEXIST') return false;
   throw error;
 }
 
 async function unlock(path: string, holder: string): Promise<void> {
-  if ((await unlessMissing(readlink(path))) === holder) await rm(path, { force: true });
+  if ((await readHolder(path)) === holder) await rm(path, { force: true });
 }

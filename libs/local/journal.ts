@@ -9,6 +9,7 @@ import { errorMessage, oneLine, parseJson, randomId, stringifyJson } from '#base
 import { removeTree, unlessMissing } from '#base/disk';
 import { JobId, JobInput } from '#protocol';
 import { finishRun } from '#runtime';
+import { IS_WINDOWS } from '#sandbox';
 import { INSTANCE, isAlive, stateFolder, withLock } from './instance.js';
 
 const STAGING = /^\.staging-(\d+-\w{8})-\w{4}$/;
@@ -40,7 +41,9 @@ export interface Journal {
 
 /** Opens a memory folder's journal, and recovers the turns that were killed. */
 export async function openJournal(memory: string, warn: Journal['warn']): Promise<Journal> {
-  const digest = createHash('sha256').update(memory).digest('hex').slice(0, 32);
+  // On Windows, `c:\app` and `C:\App` are one folder, and so must share a lock.
+  const name = IS_WINDOWS ? memory.toLowerCase() : memory;
+  const digest = createHash('sha256').update(name).digest('hex').slice(0, 32);
   const journal = { memory, folder: join(stateFolder(), 'turns', digest), warn };
   await mkdir(journal.folder, { recursive: true, mode: 0o700 });
   await withLock(journal.folder, () => recoverAll(journal));

@@ -1,7 +1,7 @@
 // Runs the two commands that a request brings: its set-up and its check.
 import type { Run } from '#agent';
 import type { CheckResult } from '#protocol';
-import type { Invocation } from '#sandbox';
+import { type Invocation, IS_WINDOWS } from '#sandbox';
 import { commandOutcome, type Shell } from '#tools';
 import { type DiskGuard, DiskLimitError, FLOOR } from '#workspace';
 import type { Homes } from './homes.js';
@@ -100,5 +100,5 @@ async function runOnce(
  * gets only those that need it.
  */
 function chooseShell(line: string): string | string[] {
-  return NEEDS_BASH.test(line) ? ['/bin/sh', '-c', IN_BASH, 'sh', line] : line;
+  return !IS_WINDOWS && NEEDS_BASH.test(line) ? ['/bin/sh', '-c', IN_BASH, 'sh', line] : line;
 }

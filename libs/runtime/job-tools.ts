@@ -1,4 +1,4 @@
-import { relative, sep } from 'node:path';
+import { isAbsolute, relative, sep } from 'node:path';
 import {
   failedResult,
   type Log,
@@ -48,7 +48,6 @@ export function createInstalledTools(
   const { workspace } = shell;
   const seconds = maxCommandSeconds(input);
   const { confined, pathInside } = sandbox;
-  const toMemory = relative(workspace.root, memoryPath);
   const jobShell = openJobShell(environment, { log, confined, mounts: skills.mounts });
   const builtIns = createBuiltIns({
     ...shell,
@@ -60,7 +59,7 @@ export function createInstalledTools(
     open: sandbox.open,
     confined,
     network,
-    memoryFolder: toMemory && toMemory.split(sep)[0] !== '..' ? toMemory : undefined,
+    memoryFolder: findInWorkspace(workspace.root, memoryPath),
     searchUrl: settings.search_url,
     listModels: (signal) => listModels(settings, models(), signal),
     transcribe: findTranscriber(settings),
@@ -68,6 +67,13 @@ export function createInstalledTools(
   const folder = folderTools(settings.tools_dir, { workspace, run, pathInside, seconds });
   for (const warning of [...folder.warnings, ...skills.warnings]) warnOnce(warning);
   return { ...builtIns, jobShell, operator: [...skills.tools, ...folder.tools] };
+}
+
+function findInWorkspace(root: string, path: string): string | undefined {
+  const below = relative(root, path);
+  const names = below.split(sep);
+  // A path on another drive of Windows stays absolute.
+  return below && names[0] !== '..' && !isAbsolute(below) ? names.join('/') : undefined;
 }
 
 /** The tools that a request brings: the caller's own, and the one that takes its result. */

@@ -14,6 +14,12 @@ const PERSONA = [
   'When you are done, reply without calling a tool: that reply is the result.',
 ].join('\n');
 
+/** Models take Linux for granted. */
+const PLATFORMS: Partial<Record<NodeJS.Platform, string>> = {
+  win32: 'The system is Windows, and commands run in cmd.exe.',
+  darwin: 'The system is macOS, whose programs take BSD options.',
+};
+
 /** An agent's own instructions replace the persona and the note on the network. */
 export function instructions(
   agent: Pick<Agent, 'instructions' | 'network'>,
@@ -25,7 +31,7 @@ export function instructions(
       ? 'Commands have no network.'
       : `Commands reach only these hosts, through the proxy in their variables: ${shorten(agent.network.join(', '), 500)}`;
   const persona = agent.instructions ?? (isConfined ? `${PERSONA}\n${network}` : PERSONA);
-  return [persona, extra_instructions].filter(Boolean).join('\n\n');
+  return [persona, PLATFORMS[process.platform], extra_instructions].filter(Boolean).join('\n\n');
 }
 
 /** What a job's work has to meet, if anything. */

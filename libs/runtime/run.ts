@@ -157,6 +157,7 @@ async function assembleAndRun(services: Services, options: RunOptions): Promise<
         terms: [workspace, terms(input)].filter(Boolean).join('\n') || undefined,
         tools: tools.map(toToolSpec),
         usable: usableTools(agent, log.state),
+        ...(process.platform !== 'linux' && { platform: process.platform }),
         policy: applyShellNames(buildPolicy(config.settings(), agent, input.approvals), known),
         standing: agent.approvers
           ? mergeStanding(agent.approvers.map((name) => options.standingByKey?.get(name) ?? {}))

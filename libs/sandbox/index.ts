@@ -10,6 +10,7 @@ export {
   type Network,
 } from './network/allow-list.js';
 export { fetchUnguarded, guardedFetch } from './network/fetch.js';
+export { IS_WINDOWS } from './platform.js';
 export {
   type Command,
   openSandbox,
@@ -20,3 +21,5 @@ export {
 export { hasBash, openWarmShell, type ShellState, type WarmShell } from './shell/warm-shell.js';
 export type { CommandResult, KeptOutput } from './spawner/messages.js';
 export type { SandboxProcess } from './spawner/client.js';
+export { killTree } from './spawner/signals.js';
+export { withSystemVariables } from './windows.js';

@@ -2,7 +2,7 @@ import type { Network } from './network/allow-list.js';
 
 /** What to run, and what it may see. */
 export interface Invocation {
-  /** A line for /bin/sh, or a program and its arguments, which no shell interprets. */
+  /** A line for /bin/sh (cmd.exe on Windows), or a program and its arguments, which no shell interprets. */
   command: string | string[];
   /** All that runs on one workspace counts as one job, and meets that job's limits together. */
   workspace: string;

@@ -38,7 +38,7 @@ const SCRATCH_BYTES = 512 * MB;
 const LOW_DISK_PRIORITY = ['ionice', '--ignore', '--class', 'best-effort', '--classdata', '7'];
 
 /** These keep programs from waiting for a person. */
-const QUIET_ENV = {
+export const QUIET_ENV = {
   LANG: 'C.UTF-8',
   TERM: 'dumb',
   PAGER: 'cat',

@@ -1,4 +1,4 @@
-// Every text that the sandbox adds to a command's output.
+// Every text that the sandbox adds to a command's output, or gives in its place.
 
 export const droppedBytesNote = (count: number): string => `\n[… ${count} bytes dropped …]\n`;
 
@@ -14,3 +14,12 @@ export const lowMemoryNote = (usedMb: number): string =>
 
 export const descriptorsNote = (limit: number): string =>
   `\n[Killed: this job's processes together had over ${limit} files, pipes and sockets open.]`;
+
+export const CMD = {
+  notFound: 'The program is not on PATH.',
+  oneLine: 'cmd.exe runs only one line. Join commands with &&, or write a script and run that.',
+  tooLong: (max: number) =>
+    `cmd.exe takes at most ${max} characters. Put long text in a file with write_file.`,
+  networkFolder:
+    'cmd.exe cannot work in a network path. Tell the user to map it to a drive letter, and to start errand there.',
+};

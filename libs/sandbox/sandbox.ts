@@ -7,6 +7,7 @@ import { jobOwner, type Owner } from './host.js';
 import { checkInvocation, type Invocation } from './invocation.js';
 import { bwrapLauncher, type Confinement, type Launcher, plainLauncher } from './launch.js';
 import type { Gateway } from './network/gateway.js';
+import { IS_WINDOWS } from './platform.js';
 import { refusedHostNote } from './prompts.js';
 import {
   type CommandControl,
@@ -15,6 +16,7 @@ import {
   Spawner,
 } from './spawner/client.js';
 import type { CommandResult } from './spawner/messages.js';
+import { windowsLauncher } from './windows.js';
 
 const PROBE_SECONDS = 20;
 const NO_SPACE = new Set<string | undefined>(['ENOSPC', 'EDQUOT']);
@@ -117,6 +119,7 @@ export async function openSandbox(options: SandboxOptions): Promise<Sandbox> {
   const problem = await probe(sandbox, options.workspaces).catch(errorMessage);
   if (problem === undefined) return sandbox;
   await sandbox.close();
+  if (!confined) throw new Error(`Commands cannot be run: ${problem}`);
   const advice = `${remedyFor(problem)}\n${WITHOUT}`;
   throw new Error(`The sandbox cannot run a command: ${problem}\n${advice}`);
 }
@@ -128,7 +131,7 @@ function takeRefusals(gateway: Gateway | undefined): string[] {
 }
 
 function chooseLauncher(options: SandboxOptions, owner: Owner | undefined): Launcher {
-  if (options.mode === 'none') return plainLauncher();
+  if (options.mode === 'none') return IS_WINDOWS ? windowsLauncher() : plainLauncher();
   if (process.platform !== 'linux') {
     throw new Error(
       `The sandbox needs Linux, and this is ${process.platform}. Run errand in a Linux virtual machine (Lima, WSL 2) or on a Linux host.\n${WITHOUT}`,
@@ -142,7 +145,7 @@ function chooseLauncher(options: SandboxOptions, owner: Owner | undefined): Laun
 async function probe(sandbox: Sandbox, workspaces: string): Promise<string | undefined> {
   async function tryIn(workspace: string, command: string): Promise<string | undefined> {
     const { exitCode, output } = await sandbox.run({ command, workspace, seconds: PROBE_SECONDS });
-    if (exitCode === 0 && output === 'ready\n') return undefined;
+    if (exitCode === 0 && output.trimEnd() === 'ready') return undefined;
     return output.trim() || `exit code ${exitCode}`;
   }
 
@@ -153,7 +156,7 @@ async function probe(sandbox: Sandbox, workspaces: string): Promise<string | und
   if (!root) return tryIn('/usr', 'echo ready');
   try {
     if (sandbox.owner) await chown(root, sandbox.owner.uid, sandbox.owner.gid);
-    return await tryIn(root, 'test -w . && echo ready');
+    return await tryIn(root, IS_WINDOWS ? 'echo ready' : 'test -w . && echo ready');
   } finally {
     await rm(root, { recursive: true, force: true });
   }

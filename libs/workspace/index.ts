@@ -10,6 +10,7 @@ export { readNames } from './disk/scan.js';
 export * from './files/copy.js';
 export * from './files/files.js';
 export { fitsZip, packZip, type ZipEntry } from './files/zip.js';
+export { withSlashes } from './files/path-syntax.js';
 export { PathError } from './files/resolve.js';
 export { borrowWorkspace, isBorrowed, prepareWorkspace, type Workspace } from './files/root.js';
 export { type Download, type ServedFiles, serveFiles, type Upload } from './files/serve.js';

@@ -1,4 +1,5 @@
-import { mkdir, realpath, stat } from 'node:fs/promises';
+import { realpathSync } from 'node:fs';
+import { mkdir, stat } from 'node:fs/promises';
 import { isAbsolute, join, resolve } from 'node:path';
 import { Readable, Writable } from 'node:stream';
 import { type Diff, type McpServer, ndJsonStream, RequestError } from '@agentclientprotocol/sdk';
@@ -76,8 +77,8 @@ function sessionConfig(config: LiveConfig, servers: McpServer[], cwd: string): L
   for (const server of servers) {
     const name = pickFreeName(server.name, [config.settings().mcp, mcp].flatMap(Object.keys));
     if ('command' in server) {
-      const args = ['-c', 'cd "$0" && exec "$@"', cwd, server.command, ...server.args];
-      mcp[name] = { command: '/bin/sh', args, env: toRecord(server.env), sandbox: false };
+      const { command, args } = server;
+      mcp[name] = { command, args, env: toRecord(server.env), cwd, sandbox: false };
     } else if (server.type === 'http' && URL.canParse(server.url)) {
       mcp[name] = { url: server.url, headers: toRecord(server.headers) };
     } else {
@@ -104,7 +105,8 @@ function toRecord(pairs: { name: string; value: string }[]): Record<string, stri
 
 async function requireDirectory(cwd: string): Promise<string> {
   const stats = isAbsolute(cwd) ? await stat(cwd).catch(() => undefined) : undefined;
-  if (stats?.isDirectory()) return realpath(cwd);
+  // The native realpath would turn a mapped drive into a network path, where cmd.exe cannot work.
+  if (stats?.isDirectory()) return realpathSync(cwd);
   throw RequestError.invalidParams(undefined, 'cwd must be the absolute path of a directory');
 }
 

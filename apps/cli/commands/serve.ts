@@ -5,6 +5,7 @@ import { recoverDisk } from '#workspace';
 import { ensureModel, hasProvider } from '../install/model.js';
 import { installPrograms, programsFor } from '../install/packages.js';
 import { stopRequested } from '../lifecycle.js';
+import { requireServicePlatform } from '../platform.js';
 import { startSandbox, startService } from '../service.js';
 import { type Flags, prepareDataFolder, readSettings, watchSettings } from '../settings.js';
 import { print } from '../terminal/output.js';
@@ -12,6 +13,8 @@ import { isLoopback } from './chat-api/admit.js';
 
 export async function serve(command: 'serve' | 'api' | 'worker', flags: Flags): Promise<void> {
   const settings = readSettings(flags);
+  // An API runs no commands.
+  requireServicePlatform(command === 'api' ? 'none' : settings.sandbox);
   if (command !== 'serve' && !settings.redis_url) {
     throw new ConfigError(
       `errand ${command} needs ERRAND_REDIS_URL. errand serve starts a Redis of its own.`,

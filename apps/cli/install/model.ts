@@ -7,7 +7,7 @@ import { errorMessage } from '#base';
 import { closeServer, listen } from '#base/http';
 import type { Logger } from '#base/telemetry';
 import { newSecret, type Settings } from '#config';
-import { findProgram } from '#sandbox';
+import { findProgram, IS_WINDOWS } from '#sandbox';
 import type { Flags } from '../settings.js';
 import { note } from '../terminal/output.js';
 import { download } from './download.js';
@@ -72,9 +72,10 @@ function findLlama(): string | undefined {
 }
 
 function installCommand(): string[] {
+  if (IS_WINDOWS) throw new Error('llama-server is not on PATH. Run: winget install llama.cpp');
   const brew = findProgram('brew');
   if (brew) return [brew, 'install', 'llama.cpp'];
-  const conda = ['micromamba', 'mamba', 'conda'].map(findProgram).find(Boolean);
+  const conda = ['micromamba', 'mamba', 'conda'].map((name) => findProgram(name)).find(Boolean);
   if (!conda)
     throw new Error(
       'llama-server is not on PATH, and there is no Homebrew or conda to install it with.',

@@ -1,6 +1,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from '#base/telemetry';
+import { IS_WINDOWS } from '#sandbox';
 import { onCleanup } from '../lifecycle.js';
 
 /**
@@ -33,12 +34,17 @@ export async function supervise(program: Program, logger: Logger): Promise<void>
   function start(): void {
     const startedAt = performance.now();
     output = '';
-    // The server is detached, so that Ctrl-C reaches errand alone and errand can stop it last.
-    child = spawn('/bin/sh', ['-c', TETHER, 'sh', ...program.command], {
+    // Windows itself ends a child when its parent dies.
+    const [file = '', ...args] = IS_WINDOWS
+      ? program.command
+      : ['/bin/sh', '-c', TETHER, 'sh', ...program.command];
+    child = spawn(file, args, {
       // llama.cpp loads libraries from its directory, and errand's may be a stranger's.
       cwd: '/',
       env: program.env,
-      detached: true,
+      // Either way Ctrl-C reaches errand alone, so that errand can stop the server last.
+      detached: !IS_WINDOWS,
+      windowsHide: true,
     });
     const keep = (text: unknown): void => {
       output = (output + String(text)).slice(-KEPT_OUTPUT_CHARS);

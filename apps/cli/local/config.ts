@@ -15,7 +15,7 @@ const PERSONA = [
 
 type ExtraMcpServer =
   | { url: string; headers: Record<string, string>; bare?: boolean }
-  | { command: string; args: string[]; env: Record<string, string>; sandbox: false };
+  | { command: string; args: string[]; env: Record<string, string>; cwd: string; sandbox: false };
 
 const MCP_DEFAULTS = {
   scope: 'key',

@@ -1,16 +1,17 @@
 // The machine on which local jobs run, as the user.
 import { mkdir, symlink } from 'node:fs/promises';
-import { delimiter, join, resolve } from 'node:path';
+import { delimiter, dirname, join, resolve } from 'node:path';
 import { ToolError } from '#agent';
 import { removeTree } from '#base/disk';
 import type { LiveConfig, Settings } from '#config';
 import { listSecrets } from '#models';
 import { INSTANCE, makeScratch } from '#local';
 import { openServices, type Services } from '#runtime';
-import { findProgram, type Invocation, openSandbox, type Sandbox } from '#sandbox';
+import { findProgram, type Invocation, IS_WINDOWS, openSandbox, type Sandbox } from '#sandbox';
 import { closeOnCleanup, onCleanup } from '../lifecycle.js';
 import { warn } from '../terminal/output.js';
 import { localSandboxMode } from './config.js';
+import { isDangerous } from './filter.js';
 
 /** No other process takes a local job over, so its commands may go on while errand is suspended. */
 const LAPSE_MS = 24 * 3600 * 1000;
@@ -26,20 +27,8 @@ const WITHHELD_VARIABLES = [
   /^(?![A-Za-z_]\w*$)/,
 ];
 
-/** These match only as whole words, and not as a folder in a path. */
-const PROGRAM = /(?<![\w.%-])(sudo|dd|chmod|shutdown|reboot|mkfs(\.\w+)?)(?![\w./-])/;
-
-/** These match only from the root, so `node_modules/x/bin/y`, `~/bin/z` and `$(pwd)/etc/` pass. */
-const SYSTEM_PATH = /(?<![\w.~/*)}\]-])\/+(etc|usr\/bin|bin)\//;
-
-/** CSAgent's filter, on whole words and paths. It catches slips, and confines nothing. */
-export function isDangerous(command: string): boolean {
-  const plain = command.toLowerCase().replace(/['"]/g, '');
-  return PROGRAM.test(plain) || SYSTEM_PATH.test(plain);
-}
-
 function vetCommand(command: string): void {
-  if (!isDangerous(command)) return;
+  if (!isDangerous(command, process.platform)) return;
   throw new ToolError(
     `sh - Command '${command}' contains potentially dangerous operations and is not allowed.`,
     { fault: 'not_allowed' },
@@ -96,16 +85,24 @@ async function userEnvironment(
 ): Promise<Record<string, string>> {
   const isSecret = createSecretTest(settings);
   const env: Record<string, string> = {};
-  for (const [name, value = ''] of Object.entries(process.env)) {
+  for (const [given, value = ''] of Object.entries(process.env)) {
+    const name = IS_WINDOWS ? given.toUpperCase() : given;
     const isWithheld = WITHHELD_VARIABLES.some((pattern) => pattern.test(name));
     if (!isWithheld && !isSecret(value.trim())) env[name] = value;
   }
   const ffmpeg = settings.variable('CSAGENT_FFMPEG');
   if (ffmpeg === undefined) return env;
+  const programs = await offerFfmpeg(findProgram(ffmpeg) ?? resolve(ffmpeg), scratch);
+  return { ...env, PATH: [programs, env.PATH ?? '/usr/bin:/bin'].join(delimiter) };
+}
+
+/** Gives a folder in which `ffmpeg` is that program. On Windows a link would take a privilege. */
+async function offerFfmpeg(program: string, scratch: string): Promise<string> {
+  if (IS_WINDOWS) return dirname(program);
   const programs = join(scratch, 'bin');
   await mkdir(programs);
-  await symlink(findProgram(ffmpeg) ?? resolve(ffmpeg), join(programs, 'ffmpeg'));
-  return { ...env, PATH: [programs, env.PATH ?? '/usr/bin:/bin'].join(delimiter) };
+  await symlink(program, join(programs, 'ffmpeg'));
+  return programs;
 }
 
 /** Secrets are told by value, because the config file can take one from a variable of any name. */

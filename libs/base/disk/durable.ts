@@ -31,7 +31,8 @@ export async function replaceFiles(files: NewFile[], staging: string): Promise<v
     await Promise.allSettled(staged.map(({ draft }) => rm(draft, { force: true })));
     throw error;
   }
-  await Promise.all([...changedFolders].map(syncFolder));
+  // Windows cannot flush a folder.
+  if (process.platform !== 'win32') await Promise.all([...changedFolders].map(syncFolder));
 }
 
 function foldersUpTo(top: string, path: string): string[] {

@@ -54,7 +54,8 @@ export async function removeOldFiles(folder: string, ageMs: number): Promise<voi
 export async function removeTree(path: string): Promise<void> {
   try {
     await rm(path, { recursive: true, force: true, maxRetries: 2 });
-  } catch {
+  } catch (error) {
+    if (process.platform === 'win32') throw error;
     const limit = { timeout: REMOVE_TIMEOUT_MS };
     // chmod may fail on one file and still unlock the rest, so only rm's failure counts.
     await run('chmod', ['-R', 'u+rwx', path], limit).catch(() => undefined);

@@ -1,5 +1,5 @@
 import { createRequire } from 'node:module';
-import { dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { Readable, Writable } from 'node:stream';
 import * as acp from '@agentclientprotocol/sdk';
 import { z } from 'zod';
@@ -30,7 +30,7 @@ export async function startAcp(options: StartOptions): Promise<Transport> {
   signal?.throwIfAborted();
   const cwd = resolve(options.cwd ?? '.');
   const flags = ['-acp', ...(config === undefined ? [] : ['-config', resolve(config)])];
-  const command = bin?.includes('/') ? resolve(bin) : bin || process.execPath;
+  const command = bin && basename(bin) !== bin ? resolve(bin) : bin || process.execPath;
   const args = bin ? flags : [ownBin(), ...flags];
   const child = new AgentProcess(command, args, { ...options, cwd });
   const { stdin, stdout } = child.process;

@@ -1,5 +1,6 @@
-import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
+import type { ChildProcessWithoutNullStreams } from 'node:child_process';
 import { createInterface } from 'node:readline';
+import crossSpawn from 'cross-spawn';
 import { oneLine } from '#base';
 import { ErrandError } from '#protocol';
 import { within } from '../signals.js';
@@ -17,7 +18,8 @@ export class AgentProcess {
   private lastLine = '';
 
   constructor(command: string, args: string[], { cwd, env, onStderr }: StartOptions) {
-    const child = spawn(command, args, { cwd, env });
+    // On Windows, npm installs errand as a batch file, which Node's own spawn refuses.
+    const child = crossSpawn.spawn(command, args, { cwd, env, windowsHide: true });
     this.process = child;
     child.stdin.on('error', () => undefined);
     createInterface({ input: child.stderr, crlfDelay: Infinity }).on('line', (line) => {

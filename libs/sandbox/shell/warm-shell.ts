@@ -7,6 +7,7 @@ import { join } from 'node:path';
 import { randomId, withTimeout } from '#base';
 import { quoteForShell } from '../invocation.js';
 import { refusedHostNote } from '../prompts.js';
+import { IS_WINDOWS } from '../platform.js';
 import type { OpenProcess } from '../sandbox.js';
 import type { Exit, KeptOutput, StopCause } from '../spawner/messages.js';
 import { applyReport, noReports, type Reports } from './reports.js';
@@ -65,7 +66,7 @@ function readScript(): string {
 }
 
 export function hasBash(): boolean {
-  return existsSync(BASH);
+  return !IS_WINDOWS && existsSync(BASH);
 }
 
 export async function openWarmShell(

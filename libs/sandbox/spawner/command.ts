@@ -1,5 +1,6 @@
 // The spawner's two ways to run a command: to its end, or with its streams passed on.
 import { closeSync } from 'node:fs';
+import { IS_WINDOWS } from '../platform.js';
 import { droppedBytesNote } from '../prompts.js';
 import { openInput } from './descriptors.js';
 import type { CommandResult, Launch, Report, StopCause, ToSpawner } from './messages.js';
@@ -22,9 +23,16 @@ export function startCommand(
   admit: Admit,
   report: (report: Report) => void,
 ): Running {
-  const stdin = input === undefined ? 'ignore' : openInput(input, launch.owner);
+  const stdin =
+    input === undefined ? 'ignore' : IS_WINDOWS ? 'pipe' : openInput(input, launch.owner);
   try {
-    const { outputs, ended, stop } = startProcess(launch, { stdin, outputs: 'merged' }, admit);
+    const { child, outputs, ended, stop } = startProcess(
+      launch,
+      { stdin, outputs: 'merged' },
+      admit,
+    );
+    // A command need not read its input.
+    child.stdin?.on('error', () => undefined).end(input);
     const output = new OutputKeeper(END_BYTES.command, (text) => report({ type: 'output', text }));
     for (const stream of outputs) stream.on('data', (bytes: Buffer) => output.add(bytes));
     const deadline = setTimeout(() => stop('timeout'), seconds * 1000);
@@ -38,7 +46,7 @@ export function startCommand(
       .finally(() => clearTimeout(deadline));
     return { result, stop };
   } finally {
-    if (stdin !== 'ignore') closeSync(stdin);
+    if (typeof stdin === 'number') closeSync(stdin);
   }
 }
 

@@ -1,6 +1,7 @@
 // One spawner process, from its start until it is gone and has left nothing running.
 import { type ChildProcess, spawn } from 'node:child_process';
 import { createRequire } from 'node:module';
+import { IS_WINDOWS } from '../platform.js';
 import type { FromSpawner, SpawnerSettings, ToSpawner } from './messages.js';
 import { kill, killTree } from './signals.js';
 
@@ -44,6 +45,7 @@ export function startSpawner(
   function killAll(): void {
     for (const pid of pids.values()) killTree(pid);
     if (child.pid !== undefined) kill(-child.pid, 'SIGKILL');
+    if (IS_WINDOWS) child.kill();
   }
 
   // Counting beats, not time, keeps a freeze of this process from being blamed on the spawner.

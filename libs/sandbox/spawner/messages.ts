@@ -27,6 +27,8 @@ export interface Launch {
   group: GroupName;
   program: string;
   args: string[];
+  /** On Windows, the arguments are joined as they are, since cmd.exe reads quotes in its own way. */
+  isVerbatim?: boolean;
   cwd: string;
   env: Record<string, string>;
   /** Texts to be read from file descriptor `FIRST_INPUT_FD` and up. */

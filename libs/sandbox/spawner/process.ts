@@ -1,10 +1,12 @@
-import { type ChildProcess, spawn } from 'node:child_process';
+import type { ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync } from 'node:fs';
 import { constants } from 'node:os';
 import { Readable, Writable } from 'node:stream';
 import { text } from 'node:stream/consumers';
+import spawn from 'cross-spawn';
 import type { Member, Membership } from '../groups/groups.js';
+import { IS_WINDOWS } from '../platform.js';
 import { type Exit, FIRST_INPUT_FD, INFO_FD, type Launch, type StopCause } from './messages.js';
 import { createGate, type Gate, openPipe } from './descriptors.js';
 import { endedByShutdown, kill, killTree } from './signals.js';
@@ -125,7 +127,10 @@ function spawnWired(
       stdio: [wiring.stdin, out, errors, ...extra],
       // bwrap stays in the spawner's process group, so that a sandbox that is still being built
       // can be killed along with the spawner. The command gets a session of its own from bwrap.
-      detached: !launch.confined,
+      // On Windows, each program that a detached one starts would open a window.
+      detached: !launch.confined && !IS_WINDOWS,
+      windowsHide: true,
+      windowsVerbatimArguments: launch.isVerbatim,
     });
     for (const [index, input] of launch.inputs.entries()) {
       const stream = child.stdio.at(FIRST_INPUT_FD + index);

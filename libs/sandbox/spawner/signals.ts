@@ -1,9 +1,12 @@
+import { spawnSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { IS_WINDOWS, systemProgram } from '../platform.js';
 
 /** How long before a command's end, and how long after it, a SIGTERM to the spawner explains it. */
 const BEFORE_MS = 1000;
 const AFTER_MS = 100;
 const ENDED_BY_SIGTERM = 143;
+const TASKKILL_MS = 3000;
 
 let lastSigterm = -Infinity;
 
@@ -23,8 +26,9 @@ export async function endedByShutdown(exitCode: number, startedAt: number): Prom
   return lastSigterm >= since;
 }
 
-/** Signals a process, or with a negative number a process group. */
+/** Signals a process, or with a negative number a process group, which Windows does not have. */
 export function kill(pid: number, signal: NodeJS.Signals): void {
+  if (IS_WINDOWS && pid < 0) return;
   try {
     process.kill(pid, signal);
   } catch {
@@ -34,6 +38,11 @@ export function kill(pid: number, signal: NodeJS.Signals): void {
 
 /** Kills a command by its first process. A sandbox that is still being built has no group yet. */
 export function killTree(pid: number): void {
+  if (IS_WINDOWS) {
+    // taskkill finds processes by their parents, so the first must live until it has finished.
+    const args = ['/t', '/f', '/pid', String(pid)];
+    spawnSync(systemProgram('taskkill.exe'), args, { windowsHide: true, timeout: TASKKILL_MS });
+  }
   kill(-pid, 'SIGKILL');
   kill(pid, 'SIGKILL');
 }

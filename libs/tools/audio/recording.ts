@@ -6,8 +6,8 @@ import { loadFile } from '../files/content.js';
 import {
   commandOutcome,
   MissingProgramError,
-  runScript,
-  type ScriptContext,
+  type ProgramContext,
+  runProgram,
 } from '../shell/command.js';
 
 export const PART_SECONDS = 600;
@@ -20,19 +20,18 @@ const UPLOAD_LIMIT = { maxMb: 24, advice: 'Split the file.' };
 
 const NO_SOUND = 'ffmpeg got no sound from the file. Check that it is a recording.';
 
-const FFMPEG = 'ffmpeg -nostdin -loglevel error -protocol_whitelist file';
-const CONVERT = `exec ${FFMPEG} -ss "$2" -i "file:$1" \
--t ${PART_SECONDS} -vn -ac 1 -ar 16000 -c:a pcm_s16le -map_metadata -1 -bitexact -f wav "file:$3"`;
+const QUIET = '-nostdin -loglevel error -protocol_whitelist file'.split(' ');
+const TO_WAV =
+  `-t ${PART_SECONDS} -vn -ac 1 -ar 16000 -c:a pcm_s16le -map_metadata -1 -bitexact -f wav`.split(
+    ' ',
+  );
 /** What a browser records has no duration in its header, so this reads it through. */
-const MEASURE = `exec ${FFMPEG} -i "file:$1" -vn -c:a copy -progress pipe:1 -f null -`;
+const MEASURE = '-vn -c:a copy -progress pipe:1 -f null -'.split(' ');
 
 /** An estimate, which is 1 if the file cannot be read. `splitRecording` then says why. */
-export async function countParts(context: ScriptContext, path: string): Promise<number> {
-  const { output } = await runScript(context, {
-    needs: 'ffmpeg',
-    script: MEASURE,
-    args: [path],
-  }).catch((error: unknown) => {
+export async function countParts(context: ProgramContext, path: string): Promise<number> {
+  const args = [...QUIET, '-i', `file:${path}`, ...MEASURE];
+  const { output } = await runProgram(context, ['ffmpeg', ...args]).catch((error: unknown) => {
     if (error instanceof MissingProgramError) return { output: '' };
     throw error;
   });
@@ -49,7 +48,7 @@ interface Part {
 
 /** A recording as 16 kHz mono WAV, which every server takes, made one part at a time. */
 export async function* splitRecording(
-  context: ScriptContext,
+  context: ProgramContext,
   given: string,
   from: number,
 ): AsyncGenerator<Part> {
@@ -75,12 +74,12 @@ export async function* splitRecording(
   }
 }
 
-async function convert(context: ScriptContext, path: string, start: number): Promise<Buffer> {
+async function convert(context: ProgramContext, path: string, start: number): Promise<Buffer> {
   // The workspace is the only place that both a command and this process can reach.
   const draft = `.errand-audio-${randomUUID()}.wav`;
   try {
-    const args = [path, String(start), draft];
-    const result = await runScript(context, { needs: 'ffmpeg', script: CONVERT, args });
+    const args = [...QUIET, '-ss', String(start), '-i', `file:${path}`, ...TO_WAV, `file:${draft}`];
+    const result = await runProgram(context, ['ffmpeg', ...args]);
     const { status, output } = commandOutcome(result, context.commandSeconds);
     if (status !== 'ok') throw new Error(`${NO_SOUND}\n${output}`);
     return (await loadFile(context, draft, UPLOAD_LIMIT)).bytes;

@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { createRequire } from 'node:module';
 import { FairQueue } from '#base';
+import { IS_WINDOWS } from '#sandbox';
 import { type Reply, type Request, type Result, type Task, UnreadableError } from './tasks.js';
 
 const MAX_FILE_MB = 100;
@@ -44,10 +45,14 @@ export async function parseInProcess<T extends Task>(
   const megabytes = (isBytes ? source.length : source.size) / 2 ** 20;
   if (megabytes > MAX_FILE_MB) throw new UnreadableError(`it is over ${MAX_FILE_MB} MB`);
   const script = createRequire(import.meta.url).resolve('#tools/parser');
-  const node = [process.execPath, '--max-old-space-size=512', script];
+  const node = [process.execPath, '--max-old-space-size=512', script, task] as const;
   const seconds = Math.round(CPU_SECONDS[task].base + CPU_SECONDS[task].perMb * megabytes);
-  const args = ['-c', LIMITED, String(seconds), ...node, task];
-  const child = spawn('/bin/sh', args, {
+  const [program, ...args] = IS_WINDOWS
+    ? node
+    : ['/bin/sh', '-c', LIMITED, String(seconds), ...node];
+  const child = spawn(program, args, {
+    // Windows has no ulimit, so the clock stands in for the CPU's time.
+    timeout: IS_WINDOWS ? seconds * 1000 : undefined,
     env: {},
     stdio: [isBytes ? 'pipe' : source.fd, 'ignore', 'ignore', 'ipc'],
     serialization: 'advanced',

@@ -1,3 +1,4 @@
+import { withSlashes } from '#workspace';
 import { foldSpaces } from './lookalikes.js';
 
 const MAX_CHOICES = 100;
@@ -15,7 +16,7 @@ export async function compileGlob(glob: string): Promise<Glob> {
   const { Minimatch } = await import('minimatch');
   const options = { dot: true, noext: true, optimizationLevel: 2, braceExpandMax: MAX_CHOICES };
   // Models also write src/**.ts for any depth, src/* for all of a folder, and *.{ts} for *.ts.
-  const usual = foldSpaces(glob)
+  const usual = foldSpaces(withSlashes(glob, process.platform))
     .replace(/\/\*\*(?=[\w.])/g, '/**/*')
     .replace(/\/\*(?=$|[,}])/g, '/**')
     .replace(/\{([^{},]*)\}/g, '$1');

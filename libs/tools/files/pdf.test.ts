@@ -4,6 +4,7 @@ import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { cleanUp } from '../../../test/support/basics.js';
 import { withoutPrograms } from '../../../test/support/toolbox.js';
 import { startSandbox } from '../../../test/support/workspace.js';
+import { extractPdfText, streamPdfText } from './pdf.js';
 import { readFileTool } from './read.js';
 
 let bench, workspace;
@@ -58,4 +59,21 @@ test('says what to do about a scan, a damaged file and a missing program', async
   expect(await read(buildPdf([[]]))).toMatch(/may be a scan/);
   await expect(read('%PDF-1.4\nno')).rejects.toThrow(/damaged/);
   await expect(read(buildPdf([[]]), {}, withoutPrograms(bench))).rejects.toThrow(/poppler-utils/);
+});
+
+test('with no shell, as on Windows, the window of text is the same', async () => {
+  const page = Array.from({ length: 50 }, (_, line) => `line ${line} ${'é'.repeat(30)}`);
+  writeFileSync(join(workspace.root, 'a.pdf'), buildPdf(Array.from({ length: 8 }, () => page)));
+  const { run, open } = bench.sandbox;
+  const context = {
+    workspace,
+    run,
+    open,
+    commandSeconds: 60,
+    signal: new AbortController().signal,
+  };
+  for (const first of [3, 390]) {
+    const { output } = await extractPdfText(context, 'a.pdf', first);
+    expect(await streamPdfText(context, 'a.pdf', first)).toEqual({ exitCode: 0, output });
+  }
 });

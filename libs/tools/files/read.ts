@@ -7,17 +7,13 @@ import { type CallContext, defineBuiltIn, MAX_RESULT_CHARS, type Outcome } from 
 import { findImageType, fitImage, reduceImage } from '../documents/images.js';
 import { explain } from '../documents/process.js';
 import { mayBeDocument, readDocument } from '../documents/read.js';
-import { commandOutcome, runScript } from '../shell/command.js';
+import { commandOutcome } from '../shell/command.js';
 import { HEAD_BYTES, isBinary, type Lines, readLines } from './content.js';
 import { explainEncoding } from './encoding.js';
+import { extractPdfText, PDF_WINDOW_BYTES } from './pdf.js';
 
 const MAX_LINES = 2000;
 const PDF_SIGNATURE = /^(\xEF\xBB\xBF)?\s*%PDF-\d/;
-/** Less than what the sandbox keeps of a command's output, so that nothing in it is dropped. */
-const PDF_WINDOW_BYTES = 16_000;
-
-const EXTRACT_PDF_TEXT = `text=$(pdftotext -q -layout -enc UTF-8 "./$1" -) || exit
-printf '%s\\n' "$text" | tr -d '\\f' | tail -n "+$2" 2>/dev/null | head -c ${PDF_WINDOW_BYTES}`;
 
 export const readFileTool = defineBuiltIn({
   name: 'read_file',
@@ -124,8 +120,7 @@ async function readPdf(
   first: number,
   count: number,
 ): Promise<Outcome> {
-  const args = [path, String(first)];
-  const result = await runScript(context, { needs: 'pdftotext', script: EXTRACT_PDF_TEXT, args });
+  const result = await extractPdfText(context, path, first);
   if (result.stopped) return commandOutcome(result, context.commandSeconds);
   if (result.exitCode !== 0)
     throw new Error('the PDF is damaged or needs a password. Ask the user for another copy.');

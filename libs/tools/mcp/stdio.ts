@@ -1,13 +1,20 @@
-import { spawn } from 'node:child_process';
+import type { ChildProcessWithoutNullStreams } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { homedir } from 'node:os';
 import { resolve as resolvePath } from 'node:path';
 import type { Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import { isSpecType, type JSONRPCMessage, type Transport } from '@modelcontextprotocol/client';
+import crossSpawn from 'cross-spawn';
 import { errorMessage, parseJson, stringifyJson } from '#base';
 import { shareableProxyVariables } from '#base/proxy';
-import type { SandboxProcess } from '#sandbox';
+import {
+  findProgram,
+  IS_WINDOWS,
+  killTree,
+  type SandboxProcess,
+  withSystemVariables,
+} from '#sandbox';
 import { ServerFailure } from './failure.js';
 import { atMost, MAX_MESSAGE_BYTES, type Observer, oversized } from './transport.js';
 import type { Endpoint, StdioServer } from './types.js';
@@ -44,8 +51,10 @@ export async function startProcess(
 ): Promise<ServerProcess> {
   const { sandbox, key, workspace, network, folder } = endpoint;
   const command = [server.command, ...server.args];
-  if (!server.sandbox)
-    return startOnHost(command, server.env, resolvePath(folder, server.cwd ?? ''));
+  if (!server.sandbox) {
+    const start = IS_WINDOWS ? startOnWindows : startOnHost;
+    return start(command, server.env, resolvePath(folder, server.cwd ?? ''));
+  }
   const opened = await sandbox.open({
     key,
     command,
@@ -59,7 +68,7 @@ export async function startProcess(
 
 /** Starts a server outside the sandbox, with none of errand's secrets. */
 function startOnHost(command: string[], env: StdioServer['env'], folder: string): ServerProcess {
-  const child = spawn('/bin/sh', ['-c', TETHER, 'sh', randomUUID(), ...command], {
+  const child = crossSpawn.spawn('/bin/sh', ['-c', TETHER, 'sh', randomUUID(), ...command], {
     cwd: folder,
     env: {
       PATH: process.env.PATH,
@@ -72,8 +81,32 @@ function startOnHost(command: string[], env: StdioServer['env'], folder: string)
     // A group of its own, which the watcher can signal and Ctrl-C does not reach.
     detached: true,
   });
+  return toServerProcess(child, folder, () => void child.stdio[3]?.destroy());
+}
+
+/** Windows itself ends the server's first process when errand dies. */
+function startOnWindows(
+  [name = '', ...args]: string[],
+  own: StdioServer['env'],
+  folder: string,
+): ServerProcess {
+  const env = withSystemVariables({ ...shareableProxyVariables(), ...own });
+  // Windows would look for a bare name in the folder first, which may be a stranger's.
+  const program = /[\\/]/.test(name) ? name : findProgram(name, env.PATH);
+  if (!program) throw new Error(`${name} is not on PATH`);
+  const child = crossSpawn.spawn(program, args, { cwd: folder, env, windowsHide: true });
+  return toServerProcess(child, folder, () => {
+    // The id of a process that has ended may be another's by now.
+    if (child.pid !== undefined && child.exitCode === null) killTree(child.pid);
+  });
+}
+
+function toServerProcess(
+  child: ChildProcessWithoutNullStreams,
+  folder: string,
+  kill: () => void,
+): ServerProcess {
   const { stdin, stdout, stderr } = child;
-  const kill = (): void => void child.stdio[3]?.destroy();
   const exited = new Promise<number | null>((resolve, reject) => {
     child.once('exit', resolve);
     child.once('error', (error) => reject(new Error(`${errorMessage(error)} in ${folder}`)));

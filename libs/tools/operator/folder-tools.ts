@@ -5,7 +5,7 @@ import { z } from 'zod';
 import type { Tool, ToolContext, ToolResult } from '#agent';
 import { errorMessage, shorten } from '#base';
 import { statIfThere } from '#base/disk';
-import type { Sandbox } from '#sandbox';
+import { IS_WINDOWS, type Sandbox } from '#sandbox';
 import type { Workspace } from '#workspace';
 import { badArguments, defineTool, guessSubject, MAX_RESULT_CHARS } from '../define.js';
 import { isBuiltIn } from '../registry.js';
@@ -21,10 +21,13 @@ interface FolderToolHost extends Pick<Sandbox, 'run' | 'pathInside'> {
 }
 
 interface RunnableEntry extends ManifestEntry {
-  program: 'run' | 'run.py';
+  /** The name of a file in the tool's folder. */
+  program: string;
 }
 
 const MANIFEST = 'tools.json';
+const WINDOWS_PROGRAMS = ['run.exe', 'run.cmd', 'run.py'];
+const PYTHON = IS_WINDOWS ? 'python' : 'python3';
 
 const Args = z.object({
   args: CommandText.optional().describe('Command-line arguments, quoted as in a shell; or --help'),
@@ -82,7 +85,7 @@ function folderTool(dir: string, entry: RunnableEntry, host: FolderToolHost): To
   async function run(context: ToolContext, words: string[], stdin?: string): Promise<ToolResult> {
     const real = realpathSync(folder);
     const script = join(host.pathInside(real), program);
-    const command = [...(program === 'run.py' ? ['python3'] : []), script, ...words];
+    const command = [...(program === 'run.py' ? [PYTHON] : []), script, ...words];
     // Only this tool's folder is mounted, so that it cannot start a tool that is disabled or denied.
     const access = { workspace: host.workspace.root, mounts: [real] };
     const result = await host.run({ command, input: stdin, seconds, ...access, ...context });
@@ -115,7 +118,12 @@ function folderTool(dir: string, entry: RunnableEntry, host: FolderToolHost): To
   });
 }
 
-function findProgram(folder: string): 'run' | 'run.py' {
+function findProgram(folder: string): string {
+  if (IS_WINDOWS) {
+    const found = WINDOWS_PROGRAMS.find((name) => statIfThere(join(folder, name))?.isFile());
+    if (!found) throw new Error(`${folder} has none of ${WINDOWS_PROGRAMS.join(', ')}`);
+    return found;
+  }
   const path = join(folder, 'run');
   const own = statIfThere(path);
   if (own?.isFile()) {

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { OUTCOME_UNKNOWN, type ToolResult } from '#agent';
-import type { CommandResult } from '#sandbox';
+import type { Command, CommandResult } from '#sandbox';
 import type { Shell } from '../define.js';
 
 /** Linux takes 128 KB for one argument. */
@@ -48,25 +48,23 @@ export function commandOutcome(
 
 export class MissingProgramError extends Error {}
 
-interface Script {
-  needs: keyof typeof PACKAGES;
-  /** A constant. The model's words go in `args` or `input`, where they stay data. */
-  script: string;
-  args: string[];
-  input?: string;
+export type ProgramContext = Shell & { signal: AbortSignal };
+
+type Program = keyof typeof PACKAGES;
+
+/** No shell reads the arguments, so the model's words in them stay data. */
+export async function runProgram(
+  { workspace, run, commandSeconds: seconds, signal }: ProgramContext,
+  command: [Program, ...string[]],
+  options: Pick<Command, 'input' | 'env'> = {},
+): Promise<CommandResult> {
+  const result = await run({ ...options, command, workspace: workspace.root, seconds, signal });
+  return requireFound(command[0], result);
 }
 
-export type ScriptContext = Shell & { signal: AbortSignal };
-
-export async function runScript(
-  { workspace, run, commandSeconds: seconds, signal }: ScriptContext,
-  { needs, script, args, input }: Script,
-): Promise<CommandResult> {
-  const guarded = `command -v ${needs} >/dev/null || exit ${NOT_FOUND}\n${script}`;
-  const command = ['/bin/sh', '-c', guarded, needs, ...args];
-  const result = await run({ command, input, workspace: workspace.root, seconds, signal });
-  if (result.exitCode !== NOT_FOUND || result.output !== '') return result;
+export function requireFound(program: Program, result: CommandResult): CommandResult {
+  if (result.exitCode !== NOT_FOUND) return result;
   throw new MissingProgramError(
-    `${needs} is not installed. Tell the user that the server needs the package ${PACKAGES[needs]}.`,
+    `${program} is not installed. Tell the user that errand needs the package ${PACKAGES[program]}.`,
   );
 }

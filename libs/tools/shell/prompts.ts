@@ -6,6 +6,9 @@ export const SH = {
     `Run bash, with no input. The directory, exported variables and background processes last until your final reply. seconds: default ${seconds}, max ${maxSeconds}.`,
   withoutBash: (seconds: number) =>
     `Run /bin/sh, with no input, for ${seconds} s by default. Only files last between calls.`,
+  inCmd: (seconds: number) =>
+    `Run one line in cmd.exe, with no input, for ${seconds} s by default. Only files last between calls.`,
+  notInCmd: 'background does not work on Windows. Run the command to its end, with seconds.',
   needsBash: 'background needs bash. Tell the user that the server needs the package bash.',
   mayAskLonger: (maxSeconds: number) =>
     `[Give seconds (up to ${maxSeconds}), or set background and wait for it.]`,

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { failedResult, OUTCOME_UNKNOWN, type ToolResult } from '#agent';
-import { hasBash, quoteForShell, type WarmShell } from '#sandbox';
+import { hasBash, IS_WINDOWS, quoteForShell, type WarmShell } from '#sandbox';
 import { type CallContext, defineBuiltIn } from '../define.js';
 import { addNotes, commandOutcome, CommandText } from './command.js';
 import type { JobShell } from './job-shell.js';
@@ -20,7 +20,9 @@ const Input = z.object({
 export const shTool = defineBuiltIn({
   name: 'sh',
   description: ({ commandSeconds, maxCommandSeconds }) =>
-    hasBash() ? SH.description(commandSeconds, maxCommandSeconds) : SH.withoutBash(commandSeconds),
+    hasBash()
+      ? SH.description(commandSeconds, maxCommandSeconds)
+      : (IS_WINDOWS ? SH.inCmd : SH.withoutBash)(commandSeconds),
   input: Input,
   shownInput: Input.extend({ seconds: z.number().optional() }),
   kind: 'execute',
@@ -33,7 +35,7 @@ export const shTool = defineBuiltIn({
         background ? start(shell, cmd, context) : runToEnd(shell, cmd, seconds, context),
       );
     }
-    if (background) throw new Error(SH.needsBash);
+    if (background) throw new Error(IS_WINDOWS ? SH.notInCmd : SH.needsBash);
     const result = await run({
       command: cmd,
       workspace: workspace.root,

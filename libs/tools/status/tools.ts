@@ -1,6 +1,6 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { z } from 'zod';
-import { hasBash } from '#sandbox';
+import { hasBash, IS_WINDOWS } from '#sandbox';
 import { type BuiltIn, defineBuiltIn, type Outcome, type ToolHost } from '../define.js';
 import { Listing } from '../listing.js';
 
@@ -26,7 +26,7 @@ export const listModelsTool = defineBuiltIn({
 export const statusTools = [
   report('system_status', "Show this job's environment.", Nothing, (_, host) =>
     [
-      `Commands: ${hasBash() ? 'bash' : '/bin/sh'}, ${host.confined ? 'in a sandbox' : 'with no sandbox'}, ${host.commandSeconds} s each by default`,
+      `Commands: ${nameShell()}, ${host.confined ? 'in a sandbox' : 'with no sandbox'}, ${host.commandSeconds} s each by default`,
       `Tools: ${host.coreTools.length}`,
     ].join('\n'),
   ),
@@ -36,6 +36,11 @@ export const statusTools = [
   ),
   report('random', 'Give an integer from -1e9 to 1e9, the same for the same seed.', Seed, random),
 ];
+
+function nameShell(): string {
+  if (IS_WINDOWS) return 'cmd.exe';
+  return hasBash() ? 'bash' : '/bin/sh';
+}
 
 function random({ seed = randomUUID() }: z.infer<typeof Seed>): string {
   const digest = createHash('sha256').update(String(seed)).digest();

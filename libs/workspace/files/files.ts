@@ -4,6 +4,7 @@ import { copyFile, type FileHandle, lstat, open, rename, rm, unlink } from 'node
 import { dirname, join } from 'node:path';
 import { errorCode } from '#base';
 import { unlessMissing, writeAll } from '#base/disk';
+import { withSlashes } from './path-syntax.js';
 import { PathError, toPathError, withResolved } from './resolve.js';
 import type { Workspace } from './root.js';
 
@@ -87,7 +88,8 @@ export async function writeFile(
   content: Uint8Array | Uint8Array[] | AsyncIterable<Uint8Array>,
   signal?: AbortSignal,
 ): Promise<FileFacts> {
-  if (path.endsWith('/')) throw new PathError('unusable', path, 'names a folder');
+  if (withSlashes(path, process.platform).endsWith('/'))
+    throw new PathError('unusable', path, 'names a folder');
   const draft = join(workspace.staging, randomUUID());
   const file = openDraft(draft, path);
   try {

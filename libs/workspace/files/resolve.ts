@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import { errorCode } from '#base';
-import { MAX_PATH_DEPTH, pathSegments } from '#protocol';
-import { isWithin, WORKSPACE_INSIDE } from '#sandbox';
+import { MAX_PATH_DEPTH } from '#protocol';
+import { findNameProblem, parsePath } from './path-syntax.js';
 import type { Workspace } from './root.js';
 
 const MAX_LINKS = 40;
@@ -28,6 +28,7 @@ const SYSTEM_FAULTS: Partial<Record<string, [PathFault, string]>> = {
   ELOOP: ['unusable', 'goes through too many symbolic links'],
   EACCES: ['unusable', 'is closed by its permissions'],
   EPERM: ['unusable', 'is closed by its permissions'],
+  EBUSY: ['unusable', 'is in use by another program'],
   ENAMETOOLONG: ['unusable', 'has a name that is too long'],
   ENOSPC: ['no_space', 'cannot be written: the disk is full'],
   EDQUOT: ['no_space', 'cannot be written: the disk is full'],
@@ -104,10 +105,14 @@ function resolve(
     held.pop()?.close();
   };
   const follow = (target: string): void => {
-    const top = [workspace.root, WORKSPACE_INSIDE].find((prefix) => isWithin(target, prefix));
-    if (target.startsWith('/') && top === undefined) throw outside();
-    if (top !== undefined) while (trail.length > 0) leave();
-    ahead.unshift(...pathSegments(target.slice(top?.length)));
+    const parsed = parsePath(target, workspace.root, process.platform);
+    if (!parsed) throw outside();
+    const problem = parsed.names
+      .map((name) => findNameProblem(name, process.platform))
+      .find(Boolean);
+    if (problem) throw new PathError('unusable', path, problem);
+    if (parsed.isAbsolute) while (trail.length > 0) leave();
+    ahead.unshift(...parsed.names);
   };
 
   follow(path);

@@ -10,6 +10,7 @@ import { inOrder, startScriptedModel } from '#scripted-model';
 import { ensureModel, NoModelError } from '../../install/model.js';
 import { installPrograms, programsFor } from '../../install/packages.js';
 import { closeOnCleanup, onCleanup, stopRequested } from '../../lifecycle.js';
+import { requireServicePlatform } from '../../platform.js';
 import { startSandbox, startService } from '../../service.js';
 import { type Flags, prepareDataFolder, readSettings, watchSettings } from '../../settings.js';
 import { createApprover } from '../../terminal/approval.js';
@@ -41,6 +42,7 @@ const DEMO_SCRIPT = inOrder(
 export async function demo(flags: Flags, prompt: string | undefined, ui = false): Promise<void> {
   if (prompt?.trim() === '') throw new ConfigError('The prompt is blank.');
   const configured = readSettings(flags);
+  requireServicePlatform(configured.sandbox);
   const logger = await createLogger(
     configured.given.has('log_level') ? configured.log_level : 'warn',
   );

@@ -1,0 +1,35 @@
+// Reads a line as Windows' cmd.exe does. Unlike in bash, only double quotes quote, and `^` escapes.
+
+/** A quoted text, an escaped character, a redirection, or any one character. */
+const TOKEN = /"[^"]*"?|\^[^]?|(?:(?<!\S)\d)?(?:[<>]&\d|>>?|<)|[^]/g;
+const SEPARATOR = /^[&|()\r\n]$/;
+const REDIRECTION = /^\d?[<>]/;
+/** A variable is replaced before the line is read, so it can hold further commands. */
+const VARIABLE = /%[\w()]+[%:]/;
+
+/** The words of each simple command, without quotes and redirections. Undefined if there is no telling. */
+export function splitCmdLine(line: string): string[][] | undefined {
+  if (VARIABLE.test(line)) return undefined;
+  const commands: string[][] = [[]];
+  let word: string | undefined;
+  let isFileName = false;
+  function endWord(): void {
+    if (word === undefined) return;
+    if (!isFileName) commands.at(-1)?.push(word);
+    word = undefined;
+    isFileName = false;
+  }
+  for (const [token] of line.matchAll(TOKEN)) {
+    if (SEPARATOR.test(token)) {
+      endWord();
+      isFileName = false;
+      commands.push([]);
+    } else if (REDIRECTION.test(token)) {
+      endWord();
+      isFileName = !token.includes('&');
+    } else if (/^\s$/.test(token)) endWord();
+    else word = (word ?? '') + (token.startsWith('^') ? token.slice(1) : token.replaceAll('"', ''));
+  }
+  endWord();
+  return commands.filter((words) => words.length > 0);
+}
