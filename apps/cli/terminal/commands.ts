@@ -93,7 +93,8 @@ async function showUsage({ host, turns }: Conversation, signal: AbortSignal): Pr
   }
   const { remaining } = await host.errand.me({ signal });
   for (const [limit, left] of Object.entries(remaining)) {
-    note(`Left of the key's ${limit}: ${left.toLocaleString('en')}`);
+    if (limit.endsWith('_per_day'))
+      note(`Left of the key's ${limit}: ${left.toLocaleString('en')}`);
   }
 }
 

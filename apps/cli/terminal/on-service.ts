@@ -1,4 +1,5 @@
-import { withService } from '../commands/with-service.js';
+import { SessionName } from '#protocol';
+import { withService, wrongUsage } from '../commands/with-service.js';
 import type { CsagentFlags } from '../program.js';
 import { converse } from './conversation.js';
 import type { TerminalHost } from './host.js';
@@ -8,6 +9,8 @@ import { note } from './output.js';
 export function talkOnService(url: string, flags: CsagentFlags): Promise<void> {
   return withService({ url }, async (service, patient) => {
     const { agent = 'default', dryRun } = flags;
+    const [problem] = SessionName.optional().safeParse(flags.session).error?.issues ?? [];
+    if (problem) throw wrongUsage(`--session ${problem.message}.`);
     const [me, details] = await Promise.all([service.me(), service.agent(agent)]);
     const host: TerminalHost = {
       errand: patient,
