@@ -4,6 +4,7 @@ import { PassportModule } from '@nestjs/passport';
 import type { LiveConfig } from '#config';
 import { Keyring, Service } from '#service';
 import { A2aController } from './a2a.controller.js';
+import { AgentCppController } from './agent-cpp.controller.js';
 import { AudioController } from './audio.controller.js';
 import { Backend } from './backend.js';
 import { CatalogController, UsageController } from './catalog.controller.js';
@@ -86,6 +87,7 @@ export function serviceModule(
       ...controllers,
       ChatController,
       AudioController,
+      AgentCppController,
       OpenAiController,
       McpController,
       A2aController,

@@ -28,11 +28,13 @@ import {
   openModels,
 } from '#runtime';
 import {
+  type Choices,
   countRequest,
   DAY_MS,
   keyOfToken,
   noteRefusal,
   takeRefusal,
+  openChoices,
   openPasses,
   type Passes,
   readUsage,
@@ -149,6 +151,11 @@ export class Service {
   /** Whether such a request was refused. Each refusal is told once. */
   takeRefusal(key: ApiKey, tag: string): Promise<boolean> {
     return takeRefusal(this.options.store, key.name, tag);
+  }
+
+  /** The key's current session and provider, which every API process shares. */
+  choices(key: ApiKey): Choices {
+    return openChoices(this.options.store, key.name);
   }
 
   checkReady(): Promise<void> {

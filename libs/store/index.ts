@@ -2,6 +2,7 @@ export { countRequest, issueToken, keyOfToken } from './access.js';
 export { ChannelLease, LeaseLostError } from './channels.js';
 export { waitAtMost } from './redis.js';
 export { noteRefusal, takeRefusal } from './refused.js';
+export { type Choices, openChoices } from './choices.js';
 export { durabilityWarnings, memoryWarnings } from './connection/server.js';
 export { sessionFolders, workspacesFolder } from './folders.js';
 export { answerAction } from './jobs/actions.js';

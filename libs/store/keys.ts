@@ -65,6 +65,8 @@ export const keys = {
   requests: (key: string) => `errand:key:${key}:requests`,
   /** Requests that got a 429, and whose clients may send them again. */
   refused: (key: string) => `errand:key:${key}:refused`,
+  /** Its current session and provider on agent.cpp's routes. */
+  choices: (key: string) => `errand:key:${key}:choices`,
   usage: (key: string, day: string) => `errand:key:${key}:usage:${day}`,
   daily: (key: string) => `errand:key:${key}:daily`,
   disk: (key: string) => `errand:key:${key}:disk`,

@@ -1,0 +1,3 @@
+export type { AgentCppHost } from './host.js';
+export { toSessionRequest } from './names.js';
+export { answerAgentCpp, refuse } from './routes.js';

@@ -1,0 +1,156 @@
+// The routes under /api/session, and /api/data.
+import { createHash } from 'node:crypto';
+import { z } from 'zod';
+import { pause } from '#base';
+import { hasCode, NO_USAGE, Refusal, type Session, type Summary } from '#protocol';
+import { readIdempotencyKey } from '../door/http.js';
+import { type AgentCppHost, collect } from './host.js';
+import { SessionId, toSessionName, toSessionRequest } from './names.js';
+import { type Cost, type Message, toCost, toMessage } from './shapes.js';
+
+const MAX_SESSIONS = 1000;
+const MAX_HISTORY_CHARS = 16 * 1024 * 1024;
+/** Sessions that are made in one second take the ids of the next seconds, up to this many. */
+const MAX_SECONDS_AHEAD = 100;
+const SUMMARY_WAIT_SECONDS = 120;
+const SUMMARY_LOOK_SECONDS = 0.25;
+
+const Named = z.object({ session_id: SessionId });
+
+/** For `catch`: gives undefined for what does not exist. */
+export function ignoreMissing(error: unknown): undefined {
+  if (hasCode(error, 'not_found')) return undefined;
+  throw error;
+}
+
+/** Gives false if the session exists already. */
+export async function createSession({ errand }: AgentCppHost, id: string): Promise<boolean> {
+  try {
+    await errand.sessions.create(toSessionRequest(id));
+    return true;
+  } catch (error) {
+    if (hasCode(error, 'conflict')) return false;
+    throw error;
+  }
+}
+
+async function createByTime(host: AgentCppHost): Promise<string> {
+  const now = Math.floor(Date.now() / 1000);
+  for (let second = now; second < now + MAX_SECONDS_AHEAD; second++) {
+    if (await createSession(host, String(second))) return String(second);
+  }
+  throw new Refusal('rate_limited', 'An id is a second, so sessions cannot be made this fast.');
+}
+
+/** Makes the key's first current session. Requests that race for it all get the same one. */
+export async function startCurrent(host: AgentCppHost): Promise<string> {
+  const own = await createByTime(host);
+  if (await host.choices.writeFirst('session', own)) return own;
+  const { session: other = own } = await host.choices.read();
+  if (other !== own) await host.errand.sessions.delete(own);
+  return other;
+}
+
+export async function newSession(host: AgentCppHost): Promise<object> {
+  const key = readIdempotencyKey(host.request);
+  // A repeat has to find the same id, so that id cannot be the time.
+  const id = key
+    ? createHash('sha256').update(key).digest('hex').slice(0, 16)
+    : await createByTime(host);
+  if (key) await createSession(host, id);
+  await host.choices.write('session', id);
+  return { status: 'OK', session_id: id };
+}
+
+function listConversations({ errand, signal }: AgentCppHost): Promise<Session[]> {
+  return collect(errand.sessions.list({ titled: true, limit: MAX_SESSIONS, signal }));
+}
+
+export async function listSessions(host: AgentCppHost): Promise<object> {
+  return { session_list: (await listConversations(host)).map(({ name }) => name) };
+}
+
+export async function listUsage(host: AgentCppHost): Promise<object> {
+  const costs = (await listConversations(host)).map(({ name, usage }): [string, Cost] => [
+    name,
+    toCost(usage ?? NO_USAGE),
+  ]);
+  return { usages: Object.fromEntries(costs) };
+}
+
+export async function openSession(host: AgentCppHost): Promise<object> {
+  const { errand, signal } = host;
+  const name = toSessionName((await host.readJson(Named)).session_id);
+  await host.reserve('page');
+  const { summary } = await errand.sessions.memory(name, { signal });
+  const newest: Message[] = [];
+  let chars = 0;
+  for await (const stored of errand.sessions.messages(name, { signal })) {
+    const message = toMessage(stored);
+    chars += JSON.stringify(message).length;
+    if (chars > MAX_HISTORY_CHARS) break;
+    newest.push(message);
+  }
+  await host.choices.write('session', name);
+  return {
+    messages: newest.toReversed(),
+    ...(chars > MAX_HISTORY_CHARS && { truncated: true }),
+    memory: summary !== null,
+    ...(summary && { memory_created_at: toSeconds(summary) }),
+  };
+}
+
+/** errand summarises in the background, and agent.cpp's caller expects to wait for the result. */
+export async function summarise(host: AgentCppHost): Promise<object> {
+  const { errand, signal } = host;
+  const { session } = await host.choices.read();
+  const changed = session === undefined ? undefined : await findLastChange(host, session);
+  if (session === undefined || changed === undefined)
+    return { status: 'done', memory_created_at: '-1' };
+  await errand.sessions.distill(session, { signal });
+  for (let waited = 0; waited < SUMMARY_WAIT_SECONDS; waited += SUMMARY_LOOK_SECONDS) {
+    const { summary } = await errand.sessions.memory(session, { signal });
+    if (summary && Date.parse(summary.created_at) >= changed)
+      return { status: 'done', memory_created_at: toSeconds(summary) };
+    await pause(SUMMARY_LOOK_SECONDS, signal);
+  }
+  const why = `No summary came within ${SUMMARY_WAIT_SECONDS} seconds. It may still come, and if it fails the worker's log says why.`;
+  throw new Refusal('unavailable', why);
+}
+
+/** When a session last gained messages, or undefined if it has none. */
+async function findLastChange(
+  { errand, signal }: AgentCppHost,
+  session: string,
+): Promise<number | undefined> {
+  const newest = collect(errand.sessions.messages(session, { limit: 1, signal }));
+  const [last] = (await newest.catch(ignoreMissing)) ?? [];
+  if (!last) return undefined;
+  const job = last.job
+    ? await errand.jobs.get(last.job, { signal }).catch(ignoreMissing)
+    : undefined;
+  if (job) return job.ended_at ? Date.parse(job.ended_at) : Date.now();
+  return Date.parse((await errand.sessions.get(session, { signal })).created_at);
+}
+
+export async function clearSession({ errand, choices }: AgentCppHost): Promise<object> {
+  const { session } = await choices.read();
+  if (session !== undefined) await errand.sessions.clear(session).catch(ignoreMissing);
+  return { status: 'cleared' };
+}
+
+export async function deleteSession(host: AgentCppHost): Promise<object> {
+  const { errand, choices, channels } = host;
+  const name = toSessionName((await host.readJson(Named)).session_id);
+  if (channels.some((channel) => channel.name === name)) {
+    const advice = `DELETE /v1/sessions/${name} does it.`;
+    throw new Refusal('forbidden', `This route does not delete a channel's session. ${advice}`);
+  }
+  await errand.sessions.delete(name).catch(ignoreMissing);
+  if ((await choices.read()).session === name) await choices.erase('session');
+  return { status: 'deleted' };
+}
+
+function toSeconds({ created_at }: Summary): string {
+  return String(Math.floor(Date.parse(created_at) / 1000));
+}
