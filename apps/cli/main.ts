@@ -72,6 +72,9 @@ cli.setSecret.action(async (name, { local = false, ...flags }) =>
 cli.logInToChannel.action(async (name, flags) =>
   (await import('./commands/channels.js')).logInToChannel(flags, name),
 );
+cli.importAgentCpp.action(async (dir, flags) =>
+  (await import('./commands/import/index.js')).importAgentCpp(dir, flags),
+);
 cli.program.action(runCsagent).hook('preSubcommand', (_, command) => {
   const [flag] = givenFlags();
   if (flag) cli.program.error(`error: ${flag} cannot come before the command '${command.name()}'`);

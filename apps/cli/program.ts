@@ -315,6 +315,17 @@ export const logInToChannel = program
   .option('--config <file>', SETTING_FLAGS['--config <file>'])
   .option('--data <folder>', SETTING_FLAGS['--data <folder>']);
 
+export const importAgentCpp = program
+  .command('import')
+  .description("make an errand folder from another program's installation")
+  .command('agent-cpp')
+  .description("convert agent.cpp's settings, persona, tools, sessions and memories")
+  .argument('<dir>', 'the folder of its settings.json, or that file; nothing there is changed')
+  .option('--out <folder>', 'the errand folder to make (the current directory)')
+  .option('--workspace <folder>', "agent.cpp's workspace, if it is not where the settings say")
+  .option('--key <name>', 'the key that owns the sessions and the channels (admin)');
+export type ImportFlags = ReturnType<typeof importAgentCpp.opts>;
+
 // This comes last, because a command inherits it when it is added.
 program.allowExcessArguments();
 

@@ -21,5 +21,12 @@ export {
   messageEntry,
 } from './steering.js';
 export { SUBJECT_ARGUMENTS } from './subjects.js';
-export { describeSummary, LenientSummary, summarise } from './summary.js';
+export {
+  describeSummary,
+  emptySummary,
+  LenientSummary,
+  MAX_NOTES,
+  NOTE_CHARS,
+  summarise,
+} from './summary.js';
 export * from './tool.js';

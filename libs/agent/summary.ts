@@ -6,8 +6,8 @@ import { waitInPlace } from './outage.js';
 import { summaryInstructions, summaryRequest } from './prompts.js';
 
 const LISTS = ['decisions', 'constraints', 'pending', 'failed_approaches'] as const;
-const MAX_NOTES = 12;
-const NOTE_CHARS = 240;
+export const MAX_NOTES = 12;
+export const NOTE_CHARS = 240;
 const SHOWN_CHARS = { user: 2000, assistant: 800, tool: 300, arguments: 200 };
 const MAX_PASSAGE_BYTES = 48_000;
 /** A passage that is refused below this size is not refused for its size. */

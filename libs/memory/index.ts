@@ -5,5 +5,5 @@ export { type MemoryFolder, readFolder, readSummary, startingCut, readTurns } fr
 export { findLessons } from './lessons.js';
 export { attachImages } from './messages.js';
 export { type Passage, searchPassages } from './search.js';
-export { seedConversation } from './seed.js';
+export { seedConversation, seedMemory } from './seed.js';
 export { weighConversation } from './weigh.js';

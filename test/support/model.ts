@@ -38,8 +38,9 @@ export interface TestModel {
 export async function startTestModel(options?: MockOptions): Promise<TestModel> {
   const scenarios: (Scenario & { turns: (Turn | Script)[] })[] = [];
   const server = await startScriptedModel((request, stream) => {
-    // Only a request for a summary has no tools.
-    if (!request.tools) return { text: '{"decisions":["Noted."]}' };
+    // Only a request for a summary has no tools, be they native or in the text protocol.
+    const hasTools = request.tools ?? request.messages[0]?.content?.includes('<tool>');
+    if (!hasTools) return { text: '{"decisions":["Noted."]}' };
     const messages = request.messages.filter(({ content }) => content !== FILLER);
     if (messages[0]?.content?.includes(JUST_ANSWER)) return DONE;
     const at = messages.findLastIndex(

@@ -1,0 +1,61 @@
+// `errand import agent-cpp`. It replaces nothing, so it is safe to run again.
+import { existsSync, realpathSync } from 'node:fs';
+import { mkdir } from 'node:fs/promises';
+import { basename, dirname, join, resolve, sep } from 'node:path';
+import { replaceFiles } from '#base/disk';
+import { ConfigError, loadSettings } from '#config';
+import { KeyName, parseOrThrow } from '#protocol';
+import type { ImportFlags } from '../../program.js';
+import { print } from '../../terminal/output.js';
+import { convertConfig } from './config.js';
+import { findInstallation, type Installation } from './installation.js';
+import { Report } from './report.js';
+import { importSessions } from './sessions.js';
+import { copyTools } from './tools.js';
+
+export async function importAgentCpp(source: string, flags: ImportFlags): Promise<void> {
+  const { key = 'admin' } = flags;
+  parseOrThrow(KeyName, key, ({ message }) => new ConfigError(`--key ${message}.`));
+  const from = findInstallation(source, flags.workspace);
+  const out = resolve(flags.out ?? '.');
+  requireOutside(from, out, 'Name a new folder with --out.');
+  const report = new Report();
+  const config = convertConfig(from, key, report);
+
+  // Commands run as another user, who has to be able to read the tools.
+  process.umask(0o022);
+  await mkdir(out, { recursive: true });
+  for (const [name, content] of [...(await copyTools(from, out, report)), ...config]) {
+    const path = join(out, name);
+    // A new errand.yaml would hide an errand.yml.
+    const isNew = ![path, path.replace(/\.yaml$/, '.yml')].some(existsSync);
+    if (isNew) await replaceFiles([{ path, content }], out);
+    report[isNew ? 'imported' : 'kept'].push(name);
+  }
+
+  const settings = loadSettings({ flags: {}, env: process.env, cwd: out });
+  requireOutside(from, settings.data, 'Choose another ERRAND_DATA.');
+  await importSessions(from, { settings, key }, report);
+
+  const keys = settings.keys.length > 0 ? settings.keys.map(({ name }) => name) : ['admin'];
+  const advice = [
+    !keys.includes(key) && `The config has no key ${key}. \`errand key create ${key}\` makes it.`,
+    report.leftOut.some((line) => line.includes('errand secret set')) &&
+      'Secrets need a password of your choice in ERRAND_SECRET_PASSWORD, which .env can hold.',
+    `To start errand, run \`errand serve\` in ${out}.`,
+  ];
+  print(`${report.toString()}\n\n${advice.filter(Boolean).join('\n')}`);
+}
+
+function requireOutside({ root, workspace }: Installation, path: string, remedy: string): void {
+  const real = join(resolveLinks(path), sep);
+  const holder = [root, workspace].find((folder) =>
+    real.startsWith(join(realpathSync(folder), sep)),
+  );
+  if (holder) throw new ConfigError(`The import changes nothing in ${holder}. ${remedy}`);
+}
+
+/** For a path whose last parts may not exist yet. */
+function resolveLinks(path: string): string {
+  return existsSync(path) ? realpathSync(path) : join(resolveLinks(dirname(path)), basename(path));
+}
