@@ -17,6 +17,7 @@ const builtAt = changedAt('dist/bundle/licenses.txt');
 if ([...sources, ...settings].some((path) => changedAt(path) > builtAt)) {
   console.error('Building…');
   rmSync('dist', { recursive: true, force: true });
-  const { status } = spawnSync('npm', ['run', '--silent', 'build'], { stdio: ['ignore', 2, 2] });
+  // On Windows npm is a batch file, which only a shell can start.
+  const { status } = spawnSync('npm run --silent build', { shell: true, stdio: ['ignore', 2, 2] });
   if (status !== 0) process.exit(1);
 }

@@ -12,8 +12,8 @@ const changedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?
 
 if (changedAt('node_modules/.package-lock.json') < changedAt('package-lock.json')) {
   console.error('Installing packages…');
-  const args = ['ci', '--include=dev', '--ignore-scripts', '--loglevel=error'];
-  if (spawnSync('npm', args, { stdio: ['ignore', 2, 2] }).status !== 0) process.exit(1);
+  const install = 'npm ci --include=dev --ignore-scripts --loglevel=error';
+  if (spawnSync(install, { shell: true, stdio: ['ignore', 2, 2] }).status !== 0) process.exit(1);
 }
 
 await import('./build.js');

@@ -10,7 +10,8 @@ import type { Launch } from './spawner/messages.js';
 
 /** cmd.exe takes 8,191 characters, and errand's own words come before the command. */
 const MAX_LINE_CHARS = 8000;
-const LINE_VARIABLE = 'ERRAND_COMMAND';
+/** It does not start with `ERRAND_`, which an errand among the commands would take for a setting. */
+const LINE_VARIABLE = 'LINE_FROM_ERRAND';
 const NOT_FOUND = `echo ${CMD.notFound}>&2& exit 127`;
 
 /** Programs find Windows and the user's folders through these, and none holds a secret. */

@@ -139,7 +139,7 @@ test(
       {
         'config/errand/errand.yaml': JSON.stringify(config),
         'config/errand/server.cmd': `@node ${fixture('mcp-server.js')} %*\r\n`,
-        'config/errand/tools/tools.json': JSON.stringify({ tools }),
+        'config/errand/tools/tools.json': JSON.stringify(tools),
         'config/errand/tools/count/run.cmd': '@node -e "process.stdin.pipe(process.stdout)"\r\n',
       },
     );

@@ -16,6 +16,7 @@ import { ensureModel, hasModelAtHand, MODEL_REMEDY } from '../install/model.js';
 import { describeLack, installAdvice, type Package, programsFor } from '../install/packages.js';
 import { startLocalRedis } from '../install/redis.js';
 import { cleanUp, closeOnCleanup, onCleanup } from '../lifecycle.js';
+import { requireServicePlatform } from '../platform.js';
 import { NO_SANDBOX, openConfiguredStore } from '../service.js';
 import { type Flags, prepareDataFolder, readSettings, watchSettings } from '../settings.js';
 import { print } from '../terminal/output.js';
@@ -37,6 +38,7 @@ export async function doctor(flags: Flags): Promise<void> {
   let settings: Settings;
   try {
     settings = readSettings(flags);
+    requireServicePlatform(settings.sandbox);
   } catch (error) {
     report('FAIL', 'config', errorMessage(error));
     process.exitCode = 2;

@@ -1,5 +1,5 @@
 // The results of tools in CSAgent's words. The model reads errand's own.
-import { posix } from 'node:path';
+import { posix, resolve as resolvePath } from 'node:path';
 import type { Call } from '#protocol';
 
 export interface ChatResult {
@@ -24,7 +24,7 @@ const PURPOSES: Partial<Record<string, string>> = {
 };
 
 export function wordResult(call: Call, root: string): ChatResult {
-  const resolve: Resolve = (path) => posix.resolve(root, typeof path === 'string' ? path : '.');
+  const resolve: Resolve = (path) => resolvePath(root, typeof path === 'string' ? path : '.');
   if (call.details.dry_run) return { r: '[dry-run] Tool not executed.', e: false };
   if (call.details.fault === 'rejected') return { r: 'Tool call declined by user.', e: false };
   if (call.status === 'ok') return { r: wordCommand(call) ?? wordSuccess(call, resolve), e: false };
@@ -63,7 +63,7 @@ function wordSuccess(call: Call, resolve: Resolve): string {
     case 'read_file':
       return details.bytes === 0 ? '' : output;
     case 'list_dir':
-      return wordListing(call, resolve);
+      return wordListing(call);
     case 'search_files':
       return details.count === 0 && !details.truncated
         ? `No matches for '${String(input.pattern)}' under '${path}'.`
@@ -97,11 +97,11 @@ function wordFailure({ name, output, details: { fault } }: Call): string {
 }
 
 /** CSAgent lists folders first, gives paths from the listed folder, and hides dot names. */
-function wordListing({ details }: Call, resolve: Resolve): string {
+function wordListing({ details }: Call): string {
   const folders: string[] = [];
   const files: string[] = [];
   for (const entry of details.entries ?? []) {
-    const path = posix.relative(resolve(details.path), resolve(entry.path));
+    const path = posix.relative(`/${details.path ?? ''}`, `/${entry.path}`);
     if (path.split('/').some((name) => name.startsWith('.'))) continue;
     if (entry.type === 'folder') folders.push(`[DIR]  ${path}/`);
     else files.push(`[FILE] ${path}  (${wordSize(entry.size ?? 0)})`);
