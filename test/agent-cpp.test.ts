@@ -31,6 +31,7 @@ const PIXEL =
 const PICTURE = { type: 'image_url', image_url: { url: `data:image/png;base64,${PIXEL}` } };
 const LONG_MEMORY = '她喜欢在下雨天喝乌龙茶，也喜欢猫。'.repeat(300);
 
+const jobOf = ({ headers }) => headers.get('location').split('/').at(-1);
 const text = (words) => ({ type: 'text', text: words });
 const play = (...turns) => stack.model.play(...turns).prompt;
 const tags = (...calls) => ({ text: calls.map((one) => `<tool>${one}</tool>`).join('') });
@@ -129,6 +130,7 @@ beforeAll(async () => {
       created_at: '1776414600',
     },
     'workspace/sessions/1776400000.json': '[{"role":"Mei","content":[{"ty',
+    'workspace/sessions/old.json.bak': [],
     'workspace/sessions/Telegram.json': [],
     'workspace/sessions/微信.json': [
       { role: 'Mei', content: [text('你好')] },
@@ -156,6 +158,7 @@ describe('the import', () => {
       'The setting max_context',
       "The workspace's notes.md",
       'The tool ../outside',
+      'old.json.bak',
       'sessions/1776400000.json',
       '1 of the messages of 1776414520',
       '1 of the images of 1776414520',
@@ -219,7 +222,10 @@ describe('the import', () => {
     writeFiles(source, { 'workspace/sessions/1776400000.json': [{ role: 'Mei', content: 'Hi.' }] });
     writeFiles(stack.folder, { 'agents/default.txt': 'Edited.' });
     const { stdout } = await runImport(source);
-    expect(stdout).toMatch(/1 session of the key admin.*not changed.*2 sessions of/s);
+    expect(stdout).toMatch(
+      /1 session of the key admin.*not changed.*errand\.yaml, so no.*2 sessions of/s,
+    );
+    expect(stdout).not.toContain('The provider');
     expect(readFileSync(join(stack.folder, 'agents/default.txt'), 'utf8')).toBe('Edited.');
     expect((await api('session/msg', { session_id: '1776414520' })).messages).toEqual(
       history.messages,
@@ -253,21 +259,21 @@ describe('the routes', () => {
     await errand.files.write(session_id, 'art/cat.png', Buffer.from(PIXEL, 'base64'));
     const look = { ...call('read_file', { path: 'art/cat.png' }), text: 'One moment.' };
     const messages = play({ ...look, reasoning: 'Look first.' }, DONE);
-    const answer = await api('input', { messages, model: 'default', think: true, images: [] });
-    const { input_tokens: read, output_tokens: written } = (await errand.sessions.get(session_id))
-      .usage;
+    const response = await send('input', { messages, model: 'default', think: true, images: [] });
+    const answer = await response.json();
+    const job = await errand.jobs.get(jobOf(response));
+    const { input_tokens: read, output_tokens: written } = job.usage;
     expect(answer).toEqual({
       content: 'One moment.\n\nDone.',
       thinking: ['Look first.'],
       thinkings: ['Look first.'],
       tools: [{ name: 'read_file', args: 'art/cat.png', round: 0, output: expect.any(String) }],
       rounds: 2,
-      usage: expect.objectContaining({ total_cost: expect.any(Number) }),
+      usage: { prompt_cost: read, completion_cost: written, total_cost: read + written },
       messages: [{ role: 'assistant', content: [text('Done.'), PICTURE] }],
     });
     const { usages } = await api('data');
     expect(usages[session_id].total_cost).toBeGreaterThanOrEqual(read + written);
-    expect(answer.usage.total_cost).toBe(answer.usage.prompt_cost + answer.usage.completion_cost);
     expect((await api('input', { messages: play(sh('true'), DONE) })).messages).toEqual([
       { role: 'assistant', content: 'Done.' },
     ]);
@@ -304,7 +310,7 @@ describe('the routes', () => {
     });
     const never = gate();
     const response = await send('input/stream', { messages: play(after(never)) });
-    await errand.jobs.cancel(response.headers.get('location').split('/').at(-1));
+    await errand.jobs.cancel(jobOf(response));
     expect(await response.text()).toContain('{"type":"error","message":"The job was cancelled."}');
     never.open();
   });

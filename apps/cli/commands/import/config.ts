@@ -46,7 +46,7 @@ export function convertConfig(
     'instructions_file: default.txt',
     '# It can read the summaries of the other sessions, as with mem-keys and mem-get.',
     'recall: key',
-    '# Any public host. Add a private one that a tool needs, such as localhost:7860.',
+    '# Any public host. Add a private one that a tool needs, such as localhost:8000.',
     "network: ['*']",
     ...(steps ? ['# This was max_mpc_rounds.', ...toYaml({ limits: { steps } })] : []),
     ...(Object.keys(mcp.approvals).length > 0 ? toYaml({ approvals: mcp.approvals }) : []),

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { emptySummary, MAX_NOTES, type Message, NOTE_CHARS } from '#agent';
-import { errorMessage } from '#base';
+import { errorMessage, oneLine } from '#base';
 import { decodeText, MB, statIfThere } from '#base/disk';
 import { ImageUrl, type Summary } from '#protocol';
 import { type Installation, parseEntry } from './installation.js';
@@ -22,14 +22,11 @@ type StoredMessage = z.infer<typeof StoredMessage>;
 
 const List = z.array(z.unknown(), 'it is not a list');
 
-const Memory = z
-  .object({
-    abstracts: z.string().trim().default(''),
-    keywords: z.string().trim().default(''),
-    created_at: z.coerce.number().positive().max(1e11).optional().catch(undefined),
-  })
-  // agent.cpp can save a memory that it has just unloaded.
-  .nullable();
+const Memory = z.object({
+  abstracts: z.string().trim().default(''),
+  keywords: z.string().trim().default(''),
+  created_at: z.coerce.number().positive().max(1e11).optional().catch(undefined),
+});
 
 export interface Conversation {
   messages: Message[];
@@ -64,14 +61,14 @@ export function readConversation(from: Installation, id: string, report: Report)
     return [{ role: 'user', content, ...(images.length > 0 && { images }), ...isResult }];
   });
   if (lost.messages > 0) {
-    const why = "they are not a user's, the agent's or a tool's";
+    const why = 'they lack a role or a content, or are system messages';
     report.leaveOut(`${lost.messages} of the messages of ${id}`, why);
   }
   if (lost.images > 0) {
     const why = 'they are missing, or are not a PNG, JPEG, GIF or WebP of up to 10 MB';
     report.leaveOut(`${lost.images} of the images of ${id}`, why);
   }
-  return { messages, ...convertMemory(id, read('memorys', Memory) ?? null, report) };
+  return { messages, ...convertMemory(id, read('memorys', Memory), report) };
 }
 
 function readStoredFile<T>(path: string, schema: z.ZodType<T>): T | undefined {
@@ -83,7 +80,7 @@ function readStoredFile<T>(path: string, schema: z.ZodType<T>): T | undefined {
   try {
     return parseEntry(schema, JSON.parse(text));
   } catch (error) {
-    throw new Error(`it is damaged (${errorMessage(error)})`, { cause: error });
+    throw new Error(`it is damaged (${oneLine(errorMessage(error), 200)})`, { cause: error });
   }
 }
 
@@ -119,7 +116,7 @@ function splitContent(
 /** errand's summary is a few short notes. A memory that needs more goes whole into a file as well. */
 function convertMemory(
   id: string,
-  memory: z.infer<typeof Memory>,
+  memory: z.infer<typeof Memory> | undefined,
   report: Report,
 ): Omit<Conversation, 'messages'> {
   const files = new Map<string, Uint8Array>();

@@ -20,18 +20,10 @@ export async function importAgentCpp(source: string, flags: ImportFlags): Promis
   const out = resolve(flags.out ?? '.');
   requireOutside(from, out, 'Name a new folder with --out.');
   const report = new Report();
-  const config = convertConfig(from, key, report);
-
-  // Commands run as another user, who has to be able to read the tools.
-  process.umask(0o022);
-  await mkdir(out, { recursive: true });
-  for (const [name, content] of [...(await copyTools(from, out, report)), ...config]) {
-    const path = join(out, name);
-    // A new errand.yaml would hide an errand.yml.
-    const isNew = ![path, path.replace(/\.yaml$/, '.yml')].some(existsSync);
-    if (isNew) await replaceFiles([{ path, content }], out);
-    report[isNew ? 'imported' : 'kept'].push(name);
-  }
+  // The config is written last, so a folder that has one is set up, and its agent is the user's own.
+  const config = ['errand.yaml', 'errand.yml'].find((name) => existsSync(join(out, name)));
+  if (config) report.kept.push(`${config}, so no settings, persona or tools were imported`);
+  else await setUpFolder(from, { out, key }, report);
 
   const settings = loadSettings({ flags: {}, env: process.env, cwd: out });
   requireOutside(from, settings.data, 'Choose another ERRAND_DATA.');
@@ -45,6 +37,23 @@ export async function importAgentCpp(source: string, flags: ImportFlags): Promis
     `To start errand, run \`errand serve\` in ${out}.`,
   ];
   print(`${report.toString()}\n\n${advice.filter(Boolean).join('\n')}`);
+}
+
+async function setUpFolder(
+  from: Installation,
+  { out, key }: { out: string; key: string },
+  report: Report,
+): Promise<void> {
+  const config = convertConfig(from, key, report);
+  // Commands run as another user, who has to be able to read the tools.
+  process.umask(0o022);
+  await mkdir(out, { recursive: true });
+  for (const [name, content] of [...(await copyTools(from, out, report)), ...config]) {
+    const path = join(out, name);
+    const isNew = !existsSync(path);
+    if (isNew) await replaceFiles([{ path, content }], out);
+    report[isNew ? 'imported' : 'kept'].push(name);
+  }
 }
 
 function requireOutside({ root, workspace }: Installation, path: string, remedy: string): void {

@@ -31,6 +31,8 @@ export async function importSessions(
   const ids = [
     ...new Set(names.flatMap((name) => /^(.+)\.json$/s.exec(name)?.[1] ?? [])),
   ].toSorted();
+  for (const name of names.filter((one) => !/^\.|\.json$/.test(one)))
+    report.leaveOut(name, 'the name of a session or a memory must end in .json');
   const counts = { imported: 0, kept: 0 };
   const empty: string[] = [];
   let store: Store | undefined;
