@@ -10,7 +10,10 @@ import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { Client } from '#client';
 import { loadSettings } from '#config';
+import { listFolder } from '../libs/facades/agent-cpp/files.js';
+import { summarise } from '../libs/facades/agent-cpp/sessions.js';
 import { cleanUp, gate, scratchFolder, until } from './support/basics.js';
+import { startTelegram } from './support/channels/telegram.js';
 import { after, call, DONE, sh, startTestModel } from './support/model.js';
 import { SECRET, Stack } from './support/stack.js';
 
@@ -49,6 +52,22 @@ function writeFiles(folder, files) {
       typeof content === 'string' ? content : JSON.stringify(content),
     );
   }
+}
+
+async function writeMemory(session, files) {
+  // The upload makes the session and its folder.
+  await errand.files.write(session, 'empty', '');
+  writeFiles(join(stack.sessionFolder(session), 'memory'), files);
+}
+
+/** For calling a route in this process, with a limit that is quick to reach. */
+function hostOn(session) {
+  return {
+    errand,
+    choices: { read: async () => ({ session }) },
+    readJson: async (schema) => schema.parse({}),
+    reserve: async () => undefined,
+  };
 }
 
 async function runImport(...args) {
@@ -99,7 +118,7 @@ beforeAll(async () => {
         name: '微信',
         path: 'sys/wx_bot.py',
         status: 'inactive',
-        config: { ilink_base: other.url },
+        config: { ilink_base: other.url, model: 'small' },
       },
       { name: 'QQ', path: 'sys/qq_bot.py' },
     ],
@@ -156,6 +175,7 @@ describe('the import', () => {
       'The login of 微信',
       'The channel QQ',
       'The setting max_context',
+      'The names Mei and Lin',
       "The workspace's notes.md",
       'The tool ../outside',
       'old.json.bak',
@@ -163,10 +183,18 @@ describe('the import', () => {
       '1 of the messages of 1776414520',
       '1 of the images of 1776414520',
       'The end of the memory of 微信',
+      'The past of 微信, from its chats',
       'Sessions with nothing in them',
     ]);
     expect(leftOut[0]).toContain('`errand secret set my-cloud-key`');
     expect(snapshot(source)).toEqual(before);
+  });
+
+  test('says plainly that the agent may reach any public host', () => {
+    expect(readFileSync(join(stack.folder, 'agents/default.yaml'), 'utf8')).toContain(
+      "network: ['*']",
+    );
+    expect(report.stdout).toMatch(/may reach any public host.*network: \['\*'\] in agents/s);
   });
 
   test('leaves lines that work once their # is removed', () => {
@@ -178,8 +206,9 @@ describe('the import', () => {
       providers: { 'my-cloud': { url: other.url, key: '1:abc' } },
       channels: {
         Telegram: { type: 'telegram', key: 'admin', token: '1:abc', allow: [], think: true },
-        wechat: { type: 'wechat', allow: ['owner'], api_url: other.url },
+        wechat: { type: 'wechat', allow: ['owner'], api_url: other.url, model: 'small' },
       },
+      models: { small: { provider: 'default', tool_protocol: 'text' } },
     });
   });
 
@@ -225,7 +254,7 @@ describe('the import', () => {
     expect(stdout).toMatch(
       /1 session of the key admin.*not changed.*errand\.yaml, so no.*2 sessions of/s,
     );
-    expect(stdout).not.toContain('The provider');
+    expect(stdout).not.toMatch(/The provider|public host/);
     expect(readFileSync(join(stack.folder, 'agents/default.txt'), 'utf8')).toBe('Edited.');
     expect((await api('session/msg', { session_id: '1776414520' })).messages).toEqual(
       history.messages,
@@ -383,20 +412,70 @@ describe('the routes', () => {
     );
   });
 
-  test("channels lists the key's own, without their secrets", async () => {
+  test("channels lists the key's own as they run, and a chat can go on from a channel's past", async () => {
+    const telegram = await startTelegram();
+    const bot = telegram.addBot();
     const config = readFileSync(join(stack.folder, 'errand.yaml'), 'utf8');
-    const channel = `  wx: { type: wechat, key: bob, allow: [owner], api_url: ${other.url}/secret }`;
+    const channels = [
+      `  tg: { type: telegram, key: admin, allow: [4711], token: '${bot.token}', api_url: ${telegram.url} }`,
+      `  wx: { type: wechat, key: bob, allow: [owner], api_url: ${other.url}/secret }`,
+    ];
     writeFiles(stack.folder, {
-      'errand.yaml': config.replace('channels:', `channels:\n${channel}`),
+      'errand.yaml': config.replace('channels:', ['channels:', ...channels].join('\n')),
     });
-    expect(await until(async () => (await api('channels', {}, BOB))[0])).toEqual({
-      name: 'wx',
-      type: 'wechat',
-      status: 'active',
-      config: { model: 'default' },
+    bot.write(4711, 'Hi.');
+    await until(() => bot.sent.length > 0);
+    await errand.sessions.delete('tg-4711');
+    await errand.sessions.create({ name: 'tg-4711', from_session: '1776414520' });
+    const { prompt, requests } = stack.model.play(DONE);
+    bot.write(4711, prompt);
+    await until(() => requests.length > 0);
+    expect(JSON.stringify(requests[0].messages)).toContain('A fine cat.');
+
+    const shown = { config: { model: 'default' } };
+    expect(await api('channels')).toEqual([
+      { name: 'tg', type: 'telegram', status: 'active', ...shown },
+    ]);
+    expect(await api('channels', {}, BOB)).toEqual([
+      { name: 'wx', type: 'wechat', status: 'stopped', ...shown },
+    ]);
+    for (const session_id of ['tg', 'tg-4711'])
+      expect(await api('session/delete', { session_id })).toMatch(/^403/);
+    for (const session_id of ['tgx', 'wx'])
+      expect(await api('session/delete', { session_id })).toEqual({ status: 'deleted' });
+  });
+
+  test('a history past 16 MB loses its oldest messages, and says so', async () => {
+    // Each takes 6 MB, in 2 million characters.
+    const history = ['一', '二', '三'].map((sign) => ({
+      role: 'user',
+      content: sign.repeat(2 ** 21),
+    }));
+    await writeMemory('long', { 'conversation.json': history });
+    const { messages, truncated } = await api('session/msg', { session_id: 'long' });
+    expect(messages.map(({ content }) => content[0])).toEqual(['二', '三']);
+    expect(truncated).toBe(true);
+  });
+
+  test('a folder is listed up to a limit, and says if it has more', async () => {
+    for (const name of ['a', 'b', 'c']) await errand.files.write('full', name, '');
+    expect(await listFolder(hostOn('full'), 3)).not.toHaveProperty('truncated');
+    expect(await listFolder(hostOn('full'), 2)).toMatchObject({
+      entries: [{ name: 'a' }, { name: 'b' }],
+      truncated: true,
     });
-    expect(await api('channels')).toEqual([]);
-    expect(await api('session/delete', { session_id: 'wx' }, BOB)).toMatch(/^403/);
+  });
+
+  test('the wait for a summary ends, and an older summary does not pass for the new one', async () => {
+    await writeMemory('silent', {
+      'conversation.json': [{ role: 'user', content: 'Hi.' }],
+      // It claims to cover the conversation, so no worker makes another.
+      'summary.json': { decisions: ['Old.'], created_at: '2020-01-01T00:00:00Z', covers: 1 },
+    });
+    await expect(summarise(hostOn('silent'), 0.3)).rejects.toMatchObject({
+      status: 503,
+      message: expect.stringContaining('No summary came within 0.3 seconds'),
+    });
   });
 
   test.each([

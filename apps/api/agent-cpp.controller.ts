@@ -23,13 +23,11 @@ export class AgentCppController {
   @All(AREAS.split(' ').flatMap((area) => [area, `${area}/*rest`]))
   async answer(@Caller(AnyQuery) caller: Caller, @Res() response: DoorResponse): Promise<void> {
     const { user: key, path } = response.req;
-    const { channels, model, code_model } = this.config.settings();
+    const { model, code_model } = this.config.settings();
     const host: AgentCpp.AgentCppHost = {
       ...this.doors.open(caller, response),
       choices: this.service.choices(key),
-      channels: Object.entries(channels)
-        .filter(([, channel]) => channel.key === key.name)
-        .map(([name, channel]) => ({ ...channel, name })),
+      channels: () => this.service.channels(key),
       defaultModel: model ?? code_model,
     };
     const { answerAgentCpp } = await loadAgentCpp();

@@ -49,7 +49,7 @@ import type { Keyring } from './keyring.js';
 import { openKeys, type ServiceKeys } from './keys.js';
 import { Scope } from './scope.js';
 import { openSessions, type ServiceSessions } from './sessions.js';
-import { describeCaller, readStatus } from './status.js';
+import { describeCaller, describeChannels, type KeyChannel, readStatus } from './status.js';
 import { openTranscriber } from './transcribe.js';
 
 const DEFAULT_USAGE_DAYS = 30;
@@ -156,6 +156,10 @@ export class Service {
   /** The key's current session and provider, which every API process shares. */
   choices(key: ApiKey): Choices {
     return openChoices(this.options.store, key.name);
+  }
+
+  channels(key: ApiKey): Promise<KeyChannel[]> {
+    return describeChannels(this.options, key);
   }
 
   checkReady(): Promise<void> {

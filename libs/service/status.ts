@@ -1,6 +1,6 @@
 // What a key has left of its limits, and how the whole service is doing.
 import { MB } from '#base/disk';
-import type { ApiKey, LiveConfig } from '#config';
+import type { ApiKey, ChannelSettings, LiveConfig } from '#config';
 import { type ChannelStatus, Me, roundUsd, type ServiceStatus } from '#protocol';
 import { readLoad, readRedisStatus, type Store } from '#store';
 import type { Disk } from '#workspace';
@@ -51,4 +51,22 @@ function addUnheld(reported: ChannelStatus[], config: LiveConfig): ChannelStatus
     .filter(([name]) => !reported.some((channel) => channel.name === name))
     .map(([name, { type, key }]) => ({ name, type, key, ...stopped }));
   return [...reported, ...unheld].toSorted((a, b) => a.name.localeCompare(b.name));
+}
+
+export type KeyChannel = Pick<ChannelStatus, 'name' | 'type' | 'state'> &
+  Pick<ChannelSettings, 'model' | 'think'>;
+
+/** Each field is chosen by name, because a channel's settings hold its token and its proxy's password. */
+export async function describeChannels(
+  { store, config }: Options,
+  key: ApiKey,
+): Promise<KeyChannel[]> {
+  const own = Object.entries(config.settings().channels).filter(
+    ([, channel]) => channel.key === key.name,
+  );
+  const { channels: reported } = await readRedisStatus(store);
+  return own.map(([name, { type, model, think }]) => {
+    const state = reported?.find((channel) => channel.name === name)?.state ?? 'stopped';
+    return { name, type, state, model, think };
+  });
 }

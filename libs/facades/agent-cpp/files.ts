@@ -11,7 +11,7 @@ const MAX_SEARCHED_JOBS = 100;
 
 const Place = z.object({ path: z.string().max(1000).default('') });
 
-export async function listFolder(host: AgentCppHost): Promise<object> {
+export async function listFolder(host: AgentCppHost, maxEntries = MAX_ENTRIES): Promise<object> {
   const { errand, signal } = host;
   const { path } = await host.readJson(Place);
   const names = pathSegments(path);
@@ -25,7 +25,7 @@ export async function listFolder(host: AgentCppHost): Promise<object> {
 
   await host.reserve('page');
   const folder = names.join('/');
-  const files = await list(folder && `${folder}/`, MAX_ENTRIES + 1);
+  const files = await list(folder && `${folder}/`, maxEntries + 1);
   if (folder && files.length === 0) {
     // Of the paths that start with a name, the name itself is listed first.
     const [first] = await list(folder, 1);
@@ -33,8 +33,8 @@ export async function listFolder(host: AgentCppHost): Promise<object> {
   }
   return {
     cwd: path || '/',
-    entries: files.slice(0, MAX_ENTRIES).map(toEntry),
-    ...(files.length > MAX_ENTRIES && { truncated: true }),
+    entries: files.slice(0, maxEntries).map(toEntry),
+    ...(files.length > maxEntries && { truncated: true }),
   };
 }
 

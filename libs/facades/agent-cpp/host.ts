@@ -1,3 +1,4 @@
+import type { ChannelStatus } from '#protocol';
 import type { Door } from '../door/index.js';
 
 type Choice = 'session' | 'provider';
@@ -11,9 +12,7 @@ export interface Choices {
   erase(choice: Choice): Promise<void>;
 }
 
-export interface Channel {
-  name: string;
-  type: string;
+interface Channel extends Pick<ChannelStatus, 'name' | 'type' | 'state'> {
   model?: string;
   think?: boolean;
 }
@@ -22,7 +21,7 @@ export interface Channel {
 export interface AgentCppHost extends Door {
   choices: Choices;
   /** The channels that run under the caller's key. */
-  channels: Channel[];
+  channels: () => Promise<Channel[]>;
   /** The model of an agent that names none, if one is configured. */
   defaultModel: string | undefined;
 }

@@ -92,12 +92,11 @@ async function listTools({ errand, signal }: AgentCppHost): Promise<object> {
     }));
 }
 
-/** Each field is chosen by name, because a channel's settings hold its token and its proxy's password. */
 async function listChannels({ channels }: AgentCppHost): Promise<object> {
-  return channels.map(({ name, type, model = 'default', think }) => ({
+  return (await channels()).map(({ name, type, state, model = 'default', think }) => ({
     name,
     type,
-    status: 'active',
+    status: state === 'running' ? 'active' : state,
     config: { model, think },
   }));
 }

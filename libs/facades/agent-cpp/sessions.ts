@@ -9,7 +9,7 @@ import { SessionId, toSessionName, toSessionRequest } from './names.js';
 import { type Cost, type Message, toCost, toMessage } from './shapes.js';
 
 const MAX_SESSIONS = 1000;
-const MAX_HISTORY_CHARS = 16 * 1024 * 1024;
+const MAX_HISTORY_BYTES = 16 * 1024 * 1024;
 /** Sessions that are made in one second take the ids of the next seconds, up to this many. */
 const MAX_SECONDS_AHEAD = 100;
 const SUMMARY_WAIT_SECONDS = 120;
@@ -84,37 +84,41 @@ export async function openSession(host: AgentCppHost): Promise<object> {
   await host.reserve('page');
   const { summary } = await errand.sessions.memory(name, { signal });
   const newest: Message[] = [];
-  let chars = 0;
+  let bytes = 0;
   for await (const stored of errand.sessions.messages(name, { signal })) {
     const message = toMessage(stored);
-    chars += JSON.stringify(message).length;
-    if (chars > MAX_HISTORY_CHARS) break;
+    bytes += Buffer.byteLength(JSON.stringify(message));
+    if (bytes > MAX_HISTORY_BYTES) break;
     newest.push(message);
   }
   await host.choices.write('session', name);
   return {
     messages: newest.toReversed(),
-    ...(chars > MAX_HISTORY_CHARS && { truncated: true }),
+    ...(bytes > MAX_HISTORY_BYTES && { truncated: true }),
     memory: summary !== null,
     ...(summary && { memory_created_at: toSeconds(summary) }),
   };
 }
 
 /** errand summarises in the background, and agent.cpp's caller expects to wait for the result. */
-export async function summarise(host: AgentCppHost): Promise<object> {
+export async function summarise(
+  host: AgentCppHost,
+  seconds = SUMMARY_WAIT_SECONDS,
+): Promise<object> {
   const { errand, signal } = host;
   const { session } = await host.choices.read();
   const changed = session === undefined ? undefined : await findLastChange(host, session);
   if (session === undefined || changed === undefined)
     return { status: 'done', memory_created_at: '-1' };
   await errand.sessions.distill(session, { signal });
-  for (let waited = 0; waited < SUMMARY_WAIT_SECONDS; waited += SUMMARY_LOOK_SECONDS) {
+  const deadline = Date.now() + seconds * 1000;
+  while (Date.now() < deadline) {
     const { summary } = await errand.sessions.memory(session, { signal });
     if (summary && Date.parse(summary.created_at) >= changed)
       return { status: 'done', memory_created_at: toSeconds(summary) };
     await pause(SUMMARY_LOOK_SECONDS, signal);
   }
-  const why = `No summary came within ${SUMMARY_WAIT_SECONDS} seconds. It may still come, and if it fails the worker's log says why.`;
+  const why = `No summary came within ${seconds} seconds. It may still come, and if it fails the worker's log says why.`;
   throw new Refusal('unavailable', why);
 }
 
@@ -142,7 +146,8 @@ export async function clearSession({ errand, choices }: AgentCppHost): Promise<o
 export async function deleteSession(host: AgentCppHost): Promise<object> {
   const { errand, choices, channels } = host;
   const name = toSessionName((await host.readJson(Named)).session_id);
-  if (channels.some((channel) => channel.name === name)) {
+  // A bot's session has the channel's name, and a chat's has its id after that.
+  if ((await channels()).some((channel) => `${name}-`.startsWith(`${channel.name}-`))) {
     const advice = `DELETE /v1/sessions/${name} does it.`;
     throw new Refusal('forbidden', `This route does not delete a channel's session. ${advice}`);
   }

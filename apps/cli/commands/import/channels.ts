@@ -14,14 +14,22 @@ const Channel = z.object({
   path: z.string().default(''),
   config: z
     .object({
-      model: z.string().optional(),
+      model: z
+        .string()
+        .optional()
+        .transform((name) => (name && name !== 'default' ? name : undefined)),
       think: z.boolean().optional(),
       proxy: z.string().optional(),
       ilink_base: z.string().optional(),
     })
-    .default({}),
+    .prefault({}),
 });
 type Channel = z.infer<typeof Channel>;
+
+/** The channels whose bots errand takes the place of. */
+export function listBots({ settings }: Installation): Channel[] {
+  return settings.channels.flatMap((entry) => Channel.safeParse(entry).data ?? []).filter(findType);
+}
 
 export function convertChannels({ settings }: Installation, key: string, report: Report): string[] {
   const taken = new Set<string>();
@@ -41,12 +49,16 @@ function convertChannel(
 ): string[] {
   const { model, think, proxy, ilink_base } = channel.config;
   const type = findType(channel);
+  if (!type)
+    throw new Error(
+      'errand runs only Telegram and WeChat. A bot of your own can post to /api/input',
+    );
   const name = takeName(channel.name, type, taken);
   const fields = {
     type,
     key,
     allow: type === 'wechat' ? ['owner'] : [],
-    model: model === 'default' ? undefined : model || undefined,
+    model,
     think,
     proxy: proxy || undefined,
     api_url: type === 'wechat' ? ilink_base || undefined : undefined,
@@ -73,8 +85,8 @@ function convertChannel(
   return isActive ? lines : commentOut(lines);
 }
 
-function findType({ name, path, config }: Channel): 'telegram' | 'wechat' {
+function findType({ name, path, config }: Channel): 'telegram' | 'wechat' | undefined {
   if (path.endsWith('tg_bot.py') || /^telegram$/i.test(name)) return 'telegram';
   if (path.endsWith('wx_bot.py') || /^wechat$/i.test(name) || config.ilink_base) return 'wechat';
-  throw new Error('errand runs only Telegram and WeChat. A bot of your own can post to /api/input');
+  return undefined;
 }

@@ -39,6 +39,10 @@ export function convertConfig(
   const mcp = convertMcp(from, report);
   for (const name of Object.keys(settings).filter((one) => !Object.hasOwn(CppSettings.shape, one)))
     report.leaveOut(`The setting ${name}`, REASONS.get(name) ?? 'errand has no such setting');
+  report.leaveOut(
+    `The names ${settings.user_name} and ${settings.agent_name}`,
+    'the model is told only the names that agents/default.txt has',
+  );
   reportOtherFiles(from, report);
 
   const steps = settings.max_mpc_rounds;
@@ -46,7 +50,8 @@ export function convertConfig(
     'instructions_file: default.txt',
     '# It can read the summaries of the other sessions, as with mem-keys and mem-get.',
     'recall: key',
-    '# Any public host. Add a private one that a tool needs, such as localhost:8000.',
+    '# With *, the agent can send whatever it has read to any public host. List hosts to narrow that.',
+    '# Add a private one that a tool needs, such as localhost:8000.',
     "network: ['*']",
     ...(steps ? ['# This was max_mpc_rounds.', ...toYaml({ limits: { steps } })] : []),
     ...(Object.keys(mcp.approvals).length > 0 ? toYaml({ approvals: mcp.approvals }) : []),

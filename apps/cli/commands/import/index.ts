@@ -3,8 +3,9 @@ import { existsSync, realpathSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { basename, dirname, join, resolve, sep } from 'node:path';
 import { replaceFiles } from '#base/disk';
-import { ConfigError, loadSettings } from '#config';
+import { ConfigError, loadSettings, type Settings } from '#config';
 import { KeyName, parseOrThrow } from '#protocol';
+import { requireServicePlatform } from '../../platform.js';
 import type { ImportFlags } from '../../program.js';
 import { print } from '../../terminal/output.js';
 import { convertConfig } from './config.js';
@@ -13,24 +14,34 @@ import { Report } from './report.js';
 import { importSessions } from './sessions.js';
 import { copyTools } from './tools.js';
 
+const OPEN_NETWORK = `As in agent.cpp, the agent runs commands without asking, and may reach any public host.
+So a page or a message that misleads the model can make it send your conversations and files anywhere.
+To narrow that, list hosts in place of network: ['*'] in agents/default.yaml.
+Servers on this machine or its network are reached only if you add them there.
+`;
+
 export async function importAgentCpp(source: string, flags: ImportFlags): Promise<void> {
   const { key = 'admin' } = flags;
   parseOrThrow(KeyName, key, ({ message }) => new ConfigError(`--key ${message}.`));
   const from = findInstallation(source, flags.workspace);
   const out = resolve(flags.out ?? '.');
   requireOutside(from, out, 'Name a new folder with --out.');
+  const readSettings = (): Settings => loadSettings({ flags: {}, env: process.env, cwd: out });
+  const { sandbox, data } = readSettings();
+  requireServicePlatform(sandbox);
+  requireOutside(from, data, 'Choose another ERRAND_DATA.');
   const report = new Report();
   // The config is written last, so a folder that has one is set up, and its agent is the user's own.
   const config = ['errand.yaml', 'errand.yml'].find((name) => existsSync(join(out, name)));
   if (config) report.kept.push(`${config}, so no settings, persona or tools were imported`);
   else await setUpFolder(from, { out, key }, report);
 
-  const settings = loadSettings({ flags: {}, env: process.env, cwd: out });
-  requireOutside(from, settings.data, 'Choose another ERRAND_DATA.');
+  const settings = readSettings();
   await importSessions(from, { settings, key }, report);
 
   const keys = settings.keys.length > 0 ? settings.keys.map(({ name }) => name) : ['admin'];
   const advice = [
+    report.imported.includes('agents/default.yaml') && OPEN_NETWORK,
     !keys.includes(key) && `The config has no key ${key}. \`errand key create ${key}\` makes it.`,
     report.leftOut.some((line) => line.includes('errand secret set')) &&
       'Secrets need a password of your choice in ERRAND_SECRET_PASSWORD, which .env can hold.',

@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { ModelUrl } from '#config';
 import { ModelName } from '#protocol';
+import { listBots } from './channels.js';
 import { type Installation, listNames, parseEntry } from './installation.js';
 import type { Report } from './report.js';
 import { commentOut, secretLine, section, takeName, toYaml } from './yaml.js';
@@ -44,6 +45,10 @@ export function convertProviders(from: Installation, report: Report): string[] |
     });
   }
   if (!models.has(model)) return undefined;
+  for (const { config } of listBots(from)) {
+    const own = ModelName.safeParse(config.model).data;
+    if (own && !models.has(own)) models.set(own, { provider: 'default', tool_protocol: 'text' });
+  }
   return [
     ...toYaml({ model }),
     ...section('providers', lines),

@@ -15,6 +15,7 @@ import { installPrograms, programsFor } from '../../install/packages.js';
 import { startLocalRedis } from '../../install/redis.js';
 import { openConfiguredStore } from '../../service.js';
 import { prepareDataFolder } from '../../settings.js';
+import { listBots } from './channels.js';
 import { type Conversation, readConversation } from './conversation.js';
 import { type Installation, listNames } from './installation.js';
 import type { Report } from './report.js';
@@ -33,6 +34,7 @@ export async function importSessions(
   ].toSorted();
   for (const name of names.filter((one) => !/^\.|\.json$/.test(one)))
     report.leaveOut(name, 'the name of a session or a memory must end in .json');
+  const bots = new Set(listBots(from).map(({ name }) => name));
   const counts = { imported: 0, kept: 0 };
   const empty: string[] = [];
   let store: Store | undefined;
@@ -49,6 +51,12 @@ export async function importSessions(
     const stored = await openSession(store, key, toSessionRequest(id));
     const isNew = await fillSession(stored, conversation, settings);
     counts[isNew ? 'imported' : 'kept']++;
+    if (isNew && bots.has(id)) {
+      report.leaveOut(
+        `The past of ${id}, from its chats`,
+        `each chat begins a session of its own. The past is in the session ${stored.session.name}, and errand's docs/agent-cpp.md says how a chat can go on from it`,
+      );
+    }
     if (!newest || /^\d+$/.test(id)) newest = { id, stored };
   }
 
