@@ -133,14 +133,14 @@ export function serveSessions(
 
     async clear(name, options) {
       const session = table.find(name, options);
+      const { journal } = session;
       const erase = async (): Promise<void> => {
         if (listLiveJobs(session).length > 0) throw refusals.sessionBusy(name);
         session.clearedAt = new Date().toISOString();
-        const erasing = eraseMemory(session.folders.memory);
+        const erasing = eraseMemory(session.folders.memory, { isUsers: journal !== undefined });
         session.erased = Promise.allSettled([erasing]);
         await erasing;
       };
-      const { journal } = session;
       await summaries.between(journal ? () => withLock(journal.folder, erase) : erase);
       return describe(session);
     },

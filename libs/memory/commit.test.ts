@@ -1,5 +1,5 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { afterAll, beforeEach, expect, test } from '@jest/globals';
 import { cleanUp, scratchFolder } from '../../test/support/basics.js';
 import {
@@ -9,6 +9,7 @@ import {
   listMessages,
   readFolder,
   saveSummary,
+  setMemoryAside,
 } from './index.js';
 
 let folder;
@@ -48,7 +49,7 @@ const read = (name) => readFileSync(join(folder, name), 'utf8');
 const texts = async (limit) =>
   (await listMessages(await readFolder(folder), { limit })).data.map(({ text }) => text);
 function write(name, content) {
-  mkdirSync(folder, { recursive: true });
+  mkdirSync(dirname(join(folder, name)), { recursive: true });
   writeFileSync(join(folder, name), content);
 }
 
@@ -241,4 +242,34 @@ test("erasing leaves nothing of the conversation, and all of a user's own files"
   await eraseMemory(folder);
   const left = readdirSync(folder, { recursive: true, encoding: 'utf8' });
   expect(left.toSorted()).toEqual(['images', 'images/logo.png', 'notes.md']);
+});
+
+test.each([
+  ['setting aside', setMemoryAside],
+  ['erasing', (path) => eraseMemory(path, { isUsers: true })],
+])("%s spares a user's files that have a memory's names", async (_, empty) => {
+  const list = (path) => readdirSync(path, { recursive: true, encoding: 'utf8' }).toSorted();
+  const picture = `images/${'a'.repeat(64)}.png`;
+  for (const name of ['state.json', 'summary.json', 'history/202601.json', picture])
+    write(name, '{"pending":3}');
+  for (const name of ['exact.json', 'semantic.json']) write(name, '[1]');
+  const before = list(folder);
+  expect(await empty(folder)).toBeUndefined();
+  expect(list(folder)).toEqual(before);
+
+  const messages = [{ role: 'user', content: 'Look.', images: ['data:image/png;base64,AAAA'] }];
+  await commit('a', { messages, calls: [FAILED] });
+  await saveSummary(await readFolder(folder), NOTES, staging);
+  const { position, summary, lessons, messages: stored } = await readFolder(folder);
+  const aside = await empty(folder);
+  expect(list(folder).filter((name) => !name.startsWith('earlier'))).toEqual([
+    'history',
+    'history/202601.json',
+    'images',
+    picture,
+    'state.json.bad',
+  ]);
+  if (empty !== setMemoryAside) return;
+  expect(await readFolder(aside)).toMatchObject({ position, summary, lessons });
+  expect(await attachImages(aside, stored)).toEqual(messages);
 });

@@ -1,38 +1,43 @@
-import { existsSync } from 'node:fs';
-import { mkdir, mkdtemp, readdir, rename, rm, rmdir } from 'node:fs/promises';
+import { mkdir, mkdtemp, rename, rm, rmdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { unlessMissing } from '#base/disk';
-import { isMessagesFile } from './messages.js';
+import { listMessagesFiles, listOwnFiles } from './own-files.js';
 
 /** In this order, a folder whose erasure was cut short still opens, and a repeat finishes it. */
 const FILES = ['conversation.json', 'state.json', 'summary.json', 'exact.json', 'semantic.json'];
 const FOLDERS = ['history', 'images'];
 
-/** Erases what a folder remembers. */
-export function eraseMemory(folder: string): Promise<void> {
-  return takeOut(folder, (name) => rm(join(folder, name), { force: true }));
+/** Erases what a folder remembers. In a user's folder, what is not plainly a memory's stays. */
+export async function eraseMemory(folder: string, { isUsers = false } = {}): Promise<void> {
+  const names = await (isUsers ? listOwnFiles(folder) : listByName(folder));
+  await takeOut(folder, names, (name) => rm(join(folder, name), { force: true }));
 }
 
-/** Moves what a folder remembers to a new memory folder inside it. Gives that, if there was anything. */
+/** Moves what a user's folder remembers to a new one inside it. Gives that, if there was anything. */
 export async function setMemoryAside(folder: string): Promise<string | undefined> {
-  if (!FILES.some((name) => existsSync(join(folder, name)))) return undefined;
+  const names = await listOwnFiles(folder);
+  if (names.length === 0) return undefined;
   const parent = join(folder, 'earlier');
   await mkdir(parent, { recursive: true });
   const aside = await mkdtemp(join(parent, `${new Date().toISOString().slice(0, 10)}-`));
-  await takeOut(folder, async (name) => {
+  await takeOut(folder, names, async (name) => {
     await mkdir(dirname(join(aside, name)), { recursive: true });
-    await unlessMissing(rename(join(folder, name), join(aside, name)));
+    await rename(join(folder, name), join(aside, name));
   });
   return aside;
 }
 
-/** A user's own folder may hold other things, in images/ too, and those stay. */
-async function takeOut(folder: string, take: (name: string) => Promise<void>): Promise<void> {
-  for (const name of FILES.flatMap((file) => [file, `${file}.bad`])) await take(name);
-  for (const inner of FOLDERS) {
-    const names = (await unlessMissing(readdir(join(folder, inner)))) ?? [];
-    for (const name of names.map((one) => `${inner}/${one}`).filter(isMessagesFile))
-      await take(name);
+async function listByName(folder: string): Promise<string[]> {
+  const inner = await Promise.all(FOLDERS.map((name) => listMessagesFiles(folder, name)));
+  return [...FILES.flatMap((file) => [file, `${file}.bad`]), ...inner.flat()];
+}
+
+async function takeOut(
+  folder: string,
+  names: string[],
+  take: (name: string) => Promise<void>,
+): Promise<void> {
+  for (const name of names) await take(name);
+  for (const inner of FOLDERS.filter((one) => names.some((name) => dirname(name) === one))) {
     // This removes only a folder that is now empty.
     await rmdir(join(folder, inner)).catch(() => undefined);
   }
