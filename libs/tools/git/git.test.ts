@@ -54,6 +54,22 @@ test('even with no sandbox, git stays in the workspace', async () => {
   expect(await plain.say('git_status', { path: '..' })).toMatch(/outside the workspace/);
 });
 
+test("in a session's workspace, a query starts one sandbox and a commit three", async () => {
+  let started = 0;
+  const box = await openToolbox(bench, {
+    run: (command) => (started++, bench.sandbox.run(command)),
+  });
+  expect(await box.say('git_diff')).toMatch(/^fatal: not a git repository/);
+  await box.sh('git init -q; touch a');
+  const counts = [];
+  for (const [name, input] of [['git_status'], ['git_diff'], ['git_commit', { message: 'm' }]]) {
+    started = 0;
+    expect(await box.use(name, input)).toMatchObject({ status: 'ok' });
+    counts.push(started);
+  }
+  expect(counts).toEqual([1, 1, 3]);
+});
+
 test('a missing git is named', async () => {
   const bare = await openToolbox(bench, { run: withoutPrograms(bench) });
   expect(await bare.say('git_log')).toMatch(/needs the package git/);
@@ -92,11 +108,11 @@ test.each([
   ['staged', 'git add -A'],
 ])("another run's memory folder that is %s is neither shown nor committed", async (_, prepare) => {
   borrowWorkspace(root);
-  await sh(`git init -qb main; mkdir -p lib/agent_memory 'a b/agent_memory/x' only/agent_memory
+  await sh(`git init -qb main; mkdir -p lib/agent_memory 'a b/agent_memory/x' only/agent_memory/earlier/1
     echo 1 | tee lib/agent_memory/old.py 'a b/f'; git add .; ${COMMIT}
     echo 2 | tee lib/agent_memory/old.py lib/agent_memory/new.py 'a b/f'
     echo secret | tee 'a b/agent_memory/x/talk' 'a b/agent_memory/conversation.json' \
-      only/agent_memory/conversation.json; ${prepare}`);
+      only/agent_memory/earlier/1/conversation.json; ${prepare}`);
   const status = await say('git_status', { path: 'lib' });
   expect(status).toMatch(/a b\/f[^]*new\.py/);
   expect(status).not.toMatch(/talk|only|b\/agent_memory/);
