@@ -6,6 +6,10 @@ const SEPARATOR = /^[&|()\r\n]$/;
 const REDIRECTION = /^\d?[<>]/;
 /** A variable is replaced before the line is read, so it can hold further commands. */
 const VARIABLE = /%[\w()]+[%:]/;
+/** A batch file such as npm's, and each side of a pipe, reads its words again without their `^`. */
+const ESCAPED_SYNTAX = /^\^[&|"]$/;
+/** Before a command's name, these count as spaces. */
+const FILLER = /^[,;=]$/;
 
 /** The words of each simple command, without quotes and redirections. Undefined if there is no telling. */
 export function splitCmdLine(line: string): string[][] | undefined {
@@ -20,6 +24,8 @@ export function splitCmdLine(line: string): string[][] | undefined {
     isFileName = false;
   }
   for (const [token] of line.matchAll(TOKEN)) {
+    if (ESCAPED_SYNTAX.test(token)) return undefined;
+    if (FILLER.test(token) && word === undefined && commands.at(-1)?.length === 0) continue;
     if (SEPARATOR.test(token)) {
       endWord();
       isFileName = false;

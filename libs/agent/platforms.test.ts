@@ -8,7 +8,9 @@ const RULES = {
   sh: 'ask',
   'sh(git log*)': 'allow',
   'sh(git push*)': 'deny',
+  'sh(rd /s*)': 'deny',
   '*(config/.env)': 'deny',
+  '*(café)': 'deny',
 };
 
 const judge = (input, platform) =>
@@ -18,7 +20,16 @@ test.each([
   ['git log --format="%h & %s" 2>&1 >log.txt', ['allow']],
   ["git log 'a & del b'", ['allow', 'ask']],
   ['git log \\& del b', ['allow', 'ask']],
-  ['git log ^& del b', ['allow']],
+  ['git log ^(a^) HEAD^^', ['allow']],
+  ['git log ^& del b', undefined],
+  ['git log ^" "& del b"', undefined],
+  [';git push', ['deny']],
+  ['cmd/c git push', ['deny']],
+  ['cmd /c "cd a&git push"', ['deny']],
+  ['bash -c "cd a;git push"', ['deny']],
+  ['rd/s/q build', ['deny']],
+  ['for %i in (a) do echo %i', ['ask', 'ask', 'ask']],
+  ['for %i in (git) do %i push', undefined],
   ['GIT log', ['ask']],
   ['>log.txt @GIT.EXE pu^sh', ['deny']],
   ['"C:\\My Tools\\git.exe" push', ['deny']],
@@ -35,7 +46,7 @@ test('quoted and escaped words of a line come back as they were', () => {
     fc.array(fc.array(word, { minLength: 1, maxLength: 4 }), { maxLength: 4 }),
     fc.constantFrom(
       (text) => `"${text}"`,
-      (text) => text.replace(/./g, '^$&'),
+      (text) => text.replace(/./g, (one) => ('&|'.includes(one) ? `"${one}"` : `^${one}`)),
     ),
     fc.constantFrom('&', ' && ', '|', ' || '),
     (commands, quote, separator) => {
@@ -44,6 +55,10 @@ test('quoted and escaped words of a line come back as they were', () => {
     },
   );
   fc.assert(property, { seed: 19, numRuns: 300 });
+});
+
+test('on macOS, a rule that denies holds however an accent is composed', () => {
+  expect(judge({ path: 'café'.normalize('NFD') }, 'darwin')).toEqual(['deny']);
 });
 
 test('a rule that denies a path holds for each of its spellings on that system', () => {

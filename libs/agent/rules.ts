@@ -38,7 +38,8 @@ function coversSubject({ subject: pattern, approval }: Rule, subject?: Subject):
   if (pattern === undefined) return true;
   if (!subject) return false;
   if (approval === 'allow') return matchesWildcard(pattern, subject.text);
-  const fold = (text: string): string => (subject.ignoresCase ? text.toLowerCase() : text);
+  const fold = (text: string): string =>
+    subject.ignoresCase ? text.normalize().toLowerCase() : text;
   return [subject.text, ...subject.readings].some((text) =>
     matchesWildcard(fold(pattern), fold(text)),
   );

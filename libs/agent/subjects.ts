@@ -13,7 +13,7 @@ const MAX_NESTING = 200;
 const MAX_WRAPPER_WORDS = 16;
 const WRAPPER =
   /^(sudo|doas|env|command|builtin|exec|nohup|setsid|nice|stdbuf|time|timeout|xargs)$/;
-const CMD_WRAPPER = /^(cmd|call|start|if|else|for|do|powershell|pwsh|wsl)$/i;
+const CMD_WRAPPER = /^(cmd|call|start|if|else|for|do|powershell|pwsh|wsl)$/;
 const SHELL = /^(ba|da|z)?sh$/;
 /** The start or the end of something that the shell works out only as it runs. */
 const EXPANSION = /[$`)}]/;
@@ -24,7 +24,7 @@ export interface Subject {
   text: string;
   /** What it may also stand for. Only a rule that asks or denies is matched against these. */
   readings: string[];
-  /** The system takes it in any letter case, and so does a rule that asks or denies. */
+  /** The system takes it in any letter case and composition of accents, and so does a rule that asks or denies. */
   ignoresCase?: boolean;
 }
 
@@ -70,18 +70,37 @@ function listTails(parts: string[], separator: string): string[] {
 function listCmdCommands(line: string): Subject[] | undefined {
   const commands = splitCmdLine(line);
   if (!commands || commands.length > MAX_COMMANDS) return undefined;
-  const bareName = (word = ''): string =>
-    programName(word.replaceAll('\\', '/')).replace(/^@+|\.(exe|com|cmd|bat)$/gi, '');
-  return commands.map((words) => {
+  const subjects: Subject[] = [];
+  for (const words of commands) {
     const text = words.join(' ');
-    const isWrapper = CMD_WRAPPER.test(bareName(words[0]));
-    // What a wrapper runs is often one quoted word.
-    const parts = isWrapper ? text.split(' ') : words;
+    const isWrapper = isCmdWrapper(words[0]);
+    // What a wrapper runs is often one quoted word, with several commands in it.
+    const parts = isWrapper ? text.split(/[\s&|;()]+/) : words;
+    // A loop's variable, as in `do %i push`, can name the program.
+    const program = parts.find((word) => !/^@?(do|call)$/i.test(word));
+    if (program?.includes('%')) return undefined;
     const readings = parts
       .slice(0, isWrapper ? MAX_WRAPPER_WORDS : 1)
-      .map((word, at) => [bareName(word), ...parts.slice(at + 1)].join(' '));
-    return { text, readings };
-  });
+      .flatMap((word, at) =>
+        readCmdProgram(word).map((start) => [...start, ...parts.slice(at + 1)].join(' ')),
+      );
+    subjects.push({ text, readings });
+  }
+  return subjects;
+}
+
+/** A word's bare program. A slash may part folders, or begin a switch as in `rd/s`. */
+function readCmdProgram(word: string): string[][] {
+  const bare = (path = ''): string =>
+    programName(path.replaceAll('\\', '/')).replace(/^@+|\.(exe|com|cmd|bat)$/gi, '');
+  const [name, ...switches] = word.split(/(?=\/)/);
+  return [[bare(word)], ...(switches.length > 0 ? [[bare(name), ...switches]] : [])];
+}
+
+function isCmdWrapper(word = ''): boolean {
+  return readCmdProgram(word).some(([name = '']) =>
+    [CMD_WRAPPER, WRAPPER, SHELL].some((names) => names.test(name.toLowerCase())),
+  );
 }
 
 /** The simple commands of a script, wherever they stand in it. */

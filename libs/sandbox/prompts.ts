@@ -20,6 +20,8 @@ export const CMD = {
   oneLine: 'cmd.exe runs only one line. Join commands with &&, or write a script and run that.',
   tooLong: (max: number) =>
     `cmd.exe takes at most ${max} characters. Put long text in a file with write_file.`,
+  batchArgument:
+    'This program is a batch file, which cannot take a double quote or a line break in an argument.',
   networkFolder:
     'cmd.exe cannot work in a network path. Tell the user to map it to a drive letter, and to start errand there.',
 };

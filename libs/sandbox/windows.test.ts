@@ -4,6 +4,7 @@ import { planStart, withSystemVariables } from './windows.js';
 test.each([
   ['echo a\necho b', 'C:\\app', /only one line/],
   [`echo ${'a'.repeat(8000)}`, 'C:\\app', /at most 8000/],
+  [['C:\\tool\\run.cmd', 'a"&del b'], 'C:\\app', /batch file/],
   ['del a.txt', '\\\\host\\share', /drive letter/],
 ])('a line that cmd.exe would get wrong is refused (%#)', (line, folder, why) => {
   expect(() => planStart(line, folder, {})).toThrow(why);

@@ -50,7 +50,11 @@ export function planStart(command: Invocation['command'], folder: string, env: V
   const [name = '', ...args] = command;
   // Windows would look in the workspace first, which may be a stranger's.
   const program = win32.isAbsolute(name) ? name : findProgram(name, env.PATH);
-  return program ? { program, args, env } : startLine(NOT_FOUND, env);
+  if (!program) return startLine(NOT_FOUND, env);
+  // A batch file reads its arguments again, and would run what follows a quote as a command.
+  if (/\.(cmd|bat)$/i.test(program) && args.some((word) => /["\r\n]/.test(word)))
+    throw new Error(CMD.batchArgument);
+  return { program, args, env };
 }
 
 /** Refuses what cmd.exe would run only in part, or in another folder, with no error. */

@@ -78,6 +78,7 @@ test.each([
   'npm run format',
   'dotnet format --verify-no-changes',
   'git log --format=%h',
+  'python -c "print(format(1))"',
   'del a.txt & dir /s',
   'del src/s.txt',
   'rmdir build',

@@ -10,7 +10,7 @@ const UNIX = [
 const WINDOWS = [
   /(?<![\w.%-])(takeown|i?cacls|bcdedit|diskpart|runas|shutdown|reboot)(\.exe)?(?![\w.\\-])/,
   // `npm run format` and `dotnet format` pass, since this needs a drive or the first place.
-  /(?:^|[&|(])[ @]*format(\.com)?(?![\w.\\-])|(?<![\w.-])format(\.com)? +[a-z]:/,
+  /(?:^|[&|(])[ @]*format(\.com)?(?![^ /])|(?<![\w.-])format(\.com)? +[a-z]:/,
   /(?<![\w.-])reg(\.exe)? +(add|delete|import)\b/,
   /(?<![\w.-])net(\.exe)? +(user?|localgroup|share)\b/,
   /[\\/](windows[\\/]+system(32)?|program files( \(x86\))?)[\\/]|%(systemroot|windir)%[\\/]+system/,
