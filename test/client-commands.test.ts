@@ -121,12 +121,16 @@ test('errand --url holds a conversation in a session, until /new', async () => {
   const [first, second, third] = [sh('echo hi > a'), DONE, DONE].map((turn) =>
     stack.model.play(turn, DONE),
   );
-  const input = [first.prompt, second.prompt, '/new', third.prompt].join('\n');
-  const { code, stdout, stderr } = await run(['--url', api.url, '-q'], { input });
-  expect([code, stdout]).toEqual([0, 'Done.\n'.repeat(3)]);
+  const terminal = openTerminal(['--url', api.url], stack.folder, access);
+  for (const line of [first.prompt, second.prompt, '/new', third.prompt, '/exit']) {
+    await terminal.sees('\u001B[1m> ');
+    terminal.type(`${line}\r`);
+  }
+  expect(await terminal.exited).toBe(0);
+  expect(terminal.screen()).toContain(`Service: ${api.url}`);
   expect(JSON.stringify(second.requests)).toContain(first.prompt);
   expect(JSON.stringify(third.requests)).not.toContain(first.prompt);
-  const sessions = [...stderr.matchAll(/--session (\S+)/g)].map(([, name]) => name);
+  const sessions = [...terminal.screen().matchAll(/--session (\S+)/g)].map(([, name]) => name);
   expect(new Set(sessions).size).toBe(2);
   expect(await api.file(sessions[0], 'a')).toBe('hi\n');
 });

@@ -128,6 +128,21 @@ test("keeps stored secrets in the user's folder, whatever the directory holds", 
   expect(stdout).toContain('stored-name');
 });
 
+test("a script's memory folder may have a space, and its lines are never commands", async () => {
+  const desk = openDesk(model.url);
+  const { prompt } = model.play(DONE, DONE, DONE);
+  const lines = [prompt, '/new', '/exit'];
+  const args = ['some folder/mem', '--no-distill'];
+  expect(await run(desk, args, {}, lines.join('\n'))).toMatchObject({ code: 0, stderr: '' });
+  const stored = JSON.parse(desk.read('some folder/mem/conversation.json').trim());
+  expect(stored.flatMap(({ role, content }) => (role === 'user' ? content : []))).toEqual(lines);
+
+  const typed = openTerminal(['other folder/mem'], desk.folder, desk.env);
+  expect(await typed.sees('> ')).toContain("errand --prompt 'other folder/mem'");
+  typed.type('exit\r');
+  expect(await typed.exited).toBe(0);
+});
+
 test('follows a link named agent_memory only when --mem names it', async () => {
   const desk = openDesk(model.url);
   symlinkSync(desk.home, join(desk.folder, 'agent_memory'));

@@ -1,4 +1,4 @@
-// What a line that begins with a slash does in a conversation.
+// What a typed line that begins with a slash does in a conversation.
 import { addUsage, totalTokens, type Usage } from '#protocol';
 import { count } from './excerpt.js';
 import type { Conversation } from './host.js';
@@ -27,8 +27,8 @@ const COMMANDS = new Map<string, Command>([
   ['usage', showUsage],
 ]);
 
-/** Undefined for a request to the model, which `/tmp is full` is. Only a person mistypes a command. */
-export function parseCommand(line: string, isTyped: boolean): Command | undefined {
+/** Undefined for a request to the model, which `/tmp is full` is. */
+export function parseCommand(line: string): Command | undefined {
   const [, name, argument] = /^\/([a-z]+)(?: +(\S+))?$/i.exec(line) ?? [];
   if (name === undefined) return undefined;
   if (name === 'model' && argument !== undefined) {
@@ -36,7 +36,7 @@ export function parseCommand(line: string, isTyped: boolean): Command | undefine
   }
   const command = COMMANDS.get(name);
   if (command) return argument ? () => note(`/${name} takes nothing after it.`) : command;
-  if (!isTyped || argument) return undefined;
+  if (argument) return undefined;
   return () => note(`There is no command /${name}. /help lists them.`);
 }
 

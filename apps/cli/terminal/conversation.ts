@@ -18,7 +18,8 @@ export async function converse(host: TerminalHost, flags: CsagentFlags): Promise
   const { leaving, next } = watchSignals(isAttended);
   for await (const request of prompt === undefined ? readRequests(leaving) : [prompt]) {
     const signal = next();
-    const command = prompt === undefined && parseCommand(request, isAttended);
+    // A pipe's lines are data, which must not change the model or empty the memory.
+    const command = isAttended && parseCommand(request);
     if (command) {
       await Promise.resolve(command(conversation, signal)).catch(
         (error: unknown) => signal.aborted || note(`Error: ${errorMessage(error)}`),

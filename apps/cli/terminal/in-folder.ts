@@ -1,10 +1,10 @@
 import { relative, sep } from 'node:path';
-import { quote } from 'shlex';
 import { previewCall } from '#tools';
 import { memoryFolder, openDirectory } from '../commands/csagent/directory.js';
 import type { CsagentOptions } from '../commands/csagent/options.js';
 import { converse } from './conversation.js';
 import type { TerminalHost } from './host.js';
+import { quoteArgument } from './output.js';
 
 /** Routing takes these for a request about code and for a general question. */
 const SAMPLE_REQUESTS = ['`code`', 'Hello'];
@@ -33,7 +33,7 @@ export async function talkInFolder(options: CsagentOptions): Promise<void> {
     },
     async setAside() {
       const folder = await local.setAside();
-      return folder && `--mem ${quote(relative(root, folder).replaceAll(sep, '/'))}`;
+      return folder && `--mem ${quoteArgument(relative(root, folder).replaceAll(sep, '/'))}`;
     },
     updateSummary: options.distill ? (signal) => local.updateSummary(signal) : undefined,
   };

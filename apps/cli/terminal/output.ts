@@ -1,4 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
+import { quote } from 'shlex';
 import { stringifyJson } from '#base';
 import { canRedraw, eraseLive, type Screen } from './live.js';
 
@@ -25,6 +26,11 @@ export function paint(
 export function print(line: string): void {
   eraseLive();
   process.stdout.write(`${stripControls(line)}\n`);
+}
+
+/** For a command that the user may copy. cmd.exe knows only double quotes. */
+export function quoteArgument(word: string): string {
+  return process.platform === 'win32' && quote(word) !== word ? `"${word}"` : quote(word);
 }
 
 /** In cents, or to two digits for less than ten cents. */

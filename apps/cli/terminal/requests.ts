@@ -7,8 +7,9 @@ import { note, paint } from './output.js';
 
 const MAX_HISTORY = 1000;
 
+/** Like every command with a slash, `/exit` counts only when it is typed. */
 export function isExit(line: string): boolean {
-  return /^\/?(exit|quit)$/i.test(line);
+  return /^(exit|quit)$/i.test(canAsk() ? line.replace(/^\//, '') : line);
 }
 
 /** Gives what the user types, or the lines of a pipe, up to `exit`. */

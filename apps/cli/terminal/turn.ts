@@ -43,7 +43,7 @@ export async function takeTurn(
       end.isLast = true;
       return note('errand leaves after this turn.');
     }
-    if (parseCommand(line, true)) return note('A command works only between turns.');
+    if (parseCommand(line)) return note('A command works only between turns.');
     const interrupt = line.startsWith('!');
     const text = interrupt ? line.slice(1).trim() || 'Stop.' : line;
     const job = await errand.jobs.message(latest, { text, interrupt }).catch(showRefusal);

@@ -1,4 +1,4 @@
-import { expect, test } from '@jest/globals';
+import { expect, jest, test } from '@jest/globals';
 import xterm from '@xterm/headless';
 import * as fc from 'fast-check';
 import { until } from '../../../test/support/basics.js';
@@ -215,4 +215,22 @@ test('says when another model answers than the one that was meant to', () => {
     '(spare answered in place of big)',
     '',
   ]);
+});
+
+test('a quiet turn tells of a call that a rule denies, and not of one that the user refused', () => {
+  const errors = jest.spyOn(process.stderr, 'write').mockReturnValue(true);
+  const view = createView({ out: { write: () => undefined }, isTurn: true, quiet: true });
+  for (const fault of ['not_allowed', 'rejected']) {
+    const denied = {
+      name: 'sh',
+      subject: 'ls',
+      status: 'denied',
+      output: fault,
+      details: { fault },
+    };
+    view({ type: 'call', call: denied });
+  }
+  const written = errors.mock.calls.map(([text]) => text);
+  errors.mockRestore();
+  expect(written).toEqual(['sh: ls failed: not_allowed\n']);
 });

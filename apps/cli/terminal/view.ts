@@ -84,7 +84,8 @@ export function createView(options: ViewOptions = {}): View {
     }
     if (!hasResult(call)) runningCalls.add(call.id);
     else if (!quiet) line(excerptResult(call), call.status === 'ok' ? 'dim' : 'red');
-    else if (call.status === 'error') remark(`${callTitle(call)} failed: ${explainFailure(call)}`);
+    else if (call.status === 'error' || call.details.fault === 'not_allowed')
+      remark(`${callTitle(call)} failed: ${explainFailure(call)}`);
   }
 
   function showRouting(start: Extract<Item, { type: 'start' }>): void {

@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
-import { quote } from 'shlex';
 import { type CsagentFlags, program } from '../../program.js';
+import { quoteArgument, warn } from '../../terminal/output.js';
 
 /** A service has its own models, memory and sandbox, so the other flags could not be honoured. */
 const SERVICE_FLAGS = new Set(
@@ -53,27 +53,27 @@ function checkServiceFlags({ url }: CsagentFlags, mem: string | undefined): void
 }
 
 /** A mistyped command, or a request, must not start a conversation in a new memory folder. */
-function memoryArgument({ mem, prompt, api, ui, leanui }: CsagentFlags): string | undefined {
+function memoryArgument({ mem, prompt }: CsagentFlags): string | undefined {
   const [word, extra] = program.args;
   if (word === undefined) return mem;
-  const isFolder = existsSync(word) && statSync(word).isDirectory();
-  const isBare = !/[/\\]|\.json$/i.test(word) && givenFlags().length === 0;
-  // A script may well name a new folder with a space in it, but a person means a request.
-  const isTyped = process.stdin.isTTY && prompt === undefined && !(api ?? ui ?? leanui);
-  if (!isFolder && /\s/.test(word) && (isBare || isTyped)) {
-    const shown = quote(word);
+  const isNew = !existsSync(word) || !statSync(word).isDirectory();
+  const isSentence = /\s/.test(word);
+  const shown = quoteArgument(word);
+  const asRequest = `A request goes in --prompt:\n  errand --prompt ${shown}`;
+  if (isNew && !/[/\\]|\.json$/i.test(word) && givenFlags().length === 0) {
     program.error(
-      `error: unknown command ${shown}. A request goes in --prompt:\n  errand --prompt ${shown}`,
-    );
-  }
-  if (!isFolder && isBare) {
-    program.error(
-      `error: unknown command '${word}'. errand --help lists the commands.\n` +
-        `For a new memory folder, give --mem ${quote(word)}. A request goes in --prompt.`,
+      isSentence
+        ? `error: unknown command ${shown}. ${asRequest}`
+        : `error: unknown command '${word}'. errand --help lists the commands.\n` +
+            `For a new memory folder, give --mem ${shown}. A request goes in --prompt.`,
     );
   }
   if (extra !== undefined || mem !== undefined) {
     program.error(`error: unexpected argument '${extra ?? word}'. A request goes in --prompt`);
+  }
+  // A script may well name a new folder with a space in it, so this is no error.
+  if (isNew && isSentence && prompt === undefined && process.stdin.isTTY) {
+    warn(`${shown} is taken for a new memory folder. ${asRequest}`);
   }
   return word;
 }
