@@ -108,6 +108,7 @@ describe('Telegram', () => {
     expect(bot.sentTo(user)).toMatchObject([
       { text: 'It is 42 <b>_', entities: [{ type: 'bold', offset: 6, length: 2 }] },
     ]);
+    expect(await home.sessions.get(`tg-${user}`)).toMatchObject({ title: `tg: ${user}` });
     expect(await listJobs()).toMatchObject([
       {
         session: `tg-${user}`,

@@ -1,4 +1,5 @@
 // Acts on one message. A crash makes the next holder act on it again, so each step can be repeated.
+import { oneLine } from '#base';
 import { type ChildAction, hasCode, hasEnded, type Job } from '#protocol';
 import type { Channel, ChannelErrand } from './host.js';
 import type { ChatRecord } from './journal.js';
@@ -10,6 +11,7 @@ import type { Decision, Incoming } from './transport.js';
 const STOP_SECONDS = 60;
 /** How far a service's clock may be behind this one. */
 const CLOCK_SKEW_MS = 5000;
+const TITLE_CHARS = 80;
 
 const ANSWERS = new Map<string, Decision>([
   ['yes', 'allow'],
@@ -146,6 +148,7 @@ async function submit(
   const made = await findMade();
   if (made) return { job: made };
   await channel.countRequest();
+  await openSession(channel, errand, record.chat);
   const { text, images } = await writePrompt(channel, errand, message);
 
   async function steer(id: string): Promise<string | undefined> {
@@ -174,6 +177,20 @@ async function submit(
   } catch (error) {
     if (isRepeat(error)) return { job: await findMade() };
     throw error;
+  }
+}
+
+/** A job would make the session too, but the console's chat lists only those that have a title. */
+async function openSession(
+  { name, signal }: Channel,
+  errand: ChannelErrand,
+  chat: string,
+): Promise<void> {
+  const title = oneLine(`${name}: ${chat}`, TITLE_CHARS);
+  try {
+    await errand.sessions.create({ name: nameSession(name, chat), title }, { signal });
+  } catch (error) {
+    if (!hasCode(error, 'conflict')) throw error;
   }
 }
 
