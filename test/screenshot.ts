@@ -1,4 +1,5 @@
 // Remakes the README's picture of the console, from the first of the demo's examples to have a patch.
+import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { EXAMPLES } from '../apps/cli/commands/demo/examples.js';
 import { cleanUp, PROJECT, sleep } from './support/basics.js';
@@ -20,6 +21,13 @@ try {
   const { id } = await site.admin.run(request);
   const { page } = await site.visit(`/jobs/${id}`, { viewport: { width: 1280, height: 860 } });
   await page.locator('summary', { hasText: 'edit_file' }).first().click();
+  // A worker is named after its machine, whose name should not be published with the picture.
+  const start = page.getByText(`· ${hostname()}-`);
+  const anonymous = (await start.innerText()).replace(/· .*/, '· worker-1');
+  await start.evaluate(
+    (node: { textContent: string | null }, text) => (node.textContent = text),
+    anonymous,
+  );
   await page.mouse.move(0, 0);
   await page.screenshot({ path: join(PROJECT, 'docs/console.png'), animations: 'disabled' });
 } finally {
