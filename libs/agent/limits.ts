@@ -31,7 +31,7 @@ function findSpentAttempts(
   { failedChecks, misses }: RunState,
   { fix_attempts: most }: Limits,
 ): Outcome | undefined {
-  const attempts = `${most} attempt(s) (limits.fix_attempts)`;
+  const attempts = `${most} ${most === 1 ? 'attempt' : 'attempts'} (limits.fix_attempts)`;
   if (failedChecks >= most) {
     return failure('check_failed', `The check still failed after ${attempts}.`);
   }

@@ -198,7 +198,9 @@ export const stories: Stories = {
     await button(page, 'Files').click();
     await page.getByLabel('Open when a tool').check();
     await button(page, 'Close the files').click();
-    await say(page, `${ASIDE} keep them short.`);
+    // The second click lands on Stop, which must not cancel the turn.
+    await page.getByLabel('Message', { exact: true }).fill(`${ASIDE} keep them short.`);
+    await button(page, 'Send').dblclick({ delay: 20 });
     await sees(page, 'The agent reads this at its next step.');
     rest.open();
 
@@ -226,6 +228,7 @@ export const stories: Stories = {
     await button(page, 'Retry').waitFor();
     await page.reload();
     await sees(page, 'The key has expired.');
+    expect(await readLog(page)).toContain('The model failed');
     await visitor.audit('chat-failure');
     isBroke = false;
     await button(page, 'Retry').click();

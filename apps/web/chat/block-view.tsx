@@ -1,5 +1,5 @@
 // The parts of a turn: replies, calls, messages and notices.
-import { Brain, Wrench } from 'lucide-preact';
+import { Brain, ShieldCheck, ShieldX, Wrench } from 'lucide-preact';
 import type { ComponentChildren, VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
 import { oneLine } from '#base';
@@ -92,7 +92,10 @@ function CallView({ block, images }: { block: CallBlock; images: string[] }): VN
     <div class="turn-call">
       <CallCard call={call} liveOutput={liveOutput} />
       {decision && (
-        <Badge tone={decision.isAllowed ? 'success' : 'danger'}>
+        <Badge
+          tone={decision.isAllowed ? 'success' : 'danger'}
+          icon={decision.isAllowed ? ShieldCheck : ShieldX}
+        >
           {decision.isAllowed ? t.approved : t.declined}
           {decision.by !== me().name && ` (${decision.by})`}
         </Badge>

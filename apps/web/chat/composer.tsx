@@ -49,6 +49,12 @@ export function Composer({ conversation, draft, control, runCommand }: ComposerP
     focus();
   }
 
+  // Stop takes the place of Send, so the second half of a double click on Send lands here.
+  function onStopClick({ detail: clicks }: MouseEvent): void {
+    if (clicks < 2) stop.run();
+    focus();
+  }
+
   function onKeyDown(event: KeyboardEvent & { currentTarget: HTMLTextAreaElement }): void {
     if (event.isComposing || event.shiftKey || event.altKey) return;
     const { value, selectionStart, selectionEnd } = event.currentTarget;
@@ -110,16 +116,18 @@ export function Composer({ conversation, draft, control, runCommand }: ComposerP
               icon={Square}
               label={t.stop}
               busy={stop.isBusy}
-              onClick={() => (stop.run(), focus())}
+              onClick={onStopClick}
             />
           )}
-          <IconButton
-            variant="primary"
-            icon={ArrowUp}
-            label={t.send}
-            disabled={draft.isEmpty}
-            onClick={() => send()}
-          />
+          {!(isBusy && draft.isEmpty) && (
+            <IconButton
+              variant="primary"
+              icon={ArrowUp}
+              label={t.send}
+              disabled={draft.isEmpty}
+              onClick={() => send()}
+            />
+          )}
         </div>
       </div>
     </div>

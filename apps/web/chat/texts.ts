@@ -48,7 +48,7 @@ export const t = defineTexts({
     anyProvider: 'Any provider',
     model: 'Model',
     autoModel: 'Default model',
-    thinking: { label: 'Thinking', auto: 'Auto', on: 'Thinking on', off: 'Thinking off' },
+    thinking: { label: 'Thinking', auto: 'Auto thinking', on: 'Thinking on', off: 'Thinking off' },
     context: 'Context used',
 
     you: 'You:',
@@ -75,7 +75,6 @@ export const t = defineTexts({
     step: (step: number, max: number) => `Step ${step} of ${max}`,
     done: 'Done',
     stopped: 'Stopped',
-    failed: (code: string) => `Failed (${code})`,
     details: 'Details',
     retry: 'Retry',
 
@@ -177,7 +176,12 @@ export const t = defineTexts({
     anyProvider: 'Tout fournisseur',
     model: 'Modèle',
     autoModel: 'Modèle par défaut',
-    thinking: { label: 'Réflexion', auto: 'Auto', on: 'Avec réflexion', off: 'Sans réflexion' },
+    thinking: {
+      label: 'Réflexion',
+      auto: 'Réflexion auto',
+      on: 'Avec réflexion',
+      off: 'Sans réflexion',
+    },
     context: 'Contexte utilisé',
 
     you: 'Vous :',
@@ -204,7 +208,6 @@ export const t = defineTexts({
     step: (step, max) => `Étape ${step} sur ${max}`,
     done: 'Terminé',
     stopped: 'Arrêté',
-    failed: (code) => `Échec (${code})`,
     details: 'Détails',
     retry: 'Relancer',
 

@@ -5,6 +5,7 @@ import { useMemo, useState } from 'preact/hooks';
 import { type Job, totalTokens } from '#protocol';
 import { formatDuration, formatUsd } from '../lib/format.js';
 import { href } from '../lib/router.js';
+import { nameFailure } from '../run/texts.js';
 import { Button, Notice, Spinner } from '../ui/index.js';
 import { BlockView, isQuiet } from './block-view.js';
 import { UserMessage } from './message.js';
@@ -78,7 +79,7 @@ function Ending({ job, onRetry }: { job: Job; onRetry?: (id: string) => void }):
       </Button>
     );
     return (
-      <Notice tone="danger" title={t.failed(error.code)} action={retry}>
+      <Notice tone="danger" title={nameFailure(error.code)} action={retry}>
         <p>
           {error.message} {link}
         </p>

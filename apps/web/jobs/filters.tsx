@@ -117,6 +117,9 @@ function FilterDialog({ onClose }: { onClose: () => void }): VNode {
       }
     >
       <div class="filter-fields">
+        {NAMES.map(
+          (name) => (name !== 'key' || seesEveryKey()) && <TextField {...bind(name)} code />,
+        )}
         {DATES.map((name) => (
           <TextField {...bind(name)} type="date" />
         ))}
@@ -132,9 +135,6 @@ function FilterDialog({ onClose }: { onClose: () => void }): VNode {
           onValue={(value) => setEntry({ ...entry, value })}
           code
         />
-        {NAMES.map(
-          (name) => (name !== 'key' || seesEveryKey()) && <TextField {...bind(name)} code />,
-        )}
       </div>
     </Dialog>
   );

@@ -7,6 +7,7 @@ import { formatUsd } from '../lib/format.js';
 import { type Loading, useLoad } from '../lib/load.js';
 import { href, type PageProps, route } from '../lib/router.js';
 import { Output } from '../run/text.js';
+import { nameFailure } from '../run/texts.js';
 import {
   CopyButton,
   Fold,
@@ -149,11 +150,10 @@ function Prompt({ text }: { text: string }): VNode | null {
 
 /** Why a job failed, and what it left unread. */
 function Cause({ job: { error, last_check, unread_messages } }: { job: Job }): VNode {
-  const known: Partial<Record<string, string>> = t.failures;
   return (
     <>
       {error && (
-        <Notice tone="danger" title={known[error.code] ?? error.code}>
+        <Notice tone="danger" title={nameFailure(error.code)}>
           <div class="stack">
             <p class="plain-text">
               {error.message} {error.retryable && t.job.retryable}

@@ -57,7 +57,7 @@ export function NewJobPage(): VNode {
   );
   const bind: Bind = (name) => ({
     value: draft[name],
-    error: name === faulty ? describeError(failure) : undefined,
+    error: name === faulty ? describeError(failure).replace(`${name}: `, '') : undefined,
     onValue(value) {
       setDraft((last) => ({ ...last, [name]: value }));
       if (name === faulty) setFailure(undefined);

@@ -1,4 +1,3 @@
-import type { FailureCode } from '#protocol';
 import { formatNumber } from '../lib/format.js';
 import { defineTexts } from '../lib/texts.js';
 
@@ -133,25 +132,10 @@ export const t = defineTexts({
         nudged: 'The model was told to go on',
         invalid_result: 'The model was asked for a valid result',
       },
+      preparing: 'Preparing the workspace…',
       toEnd: 'Follow the job',
       toApproval: 'It needs an answer',
     },
-    failures: {
-      model_error: 'The model failed',
-      step_limit: 'It ran out of steps',
-      time_limit: 'It ran out of time',
-      log_limit: 'Its log grew too large',
-      queue_timeout: 'It waited too long to start',
-      budget_exceeded: 'It used up its budget',
-      quota_exceeded: 'Its key used up its quota',
-      check_failed: 'The check did not pass',
-      invalid_result: 'The result does not fit its schema',
-      loop_detected: 'The model went in circles',
-      setup_failed: 'The set-up failed',
-      push_failed: 'The push failed',
-      worker_lost: 'Its worker was lost too often',
-      internal: 'errand failed',
-    } satisfies Record<FailureCode, string>,
     inbox: {
       title: 'Inbox',
       none: 'Nothing waits for you',
@@ -244,7 +228,7 @@ export const t = defineTexts({
       scheduled: 'Planifiée',
     },
     tabs: {
-      timeline: 'Déroulement',
+      timeline: 'Déroulé',
       result: 'Résultat',
       patch: 'Patch',
       request: 'Requête',
@@ -324,24 +308,9 @@ export const t = defineTexts({
         nudged: 'Le modèle a été invité à continuer',
         invalid_result: 'Un résultat valide a été demandé au modèle',
       },
+      preparing: 'Préparation de l’espace de travail…',
       toEnd: 'Suivre la tâche',
       toApproval: 'Une réponse est attendue',
-    },
-    failures: {
-      model_error: 'Le modèle a échoué',
-      step_limit: 'Le nombre d’étapes est épuisé',
-      time_limit: 'Le temps est écoulé',
-      log_limit: 'Son journal est devenu trop grand',
-      queue_timeout: 'Elle a attendu trop longtemps son démarrage',
-      budget_exceeded: 'Son budget est épuisé',
-      quota_exceeded: 'Le quota de sa clé est épuisé',
-      check_failed: 'Le contrôle a échoué',
-      invalid_result: 'Le résultat ne respecte pas son schéma',
-      loop_detected: 'Le modèle tournait en rond',
-      setup_failed: 'La préparation a échoué',
-      push_failed: 'Le push a échoué',
-      worker_lost: 'Son worker a été perdu trop souvent',
-      internal: 'errand a échoué',
     },
     inbox: {
       title: 'À valider',

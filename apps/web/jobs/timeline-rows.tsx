@@ -160,6 +160,11 @@ const END_LOOKS: Partial<Record<string, Look>> = {
   cancelled: { icon: Ban },
 };
 
+/** Routing names the terminal's flag for any model that the job asked for, which would mislead here. */
+function describeChoice({ model, reason }: { model: string; reason: string }): string {
+  return reason === '--model' ? model : `${model} (${reason})`;
+}
+
 function describeNote(note: NoteRow['note']): Look {
   const texts = t.timeline;
   switch (note.type) {
@@ -167,7 +172,7 @@ function describeNote(note: NoteRow['note']): Look {
       return {
         icon: Play,
         title: texts.started,
-        detail: `${note.model} (${note.reason}) · ${note.worker}`,
+        detail: `${describeChoice(note)} · ${note.worker}`,
       };
     case 'message':
       return {

@@ -1,11 +1,11 @@
 import { ArrowDown, CornerDownRight } from 'lucide-preact';
 import type { VNode } from 'preact';
-import { useMemo, useState } from 'preact/hooks';
+import { useMemo, useRef, useState } from 'preact/hooks';
 import { oneLine } from '#base';
 import { hasEnded, type Job } from '#protocol';
 import { mayChange } from '../lib/auth.js';
 import { ApprovalCard } from '../run/approval-card.js';
-import { Button, StatusBadge } from '../ui/index.js';
+import { Button, Spinner, StatusBadge } from '../ui/index.js';
 import { useVirtualRows } from '../ui/virtual.js';
 import { Steer } from './job-actions.js';
 import { jobHref } from './parts.js';
@@ -33,7 +33,8 @@ export function TimelineView({ job, state, delegated }: TimelineProps): VNode {
   const foldingOf = useFoldings();
   const childrenAt = useMemo(() => placeChildren(rows, delegated), [rows.length, delegated]);
   const isLive = !hasEnded(job.status);
-  const follow = useFollowing(list.ref, isLive);
+  const progress = useRef<HTMLDivElement>(null);
+  const follow = useFollowing(progress, isLive);
   return (
     <div class="stack">
       <Waterfall
@@ -42,37 +43,45 @@ export function TimelineView({ job, state, delegated }: TimelineProps): VNode {
         end={job.ended_at ? Date.parse(job.ended_at) : undefined}
         onPick={list.scrollTo}
       />
-      <ol
-        ref={list.ref}
-        class="timeline"
-        aria-label={t.tabs.timeline}
-        style={{ paddingBlock: `${list.before}px ${list.after}px` }}
-      >
-        {list.drawn.map(({ index }) => {
-          const row = rows[index];
-          return (
-            <li
-              key={index}
-              ref={list.measure}
-              data-index={index}
-              aria-posinset={index + 1}
-              aria-setsize={rows.length}
-            >
-              {row && <TimelineRow row={row} {...foldingOf(index)} />}
-              {childrenAt.get(index)?.map((child) => (
-                <Child key={child.id} job={child} />
-              ))}
-            </li>
-          );
-        })}
-      </ol>
-      {actions.map((action) => (
-        <ApprovalCard key={action.id} action={action} owner={job.key}>
-          {action.job !== job.id && (
-            <a href={jobHref({ id: action.job, key: job.key })}>{t.inbox.fromChild}</a>
-          )}
-        </ApprovalCard>
-      ))}
+      <div ref={progress} class="stack">
+        {job.status === 'running' && rows.length === 0 && (
+          <p class="row muted">
+            <Spinner />
+            {t.timeline.preparing}
+          </p>
+        )}
+        <ol
+          ref={list.ref}
+          class="timeline"
+          aria-label={t.tabs.timeline}
+          style={{ paddingBlock: `${list.before}px ${list.after}px` }}
+        >
+          {list.drawn.map(({ index }) => {
+            const row = rows[index];
+            return (
+              <li
+                key={index}
+                ref={list.measure}
+                data-index={index}
+                aria-posinset={index + 1}
+                aria-setsize={rows.length}
+              >
+                {row && <TimelineRow row={row} {...foldingOf(index)} />}
+                {childrenAt.get(index)?.map((child) => (
+                  <Child key={child.id} job={child} />
+                ))}
+              </li>
+            );
+          })}
+        </ol>
+        {actions.map((action) => (
+          <ApprovalCard key={action.id} action={action} owner={job.key}>
+            {action.job !== job.id && (
+              <a href={jobHref({ id: action.job, key: job.key })}>{t.inbox.fromChild}</a>
+            )}
+          </ApprovalCard>
+        ))}
+      </div>
       {mayChange(job.key) && job.status !== 'cancelled' && <Steer job={job} />}
       {isLive && follow.isBehind && (
         <Button

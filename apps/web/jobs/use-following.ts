@@ -11,7 +11,7 @@ export interface Following {
 
 /**
  * Once the user has scrolled to the end of a live list, the window stays there as the list grows.
- * Its end is that of its parent, which also holds what the job asks and the box for a message.
+ * Its end is that of its parent, which also holds the box for a message.
  */
 export function useFollowing(list: { current: Element | null }, isLive: boolean): Following {
   const [isBehind, setBehind] = useState(false);
@@ -22,7 +22,7 @@ export function useFollowing(list: { current: Element | null }, isLive: boolean)
   function keepUp(): void {
     const hidden = below(list.current?.parentElement) + MARGIN_PX;
     if (follows.current && hidden > 0) scrollBy(0, hidden);
-    setBehind(!follows.current && below(list.current) > -NEAR_END_PX);
+    setBehind(!follows.current && below(list.current) > 0);
   }
 
   useEffect(() => {
@@ -33,7 +33,7 @@ export function useFollowing(list: { current: Element | null }, isLive: boolean)
       if (scrollY < lastY && below(parent) > 0) follows.current = false;
       if (scrollY > lastY && below(parent) < NEAR_END_PX) follows.current = true;
       lastY = scrollY;
-      setBehind(!follows.current && below(list.current) > -NEAR_END_PX);
+      setBehind(!follows.current && below(list.current) > 0);
     }
     const growth = new ResizeObserver(keepUp);
     growth.observe(parent);

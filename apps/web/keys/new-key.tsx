@@ -103,7 +103,7 @@ export function NewSecret({
       <Notice tone="warning">{t.secretOnce}</Notice>
       <div class="key-secret">
         <code>{created.secret}</code>
-        <CopyButton text={created.secret} label={t.copySecret} />
+        <CopyButton text={created.secret} label={t.copySecret} autofocus />
       </div>
     </Dialog>
   );

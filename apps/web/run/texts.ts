@@ -1,3 +1,4 @@
+import type { FailureCode } from '#protocol';
 import { plural } from '../lib/format.js';
 import { defineTexts } from '../lib/texts.js';
 
@@ -11,6 +12,22 @@ export const t = defineTexts({
       denied: 'Refused',
       interrupted: 'Interrupted',
     },
+    failures: {
+      model_error: 'The model failed',
+      step_limit: 'It ran out of steps',
+      time_limit: 'It ran out of time',
+      log_limit: 'Its log grew too large',
+      queue_timeout: 'It waited too long to start',
+      budget_exceeded: 'It used up its budget',
+      quota_exceeded: 'Its key used up its quota',
+      check_failed: 'The check did not pass',
+      invalid_result: 'The result does not fit its schema',
+      loop_detected: 'The model went in circles',
+      setup_failed: 'The set-up failed',
+      push_failed: 'The push failed',
+      worker_lost: 'Its worker was lost too often',
+      internal: 'errand failed',
+    } satisfies Record<FailureCode, string>,
     exitCode: (code: number) => `Exit ${code}`,
     output: 'Output',
     copyOutput: 'Copy the output',
@@ -46,6 +63,22 @@ export const t = defineTexts({
       denied: 'Refusé',
       interrupted: 'Interrompu',
     },
+    failures: {
+      model_error: 'Le modèle a échoué',
+      step_limit: 'Le nombre d’étapes est épuisé',
+      time_limit: 'Le temps est écoulé',
+      log_limit: 'Son journal est devenu trop grand',
+      queue_timeout: 'Elle a attendu trop longtemps son démarrage',
+      budget_exceeded: 'Son budget est épuisé',
+      quota_exceeded: 'Le quota de sa clé est épuisé',
+      check_failed: 'Le contrôle a échoué',
+      invalid_result: 'Le résultat ne respecte pas son schéma',
+      loop_detected: 'Le modèle tournait en rond',
+      setup_failed: 'La préparation a échoué',
+      push_failed: 'Le push a échoué',
+      worker_lost: 'Son worker a été perdu trop souvent',
+      internal: 'errand a échoué',
+    },
     exitCode: (code) => `Code ${code}`,
     output: 'Sortie',
     copyOutput: 'Copier la sortie',
@@ -67,9 +100,15 @@ export const t = defineTexts({
     otherAnswers: 'Autres réponses',
     always: (rules) => `Toujours approuver ${rules} dans cette session`,
     never: (rules) => `Ne jamais autoriser ${rules} dans cette session`,
-    reason: 'En cas de refus : que faire à la place (facultatif)',
+    reason: 'En cas de refus : que faire à la place ?',
     approved: 'Approuvé',
     declined: 'Refusé',
     settledElsewhere: 'Cet appel a déjà reçu une réponse, ou a expiré.',
   },
 });
+
+/** A newer errand may fail a job with a code that this page has no words for. */
+export function nameFailure(code: string): string {
+  const known: Partial<Record<string, string>> = t.failures;
+  return known[code] ?? code;
+}

@@ -127,7 +127,7 @@ function Parts({ status }: { status: ServiceStatus }): VNode {
         <Facts
           facts={[
             [t.free, formatMb(disk.free_mb)],
-            [t.floor, formatMb(disk.min_free_mb)],
+            disk.min_free_mb > 0 && [t.floor, formatMb(disk.min_free_mb)],
           ]}
         />
       </Card>

@@ -20,13 +20,13 @@ export async function copyText(text: string): Promise<void> {
   if (!isCopied) throw new Error(t.copyFailed);
 }
 
-export function CopyButton({
-  text,
-  label,
-}: {
+interface CopyButtonProps {
   text: string | (() => string);
   label?: string;
-}): VNode {
+  autofocus?: boolean;
+}
+
+export function CopyButton({ text, label, autofocus }: CopyButtonProps): VNode {
   const [isCopied, setCopied] = useState(false);
   const copy = useTask(async () => {
     await copyText(typeof text === 'string' ? text : text());
@@ -36,6 +36,7 @@ export function CopyButton({
   return (
     <IconButton
       small
+      autofocus={autofocus}
       icon={isCopied ? Check : Copy}
       label={isCopied ? t.copied : (label ?? t.copy)}
       onClick={() => copy.run()}

@@ -1,6 +1,14 @@
 // What a page shows when it has nothing, nothing yet, or an error.
-import { CircleAlert, CircleCheck, Info, type LucideIcon, TriangleAlert } from 'lucide-preact';
+import {
+  CircleAlert,
+  CircleCheck,
+  Info,
+  type LucideIcon,
+  SearchX,
+  TriangleAlert,
+} from 'lucide-preact';
 import type { ComponentChildren, VNode } from 'preact';
+import { hasCode } from '#protocol';
 import type { Loading, Pages } from '../lib/load.js';
 import type { Tone } from './badge.js';
 import { Button, Spinner } from './button.js';
@@ -65,6 +73,8 @@ export function Notice({ tone = 'info', title, action, children }: NoticeProps):
 }
 
 export function Failure({ error, retry }: { error: unknown; retry?: () => void }): VNode {
+  if (hasCode(error, 'not_found'))
+    return <Empty icon={SearchX} title={t.notFound} text={describeError(error)} />;
   const action = retry && (
     <Button small onClick={retry}>
       {t.tryAgain}

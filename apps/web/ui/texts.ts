@@ -10,6 +10,7 @@ export const t = defineTexts({
     loading: 'Loading…',
     loadMore: 'Load more',
     tryAgain: 'Try again',
+    notFound: 'Not found',
     failed: 'This could not be loaded',
     unreachable: 'errand cannot be reached.',
     status: {
@@ -30,6 +31,7 @@ export const t = defineTexts({
     loading: 'Chargement…',
     loadMore: 'Afficher la suite',
     tryAgain: 'Réessayer',
+    notFound: 'Introuvable',
     failed: 'Le chargement a échoué',
     unreachable: 'errand est injoignable.',
     status: {
