@@ -2,14 +2,19 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { readChannelLogin } from '#config';
+import { WeChatLogin } from '#facades/wechat';
 import { findBreaks } from './release/openapi.js';
 import {
   allowTask,
   blockArchive,
+  CHAT,
   CONFIG,
   COUNT_ONCE,
+  describeTelegram,
   GIT_HOST,
   openStack,
+  PASSWORD,
   PUSH,
   readAnswer,
   REQUESTS,
@@ -23,6 +28,8 @@ import {
 import { Files, Keys, RECORDED_AT, shiftTimes, writeFiles, writeKeys } from './release/snapshot.js';
 import { LISTS, readSurface } from './release/surface.js';
 import { cleanUp, PROJECT, until } from './support/basics.js';
+import { startTelegram } from './support/channels/telegram.js';
+import { OWNER } from './support/channels/wechat.js';
 import { ofType } from './support/client.js';
 import { startCollector } from './support/collector.js';
 import { git } from './support/git-server.js';
@@ -256,6 +263,23 @@ describe.each(readdirSync(RECORDED))('release %s', (release) => {
     test('an A2A reply that is sent again does not allow the next call', async () => {
       const { task } = (await sendA2a(client, allowTask(jobs.asking))).body;
       expect(task.status.message.parts[0].text).toContain('echo second');
+    });
+
+    test('a channel goes on from its cursor, and takes the answer to its open question', async () => {
+      const telegram = await startTelegram();
+      const bot = telegram.addBot();
+      bot.write(CHAT.user, CHAT.prompt);
+      bot.write(CHAT.user, 'yes');
+      const channels = { tg: describeTelegram(telegram.url, bot.token) };
+      writeFileSync(join(stack.folder, 'errand.yaml'), JSON.stringify({ ...CONFIG, channels }));
+      await until(() => bot.sent.length >= 2);
+      expect(bot.textsTo(CHAT.user).toSorted()).toEqual(['Allowed.', 'Done.']);
+      expect(await client.job(jobs.chatted)).toMatchObject({ status: 'completed' });
+    });
+
+    test('a login to WeChat opens', async () => {
+      const text = await readChannelLogin({ data: stack.data, variable: () => PASSWORD }, 'wx');
+      expect(WeChatLogin.parse(JSON.parse(text)).owner).toBe(OWNER);
     });
 
     test('the follow-up of a job that pushed adds one commit to its branch', async () => {

@@ -4,6 +4,8 @@ import { until } from '../support/basics.js';
 import type { Client } from '../support/client.js';
 import { git, type GitServer } from '../support/git-server.js';
 import { signIn } from '../support/login.js';
+import type { Stack } from '../support/stack.js';
+import { storeChannelData } from './channel-data.js';
 import { allowTask, PUSH, RESPONSE, SCHEDULE, sendA2a, STEERED, TASK, TRACE_ID } from './scenes.js';
 
 const DAY_MS = 86_400_000;
@@ -14,7 +16,7 @@ const Sent = z.object({ task: Created });
 const CreatedKey = z.object({ secret: z.string() });
 
 export interface LaterData {
-  jobs: Record<'pushed' | 'steered' | 'deferred' | 'responded' | 'asking', string>;
+  jobs: Record<'pushed' | 'steered' | 'deferred' | 'responded' | 'asking' | 'chatted', string>;
   /** The routes whose answers are recorded too. */
   paths: string[];
   /** What errand's callers and the git server keep. */
@@ -29,6 +31,7 @@ export interface LaterData {
 
 /** Stops the worker on its way, so that jobs stay queued. The first release gives undefined. */
 export async function storeLaterData(
+  stack: Stack,
   client: Client,
   server: GitServer,
   stopWorker: () => Promise<unknown>,
@@ -47,6 +50,7 @@ export async function storeLaterData(
   const response = Responded.parse((await client.post('/openai/v1/responses', RESPONSE)).body);
   const asking = Sent.parse((await sendA2a(client, TASK)).body).task.id;
   Sent.parse((await sendA2a(client, allowTask(asking))).body);
+  const chatted = await storeChannelData(stack);
   await stopWorker();
 
   const { prompt, message } = STEERED;
@@ -61,7 +65,7 @@ export async function storeLaterData(
   const { headers: login } = await signIn(client.url, { key: secrets.made });
   const branch = git(server.folder, ['fast-export', PUSH.push.branch]);
   return {
-    jobs: { pushed, steered, deferred, responded: response.errand.id, asking },
+    jobs: { pushed, steered, deferred, responded: response.errand.id, asking, chatted },
     paths: ['/v1/schedules', '/v1/keys', '/v1/keys?revoked=true'],
     outside: { secrets, login, response: response.id, branch },
   };

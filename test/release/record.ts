@@ -86,7 +86,7 @@ async function recordData(root: string): Promise<Record<string, string>> {
   for (const id of [jobs.archived, jobs.remembered])
     await until(async () => (await redis.exists(`errand:log:${id}`)) === 0);
   if (cloned) await until(() => holds(`/v1/jobs/${cloned}`, '"completed"'));
-  const later = await storeLaterData(client, server, () => worker.kill('SIGTERM'));
+  const later = await storeLaterData(stack, client, server, () => worker.kill('SIGTERM'));
   const queued = await submit('queued');
   const syncing = await submitWithRepo('syncing');
 

@@ -37,6 +37,14 @@ export const REQUESTS = {
 export const PUSH = { prompt: 'Push a line.', push: { branch: 'notes' } };
 export const STEERED = { prompt: 'Name a colour.', message: 'Make it a shade of green.' };
 
+/** A message to a channel, whose job asks for an approval. */
+export const CHAT = { user: 4711, prompt: 'Ask me in the chat.' };
+
+export function describeTelegram(url: string, token: string): object {
+  const { user } = CHAT;
+  return { type: 'telegram', token, api_url: url, key: 'admin', agent: 'careful', allow: [user] };
+}
+
 export const TRACE_ID = '0af7651916cd43dd8448eb211c80319c';
 
 /** For `/openai/v1/responses`. What a response repeats of it is kept in the job's `origin`. */
@@ -91,11 +99,14 @@ export function startRepository(): Promise<GitServer> {
   return startGitServer({ 'tests/old': '' });
 }
 
+export const PASSWORD = 'password';
+
 export async function openStack(root?: string): Promise<Stack> {
-  const env = { ERRAND_SECRET_PASSWORD: 'password', ERRAND_ALLOW_HOSTS: '127.0.0.1' };
+  const env = { ERRAND_SECRET_PASSWORD: PASSWORD, ERRAND_ALLOW_HOSTS: '127.0.0.1' };
   const stack = await Stack.open({ root, env });
   mkdirSync(join(stack.folder, 'agents'));
   writeFileSync(join(stack.folder, 'agents/lead.yaml'), 'tools: [sh, delegate]');
+  writeFileSync(join(stack.folder, 'agents/careful.yaml'), 'approvals: { sh: ask }');
   const { model } = stack;
   for (const { prompt } of [REQUESTS.archived, REQUESTS.unarchived])
     model.playFor(prompt, sh('echo 4817 >> notes.txt'), DONE);
@@ -111,6 +122,7 @@ export async function openStack(root?: string): Promise<Stack> {
   model.playFor(PUSH.prompt, sh('echo Pushed. >> notes.txt'), DONE);
   model.playFor(STEERED.message, { text: 'Olive.' });
   model.playFor(RESPONSE.input, { text: 'Oak.' });
+  model.playFor(CHAT.prompt, sh('true'), DONE);
   model.playFor(TASK_PROMPT, sh('echo first'), sh('echo second'), DONE);
   model.playFor(REPO_REQUESTS.cloned.prompt, sh('touch tests/new'), DONE);
   model.playFor(REPO_REQUESTS.syncing.prompt, DONE);
