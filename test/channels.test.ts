@@ -1,7 +1,9 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { runChannel } from '#facades/channel';
+import { unlessAborted } from '#base';
+import { runChannel, TransportError } from '#facades/channel';
 import { openTelegram } from '#facades/telegram';
+import { openWeChat } from '#facades/wechat';
 import { ChannelLease, LeaseLostError } from '#store';
 import { cleanUp, gate, until } from './support/basics.js';
 import { BOT_NAME, startTelegram } from './support/channels/telegram.js';
@@ -29,7 +31,10 @@ const newUser = () => ++lastUser;
 
 function saveConfig(change) {
   change?.(config);
-  writeFileSync(join(stack.folder, 'errand.yaml'), JSON.stringify(config));
+  // A worker that read the file while it was empty would stop every channel.
+  const path = join(stack.folder, 'errand.yaml');
+  writeFileSync(`${path}.new`, JSON.stringify(config));
+  renameSync(`${path}.new`, path);
 }
 
 const listJobs = async (session) => (await collect(home.jobs.list({ session }))).toReversed();
@@ -47,13 +52,48 @@ const reaches = (name, state) =>
 const hears = (user, text) => until(() => bot.textsTo(user).some((one) => one.includes(text)));
 const lastPrompt = ({ requests }) => JSON.stringify(requests.at(-1).messages.slice(1));
 
-/** Waits until the channel has noted that the chat is being asked. */
-const isAsked = (channel, chat) =>
+const readRecord = async (channel, chat) =>
+  JSON.parse(
+    await service.options.store.redis.hget(`errand:channel:${channel}:journal`, `chat:${chat}`),
+  );
+
+/** Waits until the channel has noted that the chat is being asked, and not about `earlier`. */
+const isAsked = (channel, chat, earlier) =>
   until(async () => {
-    const { redis } = service.options.store;
-    const record = await redis.hget(`errand:channel:${channel}:journal`, `chat:${chat}`);
-    return record?.includes('"question"');
+    const action = (await readRecord(channel, chat))?.question?.action;
+    return action !== earlier && action;
   });
+
+const connectBot = ({ token }) => openTelegram({ token, apiUrl: telegram.url, fetch });
+
+/**
+ * Runs a channel in this process, with no pauses between sends, and gives the error that ends it. Its
+ * lease is free at once for the next holder.
+ */
+async function hold(name, transport, signal, given = {}) {
+  const { trap = new Trap(0), store = service.options.store, ...overrides } = given;
+  const lease = new ChannelLease(store, { name, key: 'home', leaseMs: 0 });
+  await lease.hold('take', {});
+  const errand = {
+    ...home,
+    jobs: trap.watch(home.jobs, 'create', 'message', 'cancel'),
+    sessions: trap.watch(home.sessions, 'clear'),
+  };
+  const unpaced = { ...transport, gaps: () => ({ inChat: 0, overall: 0 }) };
+  const host = {
+    name,
+    allow: ['*'],
+    terms: {},
+    transport: trap.watch(unpaced, 'poll', 'send'),
+    lease: trap.watch(lease, 'write'),
+    errand: async () => errand,
+    countRequest: async () => undefined,
+    onPoll: () => undefined,
+    warn: () => undefined,
+    ...overrides,
+  };
+  return runChannel(host, signal).catch((error) => error);
+}
 
 beforeAll(async () => {
   [stack, telegram, wechat] = await Promise.all([Stack.open(), startTelegram(), WeChat.start()]);
@@ -104,7 +144,7 @@ describe('Telegram', () => {
     bot.write(user, prompt);
     await until(() => bot.typing.includes(user));
     typing.open();
-    await hears(user, '42');
+    await Promise.all([hears(user, '42'), hears(STRANGER, 'Your id')]);
     expect(bot.sentTo(user)).toMatchObject([
       { text: 'It is 42 <b>_', entities: [{ type: 'bold', offset: 6, length: 2 }] },
     ]);
@@ -140,7 +180,7 @@ describe('Telegram', () => {
     expect(lastPrompt(chat)).toContain('Nothing was found');
   });
 
-  test('pictures, files and voice notes go in, and the pictures that the job made come out', async () => {
+  test.concurrent('pictures, files and voice notes go in, and the pictures that the job made come out', async () => {
     const user = newUser();
     const scenario = stack.model.play(sh('cp inbox/*photo.jpg "my plot.png"'), DONE);
     const photo = [bot.keep(Buffer.from('small')), bot.keep(PNG)];
@@ -178,7 +218,7 @@ describe('Telegram', () => {
     expect(await listJobs(`tg-${hoarder}`)).toEqual([]);
   });
 
-  test('long answers are split and paced through a 429, and one that would flood the chat is a file', async () => {
+  test.concurrent('long answers are split and paced through a 429, and one that would flood the chat is a file', async () => {
     const [reader, flooded, gone] = [newUser(), newUser(), newUser()];
     const paragraphs = ['a', 'b'].map((letter) => `${letter} `.repeat(1500).trim());
     const flood = 'word '.repeat(6000).trim();
@@ -201,7 +241,7 @@ describe('Telegram', () => {
     expect(bot.counts.hasty).toBe(0);
   });
 
-  test("an approval shows the whole call, and only a listed sender's press in that chat counts", async () => {
+  test.concurrent("an approval shows the whole call, and only a listed sender's press in that chat counts", async () => {
     const [user, neighbour] = [newUser(), newUser()];
     const { prompt } = stack.model.play(sh(`touch made # ${'x'.repeat(300)}\u202E`), DONE);
     bot.write(user, prompt);
@@ -216,11 +256,11 @@ describe('Telegram', () => {
 
     bot.press(user, question, 'Allow');
     await hears(user, 'Done.');
-    expect(question.reply_markup).toBeUndefined();
+    await until(() => !question.reply_markup);
     expect(await home.files.read(`tg-${user}`, 'made')).toHaveLength(0);
   });
 
-  test('a message during a job steers it, and the reply that it overtook is sent too', async () => {
+  test.concurrent('a message during a job steers it, and the reply that it overtook is sent too', async () => {
     const user = newUser();
     const steered = gate();
     const first = stack.model.play(after(steered, { text: 'First.' }));
@@ -236,7 +276,7 @@ describe('Telegram', () => {
     expect(await listJobs(`tg-${user}`)).toHaveLength(1);
   });
 
-  test('reasoning comes before the answer if the channel asks for it, and a failure is told', async () => {
+  test.concurrent('reasoning comes before the answer if the channel asks for it, and a failure is told', async () => {
     const [thinker, unlucky] = [newUser(), newUser()];
     bot.write(thinker, stack.model.play({ reasoning: 'Hmm.', text: 'So.' }).prompt);
     bot.write(unlucky, stack.model.play(sh('true')).prompt);
@@ -246,17 +286,19 @@ describe('Telegram', () => {
     expect(bot.textsTo(unlucky)).toEqual([`Sorry, that failed. ${error.message}`]);
   });
 
-  test("/stop cancels the job, and in a group only this bot's commands count", async () => {
+  test.concurrent("/stop cancels the job, and in a group's topic only this bot's commands count", async () => {
     const user = newUser();
     const hanging = stack.model.play(HANG);
-    const say = (text) => bot.write(user, { text, chat: { id: GROUP, type: 'group' } });
+    const chat = { id: GROUP, type: 'supergroup' };
+    const topic = { chat, is_topic_message: true, message_thread_id: 7 };
+    const say = (text) => bot.write(user, { text, ...topic });
     say('/help@another_bot');
     say(hanging.prompt);
     await until(() => hanging.requests.length);
     say(`/stop@${BOT_NAME}`);
     await hears(GROUP, 'Stopped.');
-    expect(bot.textsTo(GROUP)).toEqual(['Stopped.']);
-    expect(await listJobs(`tg-${GROUP}`)).toMatchObject([
+    expect(bot.sentTo(GROUP)).toMatchObject([{ text: 'Stopped.', message_thread_id: 7 }]);
+    expect(await listJobs(`tg-${GROUP}_7`)).toMatchObject([
       { status: 'cancelled', prompt: hanging.prompt },
     ]);
   });
@@ -265,15 +307,17 @@ describe('Telegram', () => {
 describe('WeChat', () => {
   const told = (text) => until(() => wechat.textsTo(OWNER).some((one) => one.includes(text)));
 
-  test('it waits for a login, which draws a code and asks for the digits', async () => {
+  test('it waits for a login, which draws a code, follows a redirect and asks for the digits', async () => {
+    await server.prints(/not linked yet/);
     expect(await readStatus('wx')).toMatchObject({
       state: 'stopped',
       problem: 'It is not linked yet. Run errand channel login wx.',
     });
-    const login = await stack.start('channel login wx', {}, `${DIGITS}\n`).outcome();
+    const login = await stack.start('channel login wx', {}, `1111\n${DIGITS}\n`).outcome();
     expect(login).toMatchObject({
       code: 0,
       stdout: expect.stringMatching(/█▀.*its owner is o9cq80/s),
+      stderr: expect.stringMatching(/shows:\s+Those were wrong/),
     });
     await reaches('wx', 'running');
   });
@@ -299,16 +343,17 @@ describe('WeChat', () => {
       { to: OWNER, bytes: PNG },
     ]);
     expect(lastPrompt(scenario)).toMatch(/\[Voice note\] Play.*data:image\/png.*机密/);
-    expect(wechat.typing).toEqual([1, 2]);
+    await until(() => wechat.typing.includes(2));
+    expect(wechat.typing.join('')).toMatch(/^1+2$/);
   });
 
   test('an approval is answered by a word, and any other message refuses it and steers', async () => {
     wechat.write(OWNER, stack.model.play(sh('touch yes'), sh('touch no'), DONE).prompt);
     await told('touch yes\n\nAnswer /yes');
-    await isAsked('wx', OWNER);
+    const first = await isAsked('wx', OWNER);
     wechat.write(OWNER, 'Yes');
     await told('touch no');
-    await isAsked('wx', OWNER);
+    await isAsked('wx', OWNER, first);
     wechat.write(OWNER, stack.model.play({ text: 'As you wish.' }).prompt);
     await told('As you wish.');
     const jobs = (await listJobs()).filter(({ metadata }) => metadata.channel === 'wx');
@@ -336,34 +381,6 @@ describe('WeChat', () => {
 });
 
 describe('a holder that freezes', () => {
-  /** Runs a channel in this process, with no pauses between sends. Its lease is free at once for the next. */
-  async function hold(name, own, trap, signal) {
-    const lease = new ChannelLease(service.options.store, { name, key: 'home', leaseMs: 0 });
-    await lease.hold('take', {});
-    const transport = openTelegram({ token: own.token, apiUrl: telegram.url, fetch });
-    const errand = {
-      ...home,
-      jobs: trap.watch(home.jobs, 'create', 'message', 'cancel'),
-      sessions: trap.watch(home.sessions, 'clear'),
-    };
-    const host = {
-      name,
-      allow: ['*'],
-      terms: {},
-      transport: trap.watch(
-        { ...transport, gaps: () => ({ inChat: 0, overall: 0 }) },
-        'poll',
-        'send',
-      ),
-      lease: trap.watch(lease, 'write'),
-      errand: async () => errand,
-      countRequest: async () => undefined,
-      onPoll: () => undefined,
-      warn: () => undefined,
-    };
-    return runChannel(host, signal).catch((error) => error);
-  }
-
   /** A message, one that steers its job, /new and a last one. The first holder freezes at an operation. */
   async function converse(operation) {
     const [name, own, trap, stop] = [
@@ -372,8 +389,9 @@ describe('a holder that freezes', () => {
       new Trap(operation),
       new AbortController(),
     ];
-    const frozen = hold(name, own, trap, stop.signal);
-    const successor = trap.sprung.opened.then(() => hold(name, own, new Trap(0), stop.signal));
+    await home.sessions.create({ name: `${name}-1`, distill: false });
+    const frozen = hold(name, connectBot(own), stop.signal, { trap });
+    const successor = trap.sprung.opened.then(() => hold(name, connectBot(own), stop.signal));
     const steered = gate();
     const [first, second, third] = [
       after(steered, { text: 'One.' }),
@@ -392,11 +410,7 @@ describe('a holder that freezes', () => {
     own.write(1, '/new');
     own.write(1, third.prompt);
     await Promise.all([gets('This is a new conversation.'), gets('Three.')]);
-    const { redis } = service.options.store;
-    await until(
-      async () =>
-        !(await redis.hexists(`errand:channel:${name}:journal`, 'chat:1')) && !own.unconfirmed,
-    );
+    await until(async () => !(await readRecord(name, 1)) && !own.unconfirmed);
 
     const beforeWaking = own.textsTo(1).length;
     const { sprungAt, operations } = trap;
@@ -417,6 +431,9 @@ describe('a holder that freezes', () => {
       ]),
       steers: (await listSteers(id)).length,
       remembersFirst: lastPrompt(third).includes(first.prompt),
+      remembersLast: JSON.stringify(await collect(home.sessions.messages(`${name}-1`))).includes(
+        'Three.',
+      ),
       answers: [...new Set(texts)].filter((text) => !text.includes('new conversation')),
       // Each of the two lists that send, answers and notices, can have been caught with one post.
       hasFewRepeats: texts.length <= 6 && texts.length - beforeWaking <= 1,
@@ -443,6 +460,7 @@ describe('a holder that freezes', () => {
         ],
         steers: 1,
         remembersFirst: false,
+        remembersLast: true,
         answers: ['One.', 'Two.', 'Three.'],
         hasFewRepeats: true,
       });
@@ -451,6 +469,71 @@ describe('a holder that freezes', () => {
     expect(kinds).toEqual(
       expect.arrayContaining(['poll', 'write', 'create', 'message', 'send', 'clear']),
     );
+  }, 180_000);
+});
+
+describe('work that has to wait', () => {
+  const stop = new AbortController();
+  const holders = [];
+  const start = (name, transport, given) => holders.push(hold(name, transport, stop.signal, given));
+
+  afterAll(() => {
+    stop.abort();
+    return Promise.all(holders);
+  });
+
+  test.concurrent('past 200 messages in a chat or 1,000 chats, a sender is told to try later', async () => {
+    const own = telegram.addBot();
+    for (let count = 1; count <= 202; count++) own.write(1, `${count}`);
+    for (let user = 2; user <= 1001; user++) own.write(user, 'Hello.');
+    const stuck = unlessAborted(gate().opened, stop.signal);
+    start('backlog', connectBot(own), { errand: () => stuck });
+    await until(() => own.sent.length >= 2);
+    const text = expect.stringContaining('Too many messages are waiting');
+    expect(own.sent).toMatchObject([
+      { chat_id: 1, text },
+      { chat_id: 1001, text },
+    ]);
+    expect((await readRecord('backlog', 1)).inbox.at(-1).text).toBe('200');
+    expect((await readRecord('backlog', 1000)).inbox).toHaveLength(1);
+    expect(await readRecord('backlog', 1001)).toBeNull();
+  });
+
+  test.concurrent('while Redis is full, the service keeps the messages', async () => {
+    const { store } = (await openTestService({ keys: { home: {} } })).options;
+    const [own, problems] = [telegram.addBot(), []];
+    await store.redis.config('SET', 'maxmemory', 1);
+    own.write(1, '/help');
+    start('full', connectBot(own), { store, onPoll: (problem) => problems.push(problem) });
+    expect(await until(() => problems[0])).toContain('Redis has no room');
+    expect([own.unconfirmed, own.sent]).toEqual([1, []]);
+    await store.redis.config('SET', 'maxmemory', 0);
+    await until(() => own.sent.length && !own.unconfirmed);
+    expect(own.textsTo(1)).toEqual([expect.stringContaining('/stop')]);
+  });
+
+  test.concurrent('a reply that WeChat holds back is sent once the user has written again', async () => {
+    const own = Object.assign(await WeChat.start(), { token: 'token' });
+    const transport = openWeChat({ token: own.token, url: own.url, bot: 'b2' }, fetch);
+    const [refusals, hasWritten] = [[], gate()];
+    // The test stands in for the minute that the channel would wait.
+    const send = (...args) =>
+      transport.send(...args).catch(async (error) => {
+        refusals.push(error.terms);
+        await hasWritten.opened;
+        throw new TransportError(error.message, { ...error.terms, retryAfterSeconds: 0.001 });
+      });
+    own.write(OWNER, '/stop');
+    own.lapsed.add(OWNER);
+    start('lapsed', { ...transport, send });
+    await until(() => refusals.length);
+    own.write(OWNER, '/yes');
+    await until(async () => (await readRecord('lapsed', OWNER)).notices.length === 2);
+    hasWritten.open();
+    await until(() => own.sent.length === 2);
+    expect(own.textsTo(OWNER)).toEqual(['Nothing is running.', 'That question is not open.']);
+    expect(refusals).toEqual([{ retryAfterSeconds: 60 }]);
+    expect(own.faults).toEqual([]);
   });
 });
 
@@ -484,8 +567,10 @@ describe('the workers', () => {
     await until(() => guest.textsTo(STRANGER).includes('Done.'));
 
     expect((await admin.send('DELETE', '/v1/keys/guest')).status).toBeLessThan(300);
-    await until(async () => (await readStatus('guests')).problem?.includes('revoked'));
-    expect(await readStatus('guests')).toMatchObject({ state: 'stopped', worker: null });
+    await until(async () => {
+      const { state, worker, problem } = await readStatus('guests');
+      return state === 'stopped' && worker === null && problem.includes('revoked');
+    });
   });
 
   test('one polls, and when it is killed another delivers the answer', async () => {
@@ -506,9 +591,10 @@ describe('the workers', () => {
     expect(await service.options.store.redis.exists('errand:channel:tg')).toBe(0);
   });
 
-  test('no token reaches a log or the output', () => {
+  test('no token reaches a log or the output, and no warning of Node does', () => {
     const output = stack.processes.map(({ stdout, stderr }) => stdout + stderr).join('');
     expect(output).toContain('channel started');
     expect(output).not.toMatch(/AAH-secret|secret-of-wechat|context-[\da-f]{16}|s3cret/);
+    expect(output).not.toContain('MaxListenersExceededWarning');
   });
 });

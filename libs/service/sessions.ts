@@ -17,6 +17,7 @@ import {
   deleteSession,
   eraseIfGone,
   findSession,
+  type LeaseHolder,
   listSessions,
   markCleared,
   requestDistillation,
@@ -30,6 +31,8 @@ import type { Scope } from './scope.js';
 export interface ServiceSessions extends Sessions {
   list(filter?: SessionFilter): Paged<Session>;
   messages(name: string, options?: ListOptions): Paged<SessionMessage>;
+  /** With a `holder`, it erases nothing once that has lost the lease of its channel. */
+  clear(name: string, options?: Abortable & { holder?: LeaseHolder }): Promise<Session>;
 }
 
 export function openSessions({ store, disk, config }: JobsOptions, scope: Scope): ServiceSessions {
@@ -58,10 +61,10 @@ export function openSessions({ store, disk, config }: JobsOptions, scope: Scope)
       await disk.remeasure(key, sessionFolders(store.dataFolder, { ...session, key }).root);
       return session;
     },
-    async clear(name, { signal } = {}) {
+    async clear(name, { signal, holder } = {}) {
       signal?.throwIfAborted();
       const key = scope.toChange();
-      const { session, folders, clearings } = await markCleared(store, key, name);
+      const { session, folders, clearings } = await markCleared(store, key, name, holder);
       await finishClearings(folders, clearings).finally(() =>
         eraseIfGone(store, session.id, folders),
       );

@@ -14,9 +14,12 @@ export class LeaseLostError extends Error {
   }
 }
 
+/** A channel's name, and what tells one spell of holding its lease from all others. */
+export type LeaseHolder = ScriptArgs<'write-channel'>;
+
 /** For one spell of holding a channel. The next spell needs a new one, so that this one is fenced off. */
 export class ChannelLease {
-  private readonly holder: { name: string; owner: string };
+  readonly holder: LeaseHolder;
 
   constructor(
     private readonly store: Store,

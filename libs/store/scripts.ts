@@ -34,6 +34,7 @@ function script<Args extends z.ZodRawShape, Table extends Replies>(
   return { args: z.object(args), reply: z.union(variants) as unknown as z.ZodType<Reply<Table>> };
 }
 
+const leaseHolder = { name: text, owner: text };
 const owned = { job: text, owner: text };
 const SessionDraft = z.object({
   id: text,
@@ -146,7 +147,10 @@ const SCRIPTS = {
     { passed: {}, limited: { wait_ms: number } },
   ),
   decline: script({ ...owned, worker: text.optional() }, { done }),
-  'clear-session': script({ key: text, name: text }, { ...sessionOrMissing, busy: {} }),
+  'clear-session': script(
+    { key: text, name: text, holder: z.object(leaseHolder).optional() },
+    { ...sessionOrMissing, busy: {}, fenced: {} },
+  ),
   'delete-schedule': script({ key: text, name: text }, { done, missing: {} }),
   'delete-session': script({ key: text, name: text, by: text }, sessionOrMissing),
   distill: script({ session: text }, { done }),
@@ -391,7 +395,7 @@ const SCRIPTS = {
   ),
   wake: script({ job: text }, { done }),
   'wake-line': script({ route: text }, { done }),
-  'write-channel': script({ name: text, owner: text }, { done, fenced: {} }),
+  'write-channel': script(leaseHolder, { done, fenced: {} }),
 };
 
 export type ScriptName = keyof typeof SCRIPTS;

@@ -1,6 +1,6 @@
 // `errand channel login`, and what `errand doctor` tries of the channels.
 import { createInterface } from 'node:readline/promises';
-import { errorMessage, withTimeout } from '#base';
+import { errorMessage, unlessAborted, withTimeout } from '#base';
 import {
   type ChannelSettings,
   ConfigError,
@@ -40,6 +40,9 @@ async function linkWeChat(
   ]);
   const account = await readAccount(settings, name, channel).catch(() => undefined);
   const connection = connect(channel);
+  // One reader serves all questions, because it takes in more of a pipe than the line that it gives.
+  const input = createInterface({ input: process.stdin });
+  const lines = input[Symbol.asyncIterator]();
   const login = await logIn({
     apiUrl: channel.api_url,
     fetch: connection.fetch,
@@ -48,18 +51,21 @@ async function linkWeChat(
       print(renderUnicodeCompact(content, { border: 2 }));
       note(`Scan this with WeChat, or open ${stripControls(content)}`);
     },
-    askDigits,
-  }).finally(() => connection.close());
+    askDigits(wereWrong, signal) {
+      note(`${wereWrong ? 'Those were wrong. ' : ''}Type the digits that your phone shows:`);
+      return unlessAborted(readDigits(lines), signal);
+    },
+  }).finally(() => {
+    input.close();
+    return connection.close();
+  });
   await writeChannelLogin(settings, name, JSON.stringify(login));
   print(`${name} is linked${login.owner ? `, and its owner is ${login.owner}` : ''}.`);
 }
 
-async function askDigits(signal: AbortSignal): Promise<string> {
-  note('Type the digits that your phone shows:');
-  for await (const line of createInterface({ input: process.stdin, signal })) {
-    if (line.trim()) return line.trim();
-  }
-  signal.throwIfAborted();
+async function readDigits(lines: AsyncIterator<string, unknown>): Promise<string> {
+  for (let line = await lines.next(); !line.done; line = await lines.next())
+    if (line.value.trim()) return line.value.trim();
   throw new Error('WeChat wants the digits that the phone shows, and the input has ended.');
 }
 

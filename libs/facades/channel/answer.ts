@@ -57,13 +57,8 @@ export class Answer {
   /** The answer comes as a message. Until then this waits, so that one question is open at a time. */
   private async ask(action: ChildAction, settled: AbortSignal): Promise<undefined> {
     if (action.type !== 'approval') return undefined;
-    const { channel, record } = this;
-    for (const [index, post] of questionPosts(action, channel.transport).entries())
+    for (const [index, post] of questionPosts(action, this.channel.transport).entries())
       await this.send(`${action.id} ${index}`, post, settled);
-    if (!settled.aborted && record.question?.action !== action.id) {
-      record.question = { action: action.id, askedAt: Date.now() };
-      await channel.save([record]);
-    }
     return unlessAborted(new Promise<never>(() => undefined), settled);
   }
 
@@ -122,6 +117,9 @@ export class Answer {
     if (sent.includes(id)) return;
     const note = (): Promise<void> => {
       sent.push(id);
+      // In the same write, or a crash would leave a question in the chat that takes no typed answer.
+      if (post.kind === 'text' && post.action && !signal?.aborted)
+        this.record.question = { action: post.action, askedAt: Date.now() };
       return save([this.record]);
     };
     if (await sender.deliver(this.record, post, note, signal)) return;

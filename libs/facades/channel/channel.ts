@@ -1,4 +1,5 @@
 // Polls a service, and stores each message before the service is told that it has arrived.
+import { setMaxListeners } from 'node:events';
 import { errorMessage, onAbort, pause, withTimeout } from '#base';
 import { Chat } from './chat.js';
 import { type Channel, type ChannelHost, isAllowed } from './host.js';
@@ -31,6 +32,7 @@ const TURNED_AWAY = { everyMs: 600_000, senders: 100 };
 export async function runChannel(host: ChannelHost, stop: AbortSignal): Promise<void> {
   const running = new AbortController();
   const { signal } = running;
+  setMaxListeners(0, signal);
   const fail = (error: unknown): void => running.abort(error);
   const unlink = onAbort(stop, () => fail(stop.reason));
   const save = openJournal(host.lease, fail);

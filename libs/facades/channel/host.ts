@@ -3,7 +3,11 @@ import type { Lease, Save } from './journal.js';
 import type { Sender } from './sender.js';
 import type { Transport } from './transport.js';
 
-export type ChannelErrand = Pick<Errand, 'jobs' | 'sessions' | 'files'> & {
+export type ChannelErrand = Pick<Errand, 'jobs' | 'files'> & {
+  sessions: {
+    /** It erases nothing once `holder` has lost the lease. */
+    clear(name: string, options: Pick<Lease, 'holder'>): Promise<unknown>;
+  };
   transcribe: TranscribeFile;
 };
 

@@ -111,15 +111,14 @@ async function stopJobs({ jobs }: ChannelErrand, { answers }: ChatRecord): Promi
 }
 
 async function startAfresh(
-  { name, save, signal }: Channel,
+  { name, lease: { holder }, signal }: Channel,
   errand: ChannelErrand,
   record: ChatRecord,
 ): Promise<void> {
   for (const id of await stopJobs(errand, record))
     await errand.jobs.wait(id, { until: 'ended', seconds: STOP_SECONDS, signal });
-  // After a freeze in that wait, the session may hold the next conversation.
-  await save();
-  await errand.sessions.clear(nameSession(name, record.chat)).catch(unlessGone);
+  // By the time that a frozen holder gets here, the session may have the next conversation.
+  await errand.sessions.clear(nameSession(name, record.chat), { holder }).catch(unlessGone);
 }
 
 /**

@@ -4,6 +4,7 @@ import { Address, Incoming } from './transport.js';
 
 /** A durable place that only the holder of the channel's lease can write. */
 export interface Lease {
+  readonly holder: { name: string; owner: string };
   read(): Promise<Record<string, string>>;
   /** Makes all the changes or none. Null removes a field. Rejects once another holder has taken over. */
   write(changes: Record<string, string | null>): Promise<void>;

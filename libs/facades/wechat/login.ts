@@ -6,7 +6,7 @@ import { API_URL, callILink } from './client.js';
 
 const MAX_CODES = 3;
 const LOGIN_MINUTES = 8;
-const MAX_FAILED_POLLS = 5;
+const MAX_FAILURES_IN_A_ROW = 5;
 
 export const WeChatLogin = z.object({
   token: z.string(),
@@ -34,8 +34,8 @@ export interface LoginOptions {
   /** With it, WeChat can say that this login still holds. */
   current?: WeChatLogin;
   showCode: (content: string) => void;
-  /** Gives the digits that the phone shows. */
-  askDigits: (signal: AbortSignal) => Promise<string>;
+  /** Gives the digits that the phone shows. `wereWrong` is about those that it gave before. */
+  askDigits: (wereWrong: boolean, signal: AbortSignal) => Promise<string>;
 }
 
 export function logIn(options: LoginOptions): Promise<WeChatLogin> {
@@ -66,14 +66,14 @@ async function followCode(
   for (let failures = 0; ;) {
     const route = `get_qrcode_status?${query.toString()}`;
     const reply = await callILink(server, route, undefined, Status, signal).catch(
-      (error: unknown): Status => {
+      (error: unknown) => {
         // A gateway may cut a long poll.
-        if (error instanceof TransportError && ++failures < MAX_FAILED_POLLS)
-          return { status: 'wait' };
+        if (error instanceof TransportError && ++failures < MAX_FAILURES_IN_A_ROW) return undefined;
         throw error;
       },
     );
-    switch (reply.status) {
+    if (reply) failures = 0;
+    switch (reply?.status) {
       case 'confirmed':
         return toLogin(reply, server.url);
       case 'binded_redirect':
@@ -83,14 +83,14 @@ async function followCode(
       case 'verify_code_blocked':
         return undefined;
       case 'need_verifycode':
-        query.set('verify_code', await askDigits(signal));
+        query.set('verify_code', await askDigits(query.has('verify_code'), signal));
         break;
       case 'scaned_but_redirect':
         if (reply.redirect_host) server.url = `${new URL(apiUrl).protocol}//${reply.redirect_host}`;
         await pause(1, signal);
         break;
       default:
-        if (reply.status === 'scaned') query.delete('verify_code');
+        if (reply?.status === 'scaned') query.delete('verify_code');
         await pause(1, signal);
     }
   }

@@ -1,14 +1,16 @@
 --[[
   Notes that a session's memory is about to be erased, unless it has a job in its line. A copy that
   is being made of it fails, as it does after a job.
-  args     key, name
+  args     key, name, holder? { name, owner } (of the lease of a channel that asks for this)
   writes   session
-  replies  found { session } | missing | busy
+  replies  found { session } | missing | busy | fenced
 ]]
 --- @include session
 -- An older clearing has been finished by one of these, unless all of their processes died.
 local KEPT = 10
 
+local holder = args.holder
+if holder and redis.call('HGET', keys.channel(holder.name), 'owner') ~= holder.owner then return reply('fenced') end
 local id = find_session(args.key, args.name)
 if not id then return reply('missing') end
 if redis.call('LLEN', keys.line(id)) > 0 then return reply('busy') end

@@ -14,6 +14,7 @@ import {
   totalTokens,
   type Usage,
 } from '#protocol';
+import { type LeaseHolder, LeaseLostError } from '../channels.js';
 import { type SessionFolders, sessionFolders } from '../folders.js';
 import { keys } from '../keys.js';
 import { lowOnRedisMemory } from '../memory.js';
@@ -112,6 +113,7 @@ async function callOnSession(
   const reply = SessionName.safeParse(args.name).success && (await store.call(script, args));
   if (reply && reply.verdict === 'no_memory') throw lowOnRedisMemory();
   if (reply && reply.verdict === 'busy') throw refusals.sessionBusy(args.name);
+  if (reply && reply.verdict === 'fenced') throw new LeaseLostError();
   if (!reply || reply.verdict !== 'found') throw refusals.noSession();
   if (script === 'delete-session') await waitAtMost(ERASE_WAIT_MS, reply.acted);
   return parseSession(store, args.key, reply.session);
@@ -128,8 +130,13 @@ export function useSession(store: Store, key: string, name: string): Promise<Sto
 }
 
 /** Refuses a session that has a job. The caller then erases its memory. */
-export function markCleared(store: Store, key: string, name: string): Promise<StoredSession> {
-  return callOnSession(store, 'clear-session', { key, name });
+export function markCleared(
+  store: Store,
+  key: string,
+  name: string,
+  holder?: LeaseHolder,
+): Promise<StoredSession> {
+  return callOnSession(store, 'clear-session', { key, name, holder });
 }
 
 export async function deleteSession(

@@ -56,10 +56,14 @@ const Upload = z.strictObject({
 
 export class WeChat {
   url = '';
+  /** A login is sent on to this server once its code has been scanned. */
+  private nearbyUrl = '';
   /** The requests that broke a rule. */
   readonly faults: string[] = [];
   readonly sent: { to: string; text?: string; name?: string; bytes?: Buffer }[] = [];
   readonly typing: number[] = [];
+  /** The users who last wrote over a day ago. Nothing can be sent to them until they write again. */
+  readonly lapsed = new Set<string>();
   /** Undefined until a login, and once that has ended. */
   token: string | undefined;
   /** Each message as JSON, since its id is too large for a number. */
@@ -73,11 +77,14 @@ export class WeChat {
 
   static async start(): Promise<WeChat> {
     const wechat = new WeChat();
-    wechat.url = await serveMock(wechat.faults, (request) => wechat.handle(request));
+    const serve = (): Promise<string> =>
+      serveMock(wechat.faults, (request) => wechat.handle(request));
+    [wechat.url, wechat.nearbyUrl] = await Promise.all([serve(), serve()]);
     return wechat;
   }
 
   write(from: string, ...items: (string | object)[]): void {
+    if (this.lapsed.delete(from)) this.contexts.delete(from);
     const context = `context-${randomBytes(8).toString('hex')}`;
     this.contexts.set(from, [...(this.contexts.get(from) ?? []), context]);
     const message = JSON.stringify({
@@ -134,7 +141,7 @@ export class WeChat {
   ): Promise<object | string> {
     const header = (name: string): string => request.headers.get(name) ?? '';
     check(header('iLink-App-Id') === 'bot', 'iLink-App-Id is wrong.');
-    if (route === 'get_qrcode_status') return this.followCode(query);
+    if (route === 'get_qrcode_status') return this.followCode(new URL(request.url));
     check(
       request.method === 'POST' && header('AuthorizationType') === 'ilink_bot_token',
       'Not a POST of a bot.',
@@ -152,9 +159,11 @@ export class WeChat {
     return reply && isLoggedIn() ? reply : { errcode: -14, errmsg: 'session timeout' };
   }
 
-  /** The first code expires, and the phone then shows digits. */
-  private followCode(query: URLSearchParams): object {
+  /** The first code expires, and the next is sent on to another server. The phone then shows digits. */
+  private followCode({ origin, searchParams: query }: URL): object {
     if (query.get('qrcode') === 'code1') return { status: 'expired' };
+    if (origin !== this.nearbyUrl)
+      return { status: 'scaned_but_redirect', redirect_host: new URL(this.nearbyUrl).host };
     if (query.get('verify_code') !== DIGITS) return { status: 'need_verifycode' };
     this.token = `secret-of-wechat-${this.codes}`;
     return {
@@ -231,6 +240,7 @@ export class WeChat {
     );
     check(!this.clientIds.has(msg.client_id), 'The client_id has been used.');
     this.clientIds.add(msg.client_id);
+    if (this.lapsed.has(to)) return { ret: -2 };
     if (item.type === 1) this.sent.push({ to, text: item.text_item.text });
     else {
       const file = item.type === 2 ? { ...item.image_item, file_name: undefined } : item.file_item;
