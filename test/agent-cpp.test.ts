@@ -11,7 +11,7 @@ import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { Client } from '#client';
 import { loadSettings } from '#config';
 import { listFolder } from '../libs/facades/agent-cpp/files.js';
-import { summarise } from '../libs/facades/agent-cpp/sessions.js';
+import { openSession, summarise } from '../libs/facades/agent-cpp/sessions.js';
 import { cleanUp, gate, scratchFolder, until } from './support/basics.js';
 import { startTelegram } from './support/channels/telegram.js';
 import { after, call, DONE, sh, startTestModel } from './support/model.js';
@@ -64,8 +64,8 @@ async function writeMemory(session, files) {
 function hostOn(session) {
   return {
     errand,
-    choices: { read: async () => ({ session }) },
-    readJson: async (schema) => schema.parse({}),
+    choices: { read: async () => ({ session }), write: async () => undefined },
+    readJson: async (schema) => schema.parse({ session_id: session }),
     reserve: async () => undefined,
   };
 }
@@ -445,16 +445,16 @@ describe('the routes', () => {
       expect(await api('session/delete', { session_id })).toEqual({ status: 'deleted' });
   });
 
-  test('a history past 16 MB loses its oldest messages, and says so', async () => {
-    // Each takes 6 MB, in 2 million characters.
-    const history = ['一', '二', '三'].map((sign) => ({
-      role: 'user',
-      content: sign.repeat(2 ** 21),
-    }));
+  test('a history past a limit in bytes loses its oldest messages, and says so', async () => {
+    // Each takes 328 bytes as JSON.
+    const history = ['一', '二', '三'].map((sign) => ({ role: 'user', content: sign.repeat(100) }));
     await writeMemory('long', { 'conversation.json': history });
-    const { messages, truncated } = await api('session/msg', { session_id: 'long' });
-    expect(messages.map(({ content }) => content[0])).toEqual(['二', '三']);
-    expect(truncated).toBe(true);
+    expect(await openSession(hostOn('long'), 984)).toEqual({ messages: history, memory: false });
+    expect(await openSession(hostOn('long'), 983)).toEqual({
+      messages: history.slice(1),
+      truncated: true,
+      memory: false,
+    });
   });
 
   test('a folder is listed up to a limit, and says if it has more', async () => {

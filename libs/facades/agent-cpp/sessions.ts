@@ -78,7 +78,7 @@ export async function listUsage(host: AgentCppHost): Promise<object> {
   return { usages: Object.fromEntries(costs) };
 }
 
-export async function openSession(host: AgentCppHost): Promise<object> {
+export async function openSession(host: AgentCppHost, maxBytes = MAX_HISTORY_BYTES): Promise<object> {
   const { errand, signal } = host;
   const name = toSessionName((await host.readJson(Named)).session_id);
   await host.reserve('page');
@@ -88,13 +88,13 @@ export async function openSession(host: AgentCppHost): Promise<object> {
   for await (const stored of errand.sessions.messages(name, { signal })) {
     const message = toMessage(stored);
     bytes += Buffer.byteLength(JSON.stringify(message));
-    if (bytes > MAX_HISTORY_BYTES) break;
+    if (bytes > maxBytes) break;
     newest.push(message);
   }
   await host.choices.write('session', name);
   return {
     messages: newest.toReversed(),
-    ...(bytes > MAX_HISTORY_BYTES && { truncated: true }),
+    ...(bytes > maxBytes && { truncated: true }),
     memory: summary !== null,
     ...(summary && { memory_created_at: toSeconds(summary) }),
   };
