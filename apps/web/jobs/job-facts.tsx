@@ -14,7 +14,7 @@ export function JobFacts({ job }: { job: Job }): VNode {
   const names = t.fields;
   const linkJob = (id: string | null): VNode | null =>
     id === null ? null : (
-      <a class="mono" href={jobHref({ id, key })}>
+      <a class="job-link truncate" title={id} href={jobHref({ id, key })}>
         {id}
       </a>
     );
@@ -29,7 +29,7 @@ export function JobFacts({ job }: { job: Job }): VNode {
           [
             names.session,
             <a
-              class="job-session truncate"
+              class="job-link truncate"
               title={session}
               href={href(['sessions', session], keyQuery(key))}
             >

@@ -134,7 +134,8 @@ function JobCells({ job, showsKey }: { job: Job; showsKey: boolean }): VNode {
           {job.error && <code class="job-fault wide-only">{job.error.code}</code>}
         </div>
         <div class="job-figures muted small-text truncate">
-          <Time at={job.created_at} /> · <Duration job={job} /> · {formatUsd(job.usage.usd)}
+          <Time at={job.created_at} /> · <Duration job={job} />
+          {job.usage.usd !== null && ` · ${formatUsd(job.usage.usd)}`}
         </div>
       </td>
       {showsKey && <td class="muted truncate roomy-only">{job.key}</td>}
