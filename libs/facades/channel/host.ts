@@ -4,7 +4,7 @@ import type { Sender } from './sender.js';
 import type { Transport } from './transport.js';
 
 export type ChannelErrand = Pick<Errand, 'jobs' | 'files'> & {
-  sessions: {
+  sessions: Pick<Errand['sessions'], 'create'> & {
     /** It erases nothing once `holder` has lost the lease. */
     clear(name: string, options: Pick<Lease, 'holder'>): Promise<unknown>;
   };
