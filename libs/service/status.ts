@@ -2,7 +2,7 @@
 import { MB } from '#base/disk';
 import type { ApiKey, ChannelSettings, LiveConfig } from '#config';
 import { type ChannelStatus, Me, roundUsd, type ServiceStatus } from '#protocol';
-import { readLoad, readRedisStatus, type Store } from '#store';
+import { readChannels, readLoad, readRedisStatus, type Store } from '#store';
 import type { Disk } from '#workspace';
 
 interface Options {
@@ -64,9 +64,10 @@ export async function describeChannels(
   const own = Object.entries(config.settings().channels).filter(
     ([, channel]) => channel.key === key.name,
   );
-  const { channels: reported } = await readRedisStatus(store);
+  const names = own.map(([name]) => name);
+  const reported = await readChannels(store, names);
   return own.map(([name, { type, model, think }]) => {
-    const state = reported?.find((channel) => channel.name === name)?.state ?? 'stopped';
+    const state = reported.find((channel) => channel.name === name)?.state ?? 'stopped';
     return { name, type, state, model, think };
   });
 }

@@ -1,5 +1,5 @@
 export { countRequest, issueToken, keyOfToken } from './access.js';
-export { ChannelLease, type LeaseHolder, LeaseLostError } from './channels.js';
+export { ChannelLease, type LeaseHolder, LeaseLostError, readChannels } from './channels.js';
 export { waitAtMost } from './redis.js';
 export { noteRefusal, takeRefusal } from './refused.js';
 export { type Choices, openChoices } from './choices.js';
