@@ -244,6 +244,13 @@ describe.each(readdirSync(RECORDED))('release %s', (release) => {
       expect(await client.as(secrets.revoked).get('/v1/jobs')).toMatchObject({ status: 401 });
     });
 
+    test("a key has its current session and provider on agent.cpp's routes", async () => {
+      expect((await client.get('/api/fs/list')).body.entries).toMatchObject([
+        { name: 'notes.txt' },
+      ]);
+      expect((await client.get('/api/providers')).body.current_provider).toBe('spare');
+    });
+
     test('a browser is still signed in', async () => {
       const me = await fetch(`${client.url}/v1/me`, { headers: login });
       expect(await me.json()).toMatchObject({ name: 'made' });

@@ -1,4 +1,6 @@
 // Has a release store the kinds of data that the first release did not have.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { z } from 'zod';
 import { until } from '../support/basics.js';
 import type { Client } from '../support/client.js';
@@ -6,7 +8,17 @@ import { git, type GitServer } from '../support/git-server.js';
 import { signIn } from '../support/login.js';
 import type { Stack } from '../support/stack.js';
 import { storeChannelData } from './channel-data.js';
-import { allowTask, PUSH, RESPONSE, SCHEDULE, sendA2a, STEERED, TASK, TRACE_ID } from './scenes.js';
+import {
+  allowTask,
+  CONFIG,
+  PUSH,
+  RESPONSE,
+  SCHEDULE,
+  sendA2a,
+  STEERED,
+  TASK,
+  TRACE_ID,
+} from './scenes.js';
 
 const DAY_MS = 86_400_000;
 
@@ -52,6 +64,7 @@ export async function storeLaterData(
   Sent.parse((await sendA2a(client, allowTask(asking))).body);
   const chatted = await storeChannelData(stack);
   await stopWorker();
+  await storeChoices(stack, client);
 
   const { prompt, message } = STEERED;
   const steered = await createJob(
@@ -69,4 +82,18 @@ export async function storeLaterData(
     paths: ['/v1/schedules', '/v1/keys', '/v1/keys?revoked=true'],
     outside: { secrets, login, response: response.id, branch },
   };
+}
+
+/** Chooses a current session and a provider on agent.cpp's routes. */
+async function storeChoices({ folder, model }: Stack, client: Client): Promise<void> {
+  const spare = {
+    providers: { spare: { url: model.url } },
+    models: { spare: { provider: 'spare' } },
+  };
+  writeFileSync(join(folder, 'errand.yaml'), JSON.stringify({ ...CONFIG, ...spare }));
+  await until(
+    async () => (await client.post('/api/provider', { provider_id: 'spare' })).status === 200,
+  );
+  const { status, text } = await client.post('/api/session/msg', { session_id: 'archived' });
+  if (status !== 200) throw new Error(`No session was chosen: ${text}`);
 }
