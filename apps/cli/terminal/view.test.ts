@@ -234,3 +234,7 @@ test('a quiet turn tells of a call that a rule denies, and not of one that the u
   errors.mockRestore();
   expect(written).toEqual(['sh: ls failed: not_allowed\n']);
 });
+
+test('the marks of a sum and of a name stay', () => {
+  expect(renderWhole('2*3*4 in __init__.py')).toEqual(['2*3*4 in __init__.py']);
+});

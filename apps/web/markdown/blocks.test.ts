@@ -39,3 +39,7 @@ test.each([
 ])('%s does not become a huge page', (_, text) => {
   expect(splitBlocks(text)?.length).toBeUndefined();
 });
+
+test('the marks of a sum and of a name stay', () => {
+  expect(toHtml(splitBlocks('2*3*4 in __init__.py'))).toBe('<p>2*3*4 in __init__.py</p>\n');
+});

@@ -1,5 +1,6 @@
 // Splits Markdown into its top-level blocks, so that a growing text is drawn again only at its end.
 import { Lexer, Marked, type Token } from 'marked';
+import { literalMarks } from '#base';
 
 /** A longer text, or a longer paragraph, is shown as it is. Some Markdown costs its length squared. */
 const MAX_TEXT_CHARS = 500_000;
@@ -22,6 +23,7 @@ export interface Block {
 /** HTML in the text stays text, since a model that writes `<div>` is nearly always talking about it. */
 const marked = new Marked({
   breaks: true,
+  extensions: [literalMarks],
   tokenizer: {
     html: () => undefined,
     // A table's cell has no other way to break a line. `false` calls the usual tokenizer.

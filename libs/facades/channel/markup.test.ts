@@ -24,6 +24,18 @@ test('Markdown becomes text with styled ranges, and shows where a link leads', (
   ]);
 });
 
+test('the marks of sums, names and ranges are no styles', () => {
+  const text = '2*3*4, x**2 + y**2, (a+b)*(c+d)*e, __init__.py, 1~2 or 3~4, 好的~再见~';
+  expect(renderMarkdown(text)).toEqual({ text, marks: [] });
+  expect(styled(renderMarkdown('*a* **b**c API**重点**内容 ~~d~~ __e f__'))).toEqual([
+    'italic a',
+    'bold b',
+    'bold 重点',
+    'strikethrough d',
+    'bold e f',
+  ]);
+});
+
 test('a text that overflows the lexer stays as it is', () => {
   const deep = `${'> '.repeat(10_000)}a`;
   expect(renderMarkdown(deep).text).toContain('a');

@@ -1,6 +1,7 @@
 // Turns a model's Markdown into plain text with styled ranges. No service parses that, so no text
 // can break it.
-import { Lexer, type MarkedToken, type Token, type Tokens } from 'marked';
+import { Marked, type MarkedToken, type Token, type Tokens } from 'marked';
+import { literalMarks } from '#base';
 
 export type Style = 'bold' | 'italic' | 'strikethrough' | 'code' | 'pre' | 'blockquote';
 
@@ -17,6 +18,8 @@ export interface RichText {
   marks: Mark[];
 }
 
+const marked = new Marked({ extensions: [literalMarks] });
+
 export function plainText(text: string): RichText {
   return { text: text.toWellFormed(), marks: [] };
 }
@@ -25,7 +28,7 @@ export function plainText(text: string): RichText {
 export function renderMarkdown(markdown: string): RichText {
   const writer = new Writer();
   try {
-    writer.blocks(Lexer.lex(markdown.toWellFormed()), { styles: [], indent: '' }, '\n\n');
+    writer.blocks(marked.lexer(markdown.toWellFormed()), { styles: [], indent: '' }, '\n\n');
   } catch (error) {
     // Thousands of nested quotes overflow the stack.
     if (/call stack/.test(String(error))) return plainText(markdown);
@@ -58,7 +61,7 @@ class Writer {
   }
 
   private write(given: Token, context: Context): void {
-    // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- only extensions make other tokens, and there are none
+    // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- the one extension makes only text
     const token = given as MarkedToken;
     const inline = (tokens: Token[], ...added: Style[]): void => {
       const styles = [...new Set([...context.styles, ...added])];

@@ -2,6 +2,7 @@
 import { Lexer, Marked, type MarkedToken, type Token, type Tokens } from 'marked';
 import stringWidth from 'string-width';
 import wrapAnsi from 'wrap-ansi';
+import { literalMarks } from '#base';
 import { type Colour, stripControls } from '../output.js';
 
 /** A longer paragraph is shown as it is, because some Markdown costs its length squared. */
@@ -19,6 +20,7 @@ export interface Layout {
 /** HTML stays text, since a model that writes `<div>` is nearly always talking about it. */
 const { defaults } = new Marked({
   breaks: true,
+  extensions: [literalMarks],
   tokenizer: {
     html: () => undefined,
     // A table's cell has no other way to break a line. `false` calls the usual tokenizer.
@@ -41,7 +43,7 @@ export function lex(source: string): MarkedToken[] {
 }
 
 function known(tokens: Token[] = []): MarkedToken[] {
-  // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- only an extension makes other tokens
+  // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- the one extension makes only text
   return tokens as MarkedToken[];
 }
 
