@@ -1,6 +1,11 @@
 import { expect, test } from '@jest/globals';
 import * as fc from 'fast-check';
-import { createFinder, removeAccents } from './text.js';
+import { bareAnswer, createFinder, removeAccents } from './text.js';
+
+test('an answer loses its capitals and one final mark, but a doubt stays', () => {
+  const typed = [' Yes. ', 'ALWAYS!', 'no。', 'yes?', 'yes...', 'Yes, but', '.'];
+  expect(typed.map(bareAnswer)).toEqual(['yes', 'always', 'no', 'yes?', 'yes...', 'yes, but', '.']);
+});
 
 test('a finder agrees with indexOf', () => {
   const letters = (maxLength) =>

@@ -72,3 +72,11 @@ export function removeAccents(text: string): string {
     .normalize('NFD')
     .replace(/[\u0300-\u036F]/g, '');
 }
+
+/** A typed answer as it is looked up. Phones and dictation turn "yes" into "Yes." */
+export function bareAnswer(text: string): string {
+  return text
+    .trim()
+    .toLowerCase()
+    .replace(/(?<=\p{L})[.!。！]$/u, '');
+}

@@ -82,7 +82,8 @@ function keyFromVariables(): string {
   if (key && file) throw invalidOption('Set ERRAND_API_KEY or ERRAND_API_KEY_FILE, not both.');
   if (key) return key;
   if (!file) {
-    const advice = 'Set ERRAND_API_KEY, or ERRAND_API_KEY_FILE to a file that holds it.';
+    const advice =
+      'Set ERRAND_API_KEY, or ERRAND_API_KEY_FILE to a file that holds it, such as .errand/admin.key.';
     throw invalidOption(`There is no API key. ${advice}`);
   }
   const saved = readKeyFile(file).trim();

@@ -30,9 +30,7 @@ export async function withService(
         forKey,
         exactIntegers: true,
         retrySeconds: FOLLOW_SECONDS,
-        onRetry(error, seconds) {
-          if (seconds > 1) note(`${error.message} Trying again.`);
-        },
+        onRetry: createRetryNotice(),
       }),
     );
   } catch (error) {
@@ -41,6 +39,15 @@ export async function withService(
     if (json) printJson({ error: { code, message, param } });
     fail(USAGE_FAULTS.has(code) ? 2 : 1, `errand: ${message}`);
   }
+}
+
+/** Tells of an outage once. Its first pauses are short, and pass in silence. */
+function createRetryNotice(): (error: Error, seconds: number) => void {
+  let told: string | undefined;
+  return ({ message }, seconds) => {
+    if (seconds > 1 && message !== told) note(`${message} Trying again.`);
+    told = seconds > 1 ? message : undefined;
+  };
 }
 
 export function wrongUsage(message: string): ErrandError {

@@ -1,5 +1,5 @@
 import { structuredPatch } from 'diff';
-import { stringifyJson } from '#base';
+import { bareAnswer, stringifyJson } from '#base';
 import { type Action, type ActionAnswer, type Follower, listAnsweredRules } from '#protocol';
 import type { Preview } from '#tools';
 import { canAsk, discardTypeAhead, interrupt, readLine } from './input.js';
@@ -89,7 +89,7 @@ async function ask(
     return undefined;
   }
   const text = typed.kind === 'line' ? typed.text.trim() : '';
-  const decision = DECISIONS.get(text.toLowerCase());
+  const decision = DECISIONS.get(bareAnswer(text));
   return decision ? { decision } : { decision: 'reject', reason: text.slice(0, MAX_REASON_CHARS) };
 }
 

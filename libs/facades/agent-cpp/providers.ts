@@ -62,7 +62,9 @@ export async function switchProvider(host: AgentCppHost): Promise<object> {
   const { models } = await readCatalog(host);
   if (!models.some(({ provider }) => provider === provider_id)) {
     const why = `No provider ${provider_id} has a model that this key may use.`;
-    throw new Refusal('not_found', `${why} List its models under \`models\` in errand.yaml.`);
+    const usable = [...new Set(models.map(({ provider }) => provider))].join(', ') || 'none';
+    const remedy = 'To add one, list its models under `models` in errand.yaml.';
+    throw new Refusal('not_found', `${why} These have: ${usable}. ${remedy}`);
   }
   await host.choices.write('provider', provider_id);
   return { status: 'OK', provider_id };

@@ -1,5 +1,5 @@
 // Acts on one message. A crash makes the next holder act on it again, so each step can be repeated.
-import { oneLine } from '#base';
+import { bareAnswer, oneLine } from '#base';
 import { type ChildAction, hasCode, hasEnded, type Job } from '#protocol';
 import type { Channel, ChannelErrand } from './host.js';
 import type { ChatRecord } from './journal.js';
@@ -30,7 +30,7 @@ export interface Effect {
  * stored, so that neither a delay nor a repeat can make it answer a later question.
  */
 export function bindAnswer(message: Incoming, { question }: ChatRecord): Incoming {
-  const decision = ANSWERS.get(message.text.trim().toLowerCase().replace(/^\//, ''));
+  const decision = ANSWERS.get(bareAnswer(message.text).replace(/^\//, ''));
   if (!decision || !question || message.attachments.length > 0) return message;
   if (message.sentAt < question.askedAt - CLOCK_SKEW_MS) return message;
   return { ...message, choice: { action: question.action, decision } };

@@ -44,7 +44,7 @@ export async function importAgentCpp(source: string, flags: ImportFlags): Promis
     report.imported.includes('agents/default.yaml') && OPEN_NETWORK,
     !keys.includes(key) && `The config has no key ${key}. \`errand key create ${key}\` makes it.`,
     report.leftOut.some((line) => line.includes('errand secret set')) &&
-      'Secrets need a password of your choice in ERRAND_SECRET_PASSWORD, which .env can hold.',
+      `Run the commands above in ${out}. First put ERRAND_SECRET_PASSWORD=<a password of your choice> in its .env.`,
     `To start errand, run \`errand serve\` in ${out}.`,
   ];
   print(`${report.toString()}\n\n${advice.filter(Boolean).join('\n')}`);
