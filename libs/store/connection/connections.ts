@@ -6,10 +6,13 @@ import { parseSentinelUrl } from '#config';
 import { findOutage, isDemotion, Outage } from './outage.js';
 import { Sentinels, tlsOptions } from './sentinels.js';
 import { findFault, type ServerInfo } from './server.js';
+import { cutWhenSilent } from './silence.js';
 
 const RECONNECT_MS = 250;
 /** A connection that owes an answer for this long is taken to be cut. */
 const SOCKET_TIMEOUT_MS = 15_000;
+/** A request waits this long for a Redis that says nothing. A busy disk can take seconds to sync. */
+const SILENCE_MS = 5000;
 /** A socket that is being left has this long to bring the replies that it owes. */
 const LEAVE_MS = 1000;
 /** What `reconnectOnError` returns to have the command sent again on the next socket. */
@@ -20,12 +23,11 @@ const MODES = {
   patient: { maxRetriesPerRequest: null },
   /** For BullMQ. It also sends a command again that Redis refused for taking no writes. */
   queue: { maxRetriesPerRequest: null },
-  /** Fails at once, so that a request gets a 503 and does not hang. */
+  /** Fails if Redis is gone or silent, so that a request gets a 503 and does not hang. */
   failFast: {
     enableOfflineQueue: false,
     maxRetriesPerRequest: 0,
     autoResendUnfulfilledCommands: false,
-    commandTimeout: 1500,
   },
   subscriber: { enableOfflineQueue: false, autoResubscribe: false, maxRetriesPerRequest: 0 },
 } satisfies Record<string, RedisOptions>;
@@ -39,6 +41,7 @@ export class Connections {
   private readonly clients: Redis[] = [];
   /** These include the sockets of the connections that BullMQ makes for itself. */
   private readonly sockets = new Set<Socket>();
+  private readonly watches: NodeJS.Timeout[] = [];
 
   constructor(url: string, sentinelPassword?: string) {
     const viaSentinels = parseSentinelUrl(url);
@@ -58,11 +61,12 @@ export class Connections {
       retryStrategy: () => RECONNECT_MS,
       reconnectOnError: (error) => this.onRefusal(error, mode),
       maxLoadingRetryTime: RECONNECT_MS,
-      socketTimeout: SOCKET_TIMEOUT_MS,
+      socketTimeout: mode === 'failFast' ? undefined : SOCKET_TIMEOUT_MS,
       keepAlive: 10_000,
       maintNotifications: 'disabled',
     });
     this.clients.push(redis);
+    if (mode === 'failFast') this.watches.push(cutWhenSilent(redis, SILENCE_MS));
     // An outage hits every connection, and is reported for one.
     return redis.on('error', (error) => {
       // ioredis would go on in database 0 after a failed SELECT.
@@ -72,6 +76,7 @@ export class Connections {
 
   close(): void {
     for (const redis of this.clients) redis.disconnect();
+    for (const watch of this.watches) clearInterval(watch);
     this.sentinels?.close();
   }
 
