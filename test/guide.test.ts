@@ -1,7 +1,6 @@
 // Follows docs/guide.md as its reader would, and compares the terminal with what the page shows.
 import { readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { stripVTControlCharacters } from 'node:util';
 import { afterAll, expect, test } from '@jest/globals';
 import { marked, type Tokens } from 'marked';
 import { cleanUp, PROJECT, scratchFolder } from './support/basics.js';
@@ -10,6 +9,7 @@ import { git } from './support/git-server.js';
 import { call, HANG, sh, startTestModel } from './support/model.js';
 import { errand, INTERACTIVE, Process } from './support/process.js';
 import { homeWithGit } from './support/review-example.js';
+import { openScreen } from './support/screen.js';
 
 afterAll(cleanUp);
 
@@ -17,6 +17,9 @@ const URL_ON_PAGE = 'http://127.0.0.1:5050';
 const REPOSITORY_ON_PAGE = 'https://github.com/you/median';
 const TOKEN_ON_PAGE = 'your-token';
 const END_OF_STEP = '[end of step]';
+const COLUMNS = 100;
+/** The page shows a long line whole, so the screen that is read must not fold it. */
+const UNFOLDED_COLUMNS = 1000;
 
 interface Step {
   command: string;
@@ -35,8 +38,8 @@ function readSteps(): Step[] {
 }
 
 function withoutIdsAndTimes({ command, output }: Step): Step {
-  const steady = stripVTControlCharacters(output)
-    .replace(/[ \r]+$/gm, '')
+  const steady = output
+    .replace(/ +$/gm, '')
     .replace(/\b(job|ses|act|errand)_[a-z\d]+…?/g, '$1_ID')
     .replace(/\d{4}-\d\d-\d\d[T ][\d:.]+Z?/g, 'TIME')
     .replace(/token=[\da-f]+…?/, 'token=TOKEN')
@@ -94,7 +97,10 @@ async function startGuideModel() {
   return { url: model.url, followUp };
 }
 
-/** Runs the commands in one shell on a pseudo-terminal, and types `y` at the one question. */
+/**
+ * Runs the commands in one shell on a pseudo-terminal, and types `y` at the one question. It gives
+ * what each command leaves on the screen.
+ */
 async function typeCommands(commands: string[], cwd: string, url: string): Promise<string[]> {
   const lines = commands.map((command) => `${command}\necho '${END_OF_STEP}'`);
   const env = {
@@ -102,13 +108,15 @@ async function typeCommands(commands: string[], cwd: string, url: string): Promi
     ERRAND_URL: url,
     COMMANDS: ['set -eo pipefail', ...lines].join('\n').replaceAll(URL_ON_PAGE, url),
   };
-  const bash = 'stty cols 100; exec bash -O expand_aliases -c "$COMMANDS"';
+  const bash = `stty cols ${COLUMNS}; exec bash -O expand_aliases -c "$COMMANDS"`;
   const shell = new Process(['script', '-qefc', bash, '/dev/null'], cwd, env, INTERACTIVE);
   await shell.prints(/Allow\?/);
   shell.pipes.stdin.write('y\r');
   const { code, stdout } = await shell.outcome();
   expect({ code, stdout }).toMatchObject({ code: 0 });
-  return stdout.split(END_OF_STEP);
+  const screen = openScreen(UNFOLDED_COLUMNS, 24);
+  screen.write(stdout);
+  return (await screen.text()).split(END_OF_STEP);
 }
 
 test('the commands of the guide print what the guide shows', async () => {

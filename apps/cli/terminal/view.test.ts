@@ -1,7 +1,7 @@
 import { expect, jest, test } from '@jest/globals';
-import xterm from '@xterm/headless';
 import * as fc from 'fast-check';
 import { until } from '../../../test/support/basics.js';
+import { openScreen } from '../../../test/support/screen.js';
 import { streamMarkdown } from './markdown/stream.js';
 import { createPrinter } from './printer.js';
 import { createView } from './view.js';
@@ -15,40 +15,6 @@ function renderWhole(text, layout = plain(40)) {
   const stream = streamMarkdown();
   stream.add(text);
   return stream.end(layout);
-}
-
-/** A terminal emulator, which shows what the bytes do to a screen. */
-function openScreen(columns, rows) {
-  const terminal = new xterm.Terminal({
-    cols: columns,
-    rows,
-    convertEol: true,
-    allowProposedApi: true,
-  });
-  const screen = {
-    isTTY: true,
-    columns,
-    rows,
-    bytes: '',
-    write(text) {
-      screen.bytes += text;
-      terminal.write(text);
-    },
-    async text() {
-      await new Promise((resolve) => terminal.write('', resolve));
-      const { active } = terminal.buffer;
-      const lines = Array.from({ length: active.length }, (_, at) => active.getLine(at));
-      return lines
-        .map((line) => line.translateToString(true))
-        .join('\n')
-        .trimEnd();
-    },
-    async resize(width) {
-      await screen.text();
-      terminal.resize((screen.columns = width), rows);
-    },
-  };
-  return screen;
 }
 
 const SAMPLE = `# Plan
