@@ -166,6 +166,11 @@ test('newer data in Redis is refused by name, by running and by starting process
 
 test('retention removes ended jobs and the sessions that the server named, and no more', async () => {
   await open({ ERRAND_RETENTION: '1s' });
+  // The sign-in link that the server prints belongs to no job, and expires by itself.
+  await service.prints(/token=/);
+  const ofLink = await redis.keys('errand:*link*');
+  expect(ofLink).toHaveLength(2);
+  for (const key of ofLink) expect(await redis.ttl(key)).toBeGreaterThan(0);
   const asks = { prompt: stack.model.play(sh('true'), DONE).prompt, approvals: { sh: 'ask' } };
   const waiting = await client.run(asks);
   const named = await client.run({ prompt: 'Named.', session: 'kept' });
@@ -181,8 +186,7 @@ test('retention removes ended jobs and the sessions that the server named, and n
   await client.cancel(waiting.id);
   await client.send('DELETE', '/v1/sessions/kept');
   // Usage and the name of the data are kept for good.
-  await until(async () =>
-    (await redis.keys('errand:[adjkls]*')).every((key) => /:usage:|:dataset$/.test(key)),
-  );
+  const stays = (key) => /:usage:|:dataset$/.test(key) || ofLink.includes(key);
+  await until(async () => (await redis.keys('errand:[adjkls]*')).every(stays));
   expect(readdirSync(join(stack.data, 'sessions/admin'))).toEqual([]);
 });
