@@ -4,7 +4,8 @@ import { Stack } from '../support/stack.js';
 import { generateClient, prepareVenv } from './venv.js';
 
 try {
-  const [{ client }] = await Promise.all([(await Stack.open()).api(), prepareVenv()]);
+  const stack = await Stack.open();
+  const [{ client }] = await Promise.all([stack.api(), prepareVenv()]);
   const { code, stderr } = await generateClient(client.url);
   process.stderr.write(stderr);
   process.exitCode = code ?? 1;

@@ -78,7 +78,10 @@ export async function listUsage(host: AgentCppHost): Promise<object> {
   return { usages: Object.fromEntries(costs) };
 }
 
-export async function openSession(host: AgentCppHost, maxBytes = MAX_HISTORY_BYTES): Promise<object> {
+export async function openSession(
+  host: AgentCppHost,
+  maxBytes = MAX_HISTORY_BYTES,
+): Promise<object> {
   const { errand, signal } = host;
   const name = toSessionName((await host.readJson(Named)).session_id);
   await host.reserve('page');
