@@ -14,7 +14,7 @@ import { listFolder } from '../libs/facades/agent-cpp/files.js';
 import { openSession, summarise } from '../libs/facades/agent-cpp/sessions.js';
 import { cleanUp, gate, scratchFolder, until } from './support/basics.js';
 import { startTelegram } from './support/channels/telegram.js';
-import { after, call, DONE, sh, startTestModel } from './support/model.js';
+import { after, call, DONE, HANG, sh, startTestModel } from './support/model.js';
 import { SECRET, Stack } from './support/stack.js';
 
 // An agent.cpp installation is imported, and its routes are then called on the folder that results.
@@ -466,15 +466,37 @@ describe('the routes', () => {
     });
   });
 
-  test('the wait for a summary ends, and an older summary does not pass for the new one', async () => {
-    await writeMemory('silent', {
-      'conversation.json': [{ role: 'user', content: 'Hi.' }],
-      // It claims to cover the conversation, so no worker makes another.
-      'summary.json': { decisions: ['Old.'], created_at: '2020-01-01T00:00:00Z', covers: 1 },
+  describe('with an older summary', () => {
+    const withSummary = (session, covers) =>
+      writeMemory(session, {
+        'conversation.json': [{ role: 'user', content: `This talk is ${session}.` }],
+        'summary.json': { decisions: ['Old.'], created_at: '2020-01-01T00:00:00Z', covers },
+      });
+
+    test('the wait for a summary ends, and the older one does not pass for the new one', async () => {
+      stack.model.playForSummary('This talk is silent.', HANG);
+      await withSummary('silent', 0);
+      await expect(summarise(hostOn('silent'), 0.3)).rejects.toMatchObject({
+        status: 503,
+        message: expect.stringContaining('No summary came within 0.3 seconds'),
+      });
     });
-    await expect(summarise(hostOn('silent'), 0.3)).rejects.toMatchObject({
-      status: 503,
-      message: expect.stringContaining('No summary came within 0.3 seconds'),
+
+    test('the wait ends as soon as the update has failed', async () => {
+      stack.model.playForSummary('This talk is failing.', () => ({ text: 'I would rather not.' }));
+      await withSummary('failing', 0);
+      await expect(summarise(hostOn('failing'))).rejects.toMatchObject({
+        status: 503,
+        message: expect.stringContaining('No summary was made'),
+      });
+    });
+
+    test('there is no wait if it covers every message', async () => {
+      await withSummary('covered', 1);
+      expect(await summarise(hostOn('covered'), 0)).toEqual({
+        status: 'done',
+        memory_created_at: '1577836800',
+      });
     });
   });
 

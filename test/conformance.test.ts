@@ -443,7 +443,11 @@ describe.each([SERVICE, CLIENT, LOCAL])('$name', ({ open }) => {
       ]);
       expect((await errand.sessions.memory(session)).recent).toMatchObject([{ toolName: 'sh' }]);
       await errand.sessions.distill(session);
-      const summary = await until(async () => (await errand.sessions.memory(session)).summary);
+      const { summary, summary_status } = await until(async () => {
+        const memory = await errand.sessions.memory(session);
+        return memory.summary_status !== 'updating' && memory;
+      });
+      expect(summary_status).toBe('current');
       expect(summary.decisions).toEqual(['Noted.']);
     });
 
@@ -469,7 +473,12 @@ describe.each([SERVICE, CLIENT, LOCAL])('$name', ({ open }) => {
       expect((await collect(sessions.messages(session))).at(-1).images).toEqual(images);
 
       expect((await sessions.clear(session)).cleared_at > job.created_at).toBe(true);
-      expect(await sessions.memory(session)).toEqual({ summary: null, lessons: [], recent: [] });
+      expect(await sessions.memory(session)).toEqual({
+        summary: null,
+        summary_status: 'current',
+        lessons: [],
+        recent: [],
+      });
       const next = stack.model.play(DONE);
       await ended(await errand.jobs.create({ prompt: next.prompt, session }));
       expect(JSON.stringify(next.requests)).not.toContain('First.');

@@ -78,6 +78,7 @@ export async function openLocal(options: LocalOptions): Promise<Local> {
   const files: Workspace = { root: workspace, staging: scratch, owner: undefined };
   const closing = new AbortController();
   const requested = new Set<LocalSession>();
+  let distilling: LocalSession | undefined;
   let summarising: Promise<unknown> = Promise.resolve();
 
   /** One summary is made at a time, so that an older one never replaces a newer one. */
@@ -93,7 +94,10 @@ export async function openLocal(options: LocalOptions): Promise<Local> {
     requested.add(session);
     const problem = await summarise(() => {
       requested.delete(session);
-      return tryToDistill(services, session, true, closing.signal);
+      distilling = session;
+      return tryToDistill(services, session, true, closing.signal).finally(
+        () => (distilling = undefined),
+      );
     });
     if (problem && !closing.signal.aborted) logger.warn(problem);
   }
@@ -104,6 +108,7 @@ export async function openLocal(options: LocalOptions): Promise<Local> {
     jobs: serveJobs({ services, jobs, sessions, forgetsCancelled, closing: closing.signal }),
     sessions: serveSessions(sessions, jobs, {
       start: (session) => void distillOnRequest(session),
+      isUpdating: (session) => requested.has(session) || distilling === session,
       between: summarise,
     }),
     files: serveFiles({

@@ -71,6 +71,8 @@ export class SessionTable extends Map<string, LocalSession> {
 
 interface Summaries {
   start(session: LocalSession): void;
+  /** Whether one that was started waits or runs. */
+  isUpdating(session: LocalSession): boolean;
   /** Runs `work` while no summary is being made. */
   between(work: () => Promise<void>): Promise<void>;
 }
@@ -150,8 +152,11 @@ export function serveSessions(
         async (page) => listMessages(await readFolder(table.find(name).folders.memory), page),
         options,
       ),
-    memory: async (name, options) =>
-      describeMemory(await readFolder(table.find(name, options).folders.memory)),
+    async memory(name, options) {
+      const session = table.find(name, options);
+      const isUpdating = summaries.isUpdating(session);
+      return describeMemory(await readFolder(session.folders.memory), isUpdating);
+    },
     distill: async (name, options) => summaries.start(table.find(name, options)),
   };
 }

@@ -15,8 +15,14 @@ import { attachImages } from './messages.js';
 /** A page stops early once its texts and images come to this. */
 const PAGE_CHARS = 16 * 1024 * 1024;
 
-export function describeMemory({ summary, lessons, recent }: MemoryFolder): SessionMemory {
-  return SessionMemory.parse({ summary: summary ?? null, lessons, recent });
+/** Ask for `isUpdating` before reading the folder, or an update that ends between them is missed. */
+export function describeMemory(
+  { summary, total, lessons, recent }: MemoryFolder,
+  isUpdating: boolean,
+): SessionMemory {
+  const ifNotCovered = isUpdating ? 'updating' : 'behind';
+  const summary_status = (summary?.covers ?? 0) >= total ? 'current' : ifNotCovered;
+  return SessionMemory.parse({ summary: summary ?? null, summary_status, lessons, recent });
 }
 
 /** A page of the whole history, newest first. */

@@ -37,7 +37,15 @@ export const RecentStep = z.object({
 export type RecentStep = z.infer<typeof RecentStep>;
 
 export const SessionMemory = z
-  .object({ summary: Summary.nullable(), lessons: z.array(Lesson), recent: z.array(RecentStep) })
+  .object({
+    summary: Summary.nullable(),
+    summary_status: z
+      .enum(['updating', 'current', 'behind'])
+      .default('behind')
+      .describe('Whether the summary covers every message, or else whether an update is under way'),
+    lessons: z.array(Lesson),
+    recent: z.array(RecentStep),
+  })
   .meta({ id: 'Memory' });
 export type SessionMemory = z.infer<typeof SessionMemory>;
 

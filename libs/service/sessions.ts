@@ -17,6 +17,7 @@ import {
   deleteSession,
   eraseIfGone,
   findSession,
+  isDistilling,
   type LeaseHolder,
   listSessions,
   markCleared,
@@ -40,9 +41,6 @@ export function openSessions({ store, disk, config }: JobsOptions, scope: Scope)
     signal?.throwIfAborted();
     return findSession(store, scope.toRead(), name);
   }
-
-  const readMemory = async (name: string, options?: Abortable): ReturnType<typeof readFolder> =>
-    readFolder((await find(name, options)).folders.memory);
 
   return {
     async create(request = {}, { signal } = {}) {
@@ -72,8 +70,15 @@ export function openSessions({ store, disk, config }: JobsOptions, scope: Scope)
       return session;
     },
     messages: (name, options) =>
-      pagedList(async (page) => listMessages(await readMemory(name), page), options),
-    memory: async (name, options) => describeMemory(await readMemory(name, options)),
+      pagedList(
+        async (page) => listMessages(await readFolder((await find(name)).folders.memory), page),
+        options,
+      ),
+    async memory(name, options) {
+      const { session, folders } = await find(name, options);
+      const isUpdating = await isDistilling(store, scope.toRead(), session.id);
+      return describeMemory(await readFolder(folders.memory), isUpdating);
+    },
     async distill(name, options) {
       await scope.toCreate();
       await requestDistillation(store, (await find(name, options)).session.id);

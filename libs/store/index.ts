@@ -53,7 +53,11 @@ export * from './schedules/ticks.js';
 export type { CopyFolder } from './sessions/copies.js';
 export { createSession } from './sessions/create.js';
 export { openDiskLedger } from './sessions/disk-ledger.js';
-export { consumeDistillations, requestDistillation } from './sessions/distillations.js';
+export {
+  consumeDistillations,
+  isDistilling,
+  requestDistillation,
+} from './sessions/distillations.js';
 export { consumeLivePatches, openLivePatch } from './sessions/live-patches.js';
 export { openPatch } from './sessions/patches.js';
 export {

@@ -32,15 +32,22 @@ export interface TestModel {
   play(...turns: (Turn | Script)[]): Scenario;
   /** For a prompt that the test does not choose. */
   playFor(prompt: string, ...turns: (Turn | Script)[]): Scenario;
+  /** Answers each request for a summary of a conversation that has this text. */
+  playForSummary(text: string, script: Script): void;
 }
 
 /** One scripted server for many jobs: each prompt names the turns to play. */
 export async function startTestModel(options?: MockOptions): Promise<TestModel> {
   const scenarios: (Scenario & { turns: (Turn | Script)[] })[] = [];
+  const summaries = new Map<string, Script>();
   const server = await startScriptedModel((request, stream) => {
     // Only a request for a summary has no tools, be they native or in the text protocol.
     const hasTools = request.tools ?? request.messages[0]?.content?.includes('<tool>');
-    if (!hasTools) return { text: '{"decisions":["Noted."]}' };
+    if (!hasTools) {
+      const [, script] =
+        [...summaries].find(([text]) => request.messages.at(-1)?.content?.includes(text)) ?? [];
+      return script ? script(request, stream) : { text: '{"decisions":["Noted."]}' };
+    }
     const messages = request.messages.filter(({ content }) => content !== FILLER);
     if (messages[0]?.content?.includes(JUST_ANSWER)) return DONE;
     const at = messages.findLastIndex(
@@ -66,6 +73,7 @@ export async function startTestModel(options?: MockOptions): Promise<TestModel> 
     url: server.url,
     server,
     playFor,
+    playForSummary: (text, script) => void summaries.set(text, script),
     play: (...turns) => playFor(`Play scenario ${scenarios.length}.`, ...turns),
   };
 }

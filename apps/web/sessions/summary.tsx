@@ -9,27 +9,29 @@ import { type Task, useTask } from '../lib/load.js';
 import { toast, toastError } from '../ui/index.js';
 import { t } from './texts.js';
 
-/** The API does not say when a summary is ready, so the page asks after each of these pauses. */
-const POLL_SECONDS = [0.2, 0.5, 1, 1, 2, 2, 3, 5, 5, 10, 10, 20, 30, 30];
+/** No event tells of a summary, so the page asks after each of these pauses. */
+const POLL_SECONDS = [0.2, 0.5, 1, 1, ...Array<number>(60).fill(2)];
 const NOTE_KINDS = ['decisions', 'constraints', 'pending', 'failed_approaches'] as const;
 
-/** Asks for a new summary, and is busy until it has come. Leaving the session ends the wait. */
+/** Asks for a new summary, and is busy until the update ends. Leaving the session ends the wait. */
 export function useSummarise(session: string, owner: string, onMade: () => void): Task<[]> {
   const { sessions } = clientFor(owner);
   const leaving = useMemo(() => new AbortController(), [session, owner]);
   useEffect(() => () => leaving.abort(), [leaving]);
   const { signal } = leaving;
-  const readTime = async (): Promise<string | undefined> =>
-    (await sessions.memory(session, { signal })).summary?.created_at;
   return useTask(
     async () => {
-      const before = await readTime();
+      const before = await sessions.memory(session, { signal });
+      if (before.summary_status === 'current') return toast(t.nothingToSummarise);
       await sessions.distill(session, { signal });
       for (const seconds of POLL_SECONDS) {
         await pause(seconds, signal);
-        if ((await readTime()) !== before) return onMade();
+        const { summary, summary_status: status } = await sessions.memory(session, { signal });
+        const isNew = summary?.created_at !== before.summary?.created_at;
+        if (isNew || status === 'current') return onMade();
+        if (status === 'behind') return toast(t.notSummarised, 'danger');
       }
-      toast(t.notSummarised, 'danger');
+      toast(t.stillSummarising, 'danger');
     },
     (error) => signal.aborted || toastError(error),
   );

@@ -37,7 +37,9 @@ export const t = defineTexts({
     summary: 'Summary',
     summarise: 'Summarise',
     summarising: 'A new summary is on its way.',
-    notSummarised: 'No new summary has come. There may be nothing new to add.',
+    notSummarised: 'No summary was made. If the model failed, errand’s log says why.',
+    nothingToSummarise: 'There is nothing new to summarise.',
+    stillSummarising: 'The summary is not ready yet. It may still come.',
     noSummary: 'There is no summary yet.',
     noNotes: 'The model found nothing to note.',
     notes: {
@@ -90,7 +92,10 @@ export const t = defineTexts({
     summary: 'Résumé',
     summarise: 'Résumer',
     summarising: 'Un nouveau résumé est en cours.',
-    notSummarised: 'Aucun nouveau résumé n’est arrivé. Il n’y a peut-être rien à ajouter.',
+    notSummarised:
+      'Aucun résumé n’a été fait. Si le modèle a échoué, le journal d’errand dit pourquoi.',
+    nothingToSummarise: 'Il n’y a rien de nouveau à résumer.',
+    stillSummarising: 'Le résumé n’est pas encore prêt. Il peut encore arriver.',
     noSummary: 'Il n’y a pas encore de résumé.',
     noNotes: 'Le modèle n’a rien trouvé à noter.',
     notes: {

@@ -110,34 +110,31 @@ export async function summarise(
 ): Promise<object> {
   const { errand, signal } = host;
   const { session } = await host.choices.read();
-  const changed = session === undefined ? undefined : await findLastChange(host, session);
-  if (session === undefined || changed === undefined)
-    return { status: 'done', memory_created_at: '-1' };
+  const before =
+    session === undefined
+      ? undefined
+      : await errand.sessions.memory(session, { signal }).catch(ignoreMissing);
+  if (session === undefined || !before) return toDone(null);
+  if (before.summary_status === 'current') return toDone(before.summary);
   await errand.sessions.distill(session, { signal });
   const deadline = Date.now() + seconds * 1000;
   while (Date.now() < deadline) {
-    const { summary } = await errand.sessions.memory(session, { signal });
-    if (summary && Date.parse(summary.created_at) >= changed)
-      return { status: 'done', memory_created_at: toSeconds(summary) };
+    const { summary, summary_status: status } = await errand.sessions.memory(session, { signal });
+    const isNew = summary?.created_at !== before.summary?.created_at;
+    if (isNew || status === 'current') return toDone(summary);
+    if (status === 'behind')
+      throw new Refusal(
+        'unavailable',
+        "No summary was made. If the model failed, the worker's log says why.",
+      );
     await pause(SUMMARY_LOOK_SECONDS, signal);
   }
   const why = `No summary came within ${seconds} seconds. It may still come, and if it fails the worker's log says why.`;
   throw new Refusal('unavailable', why);
 }
 
-/** When a session last gained messages, or undefined if it has none. */
-async function findLastChange(
-  { errand, signal }: AgentCppHost,
-  session: string,
-): Promise<number | undefined> {
-  const newest = collect(errand.sessions.messages(session, { limit: 1, signal }));
-  const [last] = (await newest.catch(ignoreMissing)) ?? [];
-  if (!last) return undefined;
-  const job = last.job
-    ? await errand.jobs.get(last.job, { signal }).catch(ignoreMissing)
-    : undefined;
-  if (job) return job.ended_at ? Date.parse(job.ended_at) : Date.now();
-  return Date.parse((await errand.sessions.get(session, { signal })).created_at);
+function toDone(summary: Summary | null): object {
+  return { status: 'done', memory_created_at: summary ? toSeconds(summary) : '-1' };
 }
 
 export async function clearSession({ errand, choices }: AgentCppHost): Promise<object> {

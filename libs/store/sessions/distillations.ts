@@ -1,6 +1,8 @@
 import { z } from 'zod';
 import { OutageError } from '#agent';
+import { orUnavailable } from '../connection/outage.js';
 import type { SessionFolders } from '../folders.js';
+import { keys } from '../keys.js';
 import { addChore, consumeChores, type Retry, type StopChores } from '../queue/chores.js';
 import type { Store } from '../store.js';
 import { eraseIfGone, locateSession } from './sessions.js';
@@ -20,6 +22,12 @@ type Distill = (request: {
   signal: AbortSignal;
 }) => Promise<boolean>;
 
+const toChorePath = (
+  key: string,
+  session: string,
+  forced: boolean,
+): ['distill', string, string] => ['distill', key, `${session}.${forced}`];
+
 /** However many jobs end meanwhile, a session has one distillation running and one waiting. */
 export async function queueDistillation(
   store: Store,
@@ -28,12 +36,29 @@ export async function queueDistillation(
 ): Promise<void> {
   const found = await locateSession(store, session);
   if (!found) return;
-  const path = ['distill', found.key, `${session}.${forced}`] as const;
+  const path = toChorePath(found.key, session, forced);
   await addChore(store, { path, data: { session, forced }, repeats: true });
 }
 
 export async function requestDistillation(store: Store, session: string): Promise<void> {
   await store.call('distill', { session });
+}
+
+/** Whether a distillation has been asked for, waits or runs. */
+export async function isDistilling(
+  { redis }: Store,
+  key: string,
+  session: string,
+): Promise<boolean> {
+  const chores = [true, false].map((forced) =>
+    keys.chore(toChorePath(key, session, forced).join(':')),
+  );
+  // The task goes only after its chore has come, so it is read first.
+  const [due, queued] = await Promise.all([
+    redis.zscore(keys.due, `distill:${session}:asked`),
+    redis.exists(chores),
+  ]).catch(orUnavailable);
+  return due !== null || queued > 0;
 }
 
 export function consumeDistillations(store: Store, lockMs: number, distill: Distill): StopChores {

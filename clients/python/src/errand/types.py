@@ -1269,6 +1269,8 @@ class MemoryRecentItem(Answer):
 
 class Memory(Answer):
     summary: MemorySummary | None
+    summary_status: Literal["updating", "current", "behind"] | str = "behind"
+    """Whether the summary covers every message, or else whether an update is under way"""
     lessons: list[MemoryLessonsItem]
     recent: list[MemoryRecentItem]
 
