@@ -1,4 +1,5 @@
 // Servers word their limits in countless ways, so a refusal is met by trying smaller requests.
+import { countOf } from '#base';
 import { applyCut, findLastStep, joinConversation } from './context.js';
 import type { Cut } from './entries.js';
 import { imagesIn, ModelError, OverflowError, type Reply, type Spent, UNHEARD } from './model.js';
@@ -72,7 +73,7 @@ function dropImages(run: Run, refusal: ModelError): boolean {
     .map((imagesFrom) => ({ ...log.state.cut, imagesFrom }))
     .find((plan) => countImages(plan) < before);
   if (!cut) return false;
-  const message = `${before - countImages(cut)} image(s) are left out from now on. ${refusal.message}`;
+  const message = `From now on, requests leave out ${countOf(before - countImages(cut), 'image')}. ${refusal.message}`;
   log.append({ type: 'warning', data: { code: 'images_dropped', message } });
   log.append({ type: 'context.changed', data: { reason: 'shortened' }, private: { cut } });
   return true;

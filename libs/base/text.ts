@@ -80,3 +80,8 @@ export function bareAnswer(text: string): string {
     .toLowerCase()
     .replace(/(?<=\p{L})[.!。！]$/u, '');
 }
+
+/** Such as `1 step` and `1,200 steps`. */
+export function countOf(amount: number, noun: string): string {
+  return `${amount.toLocaleString('en')} ${noun}${amount === 1 ? '' : 's'}`;
+}

@@ -1,6 +1,6 @@
 // What a typed line that begins with a slash does in a conversation.
+import { countOf } from '#base';
 import { addUsage, totalTokens, type Usage } from '#protocol';
-import { count } from './excerpt.js';
 import type { Conversation } from './host.js';
 import { formatUsd, note } from './output.js';
 
@@ -59,7 +59,7 @@ async function listModels(conversation: Conversation, signal: AbortSignal): Prom
   const names = await readModelNames(conversation, signal);
   const hidden = names.splice(MAX_LISTED_MODELS).length;
   for (const name of names) note(`  ${name}`);
-  if (hidden > 0) note(`  … ${count(hidden, 'more model')}`);
+  if (hidden > 0) note(`  … ${countOf(hidden, 'more model')}`);
   note('/model NAME chooses one.');
 }
 
@@ -84,12 +84,12 @@ async function showUsage({ host, turns }: Conversation, signal: AbortSignal): Pr
   if (last) {
     note(`Last turn: ${describeUsage(last.usage)}`);
     const all = turns.map(({ usage }) => usage).reduce(addUsage);
-    note(`${count(turns.length, 'turn')} in all: ${describeUsage(all)}`);
+    note(`${countOf(turns.length, 'turn')} in all: ${describeUsage(all)}`);
   } else note('No turn has been taken yet.');
   const reply = turns.findLast(({ lastReply }) => lastReply)?.lastReply;
   if (reply?.contextTokens) {
     const used = totalTokens(reply.usage).toLocaleString('en');
-    note(`Context: ${used} of ${count(reply.contextTokens, 'token')}`);
+    note(`Context: ${used} of ${countOf(reply.contextTokens, 'token')}`);
   }
   const { remaining } = await host.errand.me({ signal });
   for (const [limit, left] of Object.entries(remaining)) {
@@ -101,5 +101,5 @@ async function showUsage({ host, turns }: Conversation, signal: AbortSignal): Pr
 function describeUsage({ input_tokens, cached_input_tokens, output_tokens, usd }: Usage): string {
   const cached = cached_input_tokens ? ` (${cached_input_tokens.toLocaleString('en')} cached)` : '';
   const cost = usd === null ? '' : `, ${formatUsd(usd)}`;
-  return `${count(input_tokens, 'token')} in${cached}, ${output_tokens.toLocaleString('en')} out${cost}`;
+  return `${countOf(input_tokens, 'token')} in${cached}, ${output_tokens.toLocaleString('en')} out${cost}`;
 }

@@ -1,5 +1,5 @@
 // The few lines that are shown of a long output.
-import { oneLine } from '#base';
+import { countOf, oneLine } from '#base';
 import type { Call } from '#protocol';
 import { lastFrame } from './printer.js';
 
@@ -8,16 +8,12 @@ const LINES = 6;
 /** Of a command's lines, this many are its last ones, which say how it went. */
 const LAST_LINES = 4;
 
-export function count(amount: number, noun: string): string {
-  return `${amount.toLocaleString('en')} ${noun}${amount === 1 ? '' : 's'}`;
-}
-
 /** `isCut` says that the output is itself only a part. */
 export function excerpt(output: string, { last = 0, isCut = false } = {}): string {
   const lines = output.trimEnd().split('\n');
   const hidden = lines.length - LINES;
   if (hidden > 1) {
-    const remark = `… ${isCut ? 'over ' : ''}${count(hidden, 'more line')}`;
+    const remark = `… ${isCut ? 'over ' : ''}${countOf(hidden, 'more line')}`;
     lines.splice(LINES - last, hidden, remark);
   }
   return lines.map((line) => `  ${cutLine(lastFrame(line))}`).join('\n');
@@ -35,6 +31,6 @@ export function explainFailure({ kind, output }: Call): string {
 
 function cutLine(line: string): string {
   if (line.length <= LINE_CHARS) return line;
-  const rest = count(line.length - LINE_CHARS, 'more character');
+  const rest = countOf(line.length - LINE_CHARS, 'more character');
   return `${line.slice(0, LINE_CHARS).toWellFormed()}… (${rest})`;
 }

@@ -1,7 +1,6 @@
-import { oneLine } from '#base';
+import { countOf, oneLine } from '#base';
 import { hasCode, type SessionMessage } from '#protocol';
 import { version } from '../version.js';
-import { count } from './excerpt.js';
 import type { Conversation } from './host.js';
 import { note } from './output.js';
 
@@ -21,7 +20,7 @@ export async function greet(conversation: Conversation): Promise<void> {
   note(`Model: ${model}`);
   note(host.place);
   if (session !== undefined && messages[0]) {
-    const length = count(Number(messages[0].id.replace('msg_', '')), 'message');
+    const length = countOf(Number(messages[0].id.replace('msg_', '')), 'message');
     note(`Going on from ${length} in ${host.describeSession(session)}. /new begins anew.`);
     const request = messages.find(({ role }) => role === 'user');
     if (request) note(`Last request: ${oneLine(request.text, RECALLED_CHARS)}`);

@@ -1,4 +1,4 @@
-import { oneLine } from '#base';
+import { countOf, oneLine } from '#base';
 import {
   type Call,
   callTitle,
@@ -201,6 +201,6 @@ function describePush({ commit, branch, pull_request_url: url }: Pushed): string
 
 function summarise({ status, error, steps, usage, key, cancelled_by: by }: Job): string {
   const end = status === 'cancelled' && by && by !== key ? `cancelled by ${by}` : status;
-  const cost = `${steps} step(s), ${usage.input_tokens + usage.output_tokens} tokens`;
+  const cost = `${countOf(steps, 'step')}, ${usage.input_tokens + usage.output_tokens} tokens`;
   return error ? `Job failed (${error.code}): ${error.message}` : `Job ${end}: ${cost}.`;
 }

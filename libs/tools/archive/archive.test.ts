@@ -37,7 +37,7 @@ describe('archives', () => {
       /^Packed 3 entries.*\nLeft out.*\n"a:b.txt"\n"c:d"\n"f\\\\g"$/,
     );
     expect(await say('unzip', { archive: 'a.zip', destination: 'out' })).toBe(
-      'Extracted 2 file(s).\nout/12:30\nout/e/a:b',
+      'Extracted 2 files.\nout/12:30\nout/e/a:b',
     );
   });
 
@@ -52,7 +52,7 @@ describe('archives', () => {
       /Packed 5 entries .* Left out 2/,
     );
     expect(await say('unzip', { archive: 'src/a.zip', destination: 'out' })).toBe(
-      'Extracted 3 file(s).\nout/big\nout/nil\nout/é/run',
+      'Extracted 3 files.\nout/big\nout/nil\nout/é/run',
     );
     expect(await sh('diff -r expected out && touch out/empty/x && out/é/run')).toBe('hi\n');
   });
@@ -85,7 +85,7 @@ describe('archives', () => {
       ['link', '../..', { mode: 0o120777 }],
       ['link/f', '1'],
     ]);
-    expect(await extract(archive)).toBe('Extracted 1 file(s). Left out 1 link(s).\nout/link/f');
+    expect(await extract(archive)).toBe('Extracted 1 file. Left out 1 link.\nout/link/f');
     await sh('rm -r out/link; ln -s ../.. out/link');
     expect(await extract(archive)).toMatch(/stopped at "link\/f".*outside the workspace/);
   });

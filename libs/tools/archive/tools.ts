@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { ToolError } from '#agent';
-import { errorMessage } from '#base';
+import { countOf, errorMessage } from '#base';
 import {
   fitsZip,
   makeFolders,
@@ -30,7 +30,7 @@ export const zipTool = defineBuiltIn({
     const { members, leftOut, unfit } = await gather(context, source, destination);
     const content = packZip(workspace, members, signal);
     const { path, stats } = await writeFile(workspace, destination, content, signal);
-    const note = leftOut > 0 ? ` Left out ${leftOut} link(s) or special file(s).` : '';
+    const note = leftOut > 0 ? ` Left out ${countOf(leftOut, 'link or special file')}.` : '';
     const names = unfit.text('');
     const refused = names && `\nLeft out, since a zip cannot hold these names:\n${names}`;
     const output = `Packed ${members.length} entries into ${path} (${stats.size} bytes).${note}${refused}`;
@@ -105,13 +105,13 @@ export const unzipTool = defineBuiltIn({
             files++;
           }
         } catch (error) {
-          const where = `stopped at ${JSON.stringify(name)}, after ${files} file(s)`;
+          const where = `stopped at ${JSON.stringify(name)}, after ${countOf(files, 'file')}`;
           const details = { ...describeError(error), count: files };
           throw new ToolError(`${where}: ${errorMessage(error)}`, details);
         }
       }
-      const note = links > 0 ? ` Left out ${links} link(s).` : '';
-      const output = `Extracted ${files} file(s).${note}\n${names.text('')}`.trimEnd();
+      const note = links > 0 ? ` Left out ${countOf(links, 'link')}.` : '';
+      const output = `Extracted ${countOf(files, 'file')}.${note}\n${names.text('')}`.trimEnd();
       return { output, truncated: names.truncated, details: { path: folder, count: files } };
     }),
 });

@@ -78,7 +78,7 @@ test('of a file of mixed encodings the model is told, and an edit leaves its oth
   put('f', mixed('M\xFCller\n'));
   expect(await say('read_file', { path: 'f' })).toContain(`[${NOT_UTF8}]\nMüller\n`);
   expect(await edit('日本', '中国')).toContain(`Nothing was changed. ${NOT_UTF8}`);
-  expect(await edit('Müller', 'Möller')).toBe(`Applied 1 edit(s) to f. ${NOT_UTF8}`);
+  expect(await edit('Müller', 'Möller')).toBe(`Applied 1 edit to f. ${NOT_UTF8}`);
   expect(get('f')).toEqual(mixed('M\xF6ller\n'));
 });
 

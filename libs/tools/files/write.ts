@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { errorMessage } from '#base';
+import { countOf, errorMessage } from '#base';
 import type { JsonObject, ToolCall } from '#protocol';
 import { PathError, readFile, type Workspace, writeFile } from '#workspace';
 import { defineBuiltIn, parseArguments } from '../define.js';
@@ -55,7 +55,7 @@ export const editFileTool = defineBuiltIn({
   async run(input, context) {
     const { path, count, after, note } = await planEdit(context, input);
     const { path: file, stats } = await writeFile(context.workspace, path, after, context.signal);
-    const output = `Applied ${count} edit(s) to ${file}.${note}`;
+    const output = `Applied ${countOf(count, 'edit')} to ${file}.${note}`;
     return { output, file, details: { count, bytes: stats.size } };
   },
 });

@@ -1,12 +1,12 @@
 // errand eval: runs every task with every model and agent, and compares them.
 import { setMaxListeners } from 'node:events';
-import { errorMessage } from '#base';
+import { countOf, errorMessage } from '#base';
 import { DEFAULT_AGENT, type Errand, ModelName, parseField } from '#protocol';
 import { stopRequested } from '../../lifecycle.js';
 import type { EvalFlags } from '../../program.js';
 import { fail, note, printJson, warn } from '../../terminal/output.js';
 import { withService, wrongUsage } from '../with-service.js';
-import { countOf, describeRun, printReport } from './report.js';
+import { describeRun, printReport } from './report.js';
 import { type Candidate, type Run, runTask } from './run.js';
 import { score } from './score.js';
 import { readTasks, type Task } from './tasks.js';

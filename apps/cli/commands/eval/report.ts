@@ -1,5 +1,5 @@
 // Shows runs and scores to a person.
-import { oneLine } from '#base';
+import { countOf, oneLine } from '#base';
 import { print, printTable } from '../../terminal/output.js';
 import type { Candidate, Run } from './run.js';
 import { groupBy, type Score } from './score.js';
@@ -79,10 +79,6 @@ function listCaveats({ model, runs }: Score): string[] {
   return groupBy(caveats, ({ kind }) => kind).map(({ 0: first, length }) =>
     [`${countOf(length, 'run')} ${first?.kind}.`, first?.example].filter(Boolean).join(' '),
   );
-}
-
-export function countOf(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
 
 function formatSeconds(seconds: number): string {
