@@ -48,7 +48,7 @@ test('silence fails the command, names the cause, and the connection comes back'
   const redis = await connect(100);
   const failed = once(redis, 'error');
   const back = new Promise((resolve) => redis.once('ready', resolve));
-  await expect(slowReply(redis, 0)).rejects.toThrow();
+  await expect(slowReply(redis, 0)).rejects.toThrow(/max retries/);
   expect((await failed)[0].message).toBe('no answer for 0.1 s.');
   await back;
 });
