@@ -14,6 +14,8 @@ import { Stack } from './support/stack.js';
 const MB = 1024 * 1024;
 const SIZE_MB = 128;
 const FLOOR_MB = 16;
+const INODES = 4000;
+const TAKE_INODES = `seq ${INODES} | xargs touch`;
 const FILL = 'cat /dev/zero > big';
 const FILL_AT_ONCE = 'fallocate -l $(($(stat -f -c "%a * %S" .))) big';
 const WAIT_FOR_GO = 'touch waiting; until [ -e go ]; do sleep 0.05; done';
@@ -25,7 +27,7 @@ afterAll(cleanUp);
 /** A full disk can take Redis down for a moment, so this asks until there is an answer. */
 function ended(client, { id }) {
   return until(async () => {
-    const { body } = await client.get(`/v1/jobs/${id}`);
+    const { body } = await client.get(`/v1/jobs/${id}?wait=5&until=ended`);
     return body.ended_at && body;
   });
 }
@@ -105,7 +107,7 @@ async function fillUnseen(session) {
 async function openSmallDisk(env) {
   await cleanUp();
   model = await startTestModel();
-  disk = await mountSmallDisk(SIZE_MB, 4000);
+  disk = await mountSmallDisk(SIZE_MB, INODES);
   cwd = scratchFolder();
   await serve(await env?.());
 }
@@ -127,7 +129,7 @@ describe("on a small disk that errand's own Redis shares", () => {
     ['in one call', FILL_AT_ONCE],
     ['in a closed folder', `mkdir a; cd a; ${FILL_AT_ONCE}; chmod 0 .; sleep 60`],
     ['with a file that has no name', 'exec > big; rm big; cat /dev/zero; sleep 60'],
-    ['with empty files', 'mkdir a; seq 9000 | (cd a; xargs touch); sleep 60'],
+    ['with empty files', `mkdir a; (cd a; ${TAKE_INODES}); sleep 60`],
     ['with a file that was there', 'cat /dev/zero >> old; sleep 60'],
   ])('a set-up that fills it %s is stopped, and nobody else is', async (_, command) => {
     await upload(hog, 'filler', 'old', 2);
@@ -157,7 +159,7 @@ describe("on a small disk that errand's own Redis shares", () => {
 
   test('a file that the stopped command edited outlasts the small files beside it', async () => {
     await hog.send('PUT', '/v1/sessions/filler/files/notes', 'old');
-    const command = 'sed -i s/old/new/ notes; sleep 0.05; seq 9000 | xargs touch; sleep 60';
+    const command = `sed -i s/old/new/ notes; sleep 0.05; ${TAKE_INODES}; sleep 60`;
     const { error } = await run(hog, { session: 'filler', setup: { command } });
     expect(error.message).toMatch(/taken back: \d+ files and folders/);
     expect(await hog.file('filler', 'notes')).toBe('new');
@@ -166,12 +168,12 @@ describe("on a small disk that errand's own Redis shares", () => {
 
   test.each([
     ['one file', FILL],
-    ['small files', 'mkdir a; seq 9000 | (cd a; xargs touch); sleep 60'],
+    ['small files', `mkdir a; (cd a; ${TAKE_INODES}); sleep 60`],
   ])('what a command had finished outlasts its later flood of %s', async (_, flood) => {
     await upload(hog, 'filler', 'table', 2);
     const commit = 'git init -q; git -c user.name=a -c user.email=a@b commit -qm a --allow-empty';
     const commands = sh(
-      `sleep 0.05; ${commit}; cp table converted; rm table; sleep 0.05; ${flood}`,
+      `${commit}; cp table converted; rm table; sleep 0.05; ${flood}`,
       'git log --format=%s; wc -c < converted',
     );
     const [filled, looked] = await calls(hog, await run(hog, { session: 'filler' }, commands));
@@ -215,9 +217,10 @@ describe("on a small disk that errand's own Redis shares", () => {
   });
 
   test("the inputs of a key's queued jobs count towards its share", async () => {
+    leaveOnly(FLOOR_MB + 16);
     const reply = gate();
     await hog.submit({ prompt: model.play(after(reply)).prompt, session: 'line' });
-    const files = [{ path: 'a', content: 'x'.repeat(8 * MB) }];
+    const files = [{ path: 'a', content: 'x'.repeat(2 * MB) }];
     const submit = () => hog.post('/v1/jobs', { prompt: 'Next.', session: 'line', files });
     let answer = await submit();
     while (answer.status === 202) answer = await submit();
@@ -351,7 +354,7 @@ describe('on a small disk that another program fills for a while', () => {
     // The jobs ahead would free the inodes of their own staging folders as they end.
     for (const name of ['one', 'two'])
       rmSync(join(inWorkspace('admin', name, ''), '../staging'), { recursive: true });
-    runSync(['sh', '-c', 'seq 4000 | xargs touch'], foreign);
+    runSync(['sh', '-c', TAKE_INODES], foreign);
     for (const { id } of first) await neighbour.cancel(id);
     for (const { id } of [patient, cancelled])
       await until(async () => (await neighbour.get(`/v1/jobs/${id}`)).body.status !== 'queued');
@@ -402,7 +405,7 @@ describe('a key with disk_mb, on an API and a worker that are apart', () => {
     }
     expect((await upload(admin, 'b', 'x', 12)).status).toBe(200);
 
-    const tidied = await run(small, { session: 'a' }, sh('head -c 2M /dev/zero > more', 'rm big'));
+    const tidied = await run(small, { session: 'a' }, sh('fallocate -l 2M more', 'rm big'));
     expect((await calls(small, tidied)).map(({ status }) => status)).toEqual(['error', 'ok']);
     expect(await small.file('a', 'more')).toBe('');
     expect((await upload(small, 'b', 'x', 9)).status).toBe(200);
