@@ -84,8 +84,9 @@ async function runOnce(
     seconds,
     onOutput: live?.write ?? write,
   };
+  const writer = homes.isShared ? 'command' : 'stage';
   const result = await disk
-    .watch('command', signal, (watched) => homes[stage]({ ...command, signal: watched }))
+    .watch(writer, signal, (watched) => homes[stage]({ ...command, signal: watched }))
     .finally(live?.end);
   const { status, output } = commandOutcome(result, seconds);
   if (status === 'interrupted') return undefined;

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { MB } from '#base/disk';
@@ -13,6 +13,7 @@ import {
   uniqueSleep,
   until,
 } from '../../test/support/basics.js';
+import { startGitServer } from '../../test/support/git-server.js';
 import { DONE, sh, startTestModel } from '../../test/support/model.js';
 import { openRuntime } from '../../test/support/runtime.js';
 import { guardDisk } from './guards.js';
@@ -37,8 +38,8 @@ beforeAll(async () => {
 });
 afterAll(cleanUp);
 
-/** A quota of 1 MB, while Redis is away. */
-async function guardWithQuota({ workspace }) {
+/** A quota of 1 MB, by default while Redis is away. */
+async function guardWithQuota({ workspace }, ledger = {}) {
   const logger = await createLogger('silent');
   const unknown = () => Promise.resolve(undefined);
   const dataFolder = scratchFolder();
@@ -47,12 +48,18 @@ async function guardWithQuota({ workspace }) {
     workspaces: dataFolder,
     floorMb: 0,
     keys: () => [{ name: 'test', disk_mb: 1 }],
-    ledger: { update: unknown, verify: unknown, addJob: unknown },
+    ledger: { update: unknown, verify: unknown, addJob: unknown, ...ledger },
     logger,
     metrics: createMetrics(logger),
   });
   onCleanup(() => disk.close());
   return guardSession(disk, 'test', dirname(workspace));
+}
+
+/** As on a busy machine, work comes to its end before the guard can stop it. */
+function neverStopping(guard) {
+  const watch = (writer, signal, work) => guard.watch(writer, signal, () => work(signal));
+  return { ...guard, watch };
 }
 
 test('an MCP server that fills the disk between calls is stopped, and the job is told', async () => {
@@ -114,6 +121,13 @@ test('a patch that would pass the quota is given up, and the job still ends', as
   const guard = await guardWithQuota(folders);
   const { prompt } = model.play(() => {
     writeFileSync(join(folders.workspace, 'noise'), randomBytes(8 * MB));
+    // git's work stands if it ends before a look, so the step that stores the file does not end.
+    const { sandbox } = runtime.services;
+    const { open } = sandbox;
+    sandbox.open = ({ command: [shell, flag, script, ...args], ...rest }) => {
+      const held = `(${script}\n) && while [ $(du -sm objects | cut -f1) -gt 4 ]; do sleep 1; done`;
+      return open({ ...rest, command: [shell, flag, held, ...args] });
+    };
     return DONE;
   });
   const ran = await runtime.run({ prompt, track_changes: true }, { session: 's', disk: guard });
@@ -128,7 +142,8 @@ test('a patch that would pass the quota is given up, and the job still ends', as
 test('what a command writes to its home counts, and is taken back', async () => {
   const runtime = await openRuntime({ ERRAND_MODEL_URL: model.url });
   const folders = runtime.foldersOf('s');
-  const flood = 'head -c 5M /dev/zero > ~/big';
+  // It takes its room in one call, so it cannot be stopped while it is still a small file.
+  const flood = 'fallocate -l 5M ~/big';
   // A little past its quota a command keeps its files. The next one does not.
   const { prompt } = model.play(sh('head -c 2M /dev/zero > ~/first'), sh(flood), DONE);
   const more = { session: 's', disk: await guardWithQuota(folders) };
@@ -137,5 +152,33 @@ test('what a command writes to its home counts, and is taken back', async () => 
   expect(second.output).toMatch(/disk_mb.*"~\/big" emptied/s);
   const failed = await runtime.run({ prompt, setup: { command: flood } }, more);
   expect(failed.halt.error.message).toMatch(/disk_mb/);
+  expect((await measureFolder(folders.root)).bytes).toBeLessThan(3 * MB);
+});
+
+test('a clone past the quota that ends before any look is not put in place', async () => {
+  const git = await startGitServer({ noise: randomBytes(MB) });
+  const runtime = await openRuntime({ ERRAND_MODEL_URL: model.url, ERRAND_ALLOW_HOSTS: git.host });
+  const folders = runtime.foldersOf('s');
+  const count = async () => ({ sessions: (await measureFolder(folders.root)).bytes, jobs: 0 });
+  const disk = neverStopping(await guardWithQuota(folders, { update: count, verify: count }));
+  const request = { prompt: model.play(DONE).prompt, repo: { url: git.url } };
+  const { halt } = await runtime.run(request, { session: 's', disk });
+  expect(halt.error).toMatchObject({
+    code: 'setup_failed',
+    message: expect.stringMatching(/disk_mb/),
+  });
+  expect(readdirSync(folders.workspace)).toEqual([]);
+});
+
+test('a set-up that ends before any look loses its flood in both homes', async () => {
+  const runtime = await openRuntime({ ERRAND_MODEL_URL: model.url });
+  const folders = runtime.foldersOf('s');
+  const guard = await guardWithQuota(folders);
+  const setUp = (command, disk) =>
+    runtime.run({ prompt: model.play(DONE).prompt, setup: { command } }, { session: 's', disk });
+  // The next hand-over replaces the copy of this file in the model's home, and the list of files.
+  await setUp('echo a > ~/notes; head -c 2M /dev/zero > ballast');
+  const failed = await setUp('echo b >> ~/notes; fallocate -l 5M ~/big', neverStopping(guard));
+  expect(failed.halt.error.message).toMatch(/disk_mb.*"~\/big" emptied/s);
   expect((await measureFolder(folders.root)).bytes).toBeLessThan(3 * MB);
 });

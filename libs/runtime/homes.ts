@@ -37,6 +37,8 @@ type Run = (command: Command) => Promise<CommandResult>;
 export interface Homes {
   /** The folder that the model's commands get as their `home`. */
   model: string;
+  /** Whether set-ups and checks run in that folder too. */
+  isShared: boolean;
   /** Runs a set-up, and hands what it did in its home over to the model's. */
   setup: Run;
   /** A check runs the model's code too, so each gets a new copy of the set-up's home. */
@@ -51,7 +53,7 @@ export function openHomes(sandbox: Sandbox, session: string, run: Run): Homes {
   if (!sandbox.confined) {
     // Copies would be at other paths, which breaks a venv, and the model could write to them anyway.
     const runAtHome: Run = (command) => run({ ...command, home: model });
-    return { model, setup: runAtHome, check: runAtHome };
+    return { model, isShared: true, setup: runAtHome, check: runAtHome };
   }
 
   /** The model can put links and a false list in its home, so this sandbox can write nowhere else. */
@@ -83,6 +85,7 @@ export function openHomes(sandbox: Sandbox, session: string, run: Run): Homes {
 
   return {
     model,
+    isShared: false,
     async setup(command) {
       // The sandbox would start without a home on a full disk, whereas a set-up has to wait.
       mkdirSync(setup, { recursive: true });

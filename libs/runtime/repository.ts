@@ -57,9 +57,14 @@ export async function openRepository(
   const network = { ...outsideNetwork(config.settings()), key };
   // A job that goes on after its set-up keeps the commit that it was set up on.
   const source = log.state.setup ? undefined : input.repo;
+  // A clone can end between two looks of its watch, and cannot be taken back once it is in place.
+  const requireRoom = async (): Promise<void> => {
+    await disk.remeasure();
+    await disk.reserve(0);
+  };
   const stale = await runGit(disk, signal, async (watched) => {
     await finishSync(repo);
-    if (source) await cloneRepo(repo, source, network, watched);
+    if (source) await cloneRepo(repo, source, network, watched, requireRoom);
     const mayBeStale = source && isReused && !source.sync;
     return mayBeStale ? findStaleness(repo, source, network, watched) : undefined;
   });

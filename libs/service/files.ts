@@ -50,9 +50,13 @@ export function openFiles({ store, fileOwner, disk }: FilesOptions, scope: Scope
       removeOldFiles(workspace.staging, ABANDONED_MS),
       removeOldFiles(uploadNotesFolder(root), ABANDONED_MS),
     ]);
+    const note = async (stats: FileFacts['stats']): Promise<void> => {
+      if (stored.session.active_job || stats.size >= MB) await noteUpload(root, stats);
+    };
     try {
-      const file = await write(workspace, (chunks) => limitUpload(chunks, reserve));
-      if (stored.session.active_job || file.stats.size >= MB) await noteUpload(root, file.stats);
+      // The first note is for a command that is being stopped, the second for one that has just begun.
+      const file = await write(workspace, (chunks) => limitUpload(chunks, reserve), note);
+      await note(file.stats);
       return file;
     } catch (error) {
       await disk.remeasure(key, root);

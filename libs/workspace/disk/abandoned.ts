@@ -14,7 +14,7 @@ const RENEW_MS = 500;
 const ABANDONED_MS = 4000;
 /** A command that wrote less than this part of the lost room did not fill the disk. */
 const LEAST_PART = 1 / 32;
-const NOTE_NAME = /^(\d+)\+(-?\d+)\+(.+)$/;
+const NOTE_NAME = /^([\d.]+)\+(-?\d+)\+(.+)$/;
 
 interface WatchNote {
   session: string;

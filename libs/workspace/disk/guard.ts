@@ -2,7 +2,8 @@ import { basename } from 'node:path';
 import { errorMessage, onAbort } from '#base';
 import { MB } from '#base/disk';
 import { type Disk, LOOK_EVERY_MS } from './disk.js';
-import { COMMAND_FOLDERS } from './folders.js';
+import { markFileTime } from './file-clock.js';
+import { COMMAND_FOLDERS, HOME_FOLDERS } from './folders.js';
 import { type DiskLimit, DiskLimitError } from './limits.js';
 import { outlastFullDisk } from './outage.js';
 import { Watch, type Writer } from './watch.js';
@@ -12,7 +13,7 @@ type Work<T> = (signal: AbortSignal) => Promise<T>;
 /** A command that frees space may still write a little, as git does with its index. */
 const OF_THE_JOB: Writer = {
   folders: COMMAND_FOLDERS,
-  originals: COMMAND_FOLDERS,
+  originals: ['workspace', HOME_FOLDERS.model],
   negligibleBytes: 64 * 1024,
 };
 
@@ -21,6 +22,8 @@ const WRITERS = {
   command: OF_THE_JOB,
   /** It only writes, so it does not. */
   edit: OF_THE_JOB,
+  /** A set-up or check with a home of its own. What errand replaces in the other homes is a copy. */
+  stage: { ...OF_THE_JOB, originals: ['workspace', HOME_FOLDERS.setup] },
   /** errand's own git leaves nothing half done in the workspace. Once it is done, its work stands. */
   git: { folders: ['repo/store'], originals: [], negligibleBytes: 2 * MB },
 } satisfies Record<string, Writer>;
@@ -87,7 +90,7 @@ export function guardSession(disk: Disk, key: string, session: string, job?: str
 
   async function guard<T>(writer: WriterKind, signal: AbortSignal, work: Work<T>): Promise<T> {
     const isNear = disk.isWatched(key, await disk.settledRoom());
-    const watch = new Watch(disk, key, session, WRITERS[writer]);
+    const watch = new Watch(disk, key, session, WRITERS[writer], await markFileTime(session));
     try {
       const passed = isNear || wasStopped ? await watch.measureStart() : undefined;
       if (passed && writer === 'edit') throw refuse(passed);

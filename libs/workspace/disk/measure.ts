@@ -11,8 +11,8 @@ export interface Measurement {
   bytes: number;
   /** The part of `bytes` in files and folders that were made after `since`. */
   newBytes: number;
-  /** The part of `bytes` in older files and folders that are below one of `originals`. */
-  originalBytes: number;
+  /** How many older files below one of `originals` have any content, and its length. */
+  originals: { files: number; size: number };
   entries: number;
   newEntries: number;
   /** The size of each older large file, by its inode and also by its path. */
@@ -33,7 +33,7 @@ export async function measureFolder(
   const total: Measurement = {
     bytes: 0,
     newBytes: 0,
-    originalBytes: 0,
+    originals: { files: 0, size: 0 },
     entries: 0,
     newEntries: 0,
     largeFiles: new Map(),
@@ -47,7 +47,10 @@ export async function measureFolder(
       total.newEntries++;
       return;
     }
-    if (originals.some((top) => path.startsWith(`${top}/`))) total.originalBytes += bytes;
+    if (stats.isFile() && stats.size > 0 && originals.some((top) => path.startsWith(`${top}/`))) {
+      total.originals.files++;
+      total.originals.size += stats.size;
+    }
     if (stats.size >= LARGE_FILE_BYTES)
       total.largeFiles.set(stats.ino, stats.size).set(path, stats.size);
   });

@@ -9,7 +9,7 @@ import { scan, type ScanEntry, unlessChanged } from './scan.js';
 const MAX_NAMED_FILES = 10;
 const NAME_CHARS = 200;
 const EDIT_BYTES = LARGE_FILE_BYTES;
-const { O_WRONLY, O_NOFOLLOW, O_NONBLOCK, S_IWUSR } = fs.constants;
+const { O_WRONLY, O_CREAT, O_NOFOLLOW, O_NONBLOCK, S_IWUSR } = fs.constants;
 
 /** A session has a note here for each file that a caller uploaded lately, since no command made that. */
 export function uploadNotesFolder(session: string): string {
@@ -18,9 +18,9 @@ export function uploadNotesFolder(session: string): string {
 
 export async function noteUpload(session: string, file: fs.Stats): Promise<void> {
   await fs.promises.mkdir(uploadNotesFolder(session), { recursive: true });
-  await fs.promises.writeFile(uploadNotePath(session, file), '');
-  // The note is as long as the file, and all of it is a hole.
-  await fs.promises.truncate(uploadNotePath(session, file), file.size);
+  // The note is as long as the file, and all of it is a hole. Renewing it must not empty it.
+  const note = await fs.promises.open(uploadNotePath(session, file), O_WRONLY | O_CREAT);
+  await note.truncate(file.size).finally(() => note.close());
 }
 
 function uploadNotePath(session: string, { ino, birthtimeMs }: fs.Stats): string {

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ENTRY_BYTES, MB, type Space } from '#base/disk';
 import { keepWatchNote } from './abandoned.js';
 import { type Disk, LOOK_EVERY_MS, type Suspect } from './disk.js';
+import { markFileTime } from './file-clock.js';
 import { type DiskLimit, DiskLimitError } from './limits.js';
 import { measureFolder, type Measurement, measureNamelessFiles } from './measure.js';
 import { Reclaimer } from './reclaim.js';
@@ -31,8 +32,6 @@ export interface Writer {
 
 /** Follows how much one piece of work adds to its session, and judges whether it has to stop. */
 export class Watch {
-  /** Files are dated by a clock that lags a little, so nothing older can look newer than this. */
-  private since = Date.now() + 1;
   private spaceAtStart: Space;
   private startedPastLimit = false;
   private first: Measurement | undefined;
@@ -58,18 +57,22 @@ export class Watch {
     private readonly key: string,
     private readonly session: string,
     private readonly writer: Writer,
+    /** When the work began, by the clock that dates files. */
+    private readonly since: number,
   ) {
     this.spaceAtStart = disk.space();
     this.lastSpace = this.spaceAtStart;
   }
 
-  /** Measures the session before the work begins. Without this, new files show what it added. */
+  /**
+   * Measures the session before the work begins. Without this, new files show what it added. A file
+   * that a background process makes during the measurement is new too.
+   */
   async measureStart(): Promise<DiskLimit | undefined> {
-    this.first = await measureFolder(this.session, Infinity, this.writer.originals);
+    this.first = await measureFolder(this.session, this.since, this.writer.originals);
     const limit = await this.disk.record(this.key, this.session, this.first.bytes);
     this.startedPastLimit = limit !== undefined;
     this.spaceAtStart = this.disk.space();
-    this.since = Date.now() + 1;
     this.keepNote();
     return limit;
   }
@@ -110,7 +113,7 @@ export class Watch {
     // Work that merely wrote on after others had filled the disk keeps what it had written before.
     const isCause = limit.kind === 'quota' || this.tookTooMuch(MAX_HALVINGS);
     const from = isCause ? undefined : this.metLimitAt;
-    if (this.startedPastLimit && !this.hasReplaced) await reclaimer.emptyLargeFiles();
+    if (await this.forfeitsLargeFiles()) await reclaimer.emptyLargeFiles();
     const { negligibleBytes } = this.writer;
     const isNeeded = async (): Promise<boolean> => {
       await this.measure({ isRunning: false });
@@ -120,6 +123,12 @@ export class Watch {
     const editBytes = this.startedPastLimit ? negligibleBytes : undefined;
     await reclaimer.reclaimWhile(isNeeded, { from, editBytes });
     return new DiskLimitError(limit, { reclaimed: reclaimer.describe(), isBystander });
+  }
+
+  /** The work went on between the last look and its end, so that look cannot tell what has gone. */
+  private async forfeitsLargeFiles(): Promise<boolean> {
+    if (this.startedPastLimit) await this.measure({ isRunning: false });
+    return this.startedPastLimit && !this.hasReplaced;
   }
 
   private keepNote(): void {
@@ -154,7 +163,8 @@ export class Watch {
       this.first ??= now;
       const bytesAtStart = this.first.bytes - this.first.newBytes;
       this.grown = now.bytes + nameless - bytesAtStart;
-      this.hasReplaced = now.originalBytes < this.first.originalBytes;
+      const [before, left] = [this.first.originals, now.originals];
+      this.hasReplaced = left.files < before.files || left.size < before.size;
       this.addedEntries = now.entries - (this.first.entries - this.first.newEntries);
       this.limit = await this.disk.record(this.key, this.session, now.bytes + nameless);
     } else {
@@ -167,10 +177,10 @@ export class Watch {
       this.allowed = this.grown;
       return;
     }
-    this.disk.suspects.add(this.suspect);
     // When the disk fills, what a command had written until then may have been harmless.
     const isNews = this.pastLimitSince === undefined && !this.startedPastLimit;
-    if (isNews) this.metLimitAt = Date.now();
+    if (isNews) this.metLimitAt = await markFileTime(this.session);
+    this.disk.suspects.add(this.suspect);
     const isForgiven = isNews && this.limit.kind !== 'quota';
     this.allowed = isForgiven ? this.grown : Math.min(this.allowed, this.grown);
     // Nobody else gives way while it is not known whether another's stop helps.

@@ -87,6 +87,7 @@ export async function writeFile(
   path: string,
   content: Uint8Array | Uint8Array[] | AsyncIterable<Uint8Array>,
   signal?: AbortSignal,
+  beforePlacing?: (draft: fs.Stats) => Promise<void>,
 ): Promise<FileFacts> {
   if (withSlashes(path, process.platform).endsWith('/'))
     throw new PathError('unusable', path, 'names a folder');
@@ -102,6 +103,7 @@ export async function writeFile(
         fs.fchmodSync(file, old.mode & 0o777);
       }
       const stats = fs.fstatSync(file);
+      await beforePlacing?.(stats);
       signal?.throwIfAborted();
       await moveIntoPlace(draft, resolved.at);
       return { path: resolved.path, stats };

@@ -13,7 +13,7 @@ function openFiles() {
   const workspace = { root: join(staging, 'root'), staging, owner: undefined };
   mkdirSync(workspace.root);
   const files = serveFiles({ find: async () => workspace, change: (_, write) => write(workspace) });
-  return { files, root: workspace.root };
+  return { files, workspace, root: workspace.root };
 }
 
 function isOpen(path) {
@@ -34,6 +34,15 @@ test.each([
   const { files } = openFiles();
   expect(await files.write('s', 'a/f', content)).toMatchObject({ path: 'a/f' });
   expect(String(await files.read('s', 'a/f'))).toBe(text);
+});
+
+test('an upload is announced before a command can see it', async () => {
+  const { workspace, root } = openFiles();
+  const seen = [];
+  const announce = async ({ size }) => void seen.push(size, readdirSync(root));
+  const files = serveFiles({ change: (_, write) => write(workspace, undefined, announce) });
+  await files.write('s', 'f', 'abc');
+  expect([...seen, readdirSync(root)]).toEqual([3, [], ['f']]);
 });
 
 test('a reader that leaves early closes the file', async () => {

@@ -50,6 +50,7 @@ type Chunks = AsyncIterable<Uint8Array> | Uint8Array[];
 export type Upload = (
   workspace: Workspace,
   limit?: (chunks: Chunks) => Chunks,
+  beforePlacing?: (draft: FileFacts['stats']) => Promise<void>,
 ) => Promise<FileFacts>;
 
 /** How an implementation of `Errand` reaches its sessions' workspaces. */
@@ -129,8 +130,8 @@ export function serveFiles(sessions: SessionWorkspaces): ServedFiles {
       signal?.throwIfAborted();
       const name = parseField('name', SessionName, session);
       const checked = parseField('path', WorkspacePath, path);
-      const write: Upload = (workspace, limit = (chunks) => chunks) =>
-        writeFile(workspace, checked, limit(toChunks(content)), signal);
+      const write: Upload = (workspace, limit = (chunks) => chunks, beforePlacing) =>
+        writeFile(workspace, checked, limit(toChunks(content)), signal, beforePlacing);
       return describeFile(await sessions.change(name, write).catch(refuse));
     },
     async append(session, path, content, options) {

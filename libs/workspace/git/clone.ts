@@ -14,28 +14,40 @@ const LOOK_SECONDS = 10;
 
 export type Checkout = Pick<Clone, 'url' | 'ref' | 'commit'>;
 
-/** Fills an empty workspace with a checkout, or keeps or syncs the one that an earlier call made. */
+/**
+ * Fills an empty workspace with a checkout, or keeps or syncs the one that an earlier call made.
+ * `beforePlacing` throws to refuse a new checkout, which leaves the workspace empty.
+ */
 export async function cloneRepo(
   repo: RepoContext,
   source: StoredRepo,
   network: Network,
   signal: AbortSignal,
+  beforePlacing?: () => Promise<void>,
 ): Promise<Checkout> {
   parseOrThrow(RepoRequest, source, ({ message }) => new RepoError(`repo.${message}`));
   const remote = { url: new URL(source.url), token: source.token, network, signal };
   await prepareWorkspace(repo.workspace);
   const isEmpty = (await readdir(repo.workspace.root)).length === 0;
-  const { url, ref, commit } = await (isEmpty ? cloneAnew : reuse)(repo, remote, source);
+  const { url, ref, commit } = await (isEmpty
+    ? cloneAnew(repo, remote, source, beforePlacing)
+    : reuse(repo, remote, source));
   return { url, ref, commit };
 }
 
-async function cloneAnew(repo: RepoContext, remote: Remote, source: StoredRepo): Promise<Clone> {
+async function cloneAnew(
+  repo: RepoContext,
+  remote: Remote,
+  source: StoredRepo,
+  beforePlacing: (() => Promise<void>) | undefined,
+): Promise<Clone> {
   const { url, ref, depth, submodules } = source;
   const target = ref === undefined ? undefined : await resolveRef(repo, remote, ref);
   // The checkout takes the workspace's place in one step, so no crash leaves half of it there.
   return withScratchFolder(repo, async (folder) => {
     const request = { folder, target, depth, submodules };
     const { commit, branch, tree } = await downloadCommit(repo, remote, request);
+    await beforePlacing?.();
     const clone = { url, ref: ref ?? branch ?? 'HEAD', commit, depth, submodules };
     await writeOrigin(repo, { tree, clone, pending: true });
     await rename(folder, repo.workspace.root).catch((error: unknown) => {
