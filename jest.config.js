@@ -1,10 +1,12 @@
 const shared = {
-  testEnvironment: 'node',
+  testEnvironment: '<rootDir>/test/environment.js',
   extensionsToTreatAsEsm: ['.ts'],
   transform: {
     '\\.ts$': [
       '@swc/jest',
       {
+        // Inline maps would make each module three times as long.
+        sourceMaps: true,
         jsc: {
           target: 'es2023',
           parser: { syntax: 'typescript', decorators: true },
@@ -17,6 +19,8 @@ const shared = {
     '^#(api|worker)$': '<rootDir>/apps/$1/index.ts',
     '^#([a-z-]+|base/[a-z]+|facades/[a-z-]+|models/schema|service/worker)$':
       '<rootDir>/libs/$1/index.ts',
+    // zod would load its messages in every language for each test file.
+    '^\\.\\./locales/index\\.js$': '<rootDir>/node_modules/zod/v4/locales/en.js',
     '^(\\.{1,2}/.*)\\.js$': '$1',
   },
   roots: ['<rootDir>/apps', '<rootDir>/libs', '<rootDir>/test'],

@@ -34,11 +34,13 @@ export function scratchFolder(): string {
 
 /** Waits for a condition and gives its value. The limit only keeps a failing test from hanging. */
 export async function until<T>(look: () => T | Promise<T>, seconds = 40): Promise<NonNullable<T>> {
-  const deadline = performance.now() + seconds * 1000;
-  while (performance.now() < deadline) {
+  const start = performance.now();
+  const waited = (): number => performance.now() - start;
+  while (waited() < seconds * 1000) {
     const value = await look();
     if (value) return value;
-    await sleep(25);
+    // A look is often a request, so a long wait looks less often.
+    await sleep(Math.min(25 + waited() / 10, 100));
   }
   throw new Error(`Not true after ${seconds} s: ${String(look)}`);
 }
