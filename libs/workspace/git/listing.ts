@@ -68,6 +68,7 @@ export async function findIgnored(
   paths: ByteString[],
   { prepare = '', args }: { prepare?: string; args?: string[] } = {},
 ): Promise<Set<ByteString>> {
+  if (paths.length === 0) return new Set();
   const found = await store.read({
     script: `${prepare}\ngit check-ignore --no-index -z --stdin || [ $? = 1 ]`,
     args,

@@ -1,3 +1,4 @@
+import { createReadStream } from 'node:fs';
 import { lstat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { replaceFiles, unlessMissing } from '#base/disk';
@@ -133,6 +134,7 @@ export async function changesBetween(
   from: string,
   to: string,
 ): Promise<Change[]> {
+  if (from === to) return [];
   const script = 'git diff-tree -r -z --name-status "$1" "$2"';
   const listing = await store.read({ script, args: [from, to] });
   return [...listing.matchAll(/(\w)\0([^\0]+)\0/g)].map(([, status, path = '']) => ({
@@ -168,7 +170,10 @@ export function writeDiff(
     const starts = { job: baseline, clone: (await readOrigin(repo))?.tree ?? baseline };
     const { tree: now, skipped } = await captureWork(store, [starts.clone, starts.job]);
     for (const since of ['job', 'clone'] as const) {
-      const content = streamPatch(store, starts[since], now);
+      const isRepeat = since === 'clone' && starts.clone === starts.job;
+      const content = isRepeat
+        ? streamFile(patchPath(repo.folder, job, 'job'))
+        : streamPatch(store, starts[since], now);
       const path = patchPath(repo.folder, job, since);
       await replaceFiles([{ path, content }], repo.workspace.staging);
     }
@@ -180,13 +185,19 @@ export function writeDiff(
   });
 }
 
-export function streamPatch(
+export async function* streamPatch(
   store: ObjectStore,
   from: string,
   to: string,
 ): AsyncIterable<Uint8Array> {
+  if (from === to) return;
   const script = 'git diff-tree -r -p --binary "$1" "$2"';
-  return store.stream({ script, args: [from, to] }, MAX_PATCH_MB);
+  yield* store.stream({ script, args: [from, to] }, MAX_PATCH_MB);
+}
+
+/** Opens the file at the first read, so that a write which fails before then leaves nothing open. */
+async function* streamFile(path: string): AsyncIterable<Uint8Array> {
+  yield* createReadStream(path);
 }
 
 /** Where `writeDiff` puts a patch. The file is empty if nothing changed. */

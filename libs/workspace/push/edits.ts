@@ -23,6 +23,7 @@ export async function readEdits(
   from: string,
   to: string,
 ): Promise<Map<ByteString, Edit>> {
+  if (from === to) return new Map();
   const script = 'git diff-tree -r -z "${1:-$(git mktree </dev/null)}" "$2"';
   const listing = await store.read({ script, args: [from, to] });
   return new Map(
