@@ -410,13 +410,17 @@ const schemas: {
 
 const Fields = z.array(z.unknown()).transform(pairUp);
 const require = createRequire(import.meta.url);
+/** Most scripts share their includes, and each file is read only once. */
+const luaFiles = new Map<string, string>();
 
 function readLua(name: string, included: Set<string>): string {
   if (included.has(name)) return '';
   included.add(name);
-  return readFileSync(require.resolve(`#store/lua/${name}.lua`), 'utf8').replace(
-    /^--- @include (\S+)/gm,
-    (_, include: string) => readLua(`include/${include}`, included),
+  const source =
+    luaFiles.get(name) ?? readFileSync(require.resolve(`#store/lua/${name}.lua`), 'utf8');
+  luaFiles.set(name, source);
+  return source.replace(/^--- @include (\S+)/gm, (_, include: string) =>
+    readLua(`include/${include}`, included),
   );
 }
 
