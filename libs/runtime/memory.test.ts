@@ -1,15 +1,21 @@
 import { mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterEach, describe, expect, test } from '@jest/globals';
+import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { commitJob, readFolder } from '#memory';
 import { cleanUp, onCleanup } from '../../test/support/basics.js';
 import { startHttpMock } from '../../test/support/mcp.js';
 import { call, DONE, sh } from '../../test/support/model.js';
 import { openRuntime } from '../../test/support/runtime.js';
 import { startScriptedModel, countReplies } from '../../test/support/scripted-model.js';
+import { startSandbox } from '../../test/support/workspace.js';
 import { distill } from './index.js';
 
-afterEach(cleanUp);
+let bench;
+
+beforeAll(async () => {
+  bench = await startSandbox();
+});
+afterAll(cleanUp);
 
 const notes = (...decisions) => ({
   text: `Here:\n\`\`\`json\n${JSON.stringify({ decisions })}\n\`\`\``,
@@ -32,7 +38,7 @@ async function setUp({ serverWindow = 8000, env = { ERRAND_CONTEXT_TOKENS: '8000
     { contextTokens: serverWindow },
   );
   onCleanup(() => server.close());
-  const runtime = await openRuntime({ ERRAND_MODEL_URL: server.url, ...env }, files);
+  const runtime = await openRuntime({ ERRAND_MODEL_URL: server.url, ...env }, files, bench);
   const ask = (prompt, more) => runtime.run({ prompt, ...more }, { session: 's' });
   const distil = (session = 's', forced = false) =>
     distill(runtime.services, {

@@ -1,20 +1,26 @@
 import { chmodSync, existsSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { afterEach, expect, jest, test } from '@jest/globals';
+import { afterAll, beforeAll, expect, jest, test } from '@jest/globals';
 import { cleanUp, listenOnLoopback, onCleanup } from '../../test/support/basics.js';
 import { startHttpMock, startStateless } from '../../test/support/mcp.js';
 import { call, DONE, sh, startTestModel } from '../../test/support/model.js';
 import { openRuntime } from '../../test/support/runtime.js';
+import { startSandbox } from '../../test/support/workspace.js';
 
-afterEach(cleanUp);
+let bench;
+
+beforeAll(async () => {
+  bench = await startSandbox();
+});
+afterAll(cleanUp);
 
 const CORE = ['read_file', 'write_file', 'edit_file', 'list_dir', 'search_files', 'sh'];
 const namesIn = ({ tools }) => tools.map((tool) => tool.function.name);
 
 async function setUp(files) {
   const model = await startTestModel();
-  const runtime = await openRuntime({ ERRAND_MODEL_URL: model.url }, files);
+  const runtime = await openRuntime({ ERRAND_MODEL_URL: model.url }, files, bench);
   async function play(turns, request = {}, more = {}) {
     const { prompt, requests } = model.play(...turns, DONE);
     const ran = await runtime.run({ prompt, ...request }, more);

@@ -1,4 +1,5 @@
 import { deepStrictEqual } from 'node:assert';
+import { randomUUID } from 'node:crypto';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { applyEntry, fold, type Halt, type Log, LogEntry, stampEntry } from '#agent';
@@ -14,7 +15,7 @@ import {
 } from '#runtime';
 import { onCleanup, scratchFolder } from './basics.js';
 import type { Env } from './process.js';
-import { startSandbox } from './workspace.js';
+import { startSandbox, type TestSandbox } from './workspace.js';
 
 export interface Ran {
   id: string;
@@ -42,10 +43,14 @@ export interface Runtime {
   ) => Promise<Ran>;
 }
 
-/** The whole runtime on a real sandbox and real files, with each log in a list and no Redis. */
+/**
+ * The whole runtime on a real sandbox and real files, with each log in a list and no Redis.
+ * Runtimes that share a sandbox still have sessions of their own.
+ */
 export async function openRuntime(
   env: Env,
   files: Record<string, string | object> = {},
+  shared?: TestSandbox,
 ): Promise<Runtime> {
   const cwd = scratchFolder();
   const write: Runtime['write'] = (name, content) => {
@@ -58,8 +63,8 @@ export async function openRuntime(
   const sources = { flags: {}, env, cwd };
   const config = watchConfig(sources, loadSettings(sources), warn);
 
-  const workspaces = join(scratchFolder(), 'sessions');
-  const { sandbox } = await startSandbox({ workspaces });
+  const { sandbox, workspaces } = shared ?? (await startSandbox());
+  const ownSessions = join(workspaces, randomUUID());
   const logger = { warn, debug: (): void => undefined };
   const services = openServices({
     worker: 'test',
@@ -72,11 +77,11 @@ export async function openRuntime(
   const sessions = new Set<string>();
   const foldersOf: Runtime['foldersOf'] = (session) => {
     const [workspace = '', memory = '', staging = ''] = ['workspace', 'memory', 'staging'].map(
-      (part) => join(workspaces, session, part),
+      (part) => join(ownSessions, session, part),
     );
     mkdirSync(staging, { recursive: true });
     sessions.add(session);
-    const root = join(workspaces, session);
+    const root = join(ownSessions, session);
     return { root, workspace, memory, staging, repo: join(root, 'repo') };
   };
 

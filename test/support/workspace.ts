@@ -6,6 +6,8 @@ import { onCleanup, scratchFolder } from './basics.js';
 
 export interface TestSandbox {
   sandbox: Sandbox;
+  /** The folder that holds every workspace. */
+  workspaces: string;
   newWorkspace: () => Promise<Workspace>;
 }
 
@@ -25,6 +27,7 @@ export async function startSandbox(options: Partial<SandboxOptions> = {}): Promi
   let count = 0;
   return {
     sandbox,
+    workspaces,
     async newWorkspace() {
       const session = join(workspaces, `session-${count++}`);
       const workspace = {
