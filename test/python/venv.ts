@@ -9,6 +9,7 @@ export const CLIENT = join(PROJECT, 'clients/python');
 const VENV = join(CLIENT, '.venv');
 const PINS = join(CLIENT, 'requirements-dev.txt');
 const INSTALLED = join(VENV, 'installed.txt');
+const PIP_FLAGS = ['-q', '--no-compile', '--no-deps', '--disable-pip-version-check'];
 
 /** Runs a program of the environment, in the client's folder. */
 export function runInVenv(
@@ -27,14 +28,14 @@ export async function prepareVenv(): Promise<void> {
   const require = async (...command: string[]): Promise<void> => {
     const { code, stderr } = await run(...command);
     if (code === 0) return;
-    throw new Error(`The tests need Python 3.10 or later, with venv and pip. ${stderr}`);
+    throw new Error(`The tests need Python 3.10 or later, with pip 22.3 or later. ${stderr}`);
   };
   // Debian's Python comes without it.
-  if ((await run('python3', '-c', 'import ensurepip')).code !== 0)
-    await installPrograms(['python3-venv']);
+  if ((await run('python3', '-c', 'import pip')).code !== 0) await installPrograms(['python3-pip']);
   await require('python3', '-c', 'import sys; assert sys.version_info >= (3, 10), sys.version');
-  await require('python3', '-m', 'venv', '--clear', VENV);
-  await require(join(VENV, 'bin/pip'), 'install', '-q', '--no-compile', '--no-deps', '-r', PINS);
+  // A pip of its own would take the environment nearly as long as all other packages.
+  await require('python3', '-m', 'venv', '--clear', '--without-pip', VENV);
+  await require('python3', '-m', 'pip', '--python', VENV, 'install', ...PIP_FLAGS, '-r', PINS);
   copyFileSync(PINS, INSTALLED);
 }
 

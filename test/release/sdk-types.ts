@@ -1,5 +1,10 @@
+import { createRequire } from 'node:module';
 import { join } from 'node:path';
-import ts from 'typescript';
+import type Ts from 'typescript';
+
+// To import it, Node would first search its 9 MB for the names of its exports.
+const load: (name: 'typescript') => typeof Ts = createRequire(import.meta.url);
+const ts = load('typescript');
 
 /**
  * What the SDK's types let a program write: each exported type's members, and each method's
@@ -11,23 +16,26 @@ export function listTypes(root: string, values: string[]): string[] {
     ...ts.sys,
     onUnRecoverableConfigFileDiagnostic: () => undefined,
   });
-  const program = ts.createProgram([entry], config?.options ?? {});
+  const options = config?.options ?? {};
+  const jsDocParsingMode = ts.JSDocParsingMode.ParseForTypeInfo;
+  const host = Object.assign(ts.createCompilerHost(options), { jsDocParsingMode });
+  const program = ts.createProgram([entry], options, host);
   const checker = program.getTypeChecker();
   const source = program.getSourceFile(entry);
   const sdk = source && checker.getSymbolAtLocation(source);
   if (!sdk) throw new Error(`${entry} is not a module.`);
 
-  const variants = (type: ts.Type): ts.Type[] => (type.isUnion() ? type.types : [type]);
-  const isObject = (type: ts.Type): boolean =>
+  const variants = (type: Ts.Type): Ts.Type[] => (type.isUnion() ? type.types : [type]);
+  const isObject = (type: Ts.Type): boolean =>
     (type.flags & (ts.TypeFlags.Object | ts.TypeFlags.Intersection)) !== 0;
-  const isBuiltIn = ({ declarations = [] }: ts.Symbol): boolean =>
+  const isBuiltIn = ({ declarations = [] }: Ts.Symbol): boolean =>
     declarations.some((node) => /\/(typescript|@types)\//.test(node.getSourceFile().fileName));
-  const isPrivate = (node: ts.Declaration | undefined): boolean =>
+  const isPrivate = (node: Ts.Declaration | undefined): boolean =>
     node !== undefined &&
     (ts.getCombinedModifierFlags(node) & ts.ModifierFlags.NonPublicAccessibilityModifier) !== 0;
 
   /** The project's own type names are left out, since a program only depends on their shape. */
-  function nameKind(type: ts.Type): string {
+  function nameKind(type: Ts.Type): string {
     if (type.flags & ts.TypeFlags.BooleanLiteral) return 'boolean';
     if (!isObject(type)) return checker.typeToString(type);
     if (type.getCallSignatures().length > 0) return 'function';
@@ -36,12 +44,12 @@ export function listTypes(root: string, values: string[]): string[] {
     return symbol.name;
   }
 
-  const listKinds = (type: ts.Type, path: string): string[] =>
+  const listKinds = (type: Ts.Type, path: string): string[] =>
     variants(type)
       .filter(({ flags }) => !(flags & (ts.TypeFlags.Null | ts.TypeFlags.Undefined)))
       .map((one) => `${path}: ${nameKind(one)}`);
 
-  const listMembers = (type: ts.Type): [name: string, type: ts.Type][] =>
+  const listMembers = (type: Ts.Type): [name: string, type: Ts.Type][] =>
     variants(type)
       .filter(isObject)
       .flatMap((one) => one.getProperties())
@@ -49,7 +57,7 @@ export function listTypes(root: string, values: string[]): string[] {
       .filter(({ name }) => name !== 'prototype' && !name.startsWith('#'))
       .map((member) => [checker.symbolToString(member), checker.getTypeOfSymbol(member)]);
 
-  function listCalls(signature: ts.Signature, path: string): string[] {
+  function listCalls(signature: Ts.Signature, path: string): string[] {
     const { parameters } = signature;
     const least = parameters.filter(
       ({ valueDeclaration: node }) =>
@@ -69,7 +77,7 @@ export function listTypes(root: string, values: string[]): string[] {
     ];
   }
 
-  const listShape = (type: ts.Type, path: string): string[] =>
+  const listShape = (type: Ts.Type, path: string): string[] =>
     listMembers(type).flatMap(([name, member]) => {
       const signatures = checker.getNonNullableType(member).getCallSignatures();
       return signatures.length > 0

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { PROJECT, scratchFolder } from '../support/basics.js';
 import type { Client } from '../support/client.js';
 import { DONE, sh } from '../support/model.js';
-import { Process } from '../support/process.js';
+import { NODE, Process } from '../support/process.js';
 import { Stack } from '../support/stack.js';
 
 /** Lists of facts. A release's promises hold as long as each of its facts is still in the list. */
@@ -32,7 +32,7 @@ export async function readSurface(root: string): Promise<Surface> {
 
 async function probe(root: string, part: string, ...args: string[]): Promise<string[]> {
   const program = join(PROJECT, 'dist/test/release/probe.js');
-  const command = [process.execPath, program, part, scratchFolder(), ...args];
+  const command = [...NODE, program, part, scratchFolder(), ...args];
   const { code, stdout, stderr } = await new Process(command, root).outcome();
   if (code !== 0 || !stdout) throw new Error(`Could not list the ${part} of ${root}: ${stderr}`);
   return sortUnique(stdout.split('\n'));

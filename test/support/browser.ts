@@ -1,6 +1,6 @@
 // Real Chromium, and tabs that note everything that the console must never do.
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import axe from 'axe-core';
 import {
   type Browser,
   type BrowserContext,
@@ -11,7 +11,7 @@ import {
 } from 'playwright-core';
 import { findProgram } from '#sandbox';
 import { installPrograms } from '../../apps/cli/install/packages.js';
-import { onCleanup, until } from './basics.js';
+import { onCleanup, PROJECT, until } from './basics.js';
 
 /** It needs no GTK, and starts in a fraction of the whole browser's time. */
 const HEADLESS_SHELL = 'chromium-headless-shell';
@@ -21,6 +21,11 @@ const FLAGS = [
   '--disable-gpu',
   // No name but localhost resolves, so a page that asks for another host reaches nothing.
   '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1',
+  // Both spare the messages between processes.
+  '--enable-features=NetworkServiceInProcess2',
+  '--in-process-gpu',
+  // A page is closed before optimised code or an early garbage collection has paid for itself.
+  '--js-flags=--no-maglev --no-turbofan --min-semi-space-size=32',
   '--no-proxy-server',
   '--use-fake-device-for-media-stream',
   '--use-fake-ui-for-media-stream',
@@ -36,6 +41,8 @@ const REFUSAL = /^Failed to load resource: .* status of 4\d\d .*\/(v1|api)\//;
 
 const REPORT_VIOLATIONS = `addEventListener('securitypolicyviolation', (event) =>
   console.error('CSP violation:', event.violatedDirective, event.blockedURI))`;
+
+const AXE = readFileSync(join(PROJECT, 'node_modules/axe-core/axe.min.js'), 'utf8');
 
 // Without `preload: false`, axe would fetch the style sheets itself.
 const RUN_AXE = `axe.run({ preload: false, resultTypes: ['violations'] }).then(({ violations }) =>
@@ -154,7 +161,7 @@ export class Visitor {
   }
 
   private async runAxe(screen: string, page: Page): Promise<void> {
-    if (!(await page.evaluate<boolean>("'axe' in window"))) await page.evaluate(axe.source);
+    if (!(await page.evaluate<boolean>("'axe' in window"))) await page.evaluate(AXE);
     const findings = await page.evaluate<string[]>(RUN_AXE);
     if (await page.evaluate<boolean>(SCROLLS_SIDEWAYS)) findings.push('It scrolls sideways.');
     this.noted.push(...findings.map((finding) => `On ${screen}: ${finding}`));
