@@ -609,20 +609,6 @@ describe.each([SERVICE, CLIENT, LOCAL])('$name', ({ open }) => {
 });
 
 describe.each([SERVICE, CLIENT])('$name', ({ open }) => {
-  test('pushes, and names the commit', async () => {
-    const errand = await open(stack, url);
-    const server = await startGitServer({ 'a.txt': 'old\n' });
-    const { prompt } = stack.model.play(sh('echo new > a.txt'), DONE);
-    const { id } = await errand.jobs.create({
-      prompt,
-      repo: { url: server.url },
-      push: { branch: 'fix' },
-    });
-    const { pushed } = await errand.jobs.wait(id);
-    const commit = git(server.folder, ['rev-parse', 'fix']);
-    expect(pushed).toEqual({ branch: 'fix', commit, pull_request_url: null });
-  });
-
   test('keeps a patch, and counts usage', async () => {
     const errand = await open(stack, url);
     const { prompt } = stack.model.play(sh('echo new > a.txt'), DONE);
@@ -631,32 +617,6 @@ describe.each([SERVICE, CLIENT])('$name', ({ open }) => {
     expect(text(await errand.jobs.diff(id))).toContain('+new\n');
     expect((await collect(errand.usage()))[0]?.output_tokens).toBeGreaterThan(0);
     await expectRefusal(collect(errand.usage({ from: 'May' })), { param: 'from' });
-  });
-
-  test('clones to a depth, checks the patch alone, and takes in new commits', async () => {
-    const errand = await open(stack, url);
-    const server = await startGitServer({ '.gitignore': 'local\n', 'tests/old': '' });
-    const session = newName();
-    async function run(turn, repo, check) {
-      const { prompt } = stack.model.play(turn, DONE);
-      const request = { prompt, session, repo: { url: server.url, ...repo }, check };
-      return errand.jobs.wait((await errand.jobs.create(request)).id);
-    }
-    server.commit({});
-    const command = 'test ! -e local && git rev-list --count HEAD';
-    const check = { command, protect: ['tests/'], allow_new: true, clean: true };
-    expect(
-      await run(sh('touch local tests/new'), { depth: 2, submodules: true }, check),
-    ).toMatchObject({
-      last_check: { passed: true, output: '2\n' },
-      changes: [{ path: 'tests/new', change: 'added' }],
-    });
-
-    const commit = server.commit({ 'tests/reviewed': '' });
-    expect(await run(DONE, { sync: true }, { command: 'ls tests' })).toMatchObject({
-      repo: { commit },
-      last_check: { output: 'new\nold\nreviewed\n' },
-    });
   });
 
   test("gives a patch by path, and a live job's so far", async () => {
@@ -745,6 +705,49 @@ describe.each([SERVICE, CLIENT])('$name', ({ open }) => {
     expect([await count(base), await count(copy)]).toEqual([4, 8]);
     const again = jobs.create({ prompt: 'Hello.', session: copy, from_session: base });
     await expectRefusal(again, { code: 'conflict', param: 'from_session' });
+  });
+});
+
+// These only create a job and wait for it, which the client does through the service.
+describe('a repository', () => {
+  test('pushes, and names the commit', async () => {
+    const errand = await CLIENT.open(stack, url);
+    const server = await startGitServer({ 'a.txt': 'old\n' });
+    const { prompt } = stack.model.play(sh('echo new > a.txt'), DONE);
+    const { id } = await errand.jobs.create({
+      prompt,
+      repo: { url: server.url },
+      push: { branch: 'fix' },
+    });
+    const { pushed } = await errand.jobs.wait(id);
+    const commit = git(server.folder, ['rev-parse', 'fix']);
+    expect(pushed).toEqual({ branch: 'fix', commit, pull_request_url: null });
+  });
+
+  test('clones to a depth, checks the patch alone, and takes in new commits', async () => {
+    const errand = await CLIENT.open(stack, url);
+    const server = await startGitServer({ '.gitignore': 'local\n', 'tests/old': '' });
+    const session = newName();
+    async function run(turn, repo, check) {
+      const { prompt } = stack.model.play(turn, DONE);
+      const request = { prompt, session, repo: { url: server.url, ...repo }, check };
+      return errand.jobs.wait((await errand.jobs.create(request)).id);
+    }
+    server.commit({});
+    const command = 'test ! -e local && git rev-list --count HEAD';
+    const check = { command, protect: ['tests/'], allow_new: true, clean: true };
+    expect(
+      await run(sh('touch local tests/new'), { depth: 2, submodules: true }, check),
+    ).toMatchObject({
+      last_check: { passed: true, output: '2\n' },
+      changes: [{ path: 'tests/new', change: 'added' }],
+    });
+
+    const commit = server.commit({ 'tests/reviewed': '' });
+    expect(await run(DONE, { sync: true }, { command: 'ls tests' })).toMatchObject({
+      repo: { commit },
+      last_check: { output: 'new\nold\nreviewed\n' },
+    });
   });
 });
 
