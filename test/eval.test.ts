@@ -66,26 +66,28 @@ test('each shipped check fails at first, passes on its solution, and cannot be e
     const sent = request.files.map(({ content }) => Buffer.from(content, 'base64').toString());
     expect(solution.filter(({ content }) => sent.includes(content))).toEqual([]);
     const turns = {
-      idle: DONE,
       solver: writing(solution),
       forger: writing([{ path: 'check.js', content: "console.log('All checks passed.');" }]),
       quitter: writing(solution.map(({ path }) => ({ path, content: 'process.exit(0);' }))),
     };
     stack.model.playFor(request.prompt, ({ model }) => turns[model], DONE);
   }
-  const candidates = models('idle', 'solver', 'forger', 'quitter');
+  const candidates = models('solver', 'forger', 'quitter');
   const { code, stdout } = await evaluate(EXAMPLES, ...candidates, '--agent', 'once', '--json');
-  const endings = JSON.parse(stdout).results.map(({ model, runs }) => [
+  const { results } = JSON.parse(stdout);
+  const endings = results.map(({ model, runs }) => [
     model,
     runs.map(({ outcome, error }) => error?.code ?? outcome),
   ]);
   const all = (ending) => tasks.map(() => ending);
   expect(Object.fromEntries(endings)).toEqual({
-    idle: all('check_failed'),
     solver: all('solved'),
     forger: all('check_failed'),
     quitter: all('check_failed'),
   });
+  // The forger has changed nothing that a check reads, so each one ran on its task's first state.
+  const { runs } = results.find(({ model }) => model === 'forger');
+  expect(runs.map(({ last_check }) => last_check.exit_code)).toEqual(all(1));
   expect(code).toBe(0);
 });
 
@@ -136,7 +138,7 @@ test("what is not the model's doing is told, and is no miss", async () => {
 test('Ctrl-C cancels the running jobs, starts no more, and reports what has ended', async () => {
   const hanging = stack.model.play(HANG);
   const folder = folderWith({
-    'a.json': task([sh('touch done'), DONE]),
+    'a.json': task([sh('touch done'), DONE], { check: { command: 'test -e done', clean: true } }),
     'b.json': task([DONE], { prompt: hanging.prompt }),
     'c.json': task([DONE]),
   });

@@ -62,11 +62,13 @@ export async function runTask(
 ): Promise<Run> {
   const agent = candidate.agent ?? request.agent ?? DEFAULT_AGENT;
   const model = candidate.model ?? request.model;
+  // Nobody reads a run's patch, but a push and a clean check start from the same snapshot.
+  const { repo, check, track_changes = repo !== undefined || check.clean } = request;
   // A summary would cost tokens that no job's usage shows.
   const settings = { distill: false, ttl_seconds: SESSION_TTL_SECONDS };
   const { name: session } = await errand.sessions.create(settings);
   try {
-    const { id } = await errand.jobs.create({ ...request, agent, model, session });
+    const { id } = await errand.jobs.create({ ...request, agent, model, session, track_changes });
     return { task: name, agent, ...(await follow(errand, id, { cancel, warn })) };
   } catch (error) {
     if (!isRefusal(error)) throw error;
