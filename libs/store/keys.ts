@@ -141,7 +141,8 @@ export const keys = {
  * every call. Each function is called here with the Lua that joins its parameters in.
  */
 export function withKeys(lua: string): string {
-  const used = Object.entries(keys).filter(([name]) => lua.includes(`keys.${name}`));
+  const named = new Set(lua.match(/keys\.\w+/g));
+  const used = Object.entries(keys).filter(([name]) => named.has(`keys.${name}`));
   const fields = used.map(([name, key]) =>
     typeof key === 'string'
       ? `${name} = '${key}'`
