@@ -5,7 +5,7 @@ import { type McpServer, ndJsonStream } from '@agentclientprotocol/sdk';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { connectEditor } from './support/acp.js';
 import { cleanUp, processesWith, scratchFolder, uniqueSleep, until } from './support/basics.js';
-import { type Desk, openDesk } from './support/local.js';
+import { type Desk, openDesk } from './support/desk.js';
 import { startHttpMock, STDIO_MOCK } from './support/mcp.js';
 import { call, DONE, HANG, sh, startTestModel, type TestModel } from './support/model.js';
 import { errand, INTERACTIVE } from './support/process.js';

@@ -25,11 +25,13 @@ const submitAll = (client, count, request) =>
   Promise.all(Array.from({ length: count }, () => client.submit(request)));
 const endAll = (client, jobs) => Promise.all(jobs.map(({ id }) => client.ended(id)));
 
-/** Gives the tests of a block a service of their own. */
+/** Gives the tests of a block a service of their own, with two workers. */
 function useService() {
   beforeAll(async () => {
     stack = await Stack.open({ config: { keys }, env: { ERRAND_CONCURRENCY: String(SLOTS / 2) } });
-    [{ client: admin }] = await Promise.all([stack.api(), stack.worker(), stack.worker()]);
+    const [{ client, process }] = await Promise.all([stack.serve(), stack.worker()]);
+    await process.prints(/worker started/);
+    admin = client;
   });
   afterAll(cleanUp);
 }

@@ -7,7 +7,7 @@ import { cleanUp, scratchFolder } from './support/basics.js';
 import { collect } from './support/client.js';
 import { folderWith } from './support/folder.js';
 import { startGitServer } from './support/git-server.js';
-import { openTerminal } from './support/local.js';
+import { openTerminal } from './support/desk.js';
 import { call, DONE, HANG, sh } from './support/model.js';
 import { errand } from './support/process.js';
 import { SECRET, Stack } from './support/stack.js';

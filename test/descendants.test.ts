@@ -1,6 +1,6 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from '@jest/globals';
+import { afterAll, beforeAll, beforeEach, expect, test } from '@jest/globals';
 import { cleanUp, until } from './support/basics.js';
 import { ofType } from './support/client.js';
 import { call, DONE, sh } from './support/model.js';
@@ -18,8 +18,9 @@ beforeAll(async () => {
   writeFileSync(join(stack.folder, 'agents/lead.yaml'), 'tools: [sh, delegate]');
   ({ client } = await stack.api());
 });
-beforeEach(async () => (worker = await stack.worker()));
-afterEach(() => worker.kill('SIGTERM'));
+beforeEach(async () => {
+  if (!worker?.alive) worker = await stack.worker();
+});
 afterAll(cleanUp);
 
 const task = (...turns) => ({ prompt: stack.model.play(...turns, DONE).prompt });

@@ -8,7 +8,7 @@ import { followJob } from '#protocol';
 import { cleanUp, until } from './support/basics.js';
 import { ChatClient } from './support/chat.js';
 import { collect } from './support/client.js';
-import { openDesk, runInTerminal, toCommandLine } from './support/local.js';
+import { openDesk, runInTerminal, toCommandLine } from './support/desk.js';
 import { openPage, signIn, tokenOf } from './support/login.js';
 import { call, DONE, HANG, startTestModel } from './support/model.js';
 import { errand, INTERACTIVE } from './support/process.js';

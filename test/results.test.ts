@@ -16,12 +16,13 @@ const ASK = [{ name: 'ask', description: 'Asks a person.' }];
 
 let stack;
 let client;
+let worker;
 
 beforeAll(async () => {
   stack = await Stack.open({
     env: { ...WEBHOOK_ENV, ERRAND_CORS_ORIGINS: ORIGIN },
   });
-  [{ client }] = await Promise.all([stack.api(), stack.worker()]);
+  [{ client }, worker] = await Promise.all([stack.api(), stack.worker()]);
 });
 afterAll(cleanUp);
 
@@ -217,12 +218,12 @@ test("a token reads one job's events from an allowed origin, and nothing else", 
 });
 
 test('webhooks are signed, retried under one id, and outlive their worker', async () => {
-  // This test kills its worker, so it shares none.
-  const own = await Stack.open({ env: { ...WEBHOOK_ENV, ERRAND_LEASE_SECONDS: '4' } });
-  const [api, worker, receiver] = await Promise.all([own.api(), own.worker(), startReceiver()]);
+  await worker.kill('SIGTERM');
+  worker = await stack.worker({ ERRAND_LEASE_SECONDS: '4' });
+  const receiver = await startReceiver();
   const delivered = (type) => receiver.deliveries.filter(({ event }) => event.type === type);
-  const { prompt, requests } = own.model.play(call('ask'), { text: 'é😀' });
-  const job = await api.client.run({ prompt, caller_tools: ASK, webhook: receiver.url });
+  const { prompt, requests } = stack.model.play(call('ask'), { text: 'é😀' });
+  const job = await client.run({ prompt, caller_tools: ASK, webhook: receiver.url });
   await until(() => delivered('action.required').length > 0);
 
   // The first try is refused, the second is left hanging, and the third is taken.
@@ -232,13 +233,13 @@ test('webhooks are signed, retried under one id, and outlive their worker', asyn
     const isFinal = receiver.deliveries.at(-1).event.type === 'job.completed';
     return isFinal && answers.length > 0 ? answers.shift()(response) : response.end();
   };
-  await api.client.post(`/v1/jobs/${job.id}/actions/${job.actions[0].id}`, { output: 'Yes.' });
+  await client.post(`/v1/jobs/${job.id}/actions/${job.actions[0].id}`, { output: 'Yes.' });
   await until(() => delivered('job.completed').length >= 2);
   await worker.kill();
-  await own.worker();
+  worker = await stack.worker();
   await until(() => delivered('job.completed').length >= 3);
 
-  const events = await api.client.events(job.id);
+  const events = await client.events(job.id);
   const finals = delivered('job.completed');
   const final = events.at(-1);
   expect(finals).toEqual(finals.map(() => ({ id: finals[0].id, event: final, body: final })));

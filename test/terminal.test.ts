@@ -1,6 +1,7 @@
 import {
   appendFileSync,
   chmodSync,
+  cpSync,
   existsSync,
   mkdirSync,
   mkdtempSync,
@@ -12,10 +13,18 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
 import { removeTree } from '#base/disk';
-import { cleanUp, gate, onCleanup, processesWith, uniqueSleep, until } from './support/basics.js';
-import { type Desk, openDesk, openTerminal } from './support/local.js';
+import {
+  cleanUp,
+  gate,
+  onCleanup,
+  processesWith,
+  scratchFolder,
+  uniqueSleep,
+  until,
+} from './support/basics.js';
+import { type Desk, openDesk, openTerminal } from './support/desk.js';
 import { startHttpMock } from './support/mcp.js';
 import {
   after,
@@ -67,14 +76,14 @@ test.each([
   expect(result.code).toBe(code);
 });
 
-test("works in a stranger's directory with the user's tools, and none of errand's secrets", async () => {
+test("works in a stranger's directory with the user's tools and home, and none of errand's secrets", async () => {
   const desk = openDesk(model.url);
   chmodSync(desk.folder, 0o755);
   desk.write('errand.yaml', 'not: a setting');
   desk.write('.env', 'ERRAND_MODEL=planted');
   desk.write('own/config.yaml', `providers: { spare: { url: "${model.url}", key: "\${PAID}" } }`);
   const scenario = model.play(
-    sh('env', 'git init -q . && git add . && echo added', 'sudo true'),
+    sh('touch ~/mark; env', 'git init -q . && git add . && echo added', 'sudo true'),
     call('read_file', { path: '../outside' }),
     write('refused.txt'),
     sh(String.raw`printf '\033]0;title\007\033[2J\rplain\302\233'`),
@@ -91,6 +100,8 @@ test("works in a stranger's directory with the user's tools, and none of errand'
 
   const [variables, ...others] = results(scenario);
   expect(variables).toContain('MINE=kept');
+  expect(variables?.split('\n')).toContain(`HOME=${desk.home}`);
+  expect(existsSync(join(desk.home, 'mark'))).toBe(true);
   expect(variables).not.toMatch(/secret-|proxy/i);
   expect(others.slice(0, 4)).toEqual([
     'added\n',
@@ -253,49 +264,93 @@ test('takes a request from each line of a pipe, runs no tool in a dry run, and g
   expect(JSON.parse(desk.read('agent_memory/conversation.json'))).toHaveLength(4);
 });
 
-test('--sandbox bwrap confines commands to the directory, which stays as it is', async () => {
+test('--sandbox bwrap confines commands to the directory, which stays as it is, and hides the home', async () => {
   const desk = openDesk(model.url);
   chmodSync(desk.folder, 0o750);
   const before = statSync(desk.folder);
-  const scenario = model.play(sh(`pwd; echo "[$MINE]"; ls ${desk.home} 2>&1; echo x > made`), DONE);
+  const look = `pwd; echo "[$MINE]"; ls ${desk.home} 2>&1; echo x > made`;
+  const scenario = model.play(sh(look, 'touch ~/mark && echo $HOME'), DONE);
   await run(desk, ['--sandbox', 'bwrap', '--prompt', scenario.prompt], { MINE: 'kept' });
 
-  expect(results(scenario)).toEqual([expect.stringMatching(/^\/workspace\n\[\]\n.*No such file/)]);
+  expect(results(scenario)).toEqual([
+    expect.stringMatching(/^\/workspace\n\[\]\n.*No such file/),
+    '/session-home\n',
+  ]);
+  expect(existsSync(join(desk.home, 'mark'))).toBe(false);
   expect(desk.read('made')).toBe('x\n');
   expect(statSync(desk.folder)).toMatchObject({ mode: before.mode, uid: before.uid });
 });
 
-test("commands have the user's home, unless they are in the sandbox", async () => {
-  const desk = openDesk(model.url);
-  const homeWith = async (args: string[]) => {
-    const scenario = model.play(sh('touch ~/mark && echo $HOME'), DONE);
-    await run(desk, [...args, '--prompt', scenario.prompt]);
-    return [results(scenario).at(-1), existsSync(join(desk.home, 'mark'))];
-  };
-  expect(await homeWith(['--sandbox', 'bwrap'])).toEqual(['/session-home\n', false]);
-  expect(await homeWith([])).toEqual([`${desk.home}\n`, true]);
-});
+describe('after a kill during the second of two calls', () => {
+  let desk: Desk;
+  let log: string;
+  let copies: { folder: string; copy: string }[];
 
-/** Kills errand during the second of a turn's two calls, and gives the turn's log. */
-async function killMidTurn(desk: Desk) {
-  const sleep = uniqueSleep();
-  const killed = model.play(sh('echo once >> count; echo first'), sh(sleep));
-  const child = errand(['--prompt', killed.prompt], desk.folder, desk.env);
-  await until(() => processesWith(sleep).length > 0);
-  await child.kill();
-  await until(() => processesWith(sleep).length === 0);
-  return desk.stateFiles()[0] ?? '';
-}
+  beforeAll(async () => {
+    desk = openDesk(model.url);
+    const sleep = uniqueSleep();
+    const killed = model.play(sh('echo once >> count; echo first'), sh(sleep));
+    const child = errand(['--prompt', killed.prompt], desk.folder, desk.env);
+    await until(() => killed.requests.length > 1 && processesWith(sleep).length > 0);
+    await child.kill();
+    await until(() => processesWith(sleep).length === 0);
+    log = desk.stateFiles()[0] ?? '';
+    copies = [desk.folder, desk.home].map((folder) => ({ folder, copy: scratchFolder() }));
+    for (const { folder, copy } of copies) cpSync(folder, copy, { recursive: true });
+  });
 
-test('a kill loses only the step in flight, even if it tears the log', async () => {
-  const desk = openDesk(model.url);
-  appendFileSync(await killMidTurn(desk), '{"type":"tool.en');
+  // Each test starts from what the kill left.
+  afterEach(() => {
+    for (const { folder, copy } of copies) {
+      rmSync(folder, { recursive: true });
+      cpSync(copy, folder, { recursive: true });
+    }
+  });
 
-  const next = model.play(DONE);
-  const { code, stderr } = await run(desk, ['--no-distill', '--prompt', next.prompt]);
-  expect(stderr).toMatch(/interrupted run .* is now in memory, but for its unfinished last event/);
-  expect(results(next)).toEqual(['first\n', expect.stringContaining('outcome is unknown')]);
-  expect([code, desk.read('count'), desk.stateFiles()]).toEqual([0, 'once\n', []]);
+  test('a kill loses only the step in flight, even if it tears the log', async () => {
+    appendFileSync(log, '{"type":"tool.en');
+
+    const next = model.play(DONE);
+    const { code, stderr } = await run(desk, ['--no-distill', '--prompt', next.prompt]);
+    expect(stderr).toMatch(
+      /interrupted run .* is now in memory, but for its unfinished last event/,
+    );
+    expect(results(next)).toEqual(['first\n', expect.stringContaining('outcome is unknown')]);
+    expect([code, desk.read('count'), desk.stateFiles()]).toEqual([0, 'once\n', []]);
+  });
+
+  test('a damaged log is recovered up to the damage, and kept', async () => {
+    appendFileSync(log, 'not an event\n');
+
+    const next = model.play(DONE);
+    const { stderr } = await run(desk, ['--no-distill', '--prompt', next.prompt]);
+    expect(stderr).toMatch(/is now in memory\..*is damaged/s);
+    expect(results(next)[0]).toBe('first\n');
+    expect(desk.stateFiles()).toEqual([`${log}.bad`]);
+  });
+
+  test.each([
+    { log: 'new', folder: 'deleted', returns: false },
+    { log: 'new', folder: 'made anew', returns: false },
+    { log: 'unmarked', folder: 'deleted', returns: false },
+    { log: 'unmarked', folder: 'made anew', returns: true },
+  ])(
+    'a killed turn with a $log log returns to a folder that was $folder: $returns',
+    async (given) => {
+      // The first release left no marker in the memory folder.
+      if (given.log === 'unmarked') {
+        writeFileSync(log, readFileSync(log, 'utf8').replace(',"marked":true', ''));
+      }
+      rmSync(join(desk.folder, 'agent_memory'), { recursive: true });
+      if (given.folder === 'made anew') mkdirSync(join(desk.folder, 'agent_memory'));
+
+      const next = model.play(DONE);
+      await run(desk, ['--no-distill', '--prompt', next.prompt]);
+      expect(results(next).includes('first\n')).toBe(given.returns);
+      expect(desk.read('agent_memory/conversation.json').includes('echo once')).toBe(given.returns);
+      expect(desk.stateFiles()).toEqual([]);
+    },
+  );
 });
 
 test('a prompt that was killed before any reply is not sent again', async () => {
@@ -310,43 +365,6 @@ test('a prompt that was killed before any reply is not sent again', async () => 
   expect(heard(next).slice(1)).toEqual([{ role: 'user', content: next.prompt }]);
   expect(desk.stateFiles()).toEqual([]);
 });
-
-test('a damaged log is recovered up to the damage, and kept', async () => {
-  const desk = openDesk(model.url);
-  const log = await killMidTurn(desk);
-  appendFileSync(log, 'not an event\n');
-
-  const next = model.play(DONE);
-  const { stderr } = await run(desk, ['--no-distill', '--prompt', next.prompt]);
-  expect(stderr).toMatch(/is now in memory\..*is damaged/s);
-  expect(results(next)[0]).toBe('first\n');
-  expect(desk.stateFiles()).toEqual([`${log}.bad`]);
-});
-
-test.each([
-  { log: 'new', folder: 'deleted', returns: false },
-  { log: 'new', folder: 'made anew', returns: false },
-  { log: 'unmarked', folder: 'deleted', returns: false },
-  { log: 'unmarked', folder: 'made anew', returns: true },
-])(
-  'a killed turn with a $log log returns to a folder that was $folder: $returns',
-  async (given) => {
-    const desk = openDesk(model.url);
-    const log = await killMidTurn(desk);
-    // The first release left no marker in the memory folder.
-    if (given.log === 'unmarked') {
-      writeFileSync(log, readFileSync(log, 'utf8').replace(',"marked":true', ''));
-    }
-    rmSync(join(desk.folder, 'agent_memory'), { recursive: true });
-    if (given.folder === 'made anew') mkdirSync(join(desk.folder, 'agent_memory'));
-
-    const next = model.play(DONE);
-    await run(desk, ['--no-distill', '--prompt', next.prompt]);
-    expect(results(next).includes('first\n')).toBe(given.returns);
-    expect(desk.read('agent_memory/conversation.json').includes('echo once')).toBe(given.returns);
-    expect(desk.stateFiles()).toEqual([]);
-  },
-);
 
 test('git tools work from a subfolder of a repository, and never commit the memory', async () => {
   const desk = openDesk(model.url);

@@ -5,7 +5,7 @@ import type { Locator, Page } from 'playwright-core';
 import { gate, until } from '../support/basics.js';
 import { button } from '../support/browser.js';
 import { Client } from '../support/client.js';
-import { openDesk } from '../support/local.js';
+import { openDesk } from '../support/desk.js';
 import { ASIDE, call, HANG, sh, startTestModel } from '../support/model.js';
 import { errand, INTERACTIVE } from '../support/process.js';
 import { startTranscriber } from '../support/recorder.js';
