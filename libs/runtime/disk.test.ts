@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { afterAll, afterEach, beforeAll, expect, jest, test } from '@jest/globals';
 import { MB } from '#base/disk';
 import { createLogger, createMetrics } from '#base/telemetry';
 import { Disk, guardSession, measureFolder } from '#workspace';
@@ -16,6 +16,7 @@ import {
 import { startGitServer } from '../../test/support/git-server.js';
 import { DONE, sh, startTestModel } from '../../test/support/model.js';
 import { openRuntime } from '../../test/support/runtime.js';
+import { Watch } from '../workspace/disk/watch.js';
 import { guardDisk } from './guards.js';
 
 /** This answers both `initialize` and `tools/list`. */
@@ -37,6 +38,7 @@ beforeAll(async () => {
   model = await startTestModel();
 });
 afterAll(cleanUp);
+afterEach(() => void jest.restoreAllMocks());
 
 /** A quota of 1 MB, by default while Redis is away. */
 async function guardWithQuota({ workspace }, ledger = {}) {
@@ -56,10 +58,9 @@ async function guardWithQuota({ workspace }, ledger = {}) {
   return guardSession(disk, 'test', dirname(workspace));
 }
 
-/** As on a busy machine, work comes to its end before the guard can stop it. */
-function neverStopping(guard) {
-  const watch = (writer, signal, work) => guard.watch(writer, signal, () => work(signal));
-  return { ...guard, watch };
+/** As on a busy machine, work comes to its end before its watch has looked once. */
+function skipLooks() {
+  jest.spyOn(Watch.prototype, 'look').mockResolvedValue(undefined);
 }
 
 test('an MCP server that fills the disk between calls is stopped, and the job is told', async () => {
@@ -160,7 +161,8 @@ test('a clone past the quota that ends before any look is not put in place', asy
   const runtime = await openRuntime({ ERRAND_MODEL_URL: model.url, ERRAND_ALLOW_HOSTS: git.host });
   const folders = runtime.foldersOf('s');
   const count = async () => ({ sessions: (await measureFolder(folders.root)).bytes, jobs: 0 });
-  const disk = neverStopping(await guardWithQuota(folders, { update: count, verify: count }));
+  const disk = await guardWithQuota(folders, { update: count, verify: count });
+  skipLooks();
   const request = { prompt: model.play(DONE).prompt, repo: { url: git.url } };
   const { halt } = await runtime.run(request, { session: 's', disk });
   expect(halt.error).toMatchObject({
@@ -178,7 +180,8 @@ test('a set-up that ends before any look loses its flood in both homes', async (
     runtime.run({ prompt: model.play(DONE).prompt, setup: { command } }, { session: 's', disk });
   // The next hand-over replaces the copy of this file in the model's home, and the list of files.
   await setUp('echo a > ~/notes; head -c 2M /dev/zero > ballast');
-  const failed = await setUp('echo b >> ~/notes; fallocate -l 5M ~/big', neverStopping(guard));
+  skipLooks();
+  const failed = await setUp('echo b >> ~/notes; fallocate -l 5M ~/big', guard);
   expect(failed.halt.error.message).toMatch(/disk_mb.*"~\/big" emptied/s);
   expect((await measureFolder(folders.root)).bytes).toBeLessThan(3 * MB);
 });
