@@ -22,7 +22,7 @@ const PNG = Buffer.from(
 );
 const STRANGER = 666;
 const GROUP = -100;
-const ENV = { ERRAND_LEASE_SECONDS: '3', ERRAND_LOG_LEVEL: 'debug' };
+const ENV = { ERRAND_LEASE_SECONDS: '6', ERRAND_LOG_LEVEL: 'debug' };
 
 let stack, server, admin, service, home, telegram, bot, wechat, ears, config;
 let lastUser = 0;
