@@ -13,7 +13,7 @@ import {
 } from '#protocol';
 import { DELEGATE_TOOL, listBuiltIns, listFolderTools, mcpToolPrefix, skillTools } from '#tools';
 import { configuredModels } from './models.js';
-import { buildPolicy, mayMatch, mayUse } from './permissions.js';
+import { buildPolicy, mayMatch, mayUse, usableAgents } from './permissions.js';
 import { DELEGATE } from './prompts.js';
 import { maxCommandSeconds } from './shell.js';
 import { findTranscriber } from './transcription.js';
@@ -81,10 +81,8 @@ export function describeAgent(
   name: string,
   place: Place,
 ): AgentDetails {
-  const agent = config.agents().find((other) => other.name === name);
-  if (!agent || key.agents?.includes(name) === false) {
-    throw new Refusal('not_found', 'There is no such agent.');
-  }
+  const agent = usableAgents(config, key).find((other) => other.name === name);
+  if (!agent) throw new Refusal('not_found', 'There is no such agent.');
   const settings = config.settings();
   const policy = buildPolicy(settings, agent, {});
   return {

@@ -13,11 +13,16 @@ import type {
 import { mcpApprovals } from '#tools';
 
 /** The agents that a key may use. */
+export function usableAgents(config: LiveConfig, key: { agents?: string[] }): Agent[] {
+  return config.agents().filter(({ name }) => key.agents?.includes(name) ?? true);
+}
+
 export function listAgents(config: LiveConfig, key: { agents?: string[] }): AgentInfo[] {
-  return config
-    .agents()
-    .filter(({ name }) => key.agents?.includes(name) ?? true)
-    .map(({ name, description = null, model = null }) => ({ name, description, model }));
+  return usableAgents(config, key).map(({ name, description = null, model = null }) => ({
+    name,
+    description,
+    model,
+  }));
 }
 
 /** The agent of a job, cut down to what each job above it could do. */

@@ -2,11 +2,11 @@
 import { approvalUnder } from '#agent';
 import { type Agent, type LiveConfig, type Settings, usesAlbert } from '#config';
 import { resolveModel, transcribe } from '#models';
-import { Grant, Refusal } from '#protocol';
+import { Refusal } from '#protocol';
 import type { Sandbox } from '#sandbox';
 import { countParts, PART_SECONDS, splitRecording, type Transcribe } from '#tools';
 import type { DiskGuard } from '#workspace';
-import { buildPolicy, mayUse } from './permissions.js';
+import { buildPolicy, mayUse, usableAgents } from './permissions.js';
 
 const TOOL = 'transcribe_audio';
 const ALBERT_TRANSCRIBER = 'openai/whisper-large-v3';
@@ -27,10 +27,9 @@ export function requireTranscriptionRight(config: LiveConfig, key: { agents?: st
   function allows(agent: Agent): boolean {
     const rule = approvalUnder(buildPolicy(config.settings(), agent, {}), TOOL);
     const isPermitted = rule === 'allow' || (rule === 'ask' && !agent.approvers);
-    return isPermitted && mayUse(agent.tools ?? ['*'], Grant.parse({}), TOOL);
+    return isPermitted && mayUse(agent.tools ?? ['*'], { ancestors: [] }, TOOL);
   }
-  const usable = config.agents().filter(({ name }) => key.agents?.includes(name) ?? true);
-  if (!usable.some(allows))
+  if (!usableAgents(config, key).some(allows))
     throw new Refusal('forbidden', `None of this key's agents may use ${TOOL}.`);
 }
 
