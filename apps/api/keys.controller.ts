@@ -1,5 +1,4 @@
 import { Body, Delete, Get, Header, Headers, Param, Post, UseInterceptors } from '@nestjs/common';
-import { ApiHeader } from '@nestjs/swagger';
 import { z } from 'zod';
 import {
   CreatedKey,
@@ -13,7 +12,7 @@ import {
 } from '#protocol';
 import { JsonBody, type UnreadBody } from './http/json-body.js';
 import { Access } from './http/key.guard.js';
-import { Answers, KeyedController } from './http/openapi.js';
+import { Answers, KeyedController, TakesIdempotencyKey } from './http/openapi.js';
 import { Caller, KeyQuery, pageFields } from './http/parameters.js';
 
 const KeysQuery = KeyQuery.extend({
@@ -27,11 +26,7 @@ export class KeysController {
   @UseInterceptors(JsonBody)
   @Header('Cache-Control', 'no-store')
   @Answers('Create a key, for managers. Its secret is shown only now', { 201: CreatedKey })
-  @ApiHeader({
-    name: 'Idempotency-Key',
-    required: false,
-    description: 'Gives the same key for 24 hours, with one more secret',
-  })
+  @TakesIdempotencyKey('Gives the same key for 24 hours, with one more secret')
   async create(
     @Caller() { keys }: Caller,
     @Body({ schema: KeyRequest }) body: UnreadBody<KeyRequest>,

@@ -9,12 +9,12 @@ import {
   Post,
   UseInterceptors,
 } from '@nestjs/common';
-import { ApiHeader, ApiResponse } from '@nestjs/swagger';
+import { ApiResponse } from '@nestjs/swagger';
 import { z } from 'zod';
 import { Job, type List, listSchema, Schedule, ScheduleChanges, ScheduleRequest } from '#protocol';
 import { JsonBody, type UnreadBody } from './http/json-body.js';
 import { Access } from './http/key.guard.js';
-import { Answers, KeyedController } from './http/openapi.js';
+import { Answers, KeyedController, TakesIdempotencyKey } from './http/openapi.js';
 import { Caller, KeyQuery, pageFields } from './http/parameters.js';
 import { Reads } from './http/shares.js';
 
@@ -25,11 +25,7 @@ export class SchedulesController {
   @Post()
   @UseInterceptors(JsonBody)
   @Answers('Create a schedule, which makes a job at each tick', { 201: Schedule })
-  @ApiHeader({
-    name: 'Idempotency-Key',
-    required: false,
-    description: 'Gives the same schedule for 24 hours',
-  })
+  @TakesIdempotencyKey('Gives the same schedule for 24 hours')
   async create(
     @Caller() { schedules }: Caller,
     @Body({ schema: ScheduleRequest }) body: UnreadBody<ScheduleRequest>,
@@ -64,11 +60,7 @@ export class SchedulesController {
 
   @Post(':name/run')
   @Answers("Make a schedule's job now, outside its timetable", { 202: Job })
-  @ApiHeader({
-    name: 'Idempotency-Key',
-    required: false,
-    description: 'Gives the same job for 24 hours',
-  })
+  @TakesIdempotencyKey('Gives the same job for 24 hours')
   run(
     @Caller() { schedules }: Caller,
     @Param('name') name: string,

@@ -1,5 +1,6 @@
 import { applyDecorators, Controller, HttpCode, type INestApplication } from '@nestjs/common';
 import {
+  ApiHeader,
   ApiOperation,
   ApiResponse,
   ApiSecurity,
@@ -46,6 +47,11 @@ export function Answers(summary: string, schemas: Record<number, z.ZodType> = {}
     ),
     ApiResponse({ status: 'default', description: 'An error', standardSchema: ErrorBody }),
   );
+}
+
+/** `description` says what a repeat gives. */
+export function TakesIdempotencyKey(description: string): MethodDecorator {
+  return ApiHeader({ name: 'Idempotency-Key', required: false, description });
 }
 
 export function NeedsKey(): ClassDecorator & MethodDecorator {

@@ -19,7 +19,7 @@ import type { OpenJob } from '#service';
 import { JsonBody, type UnreadBody } from '../http/json-body.js';
 import { Access } from '../http/key.guard.js';
 import { OpenRequests } from '../http/open-requests.js';
-import { Answers, KeyedController } from '../http/openapi.js';
+import { Answers, KeyedController, TakesIdempotencyKey } from '../http/openapi.js';
 import { Caller, KeyQuery, numeric } from '../http/parameters.js';
 import { ANSWER_BYTES, Reads, Shares } from '../http/shares.js';
 import { streamEvents } from './event-stream.js';
@@ -58,11 +58,7 @@ export class JobsController {
     200: Job,
     202: Job,
   })
-  @ApiHeader({
-    name: 'Idempotency-Key',
-    required: false,
-    description: 'Gives the same job for 24 hours',
-  })
+  @TakesIdempotencyKey('Gives the same job for 24 hours')
   create(
     @Caller(WaitQuery) { jobs, query }: Caller<typeof WaitQuery>,
     @Body({ schema: JobRequest }) body: UnreadBody<JobRequest>,

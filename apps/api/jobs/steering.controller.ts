@@ -9,12 +9,12 @@ import {
   Res,
   UseInterceptors,
 } from '@nestjs/common';
-import { ApiHeader, ApiResponse } from '@nestjs/swagger';
+import { ApiResponse } from '@nestjs/swagger';
 import type { Request, Response } from 'express';
 import { z } from 'zod';
 import { Job, MessageRequest, RetryRequest, ShownRequest } from '#protocol';
 import { JsonBody, type UnreadBody } from '../http/json-body.js';
-import { Answers, KeyedController } from '../http/openapi.js';
+import { Answers, KeyedController, TakesIdempotencyKey } from '../http/openapi.js';
 import { Caller, KeyQuery } from '../http/parameters.js';
 import { ANSWER_BYTES, Reads, Shares } from '../http/shares.js';
 
@@ -22,11 +22,7 @@ const RequestQuery = KeyQuery.extend({
   images: z.enum(['true', 'false']).optional().describe('With true: each image has its data URL'),
 });
 
-const TakesIdempotencyKey = ApiHeader({
-  name: 'Idempotency-Key',
-  required: false,
-  description: 'A repeat within 24 hours has no further effect',
-});
+const IsSafeToRepeat = TakesIdempotencyKey('A repeat within 24 hours has no further effect');
 
 @KeyedController('v1/jobs/:id')
 export class SteeringController {
@@ -38,7 +34,7 @@ export class SteeringController {
     200: Job,
     202: Job,
   })
-  @TakesIdempotencyKey
+  @IsSafeToRepeat
   async message(
     @Caller() { jobs }: Caller,
     @Param('id') id: string,
@@ -56,7 +52,7 @@ export class SteeringController {
   @Post('retry')
   @UseInterceptors(JsonBody)
   @Answers("Make a new job from an ended job's request", { 202: Job })
-  @TakesIdempotencyKey
+  @IsSafeToRepeat
   async retry(
     @Caller() { jobs }: Caller,
     @Param('id') id: string,
