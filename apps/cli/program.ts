@@ -293,13 +293,10 @@ export const login = program
   .option('--url <url>', URL_HELP)
   .option('--json', 'print the link, as JSON');
 
-export const setSecret = program
-  .command('secret')
-  .description('manage stored secrets')
-  .command('set <name>')
+const secret = program.command('secret').description('manage stored secrets');
+
+export const setSecret = addDataCommand('set', secret)
   .description('encrypt a secret from the terminal or standard input, for ${secret:name}')
-  .option('--config <file>', SETTING_FLAGS['--config <file>'])
-  .option('--data <folder>', SETTING_FLAGS['--data <folder>'])
   .addOption(
     new Option(
       '--local',
@@ -307,13 +304,13 @@ export const setSecret = program
     ).conflicts('data'),
   );
 
-export const logInToChannel = program
+const channel = program
   .command('channel')
-  .description('manage the channels to Telegram and WeChat')
-  .command('login <name>')
-  .description("link WeChat by QR code, or check a Telegram bot's token")
-  .option('--config <file>', SETTING_FLAGS['--config <file>'])
-  .option('--data <folder>', SETTING_FLAGS['--data <folder>']);
+  .description('manage the channels to Telegram and WeChat');
+
+export const logInToChannel = addDataCommand('login', channel).description(
+  "link WeChat by QR code, or check a Telegram bot's token",
+);
 
 export const importAgentCpp = program
   .command('import')
@@ -333,6 +330,18 @@ function addServiceCommand(name: string, description: string): Command {
   const command = program.command(name).description(description);
   for (const [flag, help] of Object.entries(SETTING_FLAGS)) command.option(flag, help);
   return command;
+}
+
+/** Adds a command that works on one named thing in a service's data folder. */
+function addDataCommand(
+  name: string,
+  parent: CommandUnknownOpts,
+): Command<[string], { config?: string; data?: string }> {
+  return parent
+    .command(name)
+    .argument('<name>')
+    .option('--config <file>', SETTING_FLAGS['--config <file>'])
+    .option('--data <folder>', SETTING_FLAGS['--data <folder>']);
 }
 
 /** Adds a command that talks to a running service. */
