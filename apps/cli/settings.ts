@@ -39,6 +39,11 @@ export function watchSettings(flags: Flags, logger: Logger): LiveConfig {
   return watchConfig(serviceSources(flags), readSettings(flags), (message) => logger.warn(message));
 }
 
+/** With no key configured, a service makes one of its own. Keys made through the API are not listed. */
+export function listKeyNames({ keys }: Settings): string[] {
+  return keys.length > 0 ? keys.map(({ name }) => name) : ['admin'];
+}
+
 export function prepareDataFolder(folder: string): void {
   // Private files get their own mode. A stricter mask would shut a workspace's user out of its path.
   process.umask(0o022);

@@ -9,7 +9,7 @@ import {
   writeChannelLogin,
 } from '#config';
 import { loadConnector } from '#worker';
-import { type Flags, prepareDataFolder, readSettings } from '../settings.js';
+import { type Flags, listKeyNames, prepareDataFolder, readSettings } from '../settings.js';
 import { note, print, stripControls } from '../terminal/output.js';
 
 const IDENTIFY_MS = 20_000;
@@ -101,7 +101,7 @@ export async function checkChannels(
   );
   const found = checks.map(({ line }) => line).join('\n');
   if (checks.some(({ isOk }) => !isOk)) throw new Error(found);
-  const keys = settings.keys.length > 0 ? settings.keys.map(({ name }) => name) : ['admin'];
+  const keys = listKeyNames(settings);
   const warnings = channels.flatMap(([name, { key, allow }]) => [
     !keys.includes(key) && `${name} runs only if the key ${key} was made through the API.`,
     allow.includes('*') && `${name} serves anyone, with all the tools of its agent.`,

@@ -7,6 +7,7 @@ import { ConfigError, loadSettings, type Settings } from '#config';
 import { KeyName, parseOrThrow } from '#protocol';
 import { requireServicePlatform } from '../../platform.js';
 import type { ImportFlags } from '../../program.js';
+import { listKeyNames } from '../../settings.js';
 import { print } from '../../terminal/output.js';
 import { convertConfig } from './config.js';
 import { findInstallation, type Installation } from './installation.js';
@@ -39,7 +40,7 @@ export async function importAgentCpp(source: string, flags: ImportFlags): Promis
   const settings = readSettings();
   await importSessions(from, { settings, key }, report);
 
-  const keys = settings.keys.length > 0 ? settings.keys.map(({ name }) => name) : ['admin'];
+  const keys = listKeyNames(settings);
   const advice = [
     report.imported.includes('agents/default.yaml') && OPEN_NETWORK,
     !keys.includes(key) && `The config has no key ${key}. \`errand key create ${key}\` makes it.`,
