@@ -57,6 +57,12 @@ export function hasCode(error: unknown, ...codes: string[]): error is ErrandErro
   return error instanceof ErrandError && codes.includes(error.code);
 }
 
+/** For `catch`: gives undefined for what does not exist, and passes any other error on. */
+export function ignoreNotFound(error: unknown): undefined {
+  if (hasCode(error, 'not_found')) return undefined;
+  throw error;
+}
+
 /** A request that this process turns down. The message is written for the caller. */
 export class Refusal extends ErrandError {
   constructor(code: keyof typeof ERROR_STATUS, message: string, param?: string) {

@@ -11,7 +11,7 @@ import {
 import { TaskNotFoundError } from '@a2a-js/sdk/errors';
 import { z } from 'zod';
 import { shorten, stringifyJson } from '#base';
-import { type ChildAction, hasCode, type Job, parseField } from '#protocol';
+import { type ChildAction, hasCode, ignoreNotFound, type Job, parseField } from '#protocol';
 import type { Door } from '../door/index.js';
 import { JobWatch, listAwaitedActions, TRUNCATION_NOTE } from '../door/watch.js';
 import type { A2aHost } from './card.js';
@@ -40,9 +40,7 @@ export interface TaskScope {
 
 export async function findJob({ door, host }: TaskScope, id: string): Promise<Job> {
   await door.reserve('job');
-  const job = await door.errand.jobs.get(id).catch((error: unknown) => {
-    if (!hasCode(error, 'not_found')) throw error;
-  });
+  const job = await door.errand.jobs.get(id).catch(ignoreNotFound);
   if (job?.agent === host.agent.name) return job;
   throw new TaskNotFoundError('This agent has no such task.');
 }

@@ -1,9 +1,8 @@
 // The routes under /api/fs, on the current session's workspace.
 import { posix } from 'node:path';
 import { z } from 'zod';
-import { pathSegments, Refusal, type WorkspaceFile } from '#protocol';
+import { ignoreNotFound, pathSegments, Refusal, type WorkspaceFile } from '#protocol';
 import { type AgentCppHost, collect } from './host.js';
-import { ignoreMissing } from './sessions.js';
 
 const MAX_ENTRIES = 10_000;
 const MAX_USED_FILES = 100;
@@ -20,7 +19,7 @@ export async function listFolder(host: AgentCppHost, maxEntries = MAX_ENTRIES): 
   const list = async (prefix: string, limit: number): Promise<WorkspaceFile[]> => {
     if (session === undefined) return [];
     const files = errand.files.list(session, { prefix, shallow: true, limit, signal });
-    return (await collect(files).catch(ignoreMissing)) ?? [];
+    return (await collect(files).catch(ignoreNotFound)) ?? [];
   };
 
   await host.reserve('page');

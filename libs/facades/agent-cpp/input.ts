@@ -6,6 +6,7 @@ import {
   ErrandError,
   explainFailure,
   hasCode,
+  ignoreNotFound,
   type Job,
   JobRequest,
   ModelName,
@@ -19,7 +20,7 @@ import type { AgentCppHost } from './host.js';
 import { SessionId, toSessionName } from './names.js';
 import { CANNOT_ASK, fromChannel, NO_CAPTION } from './prompts.js';
 import { chooseModel } from './providers.js';
-import { createSession, startCurrent, ignoreMissing } from './sessions.js';
+import { createSession, startCurrent } from './sessions.js';
 import { toCost, toMessage } from './shapes.js';
 import { type StreamEvent, Turn } from './turn.js';
 
@@ -114,7 +115,7 @@ async function chooseSession(
   }
   if (!id) return startCurrent(host);
   const name = toSessionName(id);
-  if (!(await host.errand.sessions.get(name).catch(ignoreMissing)))
+  if (!(await host.errand.sessions.get(name).catch(ignoreNotFound)))
     throw new Refusal('invalid_request', 'session not found');
   if (name !== current) await host.choices.write('session', name);
   return name;
@@ -179,7 +180,7 @@ async function findPictures(host: AgentCppHost, { id, session }: Job): Promise<s
       pictures.unshift(...images);
     }
   } catch (error) {
-    ignoreMissing(error);
+    ignoreNotFound(error);
   }
   return pictures;
 }

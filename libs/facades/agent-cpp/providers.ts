@@ -1,9 +1,8 @@
 // agent.cpp has one provider at a time. In errand each model has its own, so choosing a provider
 // narrows the models that the key's requests here use.
 import { z } from 'zod';
-import { DEFAULT_AGENT, type ModelInfo, Refusal } from '#protocol';
+import { DEFAULT_AGENT, ignoreNotFound, type ModelInfo, Refusal } from '#protocol';
 import { type AgentCppHost, collect } from './host.js';
-import { ignoreMissing } from './sessions.js';
 
 /** It serves every model that the config file does not list. */
 const DEFAULT_PROVIDER = 'default';
@@ -20,7 +19,7 @@ interface Catalog {
 async function readCatalog({ errand, signal, defaultModel }: AgentCppHost): Promise<Catalog> {
   const [models, agent] = await Promise.all([
     collect(errand.models({ signal })),
-    errand.agent(DEFAULT_AGENT, { signal }).catch(ignoreMissing),
+    errand.agent(DEFAULT_AGENT, { signal }).catch(ignoreNotFound),
   ]);
   return { models, usual: agent?.model ?? defaultModel };
 }

@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { pause } from '#base';
-import { hasCode, NO_USAGE, Refusal, type Session, type Summary } from '#protocol';
+import { hasCode, ignoreNotFound, NO_USAGE, Refusal, type Session, type Summary } from '#protocol';
 import { readIdempotencyKey } from '../door/http.js';
 import { type AgentCppHost, collect } from './host.js';
 import { SessionId, toSessionName, toSessionRequest } from './names.js';
@@ -16,12 +16,6 @@ const SUMMARY_WAIT_SECONDS = 120;
 const SUMMARY_LOOK_SECONDS = 0.25;
 
 const Named = z.object({ session_id: SessionId });
-
-/** For `catch`: gives undefined for what does not exist. */
-export function ignoreMissing(error: unknown): undefined {
-  if (hasCode(error, 'not_found')) return undefined;
-  throw error;
-}
 
 /** Gives false if the session exists already. */
 export async function createSession({ errand }: AgentCppHost, id: string): Promise<boolean> {
@@ -113,7 +107,7 @@ export async function summarise(
   const before =
     session === undefined
       ? undefined
-      : await errand.sessions.memory(session, { signal }).catch(ignoreMissing);
+      : await errand.sessions.memory(session, { signal }).catch(ignoreNotFound);
   if (session === undefined || !before) return toDone(null);
   if (before.summary_status === 'current') return toDone(before.summary);
   await errand.sessions.distill(session, { signal });
@@ -139,7 +133,7 @@ function toDone(summary: Summary | null): object {
 
 export async function clearSession({ errand, choices }: AgentCppHost): Promise<object> {
   const { session } = await choices.read();
-  if (session !== undefined) await errand.sessions.clear(session).catch(ignoreMissing);
+  if (session !== undefined) await errand.sessions.clear(session).catch(ignoreNotFound);
   return { status: 'cleared' };
 }
 
@@ -151,7 +145,7 @@ export async function deleteSession(host: AgentCppHost): Promise<object> {
     const advice = `DELETE /v1/sessions/${name} does it.`;
     throw new Refusal('forbidden', `This route does not delete a channel's session. ${advice}`);
   }
-  await errand.sessions.delete(name).catch(ignoreMissing);
+  await errand.sessions.delete(name).catch(ignoreNotFound);
   if ((await choices.read()).session === name) await choices.erase('session');
   return { status: 'deleted' };
 }

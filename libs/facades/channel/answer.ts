@@ -1,6 +1,6 @@
 // Follows a job from its first event, and sends the chat whatever of it has not been sent yet.
 import { pause, stringifyJson, unlessAborted, withTimeout } from '#base';
-import { type ChildAction, followJob, hasCode, type Item, type Job } from '#protocol';
+import { type ChildAction, followJob, ignoreNotFound, type Item, type Job } from '#protocol';
 import type { Channel, ChannelErrand } from './host.js';
 import type { ChatRecord, OwedAnswer } from './journal.js';
 import { findPictures } from './pictures.js';
@@ -100,10 +100,7 @@ export class Answer {
 
   /** The chat's next job may have removed it. */
   private readFile(session: string, path: string): Promise<Uint8Array | undefined> {
-    return this.errand.files.read(session, path).catch((error: unknown) => {
-      if (hasCode(error, 'not_found')) return undefined;
-      throw error;
-    });
+    return this.errand.files.read(session, path).catch(ignoreNotFound);
   }
 
   private sendNotice(id: string, text: string): Promise<void> {

@@ -1,6 +1,6 @@
 // Acts on one message. A crash makes the next holder act on it again, so each step can be repeated.
 import { bareAnswer, oneLine } from '#base';
-import { type ChildAction, hasCode, hasEnded, type Job } from '#protocol';
+import { type ChildAction, hasCode, hasEnded, ignoreNotFound, type Job } from '#protocol';
 import type { Channel, ChannelErrand } from './host.js';
 import type { ChatRecord } from './journal.js';
 import { digest, nameSession, writePrompt } from './prompt.js';
@@ -73,11 +73,6 @@ export async function actOn(
   }
 }
 
-function unlessGone(error: unknown): undefined {
-  if (hasCode(error, 'not_found')) return undefined;
-  throw error;
-}
-
 function listActions({ id, actions, child_actions }: Job): ChildAction[] {
   return [...actions.map((action) => ({ ...action, job: id })), ...(child_actions ?? [])];
 }
@@ -89,7 +84,7 @@ async function answerApproval(
   { action: wanted, decision }: NonNullable<Incoming['choice']>,
 ): Promise<string> {
   for (const id of answers.map(({ job }) => job)) {
-    const job = await jobs.get(id).catch(unlessGone);
+    const job = await jobs.get(id).catch(ignoreNotFound);
     const action = job && listActions(job).find((open) => open.id === wanted);
     if (!action) continue;
     await jobs.answer(action.job, action.id, { decision });
@@ -102,7 +97,7 @@ async function answerApproval(
 async function stopJobs({ jobs }: ChannelErrand, { answers }: ChatRecord): Promise<string[]> {
   const stopped: string[] = [];
   for (const id of answers.map(({ job }) => job)) {
-    const job = await jobs.get(id).catch(unlessGone);
+    const job = await jobs.get(id).catch(ignoreNotFound);
     if (!job || hasEnded(job.status)) continue;
     await jobs.cancel(id);
     stopped.push(id);
@@ -118,7 +113,7 @@ async function startAfresh(
   for (const id of await stopJobs(errand, record))
     await errand.jobs.wait(id, { until: 'ended', seconds: STOP_SECONDS, signal });
   // By the time that a frozen holder gets here, the session may have the next conversation.
-  await errand.sessions.clear(nameSession(name, record.chat), { holder }).catch(unlessGone);
+  await errand.sessions.clear(nameSession(name, record.chat), { holder }).catch(ignoreNotFound);
 }
 
 /**
@@ -151,7 +146,7 @@ async function submit(
   const { text, images } = await writePrompt(channel, errand, message);
 
   async function steer(id: string): Promise<string | undefined> {
-    const job = await jobs.get(id).catch(unlessGone);
+    const job = await jobs.get(id).catch(ignoreNotFound);
     if (!job || hasEnded(job.status)) return undefined;
     // A job that waits for an approval would not read the message until that was answered.
     const interrupt = listActions(job).some((action) => action.id === record.question?.action);

@@ -7,6 +7,7 @@ import {
   ErrandError,
   type Files,
   hasCode,
+  ignoreNotFound,
   parseField,
   SpokenLanguage,
   type TranscribeFile,
@@ -79,7 +80,7 @@ async function start(host: AudioHost, type: string, response: ServerResponse): P
   const recording = nameRecording(type);
   if (!recording) throw new ChatRefusal(415, 'Unsupported audio type');
   // This comes first, since it may free the room that the new file needs.
-  await removeOldRecordings(files, session, keepDays).catch(unlessNotFound);
+  await removeOldRecordings(files, session, keepDays).catch(ignoreNotFound);
   const { id, path } = recording;
   await files.write(session, path, '');
   response.writeHead(200, { 'Content-Type': 'application/json' }).end(JSON.stringify({ id, path }));
@@ -92,12 +93,8 @@ async function requireRecording({ files, session }: AudioHost, id: string): Prom
       return file.path === path;
     return false;
   }
-  if (recording && (await exists(recording.path).catch(unlessNotFound))) return recording;
+  if (recording && (await exists(recording.path).catch(ignoreNotFound))) return recording;
   throw new ChatRefusal(404, 'Unknown recording');
-}
-
-function unlessNotFound(error: unknown): void {
-  if (!hasCode(error, 'not_found')) throw error;
 }
 
 async function append(

@@ -1,7 +1,7 @@
 // Where CSAgent's recorder keeps its files. An id spells out its file's name, so it needs no record,
 // and any process can take a recording's next chunk.
 import { createHash, randomBytes } from 'node:crypto';
-import { type Files, hasCode } from '#protocol';
+import { type Files, ignoreNotFound } from '#protocol';
 
 const PREFIX = 'recordings/rec_';
 const DAY_MS = 86_400_000;
@@ -58,8 +58,6 @@ export async function removeOldRecordings(
     const isAudio = FORMATS.some(({ extension }) => path.endsWith(extension));
     if (!isAudio || path.includes('/', PREFIX.length) || Date.parse(modified_at) >= oldest)
       continue;
-    await files.delete(session, path).catch((error: unknown) => {
-      if (!hasCode(error, 'not_found')) throw error;
-    });
+    await files.delete(session, path).catch(ignoreNotFound);
   }
 }
