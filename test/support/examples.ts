@@ -7,7 +7,7 @@ import { type Env, NODE, type Outcome, Process } from './process.js';
 const DOCUMENTED_URL = /http:\/\/(?:localhost|127\.0\.0\.1):\d+/g;
 
 /** The first code block under a heading of docs/protocols.md, for the service at `url`. */
-export function readExample(heading: string, url: string): string {
+function readExample(heading: string, url: string): string {
   const page = readFileSync(join(PROJECT, 'docs/protocols.md'), 'utf8');
   const section = page.split(/^## /m).find((text) => text.startsWith(`${heading}\n`));
   const code = /^```\w+\n(.*?)^```/ms.exec(section ?? '')?.[1];
