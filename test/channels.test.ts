@@ -1,4 +1,4 @@
-import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
+import { renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { unlessAborted } from '#base';
 import { runChannel, TransportError } from '#facades/channel';
@@ -117,11 +117,7 @@ beforeAll(async () => {
     },
   };
   saveConfig();
-  mkdirSync(join(stack.folder, 'agents'));
-  writeFileSync(
-    join(stack.folder, 'agents/companion.yaml'),
-    'recall: key\napprovals: { "sh(touch *)": ask }\n',
-  );
+  stack.addAgent('companion', { recall: 'key', approvals: { 'sh(touch *)': 'ask' } });
   ({ process: server, client: admin } = await stack.serve(ENV));
   service = await openTestService({ beside: stack });
   home = await service.as('home');

@@ -1,5 +1,3 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import OpenAI from 'openai';
 import { Client } from '#client';
@@ -68,10 +66,8 @@ beforeAll(async () => {
     slow: { secrets: ['secret-of-slow'], requests_per_minute: 1 },
   };
   stack = await Stack.open({ config: { keys } });
-  mkdirSync(join(stack.folder, 'agents'));
-  writeFileSync(join(stack.folder, 'agents/lead.yaml'), 'tools: [delegate, sh]');
-  const guarded = { ...ASK, approvers: ['bob'] };
-  writeFileSync(join(stack.folder, 'agents/guarded.yaml'), JSON.stringify(guarded));
+  stack.addAgent('lead', { tools: ['delegate', 'sh'] });
+  stack.addAgent('guarded', { ...ASK, approvers: ['bob'] });
   url = (await stack.serve()).client.url;
   openai = connect(SECRET);
   errand = new Client({ url, key: SECRET });

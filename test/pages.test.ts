@@ -1,5 +1,5 @@
 // What the service has for a browser: logins, the console's files, and the recorder's routes.
-import { mkdirSync, truncateSync, utimesSync, writeFileSync } from 'node:fs';
+import { truncateSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { Redis } from 'ioredis';
@@ -25,8 +25,7 @@ beforeAll(async () => {
   ears = await startTranscriber();
   const env = { ERRAND_CORS_ORIGINS: 'http://127.0.0.1:1', CSAGENT_AUDIO_KEEP_DAYS: '2' };
   stack = await Stack.open({ config: { ...ears.config, keys: KEYS }, env });
-  mkdirSync(join(stack.folder, 'agents'));
-  writeFileSync(join(stack.folder, 'agents/deaf.yaml'), 'tools: [read_file]');
+  stack.addAgent('deaf', { tools: ['read_file'] });
   const [one, other] = await Promise.all([
     stack.serve(),
     stack.api({ ERRAND_PUBLIC_URL: 'https://example.com/errand' }),

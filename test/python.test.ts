@@ -1,5 +1,5 @@
 // Runs the checks of clients/python. Its own tests meet a real errand, whose model they script.
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { Client } from '#client';
@@ -20,8 +20,7 @@ let env;
 
 beforeAll(async () => {
   stack = await Stack.open();
-  mkdirSync(join(stack.folder, 'agents'));
-  writeFileSync(join(stack.folder, 'agents/lead.yaml'), 'tools: ["*", delegate]\n');
+  stack.addAgent('lead', { tools: ['*', 'delegate'] });
   stack.model.playFor(SCRIPT, (request, stream) => {
     const { content } = request.messages.findLast(({ role }) => role === 'user');
     const [json] = content.slice(content.indexOf(SCRIPT) + SCRIPT.length).split('\n');

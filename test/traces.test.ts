@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { Client } from '#client';
@@ -45,8 +45,7 @@ beforeAll(async () => {
     models: forEachApi((api) => ({ provider: api, id: 'scripted' })),
   };
   writeFileSync(join(stack.folder, 'errand.yaml'), JSON.stringify(config));
-  mkdirSync(join(stack.folder, 'agents'));
-  writeFileSync(join(stack.folder, 'agents/lead.yaml'), 'tools: ["*", delegate]\n');
+  stack.addAgent('lead', { tools: ['*', 'delegate'] });
   [{ process: front, client }, worker] = await Promise.all([
     stack.api({ OTEL_SERVICE_NAME: 'front' }),
     stack.worker(),

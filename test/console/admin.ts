@@ -207,7 +207,7 @@ export const stories: Stories = {
   },
 
   async 'an ordinary key sees its limits and its agent, in French, and no more'(site) {
-    site.addAgent('cautious', { tools: ['sh', 'read_file'], approvals: { sh: 'ask' } });
+    site.stack.addAgent('cautious', { tools: ['sh', 'read_file'], approvals: { sh: 'ask' } });
     const key = await site.newKey({ name: 'member', agents: ['cautious'], tokens_per_day: 1000 });
     await key.run({ prompt: site.model.play(DONE).prompt, agent: 'cautious' });
     const visitor = await site.visit('/keys', { as: key, locale: 'fr-FR' });

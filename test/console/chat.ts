@@ -93,7 +93,7 @@ export const stories: Stories = {
   async 'a conversation with attachments survives a reload, and is summarised, cleared and deleted'(
     site,
   ) {
-    site.addAgent('reviewer', { instructions: 'Review with care.' });
+    site.stack.addAgent('reviewer', { instructions: 'Review with care.' });
     const key = await site.newKey({ name: 'talker' });
     const prompt = 'Why is the median wrong?';
     const tokens = { input: 31_900, output: 100 };
@@ -159,7 +159,7 @@ export const stories: Stories = {
   async 'a live turn survives a reload, is steered, approved and stopped, and a failed one is retried'(
     site,
   ) {
-    site.addAgent('careful', { approvals: { sh: 'ask' } });
+    site.stack.addAgent('careful', { approvals: { sh: 'ask' } });
     const key = await site.newKey({ name: 'steerer', agents: ['careful'] });
     const rest = gate();
     const { requests } = site.model.playFor(

@@ -25,7 +25,7 @@ export const stories: Stories = {
   async 'a job from the form is watched, steered, and read to its patch and result'(site) {
     const repo = await startGitServer({ 'price.txt': 'net 100\ntax 0\n' });
     const key = await site.newKey({ name: 'author' });
-    site.addAgent('cloner', { description: 'Works on repositories' });
+    site.stack.addAgent('cloner', { description: 'Works on repositories' });
     const streamed = gate();
     const finish = call('submit_result', { result: { tax: 20 } });
     const { prompt, requests } = site.model.play(
@@ -163,7 +163,7 @@ export const stories: Stories = {
       site.newKey({ name: 'intern' }),
       site.newKey({ name: 'mentor' }),
     ]);
-    site.addAgent('watched', {
+    site.stack.addAgent('watched', {
       tools: ['*', 'delegate'],
       approvals: { sh: 'ask' },
       approvers: ['mentor'],

@@ -1,5 +1,3 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import type { Client } from './client.js';
 import type { Env, Process } from './process.js';
 import { Stack } from './stack.js';
@@ -25,8 +23,6 @@ export async function serveAgents(
     ([name, key]) => [name, { ...key, secrets: [name] }] as const,
   );
   const stack = await Stack.open({ env, config: { keys: Object.fromEntries(keys) } });
-  mkdirSync(join(stack.folder, 'agents'));
-  for (const [name, agent] of Object.entries(AGENTS))
-    writeFileSync(join(stack.folder, `agents/${name}.yaml`), JSON.stringify(agent));
+  for (const [name, agent] of Object.entries(AGENTS)) stack.addAgent(name, agent);
   return { stack, ...(await stack.serve()) };
 }

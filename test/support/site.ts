@@ -1,6 +1,4 @@
 // What the console's stories share: one browser, and one service with a scripted model.
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import type { Browser, BrowserContextOptions } from 'playwright-core';
 import { CreatedKey, type KeyRequest } from '#protocol';
 import { launchBrowser, Visitor } from './browser.js';
@@ -46,12 +44,6 @@ export class Site {
   async newKey(request: KeyRequest): Promise<Client> {
     const { body } = await this.admin.post('/v1/keys', request);
     return this.admin.as(CreatedKey.parse(body).secret);
-  }
-
-  addAgent(name: string, settings: object): void {
-    const folder = join(this.stack.folder, 'agents');
-    mkdirSync(folder, { recursive: true });
-    writeFileSync(join(folder, `${name}.yaml`), JSON.stringify(settings));
   }
 
   /** Opens a route in a new profile, and signs in. */

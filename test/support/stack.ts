@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { PROJECT, scratchFolder } from './basics.js';
@@ -79,6 +79,12 @@ export class Stack {
     const process = this.start('worker', env);
     await process.prints(/worker started/);
     return process;
+  }
+
+  addAgent(name: string, settings: object): void {
+    const folder = join(this.folder, 'agents');
+    mkdirSync(folder, { recursive: true });
+    writeFileSync(join(folder, `${name}.yaml`), JSON.stringify(settings));
   }
 
   sessionFolder(name: string, key = 'admin'): string | undefined {
