@@ -67,7 +67,7 @@ export function PatchTab({ job: { id, key, status } }: { job: Job }): VNode {
             {bytes.length > MAX_SHOWN_PATCH_BYTES ? (
               <Notice>{t.job.patchTooLarge}</Notice>
             ) : (
-              <DiffView patch={new TextDecoder().decode(bytes)} />
+              <DiffView patch={bytes} />
             )}
           </div>
         )

@@ -14,8 +14,8 @@ const UNFOLDED_LINES = 1500;
 const SIGNS = { added: '+', removed: '−', same: '', note: '' };
 
 /** A git patch, file by file. */
-export function DiffView({ patch }: { patch: string }): VNode {
-  const files = useMemo(() => readPatch(patch), [patch]);
+export function DiffView({ patch }: { patch: Uint8Array }): VNode {
+  const files = useMemo(() => readPatch(new TextDecoder().decode(patch)), [patch]);
   const [count, setCount] = useState(FILES_AT_ONCE);
   let linesBefore = 0;
   return (
