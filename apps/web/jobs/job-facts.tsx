@@ -4,7 +4,7 @@ import { me, seesEveryKey } from '../lib/auth.js';
 import { formatDateTime, formatNumber, formatUsd } from '../lib/format.js';
 import { href } from '../lib/router.js';
 import { Facts, OutsideLink } from '../ui/index.js';
-import { jobHref, keyQuery } from './parts.js';
+import { jobHref, sessionHref } from './parts.js';
 import { t } from './texts.js';
 
 const COMMIT_CHARS = 10;
@@ -28,11 +28,7 @@ export function JobFacts({ job }: { job: Job }): VNode {
           (seesEveryKey() || key !== me().name) && [names.key, linkList('key', key)],
           [
             names.session,
-            <a
-              class="job-link truncate"
-              title={session}
-              href={href(['sessions', session], keyQuery(key))}
-            >
+            <a class="job-link truncate" title={session} href={sessionHref(session, key)}>
               {session}
             </a>,
           ],

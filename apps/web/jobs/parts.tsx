@@ -6,12 +6,16 @@ import { formatDuration, now } from '../lib/format.js';
 import { href, type Query } from '../lib/router.js';
 
 /** An address names a key only if that is not the signed-in one. */
-export function keyQuery(key: string): Query {
+function keyQuery(key: string): Query {
   return key === me().name ? {} : { key };
 }
 
 export function jobHref({ id, key }: Pick<Job, 'id' | 'key'>, query: Query = {}): string {
   return href(['jobs', id], { ...keyQuery(key), ...query });
+}
+
+export function sessionHref(name: string, key: string): string {
+  return href(['sessions', name], keyQuery(key));
 }
 
 /** How long a job ran. It counts on while the job is live. */

@@ -2,6 +2,7 @@ import { FolderOpen, Plus } from 'lucide-preact';
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { EVERY_KEY } from '#protocol';
+import { sessionHref } from '../jobs/parts.js';
 import { chosenKey, KeySelect } from '../keys/key-select.js';
 import { clientFor, isLocal, me, mayChange } from '../lib/auth.js';
 import { usePages } from '../lib/load.js';
@@ -9,7 +10,7 @@ import { useRefreshOnJobs } from '../lib/refresh.js';
 import { navigate } from '../lib/router.js';
 import { FormDialog } from '../ui/form-dialog.js';
 import { Button, Empty, Loaded, LoadMore, Page, TextField } from '../ui/index.js';
-import { sessionHref, SessionTable } from './session-table.js';
+import { SessionTable } from './session-table.js';
 import { t } from './texts.js';
 
 export function SessionsPage(): VNode {

@@ -2,15 +2,10 @@ import './sessions.css';
 import { LoaderCircle } from 'lucide-preact';
 import type { VNode } from 'preact';
 import { EVERY_KEY, type Session, totalTokens } from '#protocol';
-import { keyQuery } from '../jobs/parts.js';
+import { sessionHref } from '../jobs/parts.js';
 import { formatCompact, formatUsd } from '../lib/format.js';
-import { href } from '../lib/router.js';
 import { Badge, Table, Time } from '../ui/index.js';
 import { t } from './texts.js';
-
-export function sessionHref(name: string, key: string): string {
-  return href(['sessions', name], keyQuery(key));
-}
 
 interface SessionTableProps {
   label: string;
