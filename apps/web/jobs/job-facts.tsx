@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { Job } from '#protocol';
+import { type Job, METADATA_PREFIX } from '#protocol';
 import { me, seesEveryKey } from '../lib/auth.js';
 import { formatDateTime, formatNumber, formatUsd } from '../lib/format.js';
 import { href } from '../lib/router.js';
@@ -66,7 +66,7 @@ export function JobFacts({ job }: { job: Job }): VNode {
           <Facts
             facts={Object.entries(job.metadata).map(([name, value]) => [
               name,
-              value && linkList(`metadata.${name}`, value),
+              value && linkList(METADATA_PREFIX + name, value),
             ])}
           />
         </>

@@ -2,7 +2,7 @@ import './jobs.css';
 import { Play } from 'lucide-preact';
 import type { ComponentChildren, VNode } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
-import { ErrandError } from '#protocol';
+import { DEFAULT_AGENT, ErrandError } from '#protocol';
 import { client } from '../lib/api.js';
 import { isLocal } from '../lib/auth.js';
 import { formatBytes } from '../lib/format.js';
@@ -182,7 +182,7 @@ function Choices({ bind }: { bind: Bind }): VNode {
         options={[
           { value: '', label: t.form.defaultAgent },
           ...agents
-            .filter(({ name }) => name !== 'default')
+            .filter(({ name }) => name !== DEFAULT_AGENT)
             .map(({ name }) => ({ value: name, label: name })),
         ]}
         {...agent}
