@@ -48,7 +48,7 @@ async function readStart(
 }
 
 /** Reads text as errand does: UTF-16 with a byte order mark, UTF-8, or else Windows-1252. */
-export function decodeText(bytes: Uint8Array, isCut = false): string {
+function decodeText(bytes: Uint8Array, isCut: boolean): string {
   const decode = (encoding: string, fatal = false): string =>
     new TextDecoder(encoding, { fatal }).decode(bytes, { stream: isCut });
   if (bytes[0] === 0xff && bytes[1] === 0xfe) return decode('utf-16le');
