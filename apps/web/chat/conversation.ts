@@ -6,6 +6,7 @@ import {
   type Call,
   type FeedEvent,
   hasCode,
+  ignoreNotFound,
   type Job,
   type JobChanges,
   type Jobs,
@@ -71,7 +72,7 @@ export class Conversation {
     this.error.value = this.turns.value = this.history = this.followed = undefined;
     this.hasEarlier.value = false;
     this.loading = this.guard(async (stop) => {
-      const session = await unlessMissing(client.sessions.get(this.name, { signal: stop }));
+      const session = await client.sessions.get(this.name, { signal: stop }).catch(ignoreNotFound);
       this.session.value = session;
       this.history = session && readHistory(client, session, stop);
       await this.readEarlier(stop);
@@ -212,7 +213,9 @@ export class Conversation {
   /** Events have no images. The session has those of tools and of later messages once the job has ended. */
   private async readImages(id: string, limit: number, stop: AbortSignal): Promise<void> {
     const newest = collect(client.sessions.messages(this.name, { limit, signal: stop }));
-    const messages = (await unlessMissing(newest))?.filter(({ job }) => job === id).toReversed();
+    const messages = (await newest.catch(ignoreNotFound))
+      ?.filter(({ job }) => job === id)
+      .toReversed();
     if (messages?.[0]?.role === 'user') this.change(id, () => ({ messages }));
   }
 
@@ -261,7 +264,7 @@ function toChanges({ agent, model, think }: Terms): JobChanges {
 async function readProgress(turn: Turn, stop: AbortSignal): Promise<Turn> {
   if (!turn.job) return turn;
   const events = client.jobs.events(turn.id, { follow: false, signal: stop });
-  const logged = await unlessMissing(collect(events));
+  const logged = await collect(events).catch(ignoreNotFound);
   if (!logged) return { ...turn, job: undefined };
   const fold = new ProgressFold();
   for (const event of logged) fold.add(event);
@@ -273,11 +276,4 @@ async function readProgress(turn: Turn, stop: AbortSignal): Promise<Turn> {
     .catch(() => undefined);
   const images = request?.images.flatMap(({ url }) => url ?? []) ?? [];
   return { ...turn, fold, progress, sent: [{ text: turn.job.prompt, images }] };
-}
-
-function unlessMissing<T>(work: Promise<T>): Promise<T | undefined> {
-  return work.catch((error: unknown) => {
-    if (!hasCode(error, 'not_found')) throw error;
-    return undefined;
-  });
 }
